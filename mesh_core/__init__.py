@@ -1,0 +1,1 @@
+"""The layers under agent_mesh.py. Imports point down: commands, dispatch, work, mail, fleet, base."""

@@ -1,0 +1,1 @@
+"""tmux, the bus and its index, atomic files, settings and errors."""

@@ -1,0 +1,1 @@
+"""Window names, discovery, screen reading, capacity and the registry."""

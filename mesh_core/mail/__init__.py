@@ -1,0 +1,1 @@
+"""Messages, envelopes, notes, and typing into a pane."""

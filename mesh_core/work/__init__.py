@@ -1,0 +1,1 @@
+"""Plans, teams, worktrees, schedules and headless runs."""
