@@ -60,17 +60,216 @@ COMMANDS = {
 
 
 def _catalog() -> tuple[AgentSpec, ...]:
+    from mesh_core.fleet.rules import Rule, ScreenRules, Where
     from mesh_core.fleet.runtime import AgentSpec
+    from mesh_core.fleet.states import State
+
+    # The fields are explained in docs/screen-rules.md.
+    busy, blocked, limited = State.BUSY, State.BLOCKED, State.LIMITED
+    spinner = "[⠁-⣿]"
+    quota = r"(?i:usage.limit|quota|rate.limit|credit.balance|out\s+of\s+credits|\b429\b)"
+    claude_limit = (
+        r"^  ⎿\s+(You.(ve\s+(hit|reached)\s+your\s[^.·]*limit|re\s+out\s+of\s)|[\w -]+ limit reached"
+        r"|Credit balance|API Error: .*(\(429\)|Rate limit))"
+    )
+
+    claude = ScreenRules(
+        top=r"─{3}.*─",
+        prompt=r"(?:❯|(!))\xa0",
+        bottom=r"─{3}.*",
+        hides_cursor=True,
+        collapsed=r"\[Pasted text #\d+( \+\d+ lines)?\]",
+        paste_limit=800,
+        rules=(
+            Rule("agents view", blocked, Where.TITLE, r"(^|· )claude agents$"),
+            Rule("grey prompt", busy, Where.TINTED_PROMPT, "❯"),
+            Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to( i| ?…)"),
+            Rule("spinner row", busy, Where.ABOVE, r"^[·✢✳✶✻✽*] (\S+…|.*[Rr]etrying in)", until=r"^\S"),
+            Rule("usage limit", limited, Where.ABOVE, claude_limit, until=r"^(●|❯ [^/])"),
+            Rule("usage limit menu", limited, Where.DIALOG, r"^[ ❯]+\d\. Stop and wait for limit"),
+            Rule("transcript view", blocked, Where.DIALOG, r"^  Showing detailed transcript"),
+            Rule("menu", blocked, Where.DIALOG, r"^▔{9}|^ +[❯⌕] "),
+        ),
+    )
+    pi = ScreenRules(
+        top=r"──.*─",
+        bottom=r"──.*─$",
+        hides_cursor=True,
+        collapsed=r"\[paste #\d+ (\+\d+ lines|\d+ chars)\]",
+        paste_limit=1000,
+        rules=(
+            Rule("spinner in the border", busy, Where.TOP, spinner),
+            Rule("spinner row", busy, Where.ABOVE, rf"^ {spinner} .*(\n.+)*\Z"),
+            Rule("no model", blocked, Where.BELOW, r"%/0 |  (unknown|no-model)$"),
+            Rule("usage limit", limited, Where.ABOVE, rf"^ Error: (.+\n)*?.*{quota}.*(\n.+)*\Z"),
+            Rule("menu", blocked, Where.DIALOG, r"^ ?→ "),
+            Rule("menu with a filter", blocked, Where.BOX, r"^>( .*)?\n\n(.*\n)*?(→ |  No match)"),
+            Rule("box inside a dialog", blocked, Where.BELOW, r"cancel(.*\n){1,3}─+$"),
+        ),
+    )
+    codex = ScreenRules(
+        top=r"─{3}.*",
+        prompt=r"(?:›|(!)) ",
+        bottom=r"─{3}.*",
+        collapsed=r"\[Pasted Content \d+ chars\]( #\d+)?",
+        paste_limit=1000,
+        rules=(
+            Rule("approval in the title", blocked, Where.TITLE, r"^\[ . \] Action Required"),
+            Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
+            Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to interrupt"),
+            Rule("status row", busy, Where.ABOVE, r"^[•◦] .*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"),
+            Rule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
+            Rule("usage limit", limited, Where.ABOVE, rf"^■ (.+\n)?.*{quota}", until=r"^[›•■]"),
+            Rule("history search", blocked, Where.DIALOG, r"^  reverse-i-search:"),
+            Rule("menu", blocked, Where.DIALOG, r"^ +(enter \w+  |\? help · )"),
+        ),
+    )
+    grok = ScreenRules(
+        top=r" *╭─.*╮.?",
+        prompt=r" *│ (?:❯|([!#])) ",
+        bottom=r" *╰─.*╯",
+        right_border=1,
+        collapsed=r"\[Pasted: [^\]]+\]",
+        rules=(
+            Rule("approval in the title", blocked, Where.TITLE, "^⚠"),
+            Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
+            Rule("cancel hint", busy, Where.BELOW, r"Ctrl\+c:cancel"),
+            Rule("status row", busy, Where.ABOVE, rf"^ +{spinner} .*\[stop\]\Z"),
+            Rule("trust dialog", blocked, Where.DIALOG, r"Do you trust the"),
+            Rule("menu", blocked, Where.DIALOG, r"└─+┘"),
+        ),
+    )
+    agy = ScreenRules(
+        top=r"─{3}.*",
+        prompt="> ",
+        bottom=r"─{3}.*",
+        hides_cursor=True,
+        rules=(
+            Rule("cancel hint", busy, Where.BELOW, r"esc to cancel"),
+            Rule("spinner row", busy, Where.ABOVE, rf"^ *{spinner} .*(\n.+)*\Z"),
+            Rule("usage limit", limited, Where.ABOVE, rf"^ *⚠ .*{quota}", until="^> "),
+        ),
+    )
+    hermes = ScreenRules(
+        top=r"─{3,}",
+        prompt=r"(?:[^\w\s─] ❯|(?:[\w-]+ )?❯|[⚕⚠]) ",
+        bottom=r"─{3,}$|\s*\Z",
+        collapsed=r"\[Pasted text #\d+: \d+ lines → [^\]]+\]",
+        box_rows=8,
+        rules=(
+            Rule("working prompt", busy, Where.PROMPT, rf"⚕|{spinner}"),
+            Rule("question prompt", blocked, Where.PROMPT, r"^[^\w❯]"),
+            Rule("no status bar", blocked, Where.ABOVE, r"(^(?! ⚕ ).*)\Z"),
+        ),
+    )
+    gemini = ScreenRules(
+        top=r"▄{3,}|╭─+╮|─{3,}",
+        prompt=r"│? (?:[>*]|(!)) ",
+        bottom=r"▀{3,}|╰─+╯|─{3,}",
+        right_border=1,
+        hides_cursor=True,
+        placeholder=r"  Type your message",
+        collapsed=r"\[Pasted Text: \d+ (lines|chars)( #\d+)?\]",
+        paste_limit=500,
+        box_rows=10,
+        rules=(
+            Rule("usage limit menu", limited, Where.DIALOG, r"^│ Usage limit reached", until="^╭"),
+            Rule("approval in the title", blocked, Where.TITLE, "^✋"),
+            Rule("working title", busy, Where.TITLE, "^[✦⏲]"),
+            Rule("spinner row", busy, Where.ABOVE, rf"^ {spinner} .*(\n.+)*\n─+(\n.+)*\Z"),
+            Rule("usage limit", limited, Where.ABOVE, rf"^✕ (.+\n)*?.*{quota}", until=r"^(✦| ?> )"),
+            Rule("menu", blocked, Where.DIALOG, r"^ ?╰─+╯\Z"),
+        ),
+    )
+    opencode = ScreenRules(
+        top=r"(?! *┃(  |$)).*\n *┃.*",
+        prompt=r" *┃  ",
+        bottom=r" *┃.*\n *┃.*\n *╹▀*",
+        right_border=0,
+        placeholder=r"Ask anything(…|\.\.\.)\s",
+        collapsed=r"\[Pasted ~\d+ lines\]",
+        paste_limit=150,
+        box_rows=6,
+        rules=(
+            Rule("progress bar", busy, Where.BELOW, r"[■⬝]{3}|esc (again to )?interrupt"),
+            Rule("shell mode", blocked, Where.BELOW, r"exit shell"),
+            Rule("approval", blocked, Where.DIALOG, r"^ *┃ +△ "),
+            Rule("menu", blocked, Where.DIALOG, r"\S {3,}esc\b"),
+        ),
+    )
 
     return (
-        AgentSpec("claude-main", "claude", "claude", "claude"),
-        AgentSpec("pi-main", "pi", "Pi", "pi"),
-        AgentSpec("codex-cloud", "codex", "Codex", "codex"),
-        AgentSpec("grok-main", "grok", "Grok", "grok"),
-        AgentSpec("agy-main", "agy", "Agy", "agy"),
-        AgentSpec("hermes-main", "hermes", "Hermes", "hermes"),
-        AgentSpec("gemini-main", "gemini", "Gemini", "gemini"),
-        AgentSpec("opencode-main", "opencode", "OpenCode", "opencode"),
+        AgentSpec(
+            "claude-main",
+            "claude",
+            "claude",
+            "claude",
+            install="npm install -g @anthropic-ai/claude-code",
+            tested_version="2.1.358",
+            screen=claude,
+        ),
+        AgentSpec(
+            "pi-main",
+            "pi",
+            "Pi",
+            "pi",
+            install="npm install -g @earendil-works/pi-coding-agent",
+            tested_version="1.10.0",
+            screen=pi,
+        ),
+        AgentSpec(
+            "codex-cloud",
+            "codex",
+            "Codex",
+            "codex",
+            install="npm install -g @openai/codex",
+            tested_version="0.177.3",
+            screen=codex,
+        ),
+        AgentSpec(
+            "grok-main",
+            "grok",
+            "Grok",
+            "grok",
+            install="npm install -g @xai-official/grok",
+            tested_version="1.0.41",
+            screen=grok,
+        ),
+        AgentSpec(
+            "agy-main",
+            "agy",
+            "Agy",
+            "agy",
+            install="curl -fsSL https://antigravity.google/cli/install.sh | bash",
+            screen=agy,
+        ),
+        AgentSpec(
+            "hermes-main",
+            "hermes",
+            "Hermes",
+            "hermes",
+            install="pipx install hermes-agent",
+            tested_version="0.19.0",
+            screen=hermes,
+        ),
+        AgentSpec(
+            "gemini-main",
+            "gemini",
+            "Gemini",
+            "gemini",
+            install="npm install -g @google/gemini-cli",
+            tested_version="0.72.0",
+            screen=gemini,
+        ),
+        AgentSpec(
+            "opencode-main",
+            "opencode",
+            "OpenCode",
+            "opencode",
+            install="npm install -g opencode-ai",
+            tested_version="1.19.5",
+            screen=opencode,
+        ),
     )
 
 

@@ -1,0 +1,100 @@
+"""Finds the live input box on a screen.
+
+A box is live only if the terminal's cursor is in it. That is what tells it from a box that an answer
+quotes, that a dialog covers, or that an agent left behind when it quit.
+"""
+
+import re
+from dataclasses import dataclass
+
+from mesh_core.fleet.rules import ScreenRules
+from mesh_core.fleet.screen import Screen, cell_width, crop
+
+_TOP_ROWS = 3
+_MARGIN = " │┃"  # what stands under the prompt on a box's later rows
+
+
+@dataclass(frozen=True)
+class Box:
+    text: str  # without hints; "" only if nothing at all has been typed
+    prompt: str
+    tinted: bool  # the prompt is dim or coloured
+    columns: int  # cells for text in each row
+    above: str
+    top: str
+    below: str
+
+
+def find_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | None:
+    """The box around the cursor, if there is one. `rows` is `screen.rows()`."""
+    if not (rules.top or rules.prompt) or not 0 <= screen.cursor_y < len(rows):
+        return None
+    if not (screen.cursor_flag or rules.hides_cursor):
+        return None
+    start = _find_start(rows, screen, rules)
+    end = _find_end(rows, screen.cursor_y, rules)
+    if start is None or end is None:
+        return None
+    (first, top_rows, prompt), (last, bottom) = start, end
+    indent = cell_width(prompt[0])
+    if screen.cursor_x < indent and screen.cursor_y == first:
+        return None
+
+    lines = rows[first : last + 1]
+    side = prompt[0][: len(prompt[0]) - len(prompt[0].lstrip(_MARGIN))].rstrip()
+    if not all(line.startswith(side) for line in lines):
+        return None  # a left border with a gap in it: two different things, one above the other
+    right = screen.width
+    if rules.right_border is not None:
+        right = cell_width(bottom.rpartition("\n")[2]) - rules.right_border
+        lines = [crop(line, right).rstrip(" ") for line in lines]
+    # Some boxes indent their later rows, and some wrap to the left edge.
+    starts = [prompt.end()] + [0 if line[:indent].strip(_MARGIN) else indent for line in lines[1:]]
+    text = "\n".join(line[at:] for line, at in zip(lines, starts, strict=True))
+
+    styles = screen.styles(first, last)
+    if (screen.cursor_x, screen.cursor_y) != (indent, first):
+        text = text or " "  # a typed space leaves no trace but the cursor's place
+    elif rules.placeholder and re.match(rules.placeholder, text):
+        text = ""
+    else:
+        faint = [
+            style.dim or style.italic
+            for line, row, at in zip(lines, styles, starts, strict=True)
+            for character, style in zip(line[at:], row[at:], strict=False)
+            if not character.isspace()
+        ]
+        if any(faint) and all(faint[1:]):  # a drawn cursor takes the dimness off the first character
+            text = ""
+    signs = (style for sign, style in zip(prompt[0], styles[0], strict=False) if not sign.isspace())
+    return Box(
+        text="".join(prompt.groups("")) + text,
+        prompt=prompt[0],
+        tinted=any(style.dim or style.coloured for style in signs),
+        columns=right - indent,
+        above="\n".join(rows[: first - top_rows]).rstrip("\n"),
+        top="\n".join(rows[first - top_rows : first]),
+        below="\n".join(rows[last + 1 + len(bottom.splitlines()) :]).rstrip("\n"),
+    )
+
+
+def _find_start(rows: list[str], screen: Screen, rules: ScreenRules) -> tuple[int, int, re.Match[str]] | None:
+    """Upwards from the cursor: the box's first row, the height of its top border, and its prompt."""
+    prompt, top = re.compile(rules.prompt), re.compile(rules.top, re.MULTILINE)
+    for first in range(screen.cursor_y, -1, -1):
+        if found := prompt.match(rows[first].ljust(screen.width)):
+            if not rules.top:
+                return first, 0, found
+            for height in range(1, min(_TOP_ROWS, first) + 1):
+                if top.fullmatch("\n".join(rows[first - height : first])):
+                    return first, height, found
+    return None
+
+
+def _find_end(rows: list[str], cursor_y: int, rules: ScreenRules) -> tuple[int, str] | None:
+    """Downwards from the cursor: the box's last row, and its bottom border."""
+    bottom = re.compile(rules.bottom, re.MULTILINE)
+    for last in range(cursor_y, len(rows)):
+        if found := bottom.match("\n".join(rows[last + 1 :])):
+            return last, found[0]
+    return None
