@@ -89,6 +89,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             Rule("usage limit menu", limited, Where.DIALOG, r"^[ ❯]+\d\. Stop and wait for limit"),
             Rule("transcript view", blocked, Where.DIALOG, r"^  Showing detailed transcript"),
             Rule("menu", blocked, Where.DIALOG, r"^▔{9}|^ +[❯⌕] "),
+            Rule("dialog", blocked, Where.DIALOG, r"^─+\n+ +\S.*(\n( .*)?)*\Z"),
         ),
     )
     pi = ScreenRules(
@@ -118,6 +119,9 @@ def _catalog() -> tuple[AgentSpec, ...]:
             Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
             Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to interrupt"),
             Rule("status row", busy, Where.ABOVE, r"^[•◦] .*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"),
+            Rule(
+                "queued input", busy, Where.ABOVE, r"^• (Queued|Messages to be).*(\n .*)*\n  ↳ .*(\n .*)*\Z"
+            ),
             Rule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
             Rule("usage limit", limited, Where.ABOVE, rf"^■ (.+\n)?.*{quota}", until=r"^[›•■]"),
             Rule("history search", blocked, Where.DIALOG, r"^  reverse-i-search:"),
