@@ -1,0 +1,117 @@
+"""Install the pinned agent CLIs: `python -m tests.agents.install [--all]`.
+
+No package's install script is run, since some start the agent or write to the user's home folder.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+LAB = Path(os.environ.get("AGENT_MESH_LAB") or REPOSITORY / ".lab").resolve()
+NODE = LAB / "node/bin/node"
+OLDEST_NODE = (22, 19)
+UNPACK = "fs.writeFileSync(process.argv[2], zlib.brotliDecompressSync(fs.readFileSync(process.argv[1])))"
+
+
+@dataclass(frozen=True)
+class Pin:
+    package: str
+    version: str
+    program: str  # a glob under `folder`, as native programs come in a package named after the platform
+    from_pypi: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return LAB / f"{self.package.split('/')[-1]}-{self.version}"
+
+    @property
+    def link(self) -> Path:
+        """Points at the program. It is made last, so an interrupted install is done again."""
+        return self.folder / "program"
+
+
+PINS = {
+    "claude": Pin("@anthropic-ai/claude-code", "2.1.358", "node_modules/@anthropic-ai/claude-code-*/claude"),
+    "codex": Pin("@openai/codex", "0.177.3", "node_modules/.bin/codex"),
+    "pi": Pin("@earendil-works/pi-coding-agent", "1.10.0", "node_modules/.bin/pi"),
+    "gemini": Pin("@google/gemini-cli", "0.72.0", "node_modules/.bin/gemini"),
+    "hermes": Pin("hermes-agent", "0.19.0", "bin/hermes", from_pypi=True),
+    "grok": Pin("@xai-official/grok", "1.0.41", "node_modules/@xai-official/grok-*/bin/grok"),
+    "opencode": Pin("opencode-ai", "1.19.5", "node_modules/opencode-*/bin/opencode"),
+}
+FIRST_THREE = ("claude", "codex", "pi")
+
+
+def is_new_enough(node: str) -> bool:
+    version = subprocess.run([node, "--version"], capture_output=True, text=True, check=True).stdout
+    return tuple(int(part) for part in version.lstrip("v").split(".")[:2]) >= OLDEST_NODE
+
+
+def install_node() -> None:
+    if NODE.exists():
+        return
+    wanted = ".".join(map(str, OLDEST_NODE))
+    prefix = NODE.parent.parent
+    shutil.rmtree(prefix, ignore_errors=True)
+    node, npm = shutil.which("node"), shutil.which("npm")
+    if node and npm and is_new_enough(node):
+        NODE.parent.mkdir(parents=True)
+        NODE.with_name("npm").symlink_to(npm)
+        NODE.symlink_to(node)
+    elif conda := shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda"):
+        print(f"Installing Node in {prefix}", flush=True)
+        source = ["--override-channels", "-c", "conda-forge", f"nodejs>={wanted},<23"]
+        subprocess.run([conda, "create", "-q", "-y", "-p", str(prefix), *source], check=True)
+    else:
+        sys.exit(
+            f"The agents need Node {wanted} or later. Put it (with npm) or micromamba on PATH, and retry."
+        )
+
+
+def install(pin: Pin) -> None:
+    if pin.link.exists():
+        return
+    print(f"Installing {pin.package} {pin.version} in {pin.folder}", flush=True)
+    if pin.from_pypi:
+        subprocess.run([sys.executable, "-m", "venv", pin.folder], check=True)
+        subprocess.run([pin.folder / "bin/pip", "install", "-q", f"{pin.package}=={pin.version}"], check=True)
+    else:
+        quietly = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
+        subprocess.run(
+            ["npm", "install", "--prefix", str(pin.folder), *quietly, f"{pin.package}@{pin.version}"],
+            env={**os.environ, "PATH": f"{NODE.parent}{os.pathsep}{os.environ['PATH']}"},
+            check=True,
+        )
+    for packed in pin.folder.glob(f"{pin.program}.br"):
+        subprocess.run([NODE, "-e", UNPACK, packed, packed.with_suffix("")], check=True)
+        packed.with_suffix("").chmod(0o755)
+    programs = sorted(pin.folder.glob(pin.program))
+    if not programs:
+        sys.exit(f"{pin.package} {pin.version} has no program for this platform.")
+    pin.link.unlink(missing_ok=True)
+    pin.link.symlink_to(programs[0].relative_to(pin.folder))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Install the pinned agent CLIs in the lab's folder.")
+    parser.add_argument("--all", action="store_true", help=f"all seven, not only {', '.join(FIRST_THREE)}")
+    tools = PINS if parser.parse_args().all else FIRST_THREE
+    LAB.mkdir(parents=True, exist_ok=True)
+    with FileLock(LAB / "install.lock"):
+        try:
+            install_node()
+            for tool in tools:
+                install(PINS[tool])
+        except subprocess.CalledProcessError as error:
+            sys.exit(f"{error.cmd[0]} failed, as shown above. Running this again carries on from there.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,129 @@
+"""One scratch world: a HOME, a git workspace, a tmux socket folder, the pinned CLIs and their model."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tests.agents import settings
+from tests.agents.install import NODE, PINS
+from tests.agents.isolation import SYSTEM_FOLDERS, is_isolated
+from tests.agents.model.model import Model
+from tests.agents.model.server import serve
+
+MESH = Path(sys.executable).with_name("agent-mesh")
+SCRATCH = "/var/tmp"  # not /tmp, which Codex's sandbox may always write
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Lab:
+    home: Path
+    workspace: Path
+    bin: Path  # the whole PATH
+    environment: dict[str, str]
+    model: Model
+
+    def run(self, *command: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            command,
+            input=stdin,
+            env=self.environment,
+            cwd=self.workspace,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=180,
+        )
+
+    def output(self, *command: str | Path, stdin: str = "") -> str:
+        done = self.run(*command, stdin=stdin)
+        assert done.returncode == 0, f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}"
+        return done.stdout
+
+    def mesh(self, command: str, *arguments: str) -> Any:
+        """Run `agent-mesh COMMAND --json`, which must succeed."""
+        return json.loads(self.output(MESH, command, "--json", *arguments))
+
+    def write(self, path: str, text: str) -> None:
+        """Write a file under HOME."""
+        (self.home / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.home / path).write_text(text, encoding="utf-8")
+
+
+def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
+        time.sleep(0.1)
+    return found
+
+
+@contextmanager
+def open_lab() -> Iterator[Lab]:
+    assert is_isolated(), "Agents run only in isolation: use `python -m tests.agents.run`, or call isolate()."
+    with tempfile.TemporaryDirectory(prefix="mesh-lab-", dir=SCRATCH) as folder:
+        root = Path(folder)
+        model = Model(root / "model.jsonl")
+        with serve(model) as url:
+            lab = _furnish(root, model, url)
+            try:
+                yield lab
+            finally:
+                wait_for(lambda: not _kill_processes(lab.home), "the lab's processes to end")
+
+
+def _furnish(root: Path, model: Model, url: str) -> Lab:
+    for name in ("home", "project", "bin", "tmux", "tmp"):
+        (root / name).mkdir()
+    environment = {
+        "HOME": str(root / "home"),
+        "PATH": str(root / "bin"),
+        "TMPDIR": str(root / "tmp"),
+        "TMUX_TMPDIR": str(root / "tmux"),
+        "SHELL": "/bin/bash",
+        "LANG": "C.UTF-8",
+        "TERM": "xterm-256color",
+        **settings.variables(url),
+    }
+    lab = Lab(root / "home", root / "project", root / "bin", environment, model)
+    _link_programs(lab.bin)
+    for path, text in settings.files(url, lab.workspace).items():
+        lab.write(path, text)
+    # A login shell takes the system's PATH from /etc, where there may be other agent CLIs.
+    for profile in (".profile", ".zprofile"):
+        lab.write(profile, f"export PATH={shlex.quote(str(lab.bin))}\n")
+    lab.write(".zshrc", "")
+    lab.write(".gitconfig", "[user]\nname = Lab\nemail = lab@example.invalid\n[init]\ndefaultBranch = main\n")
+    lab.output("git", "init")
+    lab.output("git", "commit", "--allow-empty", "-m", "Begin")
+    return lab
+
+
+def _link_programs(folder: Path) -> None:
+    """Link the system's programs, except that an agent CLI is the pinned one or is missing."""
+    programs = {path.name: path for system in reversed(SYSTEM_FOLDERS) for path in Path(system).glob("*")}
+    programs |= {"node": NODE, **{tool: pin.link for tool, pin in PINS.items()}}
+    programs.pop("agy", None)
+    for name, program in programs.items():
+        if os.path.exists(program):
+            (folder / name).symlink_to(program)
+
+
+def _kill_processes(home: Path) -> bool:
+    """Kill whatever has this HOME, daemons included. Only our own pid namespace is in sight."""
+    found = False
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if f"HOME={home}".encode() in (process / "environ").read_bytes().split(b"\0"):
+                os.kill(int(process.name), signal.SIGKILL)
+                found = True
+    return found

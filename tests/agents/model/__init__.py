@@ -1,0 +1,1 @@
+"""A scripted model that speaks the four wire formats of the agent CLIs."""
