@@ -67,11 +67,13 @@ def _catalog() -> tuple[AgentSpec, ...]:
     # The fields are explained in docs/screen-rules.md.
     busy, blocked, limited = State.BUSY, State.BLOCKED, State.LIMITED
     spinner = "[⠁-⣿]"
-    quota = r"(?i:usage.limit|quota|rate.limit|credit.balance|out\s+of\s+credits|\b429\b)"
+    quota = r"(?i:(usage|rate|weekly|credit|spending)[\s_]+(limit|cap|balance)|quota|out of credits|\b429\b)"
     claude_limit = (
-        r"^  ⎿\s+(You.(ve\s+(hit|reached)\s+your\s[^.·]*limit|re\s+out\s+of\s)|[\w -]+ limit reached"
-        r"|Credit balance|API Error: .*(\(429\)|Rate limit))"
+        r"^(  ⎿|∷)\s+(You.(ve\s+(hit|reached)\s+your\s[^.·]*limit|re\s+out\s+of\s)|[\w -]+ limit reached"
+        rf"|Credit balance|API Error:(.+\n)*?.*{quota})"
     )
+    grok_limit = rf"^ *┃ +(Retry failed|Rate limited|You.ve (hit|reached))(.*\n *┃)*?.*{quota}"
+    hermes_limit = rf"^(❌| ─  ⚕ Hermes .*\n[─\s]*API call failed)(.+\n)*?.*{quota}"
 
     claude = ScreenRules(
         top=r"─{3}.*─",
@@ -79,13 +81,22 @@ def _catalog() -> tuple[AgentSpec, ...]:
         bottom=r"─{3}.*",
         hides_cursor=True,
         collapsed=r"\[Pasted text #\d+( \+\d+ lines)?\]",
+        scrolled=r"[↑↓] \d+ more",
         paste_limit=800,
+        box_share=0.5,
+        spare_rows=5,
         rules=(
             Rule("agents view", blocked, Where.TITLE, r"(^|· )claude agents$"),
-            Rule("grey prompt", busy, Where.TINTED_PROMPT, "❯"),
-            Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to( i| ?…)"),
-            Rule("spinner row", busy, Where.ABOVE, r"^[·✢✳✶✻✽*] (\S+…|.*[Rr]etrying in)", until=r"^\S"),
-            Rule("usage limit", limited, Where.ABOVE, claude_limit, until=r"^(●|❯ [^/])"),
+            Rule("grey prompt", busy, Where.PROMPT, "❯", tinted=True),
+            Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )(esc to i|e[sc to]*…)"),
+            Rule(
+                "spinner row",
+                busy,
+                Where.ABOVE,
+                r"^[·✢✳✶✻✽*] (?!\S+ for \d).*(…|[Rr]etrying in)",
+                until=r"^\S",
+            ),
+            Rule("usage limit", limited, Where.ABOVE, claude_limit, until=r"^([●⏺]|❯ [^/])"),
             Rule("usage limit menu", limited, Where.DIALOG, r"^[ ❯]+\d\. Stop and wait for limit"),
             Rule("transcript view", blocked, Where.DIALOG, r"^  Showing detailed transcript"),
             Rule("menu", blocked, Where.DIALOG, r"^▔{9}|^ +[❯⌕] "),
@@ -97,33 +108,36 @@ def _catalog() -> tuple[AgentSpec, ...]:
         bottom=r"──.*─$",
         hides_cursor=True,
         collapsed=r"\[paste #\d+ (\+\d+ lines|\d+ chars)\]",
+        scrolled=r"[↑↓] \d+ more",
         paste_limit=1000,
         rules=(
             Rule("spinner in the border", busy, Where.TOP, spinner),
             Rule("spinner row", busy, Where.ABOVE, rf"^ {spinner} .*(\n.+)*\Z"),
             Rule("no model", blocked, Where.BELOW, r"%/0 |  (unknown|no-model)$"),
-            Rule("usage limit", limited, Where.ABOVE, rf"^ Error: (.+\n)*?.*{quota}.*(\n.+)*\Z"),
+            Rule("usage limit", limited, Where.ABOVE, rf"^ Error: (.+\n)*?.*{quota}.*(\n.+)*\Z", tinted=True),
             Rule("menu", blocked, Where.DIALOG, r"^ ?→ "),
             Rule("menu with a filter", blocked, Where.BOX, r"^>( .*)?\n\n(.*\n)*?(→ |  No match)"),
             Rule("box inside a dialog", blocked, Where.BELOW, r"cancel(.*\n){1,3}─+$"),
         ),
     )
     codex = ScreenRules(
-        top=r"─{3}.*",
+        top=r"(─{3}.*)?",  # in some terminals a blank row stands in for each border
         prompt=r"(?:›|(!)) ",
-        bottom=r"─{3}.*",
+        bottom=r"─{3}.*|\n(?=(  .*\n)*  .*\s*\Z)",
         collapsed=r"\[Pasted Content \d+ chars\]( #\d+)?",
         paste_limit=1000,
+        box_share=0.5,
         rules=(
             Rule("approval in the title", blocked, Where.TITLE, r"^\[ . \] Action Required"),
             Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
-            Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to interrupt"),
+            Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to interrupt.*\Z"),
             Rule("status row", busy, Where.ABOVE, r"^[•◦] .*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"),
             Rule(
                 "queued input", busy, Where.ABOVE, r"^• (Queued|Messages to be).*(\n .*)*\n  ↳ .*(\n .*)*\Z"
             ),
             Rule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
             Rule("usage limit", limited, Where.ABOVE, rf"^■ (.+\n)?.*{quota}", until=r"^[›•■]"),
+            Rule("box inside a dialog", blocked, Where.BELOW, r"(^ +|\| )enter to (submit|confirm)"),
             Rule("history search", blocked, Where.DIALOG, r"^  reverse-i-search:"),
             Rule("menu", blocked, Where.DIALOG, r"^ +(enter \w+  |\? help · )"),
         ),
@@ -139,6 +153,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
             Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
             Rule("cancel hint", busy, Where.BELOW, r"Ctrl\+c:cancel"),
             Rule("status row", busy, Where.ABOVE, rf"^ +{spinner} .*\[stop\]\Z"),
+            Rule("usage limit", limited, Where.ABOVE, grok_limit, until=r"^ +(❯ |Worked for)|\d:\d\d [AP]M"),
+            Rule("usage limit menu", limited, Where.DIALOG, r"^ *┃ +You(.ve)? hit (your|the) .*(limit|cap)"),
             Rule("trust dialog", blocked, Where.DIALOG, r"Do you trust the"),
             Rule("menu", blocked, Where.DIALOG, r"└─+┘"),
         ),
@@ -160,9 +176,11 @@ def _catalog() -> tuple[AgentSpec, ...]:
         bottom=r"─{3,}$|\s*\Z",
         collapsed=r"\[Pasted text #\d+: \d+ lines → [^\]]+\]",
         box_rows=8,
+        box_share=0.5,
         rules=(
             Rule("working prompt", busy, Where.PROMPT, rf"⚕|{spinner}"),
             Rule("question prompt", blocked, Where.PROMPT, r"^[^\w❯]"),
+            Rule("usage limit", limited, Where.ABOVE, hermes_limit, until="^(● |╭─ ⚕)"),
             Rule("no status bar", blocked, Where.ABOVE, r"(^(?! ⚕ ).*)\Z"),
         ),
     )
@@ -172,15 +190,21 @@ def _catalog() -> tuple[AgentSpec, ...]:
         bottom=r"▀{3,}|╰─+╯|─{3,}",
         right_border=1,
         hides_cursor=True,
-        placeholder=r"  Type your message",
+        placeholder=r"  (Type your|Press '(Esc|i)' for)",
         collapsed=r"\[Pasted Text: \d+ (lines|chars)( #\d+)?\]",
         paste_limit=500,
         box_rows=10,
+        box_share=0.5,
         rules=(
             Rule("usage limit menu", limited, Where.DIALOG, r"^│ Usage limit reached", until="^╭"),
             Rule("approval in the title", blocked, Where.TITLE, "^✋"),
             Rule("working title", busy, Where.TITLE, "^[✦⏲]"),
-            Rule("spinner row", busy, Where.ABOVE, rf"^ {spinner} .*(\n.+)*\n─+(\n.+)*\Z"),
+            Rule(
+                "spinner row",
+                busy,
+                Where.ABOVE,
+                rf"^( {spinner} |[^✦\s].*\(esc to ).*\n(.*\n){{0,2}}─+(\n.*){{0,3}}\Z",
+            ),
             Rule("usage limit", limited, Where.ABOVE, rf"^✕ (.+\n)*?.*{quota}", until=r"^(✦| ?> )"),
             Rule("menu", blocked, Where.DIALOG, r"^ ?╰─+╯\Z"),
         ),
@@ -195,7 +219,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
         paste_limit=150,
         box_rows=6,
         rules=(
-            Rule("progress bar", busy, Where.BELOW, r"[■⬝]{3}|esc (again to )?interrupt"),
+            Rule("usage limit", limited, Where.BELOW, r"(?is)\A *[■⬝].*(quota|usage\W+limit|credit)"),
+            Rule("progress bar", busy, Where.BELOW, r"[■⬝]|\[retrying|esc (again to )?interrupt"),
             Rule("shell mode", blocked, Where.BELOW, r"exit shell"),
             Rule("approval", blocked, Where.DIALOG, r"^ *┃ +△ "),
             Rule("menu", blocked, Where.DIALOG, r"\S {3,}esc\b"),

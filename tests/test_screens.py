@@ -96,7 +96,7 @@ def test_one_character_under_the_cursor_is_not_a_suggestion():
     assert read_screen(screen, each.rules).box == "p"
 
 
-def test_a_busy_agent_whose_title_is_switched_off_is_still_busy():
+def test_a_busy_agent_whose_title_is_switched_off_is_not_idle():
     for each in recordings("*/busy--*"):
         assert read_screen(replace(each.screen, pane_title="host"), each.rules).state != "idle", each.name
 

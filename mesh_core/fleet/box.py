@@ -16,13 +16,12 @@ _MARGIN = " │┃"  # what stands under the prompt on a box's later rows
 
 @dataclass(frozen=True)
 class Box:
-    text: str  # without hints; "" only if nothing at all has been typed
+    text: str  # without hints, with "…" for rows out of view; "" only if nothing at all has been typed
     prompt: str
-    tinted: bool  # the prompt is dim or coloured
     columns: int  # cells for text in each row
-    above: str
-    top: str
-    below: str
+    top_row: int  # where its top border starts
+    first_row: int  # where its text starts
+    below_row: int  # the first row under its bottom border
 
 
 def find_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | None:
@@ -52,37 +51,43 @@ def find_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | None:
     starts = [prompt.end()] + [0 if line[:indent].strip(_MARGIN) else indent for line in lines[1:]]
     text = "\n".join(line[at:] for line, at in zip(lines, starts, strict=True))
 
-    styles = screen.styles(first, last)
     if (screen.cursor_x, screen.cursor_y) != (indent, first):
         text = text or " "  # a typed space leaves no trace but the cursor's place
-    elif rules.placeholder and re.match(rules.placeholder, text):
+    elif text and (re.match(rules.placeholder or "(?!)", text) or _only_faint(screen, first, lines, starts)):
         text = ""
-    else:
-        faint = [
-            style.dim or style.italic
-            for line, row, at in zip(lines, styles, starts, strict=True)
-            for character, style in zip(line[at:], row[at:], strict=False)
-            if not character.isspace()
-        ]
-        if any(faint) and all(faint[1:]):  # a drawn cursor takes the dimness off the first character
-            text = ""
-    signs = (style for sign, style in zip(prompt[0], styles[0], strict=False) if not sign.isspace())
+    top = "\n".join(rows[first - top_rows : first])
+    if rules.scrolled and re.search(rules.scrolled, top):
+        text = f"…\n{text}"
+    if rules.scrolled and re.search(rules.scrolled, bottom):
+        text = f"{text}\n…"
     return Box(
         text="".join(prompt.groups("")) + text,
         prompt=prompt[0],
-        tinted=any(style.dim or style.coloured for style in signs),
         columns=right - indent,
-        above="\n".join(rows[: first - top_rows]).rstrip("\n"),
-        top="\n".join(rows[first - top_rows : first]),
-        below="\n".join(rows[last + 1 + len(bottom.splitlines()) :]).rstrip("\n"),
+        top_row=first - top_rows,
+        first_row=first,
+        below_row=last + 1 + len(bottom.splitlines()),
     )
+
+
+def _only_faint(screen: Screen, first: int, lines: list[str], starts: list[int]) -> bool:
+    faint = [
+        style.dim or style.italic
+        for line, row, at in zip(lines, screen.styles(first, first + len(lines) - 1), starts, strict=True)
+        for character, style in zip(line[at:], row[at:], strict=False)
+        if not character.isspace()
+    ]
+    return any(faint) and all(faint[1:])  # a drawn cursor takes the dimness off the first character
 
 
 def _find_start(rows: list[str], screen: Screen, rules: ScreenRules) -> tuple[int, int, re.Match[str]] | None:
     """Upwards from the cursor: the box's first row, the height of its top border, and its prompt."""
     prompt, top = re.compile(rules.prompt), re.compile(rules.top, re.MULTILINE)
     for first in range(screen.cursor_y, -1, -1):
-        if found := prompt.match(rows[first].ljust(screen.width)):
+        found = prompt.match(rows[first].ljust(screen.width))
+        if not found and rules.scrolled and re.search(rules.scrolled, rows[first - 1]):
+            found = re.match(" *", rows[first])  # the prompt has scrolled out of view
+        if found:
             if not rules.top:
                 return first, 0, found
             for height in range(1, min(_TOP_ROWS, first) + 1):

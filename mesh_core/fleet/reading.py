@@ -27,6 +27,12 @@ class Reading:
     box: str | None  # the text in the input box, its rows joined by newlines; None if there is no live box
 
 
+@dataclass(frozen=True)
+class _Part:
+    text: str
+    row: int  # where on the screen it starts
+
+
 def read_screen(screen: Screen, rules: ScreenRules, *, past_limit: bool = False) -> Reading:
     """What the agent is doing.
 
@@ -39,19 +45,18 @@ def read_screen(screen: Screen, rules: ScreenRules, *, past_limit: bool = False)
     if command in _VIEWERS:
         return Reading(State.BLOCKED, f"{command} is in front", None)
     rows = screen.rows()
-    whole = "\n".join(rows).rstrip("\n")
     box = find_box(screen, rows, rules)
     # A wrapper script shows as a shell too, but its agent has a box or hides the cursor.
     if box is None and command in _SHELLS and screen.cursor_flag:
-        if _SUSPENDED.search("\n".join(whole.split("\n")[-4:])):
+        if _SUSPENDED.search("\n".join(rows[: screen.cursor_y][-4:])):
             return Reading(State.BLOCKED, f"suspended, with {command} in front", None)
         return Reading(State.EXITED, f"{command} is in front, with no input box", None)
 
-    parts = _parts(screen, whole, box)
+    parts = _parts(screen, rows, box)
     for rule in rules.in_order():
         if past_limit and rule.state is State.LIMITED:
             continue
-        if rule.where in parts and _matches(rule, parts[rule.where]):
+        if rule.where in parts and _matches(rule, parts[rule.where], screen):
             return Reading(rule.state, rule.name, box.text if box else None)
 
     if box is not None:
@@ -68,22 +73,37 @@ def box_capacity(screen: Screen, rules: ScreenRules) -> int:
     """How many cells of pasted text surely stay in view, neither scrolled nor collapsed."""
     box = find_box(screen, screen.rows(), rules)
     columns = (box.columns if box else screen.width - 8) - 2  # padding, and a cell for the cursor
-    rows = max(1, min(rules.box_rows, int(screen.height * rules.box_share)))
+    rows = max(1, min(rules.box_rows, int(screen.height * rules.box_share) - rules.spare_rows))
     # A word that does not fit moves down whole, so only two rows together are sure to fill one.
     return max(0, min(rules.paste_limit, columns * (rows + 1) // 2))
 
 
-def _parts(screen: Screen, whole: str, box: Box | None) -> dict[Where, str]:
-    parts = {Where.TITLE: screen.pane_title, Where.SCREEN: whole}
+def _parts(screen: Screen, rows: list[str], box: Box | None) -> dict[Where, _Part]:
+    def between(start: int, end: int) -> _Part:
+        return _Part("\n".join(rows[start:end]).rstrip("\n"), start)
+
+    parts = {Where.TITLE: _Part(screen.pane_title, 0), Where.SCREEN: between(0, len(rows))}
     if box is None:
-        return parts | {Where.DIALOG: whole}
-    parts |= {Where.ABOVE: box.above, Where.TOP: box.top, Where.BELOW: box.below}
-    parts |= {Where.PROMPT: box.prompt, Where.BOX: box.text}
-    return parts | {Where.TINTED_PROMPT: box.prompt} if box.tinted else parts
+        return parts | {Where.DIALOG: parts[Where.SCREEN]}
+    return parts | {
+        Where.ABOVE: between(0, box.top_row),
+        Where.TOP: between(box.top_row, box.first_row),
+        Where.PROMPT: _Part(box.prompt, box.first_row),
+        Where.BOX: _Part(box.text, box.first_row),
+        Where.BELOW: between(box.below_row, len(rows)),
+    }
 
 
-def _matches(rule: Rule, text: str) -> bool:
-    return any(
-        not (rule.until and re.compile(rule.until, re.MULTILINE).search(text, found.end()))
-        for found in re.finditer(rule.pattern, text, re.MULTILINE)
-    )
+def _matches(rule: Rule, part: _Part, screen: Screen) -> bool:
+    for found in re.finditer(rule.pattern, part.text, re.MULTILINE):
+        if rule.until and re.compile(rule.until, re.MULTILINE).search(part.text, found.end()):
+            continue
+        row = part.row + part.text.count("\n", 0, found.start())
+        if not rule.tinted or _begins_tinted(screen, row):
+            return True
+    return False
+
+
+def _begins_tinted(screen: Screen, row: int) -> bool:
+    cells = zip(screen.rows()[row], screen.styles(row, row)[0], strict=False)
+    return next((style.dim or style.coloured for character, style in cells if not character.isspace()), False)

@@ -20,7 +20,6 @@ class Where(StrEnum):
     ABOVE = "above"  # the rows above the box: the transcript, then any status rows
     TOP = "top"  # the box's top border
     PROMPT = "prompt"  # the box's prompt
-    TINTED_PROMPT = "tinted-prompt"  # the same, but only while it is dim or coloured
     BOX = "box"  # the text in the box
     BELOW = "below"  # the rows below the box: the footer
 
@@ -34,6 +33,7 @@ class Rule:
     where: Where
     pattern: str
     until: str = ""  # a match is history, and no longer counts, once this is found after it
+    tinted: bool = False  # a match counts only if the row that it starts in begins dim or coloured
 
     def check(self) -> None:
         if self.state in (State.IDLE, State.DRAFT):
@@ -54,11 +54,13 @@ class ScreenRules:
     right_border: int | None = None  # text ends this many cells before `bottom` does; unset, with the row
     hides_cursor: bool = False  # it draws a cursor of its own, and parks the hidden real one there
     placeholder: str = ""  # the start of a hint in an empty box; a dim or italic one needs no pattern
+    scrolled: str = ""  # found in a border while part of the text is out of view
     collapsed: str = ""  # the whole of the marker that stands for a long paste
 
     paste_limit: int = 700  # the longest paste, in characters, that is not collapsed
     box_rows: int = 100  # the box scrolls beyond this many rows,
-    box_share: float = 0.3  # or beyond this share of the pane's height
+    box_share: float = 0.3  # or beyond this share of the pane's height,
+    spare_rows: int = 0  # less this many rows
 
     rules: tuple[Rule, ...] = ()  # the first that matches decides
     extra_rules: tuple[Rule, ...] = ()  # the user's own, tried first
@@ -74,6 +76,7 @@ class ScreenRules:
             prompt=self.prompt,
             bottom=self.bottom,
             placeholder=self.placeholder,
+            scrolled=self.scrolled,
             collapsed=self.collapsed,
         )
         if self.paste_limit < 1 or self.box_rows < 1 or not 0 < self.box_share <= 1:
