@@ -6,6 +6,7 @@ The public names are `AgentSpec`, `AGENTS`, `DEFAULT_FLEET`, `COMMANDS` and `mai
 
 from __future__ import annotations
 
+import os
 import sys
 
 TYPE_CHECKING = False  # importing `typing` or `dataclasses` here would slow every `mesh-send`
@@ -60,6 +61,7 @@ COMMANDS = {
 
 
 def _catalog() -> tuple[AgentSpec, ...]:
+    from mesh_core import fleet
     from mesh_core.fleet.rules import Rule, ScreenRules, Where
     from mesh_core.fleet.runtime import AgentSpec
     from mesh_core.fleet.states import State
@@ -227,6 +229,9 @@ def _catalog() -> tuple[AgentSpec, ...]:
         ),
     )
 
+    # The commands that an agent may run unasked. `mesh-task` is not one: a plan's checks are commands.
+    unasked = ("mesh-reply", "mesh-send", "mesh-wait", "mesh-status", "mesh-open", "mesh-inbox")
+    gemini_policy = os.path.join(os.path.dirname(fleet.__file__), "gemini-policy.toml")
     return (
         AgentSpec(
             "claude-main",
@@ -236,6 +241,9 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g @anthropic-ai/claude-code",
             tested_version="2.1.358",
             screen=claude,
+            linger_seconds=0.0,
+            mesh_flags=("--allowedTools=" + ",".join(f"Bash({name} *)" for name in unasked),),
+            headless_flags=("-p",),
         ),
         AgentSpec(
             "pi-main",
@@ -245,6 +253,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g @earendil-works/pi-coding-agent",
             tested_version="1.10.0",
             screen=pi,
+            linger_seconds=0.2,
+            headless_flags=("-p",),
         ),
         AgentSpec(
             "codex-cloud",
@@ -254,6 +264,10 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g @openai/codex",
             tested_version="0.177.3",
             screen=codex,
+            # Its daemon would lend it another pane's variables, and a login shell would reset its PATH.
+            mesh_flags=("--no-daemon", "-c", "allow_login_shell=false"),
+            headless_flags=("exec",),
+            shares_environment=True,
         ),
         AgentSpec(
             "grok-main",
@@ -263,6 +277,9 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g @xai-official/grok",
             tested_version="1.0.41",
             screen=grok,
+            linger_seconds=0.0,
+            mesh_flags=tuple(f"--allow=Bash({name}*)" for name in unasked),
+            headless_flags=("--prompt-file=/dev/stdin",),
         ),
         AgentSpec(
             "agy-main",
@@ -271,6 +288,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             "agy",
             install="curl -fsSL https://antigravity.google/cli/install.sh | bash",
             screen=agy,
+            headless_flags=("-p", "{prompt}"),
         ),
         AgentSpec(
             "hermes-main",
@@ -280,6 +298,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="pipx install hermes-agent",
             tested_version="0.19.0",
             screen=hermes,
+            linger_seconds=0.2,
+            headless_flags=("--oneshot={prompt}",),
         ),
         AgentSpec(
             "gemini-main",
@@ -289,6 +309,11 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g @google/gemini-cli",
             tested_version="0.72.0",
             screen=gemini,
+            settle_seconds=0.2,
+            linger_seconds=0.5,
+            # Naming a policy replaces the user's own folder of them, so that is named too.
+            mesh_flags=("--policy=~/.gemini/policies", f"--policy={gemini_policy}"),
+            headless_flags=("--output-format=text",),
         ),
         AgentSpec(
             "opencode-main",
@@ -298,6 +323,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g opencode-ai",
             tested_version="1.19.5",
             screen=opencode,
+            linger_seconds=0.9,
+            headless_flags=("run",),
         ),
     )
 
