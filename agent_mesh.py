@@ -99,6 +99,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
                 until=r"^\S",
             ),
             Rule("usage limit", limited, Where.ABOVE, claude_limit, until=r"^([●⏺]|❯ [^/])"),
+            Rule("usage limit notice", limited, Where.BELOW, r"^  ⚠ Usage limit reached"),
             Rule("usage limit menu", limited, Where.DIALOG, r"^[ ❯]+\d\. Stop and wait for limit"),
             Rule("transcript view", blocked, Where.DIALOG, r"^  Showing detailed transcript"),
             Rule("menu", blocked, Where.DIALOG, r"^▔{9}|^ +[❯⌕] "),
@@ -125,7 +126,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
     codex = ScreenRules(
         top=r"(─{3}.*)?",  # in some terminals a blank row stands in for each border
         prompt=r"(?:›|(!)) ",
-        bottom=r"─{3}.*|\n(?=(  .*\n)*  .*\s*\Z)",
+        bottom=r"─{3}.*|\n(?=(?:  .*\n)*  .*\s*\Z)",
         collapsed=r"\[Pasted Content \d+ chars\]( #\d+)?",
         paste_limit=1000,
         box_share=0.5,
@@ -192,7 +193,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
         bottom=r"▀{3,}|╰─+╯|─{3,}",
         right_border=1,
         hides_cursor=True,
-        placeholder=r"  (Type your|Press '(Esc|i)' for)",
+        placeholder=r"  (?:Type your|Press '(Esc|i)' for)",
         collapsed=r"\[Pasted Text: \d+ (lines|chars)( #\d+)?\]",
         paste_limit=500,
         box_rows=10,
@@ -214,7 +215,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
     opencode = ScreenRules(
         top=r"(?! *┃(  |$)).*\n *┃.*",
         prompt=r" *┃  ",
-        bottom=r" *┃.*\n *┃.*\n *╹▀*",
+        bottom=r" *┃.*\n *┃(?:  (Shell)\b)?.*\n *╹▀*",
         right_border=0,
         placeholder=r"Ask anything(…|\.\.\.)\s",
         collapsed=r"\[Pasted ~\d+ lines\]",
@@ -223,7 +224,6 @@ def _catalog() -> tuple[AgentSpec, ...]:
         rules=(
             Rule("usage limit", limited, Where.BELOW, r"(?is)\A *[■⬝].*(quota|usage\W+limit|credit)"),
             Rule("progress bar", busy, Where.BELOW, r"[■⬝]|\[retrying|esc (again to )?interrupt"),
-            Rule("shell mode", blocked, Where.BELOW, r"exit shell"),
             Rule("approval", blocked, Where.DIALOG, r"^ *┃ +△ "),
             Rule("menu", blocked, Where.DIALOG, r"\S {3,}esc\b"),
         ),

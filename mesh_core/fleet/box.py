@@ -45,7 +45,7 @@ def find_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | None:
         return None  # a left border with a gap in it: two different things, one above the other
     right = screen.width
     if rules.right_border is not None:
-        right = cell_width(bottom.rpartition("\n")[2]) - rules.right_border
+        right = cell_width(bottom[0].rpartition("\n")[2]) - rules.right_border
         lines = [crop(line, right).rstrip(" ") for line in lines]
     # Some boxes indent their later rows, and some wrap to the left edge.
     starts = [prompt.end()] + [0 if line[:indent].strip(_MARGIN) else indent for line in lines[1:]]
@@ -58,15 +58,15 @@ def find_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | None:
     top = "\n".join(rows[first - top_rows : first])
     if rules.scrolled and re.search(rules.scrolled, top):
         text = f"…\n{text}"
-    if rules.scrolled and re.search(rules.scrolled, bottom):
+    if rules.scrolled and re.search(rules.scrolled, bottom[0]):
         text = f"{text}\n…"
     return Box(
-        text="".join(prompt.groups("")) + text,
+        text="".join(prompt.groups("") + bottom.groups("")) + text,
         prompt=prompt[0],
         columns=right - indent,
         top_row=first - top_rows,
         first_row=first,
-        below_row=last + 1 + len(bottom.splitlines()),
+        below_row=last + 1 + len(bottom[0].splitlines()),
     )
 
 
@@ -96,10 +96,10 @@ def _find_start(rows: list[str], screen: Screen, rules: ScreenRules) -> tuple[in
     return None
 
 
-def _find_end(rows: list[str], cursor_y: int, rules: ScreenRules) -> tuple[int, str] | None:
+def _find_end(rows: list[str], cursor_y: int, rules: ScreenRules) -> tuple[int, re.Match[str]] | None:
     """Downwards from the cursor: the box's last row, and its bottom border."""
     bottom = re.compile(rules.bottom, re.MULTILINE)
     for last in range(cursor_y, len(rows)):
         if found := bottom.match("\n".join(rows[last + 1 :])):
-            return last, found[0]
+            return last, found
     return None

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from mesh_core.fleet.box import Box, find_box
 from mesh_core.fleet.rules import Rule, ScreenRules, Where
-from mesh_core.fleet.screen import Screen
+from mesh_core.fleet.screen import Screen, cell_width
 from mesh_core.fleet.states import State
 
 _SHELLS = frozenset({"sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"})
@@ -70,12 +70,34 @@ def read_screen(screen: Screen, rules: ScreenRules, *, past_limit: bool = False)
 
 
 def box_capacity(screen: Screen, rules: ScreenRules) -> int:
-    """How many cells of pasted text surely stay in view, neither scrolled nor collapsed."""
+    """How many cells of any pasted text surely stay in view, neither scrolled nor collapsed."""
+    columns, rows = _box_size(screen, rules)
+    # A word that does not fit moves down whole, so only two rows together are sure to fill one.
+    return min(rules.paste_limit, columns * (rows + 1) // 2)
+
+
+def fits_box(line: str, screen: Screen, rules: ScreenRules) -> bool:
+    """Whether the box would show all of this line, or its marker. Often so well past `box_capacity`."""
+    if len(line) > rules.paste_limit:
+        return bool(rules.collapsed)
+    columns, rows = _box_size(screen, rules)
+    free = columns
+    for word in line.split(" "):
+        cells = cell_width(word)
+        if cells > free and free < columns:
+            rows, free = rows - 1, columns
+        while cells > free:  # a wide character may leave a row's last cell empty
+            rows, cells = rows - 1, cells - max(1, columns - 1)
+        free -= cells + 1
+    return rows > 0
+
+
+def _box_size(screen: Screen, rules: ScreenRules) -> tuple[int, int]:
+    """The columns and rows that the box can fill with text."""
     box = find_box(screen, screen.rows(), rules)
     columns = (box.columns if box else screen.width - 8) - 2  # padding, and a cell for the cursor
-    rows = max(1, min(rules.box_rows, int(screen.height * rules.box_share) - rules.spare_rows))
-    # A word that does not fit moves down whole, so only two rows together are sure to fill one.
-    return max(0, min(rules.paste_limit, columns * (rows + 1) // 2))
+    rows = min(rules.box_rows, int(screen.height * rules.box_share) - rules.spare_rows)
+    return max(1, columns), max(1, rows)
 
 
 def _parts(screen: Screen, rows: list[str], box: Box | None) -> dict[Where, _Part]:

@@ -46,10 +46,14 @@ class Rule:
 
 @dataclass(frozen=True)
 class ScreenRules:
-    """The shape of a runtime's input box, and the rules that outrank it."""
+    """The shape of a runtime's input box, and the rules that outrank it.
+
+    What a group in `prompt` or `bottom` captures counts as text in the box. That is how a shell mode's
+    sign keeps an empty box from being idle, and a full one from matching the text that was pasted.
+    """
 
     top: str = ""  # the whole of the one to three rows just above the box's text
-    prompt: str = ""  # the start of its first row; a captured group (a mode's sign) counts as text
+    prompt: str = ""  # the start of its first row
     bottom: str = ""  # the start of the rows just below its text; unset, the box ends at the cursor's row
     right_border: int | None = None  # text ends this many cells before `bottom` does; unset, with the row
     hides_cursor: bool = False  # it draws a cursor of its own, and parks the hidden real one there
