@@ -299,7 +299,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             tested_version="0.19.0",
             screen=hermes,
             linger_seconds=0.2,
-            headless_flags=("--oneshot={prompt}",),
+            headless_flags=("chat", "--quiet", "--query={prompt}"),  # --oneshot would approve everything
         ),
         AgentSpec(
             "gemini-main",
