@@ -140,7 +140,12 @@ def _catalog() -> tuple[AgentSpec, ...]:
             ),
             Rule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
             Rule("usage limit", limited, Where.ABOVE, rf"^■ (.+\n)?.*{quota}", until=r"^[›•■]"),
-            Rule("box inside a dialog", blocked, Where.BELOW, r"(^ +|\| )enter to (submit|confirm)"),
+            Rule(
+                "box inside a dialog",
+                blocked,
+                Where.BELOW,
+                r"\b(enter|esc) (to )?(submit|confirm|back|cancel)\b",
+            ),
             Rule("history search", blocked, Where.DIALOG, r"^  reverse-i-search:"),
             Rule("menu", blocked, Where.DIALOG, r"^ +(enter \w+  |\? help · )"),
         ),

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from mesh_core.fleet.reading import read_screen
+from mesh_core.fleet.reading import box_capacity, fits_box, read_screen
 from mesh_core.fleet.rules import ScreenRules
+from mesh_core.fleet.screen import cell_width
 from tests.recordings import RULES, load, recordings
 
 EVERYTHING = recordings()
@@ -20,8 +21,9 @@ def test_no_screen_is_falsely_idle():
     assert [each.name for each in EVERYTHING if each.state != "idle" and each.read().state == "idle"] == []
 
 
-def test_enter_is_never_thought_safe_outside_a_draft():
-    assert [each.name for each in EVERYTHING if each.state != "draft" and each.read().state == "draft"] == []
+def test_enter_is_never_thought_safe_in_a_dialog_or_a_shell():
+    unsafe = [each for each in EVERYTHING if each.state in ("blocked", "limited", "exited")]
+    assert [each.name for each in unsafe if each.read().state == "draft"] == []
 
 
 def test_98_percent_of_idle_screens_are_recognised():
@@ -43,7 +45,9 @@ def test_95_percent_of_each_runtimes_screens_get_their_exact_state(runtime):
         ("claude/draft--same-as-placeholder-*", 'Try "fix lint errors"'),
         ("claude/busy--streaming-with-draft-*", "my next thought"),
         ("c*/draft--cursor-at-home-*", "please refactor the parser"),
-        ("c*/draft--shell-mode-empty-*", "!"),
+        ("[cp]*/draft--shell-mode-empty-*", "!"),
+        ("[cgp]*/draft--shell-mode-70x22", "!echo hi"),
+        ("opencode/draft--shell-mode-70x22", "Shellecho hi"),
         ("codex/draft--blank-first-line-*", "\nsecond line"),
         ("[gp]*/draft--multi-line-*", "first line\nsecond line\n第三行"),
         ("[ghop]*/draft--one-line-*", "please fix the login bug"),
@@ -65,6 +69,41 @@ def test_a_collapsed_paste_is_known_only_when_it_is_alone(names):
         assert re.fullmatch(each.rules.collapsed, box), each.name
         assert not re.fullmatch(each.rules.collapsed, f"my draft {box}"), each.name
         assert not re.fullmatch(each.rules.collapsed, box + box), each.name
+
+
+def shows_its_paste(recording):
+    box = recording.read().box or ""
+    same = "".join(box.split()) == "".join(recording.pasted.split())
+    return same or bool(re.fullmatch(recording.rules.collapsed, box))
+
+
+@pytest.mark.parametrize("each", recordings("*/*-paste-capacity-*"), ids=lambda each: each.name)
+def test_the_worst_line_of_the_boxs_capacity_is_shown_whole(each):
+    assert box_capacity(each.screen, each.rules) == cell_width(each.pasted)
+    assert "".join(each.read().box.split()) == "".join(each.pasted.split())
+
+
+def test_a_line_that_is_said_to_fit_is_read_back_exactly():
+    fitting = [each for each in EVERYTHING if each.pasted and fits_box(each.pasted, each.screen, each.rules)]
+    assert {"claude/draft--paste-190-40x24", "pi/draft--paste-300-80x24"} <= {each.name for each in fitting}
+    assert [each.name for each in fitting if not shows_its_paste(each)] == []
+
+
+def test_a_scrolled_box_says_that_text_is_out_of_view():
+    for each in recordings("[cp][li]*/draft--paste-700-40x15"):
+        box = each.read().box
+        assert box.startswith("…\n") and box.endswith("[end]"), each.name
+
+
+def test_a_usage_limit_counts_only_while_it_is_the_latest_news():
+    assert misread(recordings("*/*limit*")) == []
+
+
+def test_a_limit_that_has_been_waited_out_leaves_an_idle_agent_but_not_an_open_menu():
+    for name in ("claude", "codex", "grok", "hermes", "pi"):
+        assert load(f"{name}/limited--usage-limit-120x40").read(past_limit=True).state == "idle"
+    assert load("gemini/limited--usage-limit-120x40").read(past_limit=True).state == "limited"
+    assert load("opencode/limited--usage-limit-40x20").read(past_limit=True).state == "busy"
 
 
 @pytest.mark.parametrize("command", ["bash", "2.1.358"])

@@ -1,10 +1,13 @@
 """Cells, and rules as a user would write them, on drawn screens."""
 
 import re
+import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from mesh_core.base.schema import build
 from mesh_core.fleet.reading import Reading, read_screen
 from mesh_core.fleet.rules import Rule, ScreenRules, Where
 from mesh_core.fleet.screen import Screen, Style, cell_width, crop
@@ -97,3 +100,14 @@ def test_blank_rows_at_the_end_of_a_draft_are_not_an_empty_box():
 )
 def test_agy_is_read_as_its_users_describe_it(rows, state):
     assert read_screen(draw(*rows), RULES["agy"]).state == state
+
+
+def test_the_examples_in_the_docs_load_and_work():
+    page = (Path(__file__).parents[1] / "docs" / "screen-rules.md").read_text(encoding="utf-8")
+    tables = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))["runtimes"]
+    mine = build(ScreenRules, tables["mine"]["screen"])
+    assert read_screen(draw(LINE, "ask> ¦", LINE), mine).state == "idle"
+    assert read_screen(draw(LINE, "ask> ¦", LINE, "esc to stop"), mine).state == "busy"
+    codex = build(ScreenRules, tables["codex"]["screen"], base=RULES["codex"])
+    assert read_screen(draw(LINE, "› ¦", LINE, "  Indexing 40%"), codex).reason == "indexing"
+    assert read_screen(draw(LINE, "› ¦", LINE, "  ? for shortcuts"), codex).state == "idle"

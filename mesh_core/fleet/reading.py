@@ -37,7 +37,8 @@ def read_screen(screen: Screen, rules: ScreenRules, *, past_limit: bool = False)
     """What the agent is doing.
 
     A usage limit's message stays on the screen after the limit has ended. A caller that has waited
-    long enough passes `past_limit` to read the screen as if that message were not there.
+    long enough passes `past_limit` to read the screen as if that message were not there. A limit's menu
+    still counts, since only a person may answer it.
     """
     if not (rules.top or rules.prompt or rules.rules or rules.extra_rules):
         return Reading(State.UNKNOWN, "this runtime has no screen rules", None)
@@ -54,7 +55,7 @@ def read_screen(screen: Screen, rules: ScreenRules, *, past_limit: bool = False)
 
     parts = _parts(screen, rows, box)
     for rule in rules.in_order():
-        if past_limit and rule.state is State.LIMITED:
+        if past_limit and box and rule.state is State.LIMITED:
             continue
         if rule.where in parts and _matches(rule, parts[rule.where], screen):
             return Reading(rule.state, rule.name, box.text if box else None)
