@@ -1,5 +1,6 @@
 """Restart this program with an empty environment, no network but loopback, and processes of its own."""
 
+import ctypes
 import fcntl
 import os
 import shutil
@@ -12,8 +13,9 @@ from tests.agents.install import LAB, REPOSITORY
 
 MARK = "AGENT_MESH_LAB_ISOLATED"
 SYSTEM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
-NAMESPACES = ("--map-root-user", "--net", "--pid", "--mount-proc", "--fork", "--kill-child")
+NAMESPACES = ("--map-current-user", "--keep-caps", "--net", "--pid", "--mount-proc", "--fork", "--kill-child")
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL = 47, 4
 
 
 def is_isolated() -> bool:
@@ -25,6 +27,8 @@ def isolate() -> None:
     if is_isolated():
         with socket.socket() as any_socket:
             fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        # Only that needed the namespace's privileges, and Codex's sandbox will not start with them.
+        ctypes.CDLL(None).prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
         return
     unshare = shutil.which("unshare")
     if not unshare:

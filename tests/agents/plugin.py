@@ -1,6 +1,7 @@
 """The pytest plugin that `tests.agents.run` loads."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 
@@ -23,3 +24,17 @@ def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
         pytest.fail(f"Not installed: {missing}. Run: python -m tests.agents.install{' --all' * everything}")
     with open_lab() as lab:
         yield lab
+        _print_evidence(lab)
+
+
+def _print_evidence(lab: Lab) -> None:
+    """pytest shows this only under a test that failed."""
+    for socket in Path(lab.environment["TMUX_TMPDIR"]).rglob("*"):
+        if socket.is_socket():
+            for pane in lab.run("tmux", "-S", socket, "list-panes", "-a", "-F", "#{pane_id}").stdout.split():
+                screen = lab.run("tmux", "-u", "-S", socket, "capture-pane", "-p", "-t", pane).stdout
+                print(f"--- pane {pane}", *filter(None, screen.split("\n")), sep="\n")
+    for request in lab.model.requests:
+        print(f"--- {request.runtime} to its model:", request.new or request.results[-1:])
+    for log in (*lab.workspace.glob("memory/mesh/*.jsonl"), *lab.workspace.glob("memory/mesh/run/*.log")):
+        print(f"--- {log.name}", log.read_text(errors="replace"), sep="\n")

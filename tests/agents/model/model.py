@@ -18,9 +18,10 @@ from tests.agents.model.wire import Answer, Conversation, Json, Part
 SHELL_TOOLS = ("Bash", "bash", "exec_command", "run_shell_command", "run_terminal_command", "terminal")
 # Text that a runtime adds in the user's name.
 ADDED = re.compile(
-    r"\s*(<(system-reminder|environment_context|turn_aborted|session_context|user_info)>|# AGENTS)"
+    r"\s*(<(system-reminder|environment_context|turn_aborted|session_context|user_info)>"
+    r"|# AGENTS|\[Request interrupted)"
 )
-ON_THE_SIDE = re.compile(r"\s*\[SUGGESTION MODE")
+ON_THE_SIDE = re.compile(r"\s*(\[SUGGESTION MODE|Review the conversation above)")
 QUERY = re.compile(r"<user_query>\n(.*)\n</user_query>", re.DOTALL)
 
 

@@ -32,7 +32,7 @@ class Reply:
     text: str
 
     def as_run(self, prompt: str) -> Run:
-        offered = re.findall(r"run: (.*?mesh-reply'? .*?) 'DONE", prompt)
+        offered = re.findall(r"\| [a-z ]+: ([^|]*mesh-reply'? \S+) 'DONE", prompt)
         if not offered:
             return Run("echo 'The prompt has no mesh-reply command.'; false")
         return Run(f"{offered[-1]} {shlex.quote(self.text)}")
