@@ -1,0 +1,15 @@
+"""The stand-in's own record of what reached it, by which the tests judge the mesh."""
+
+import fcntl
+import json
+import os
+import time
+
+
+class Log:
+    def __init__(self, stage):
+        self.fd = os.open(f"{stage}/{os.getpid()}.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        fcntl.flock(self.fd, fcntl.LOCK_EX)  # shows that the pid is still ours
+
+    def write(self, event, **fields):
+        os.write(self.fd, json.dumps({"event": event, "time": time.time(), **fields}).encode() + b"\n")
