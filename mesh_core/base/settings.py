@@ -1,0 +1,148 @@
+"""The user's config file. It is never read from a workspace, so it may name commands."""
+
+import os
+import re
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any
+
+from mesh_core.base import schema
+from mesh_core.base.errors import MeshError
+from mesh_core.base.workspace import user_folder
+
+NAME = re.compile(r"\w[\w.-]{0,63}")  # of an agent, a runtime, a schedule or an outside sender
+SHORTEST_HEARTBEAT = 5.0
+
+
+def _require_positive(settings: Any, *names: str) -> None:
+    for name in names:
+        if getattr(settings, name) <= 0:
+            raise ValueError(f"{name} must be more than 0.")
+
+
+def _check_heartbeat(seconds: float | None) -> None:
+    if seconds is not None and seconds < SHORTEST_HEARTBEAT:
+        raise ValueError(f"heartbeat_seconds must be {SHORTEST_HEARTBEAT:.0f} or more.")
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int = 8 << 20
+    agents: int = 32
+    queue: int = 1000  # messages waiting for one agent
+    hops: int = 5
+    messages_per_minute: int = 30  # from one agent to another
+    plan_steps: int = 1000
+
+    def check(self) -> None:
+        _require_positive(self, *(limit.name for limit in fields(self)))
+
+
+class Isolation(StrEnum):
+    NONE = "none"
+    BUBBLEWRAP = "bubblewrap"
+    DOCKER = "docker"
+    PODMAN = "podman"
+
+
+@dataclass(frozen=True)
+class Headless:
+    """An agent with no pane: each message is one run of its runtime."""
+
+    runtime: str
+    max_concurrent_runs: int = 1
+    timeout_seconds: float = 1800.0
+    flags: tuple[str, ...] = ()
+    isolation: Isolation = Isolation.NONE
+    image: str = ""
+    variables: tuple[str, ...] = ()  # the only ones that an isolated run is given
+
+    def check(self) -> None:
+        _require_positive(self, "max_concurrent_runs", "timeout_seconds")
+        if (self.isolation in (Isolation.DOCKER, Isolation.PODMAN)) != bool(self.image):
+            raise ValueError('image and isolation = "docker" or "podman" go together. Give both, or neither.')
+        for variable in self.variables:
+            if not variable.isidentifier():
+                raise ValueError(f'variables takes names only, such as "API_KEY", not {variable.split("=")[0]}=...')
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    heartbeat_seconds: float | None = None
+    silence_seconds: float = 0.0  # 0 leaves the silence breaker off
+    silence_prompt: str = ""
+
+    def check(self) -> None:
+        _check_heartbeat(self.heartbeat_seconds)
+        if (self.silence_seconds > 0) != bool(self.silence_prompt.strip()):
+            raise ValueError("silence_seconds, above 0, and silence_prompt go together. Give both, or neither.")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    cron: str
+    to: str
+    message: str
+    timezone: str = ""  # empty: the machine's own
+
+    def check(self) -> None:
+        from datetime import datetime
+        from zoneinfo import ZoneInfo
+
+        from cronsim import CronSim, CronSimError
+
+        try:
+            next(CronSim(self.cron, datetime.now(ZoneInfo(self.timezone or "UTC"))))
+        except (CronSimError, StopIteration) as error:
+            raise ValueError(f'cron: {str(error) or "never due"}. Use five fields, as in "0 9 * * 1-5".') from None
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f'timezone {self.timezone!r} is unknown. Use a name like "Asia/Taipei".') from None
+        if not self.message.strip():
+            raise ValueError("message is empty. Say what the agent should do.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    default_fleet: tuple[str, ...] | None = None  # None: the catalog's
+    socket: str = ""
+    heartbeat_seconds: float = SHORTEST_HEARTBEAT
+    remind_seconds: float = 10.0  # how long a receiver may sit idle without replying
+    limit_retry_seconds: float = 900.0  # how long a usage limit is left before it is tried again
+    limits: Limits = field(default_factory=Limits)
+    runtimes: dict[str, dict[str, Any]] = field(default_factory=dict)  # checked with the catalog
+    headless: dict[str, Headless] = field(default_factory=dict)
+    agents: dict[str, AgentSettings] = field(default_factory=dict)
+    schedules: dict[str, Schedule] = field(default_factory=dict)
+
+    def check(self) -> None:
+        _check_heartbeat(self.heartbeat_seconds)
+        _require_positive(self, "remind_seconds", "limit_retry_seconds")
+        for table in ("runtimes", "headless", "agents", "schedules"):
+            for name in getattr(self, table):
+                if not NAME.fullmatch(name):
+                    raise ValueError(f"[{table}.{name!r}]: a name may hold only letters, digits, '.', '_' and '-'.")
+
+
+def config_path() -> str:
+    return os.path.join(user_folder("XDG_CONFIG_HOME", "~/.config"), "agent-mesh", "config.toml")
+
+
+def read_config() -> bytes:
+    try:
+        with open(config_path(), "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return b""
+
+
+def parse(config: bytes) -> Settings:
+    if not config:
+        return Settings()
+    import tomllib
+
+    try:
+        return schema.build(Settings, tomllib.loads(config.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        raise MeshError("it is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise MeshError(f"it is not valid TOML: {error}. Correct that line.") from None

@@ -1,0 +1,100 @@
+"""The hot tmux calls: one process runs a whole script from stdin, with UTF-8 forced and a time-out.
+
+A script's lines run back to back inside the server, so what they see and do is of one moment, and a
+line about a vanished pane fails alone.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from mesh_core.base.errors import MeshError, NoFleet, NoTmux, Sandboxed, Unreachable
+
+SESSION = "agents"
+TARGET = f"={SESSION}:"  # without `=`, tmux would also match `agents-old`
+TIMEOUT = 5.0
+_USUAL_FOLDERS = "/usr/local/bin:/opt/homebrew/bin:/usr/bin"  # cron's PATH lacks the first two
+_NO_SERVER = re.compile(r"no server running|error connecting to .*\((No such file|Connection refused)|server exited")
+
+
+def command(*words: str) -> str:
+    """One line of a script. Each word arrives as written, whatever it holds."""
+    return " ".join('"' + re.sub(r'[\0-\x1f"\\$~#\x7f]', _octal, word) + '"' for word in words)
+
+
+def _octal(match: re.Match[str]) -> str:
+    return f"\\{ord(match[0]):03o}"
+
+
+def literal(text: str) -> str:
+    """Text for use inside a format's condition."""
+    return re.sub(r"[#,}]", r"#\g<0>", text)
+
+
+def set_pane_options(pane: str, **options: str) -> list[str]:
+    return [command("set-option", "-p", "-t", pane, f"@mesh_{name}", value) for name, value in options.items()]
+
+
+def only_if(pane: str, expected: dict[str, str], lines: list[str]) -> str:
+    """Run lines only if each format variable of the pane still has the value that we saw."""
+    now = "|".join(f"#{{{name}}}" for name in expected)
+    condition = f"#{{==:{now},{literal('|'.join(expected.values()))}}}"
+    return command("if-shell", "-F", "-t", pane, condition) + " { " + " ; ".join(lines) + " }"
+
+
+def find_program(name: str, path: str) -> str | None:
+    """Relative PATH entries are passed over: they would find a file that an agent wrote."""
+    return shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, path.split(os.pathsep))))
+
+
+def environment_is_bare() -> bool:
+    """True under cron and its like: no terminal, and a PATH that no profile has added to."""
+    folders = os.environ.get("PATH", "/bin").split(os.pathsep)
+    return "TERM" not in os.environ and all(re.fullmatch(r"(/usr(/local)?|/snap)?/(s?bin|games)", f) for f in folders)
+
+
+@dataclass(frozen=True)
+class Tmux:
+    socket: str
+    fallback_path: str = ""
+
+    @property
+    def program(self) -> str:
+        path = os.environ.get("PATH", "")
+        if environment_is_bare():
+            path = os.pathsep.join((self.fallback_path, path, _USUAL_FOLDERS))
+        if found := find_program("tmux", path):
+            return found
+        raise NoTmux
+
+    def run(self, *lines: str) -> str:
+        try:
+            done = subprocess.run(
+                [self.program, "-u", "-S", self.socket, "source-file", "-"],
+                input=os.fsencode("\n".join(lines) + "\n"),
+                capture_output=True,
+                timeout=TIMEOUT,
+            )
+        except subprocess.TimeoutExpired:
+            raise Unreachable(
+                f"the tmux server at {self.socket} did not answer in {TIMEOUT:.0f} s. "
+                "If it is stopped, continue it with kill -CONT."
+            ) from None
+        complaint = done.stderr.decode(errors="replace").strip()
+        if done.returncode and not done.stdout and not complaint.startswith(("can't find", "no such")):
+            if _NO_SERVER.search(complaint):
+                raise NoFleet
+            kind = Sandboxed if re.search("not permitted|Permission denied", complaint) else Unreachable
+            raise kind(f"tmux at {self.socket} cannot be used: {complaint or 'it gave no reason'}")
+        return done.stdout.decode(errors="replace")
+
+
+def socket_path(name: str) -> str:
+    """A name with no slash is a socket in tmux's per-user folder, as with `tmux -L`."""
+    folder = os.path.join(os.path.realpath(os.environ.get("TMUX_TMPDIR") or "/tmp"), f"tmux-{os.getuid()}")
+    path = os.path.abspath(os.path.expanduser(name)) if "/" in name else os.path.join(folder, name)
+    if len(os.fsencode(path)) > 103:
+        raise MeshError(f"the socket path {path} is too long for a socket. Set TMUX_TMPDIR to a shorter folder.")
+    return path

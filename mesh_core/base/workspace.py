@@ -1,0 +1,103 @@
+"""Which project a command is about, and where its state is kept."""
+
+from __future__ import annotations
+
+import os
+
+from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.base.files import Folder
+
+BUS = "bus_queue.jsonl"
+
+
+class Workspace:
+    def __init__(self, root: str) -> None:
+        self.root = os.path.realpath(root)
+        self.memory = Folder(self.root, "memory")
+        self.notes = self.memory / "handoff"
+        self.mesh = self.memory / "mesh"
+        self.run = self.mesh / "run"
+
+    @property
+    def key(self) -> str:
+        return digest(self.root)[:10]
+
+    @property
+    def private(self) -> Folder:
+        """This workspace's part of the user's state folder. No sandbox writes here, so it may hold commands."""
+        return state_home() / self.key
+
+    def contains(self, folder: str) -> bool:
+        """True for the workspace, its subfolders and its worktrees, but not for a repository nested in it."""
+        if not folder:
+            return False
+        folder = os.path.realpath(folder)
+        checkout, own = _checkout(folder), _checkout(self.root)
+        if checkout == own:
+            return os.path.commonpath([folder, self.root]) == self.root
+        return bool(checkout and own) and _main_checkout(checkout) == own
+
+
+def digest(text: str) -> str:
+    import hashlib
+
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def user_folder(variable: str, default: str) -> str:
+    """An XDG folder. A relative value is void by the standard, and could point into a workspace."""
+    given = os.environ.get(variable, "")
+    return given if os.path.isabs(given) else os.path.expanduser(default)
+
+
+def state_home() -> Folder:
+    return Folder(user_folder("XDG_STATE_HOME", "~/.local/state"), "agent-mesh")
+
+
+def locate(given: str | None) -> Workspace:
+    if named := given or os.environ.get("AGENT_MESH_WORKSPACE"):
+        if not os.path.isdir(named := os.path.expanduser(named)):
+            raise UsageError(f"the workspace {named} is not a folder. Check --workspace and AGENT_MESH_WORKSPACE.")
+        return Workspace(named)
+    here, home = os.getcwd(), os.path.realpath(os.path.expanduser("~"))
+    if here == home:
+        return _only_running_workspace()
+    for folder in _upwards(here):
+        if folder == home:
+            break
+        if os.path.isfile(os.path.join(folder, "memory", "mesh", BUS)):
+            return Workspace(folder)
+        if os.path.exists(os.path.join(folder, ".git")):
+            return Workspace(_main_checkout(folder))
+    return Workspace(here)
+
+
+def _only_running_workspace() -> Workspace:
+    from mesh_core.base import remembered
+
+    running = remembered.running_workspaces()
+    if len(running) == 1:
+        return Workspace(running[0])
+    choices = f"Fleets are running in: {', '.join(running)}." if running else "No fleet is running."
+    raise MeshError(f"the home folder is not a workspace. {choices} Go to a project, or pass --workspace FOLDER.")
+
+
+def _upwards(folder: str) -> list[str]:
+    parent = os.path.dirname(folder)
+    return [folder] if parent == folder else [folder, *_upwards(parent)]
+
+
+def _checkout(folder: str) -> str:
+    """The root of the nearest git checkout at or above a folder, or an empty string."""
+    return next((above for above in _upwards(folder) if os.path.exists(os.path.join(above, ".git"))), "")
+
+
+def _main_checkout(checkout: str) -> str:
+    """A linked worktree's `.git` is a file that says `gitdir: MAIN/.git/worktrees/NAME`."""
+    link = os.path.join(checkout, ".git")
+    if not os.path.isfile(link):
+        return checkout
+    with open(link, "rb") as file:
+        target = os.fsdecode(file.read(8192)).removeprefix("gitdir: ").rstrip("\r\n")
+    main, found, _ = os.path.realpath(os.path.join(checkout, target)).rpartition("/.git/worktrees/")
+    return main if found else checkout
