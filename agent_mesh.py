@@ -135,9 +135,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
             Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to interrupt.*\Z"),
             Rule("status row", busy, Where.ABOVE, r"^[•◦] .*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"),
-            Rule(
-                "queued input", busy, Where.ABOVE, r"^• (Queued|Messages to be).*(\n .*)*\n  ↳ .*(\n .*)*\Z"
-            ),
+            Rule("queued input", busy, Where.ABOVE, r"^• (Queued|Messages to be).*(\n .*)*\n  ↳ .*(\n .*)*\Z"),
             Rule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
             Rule("usage limit", limited, Where.ABOVE, rf"^■ (.+\n)?.*{quota}", until=r"^[›•■]"),
             Rule(
@@ -304,6 +302,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             tested_version="0.19.0",
             screen=hermes,
             linger_seconds=0.2,
+            resets_path=True,
             headless_flags=("chat", "--quiet", "--query={prompt}"),  # --oneshot would approve everything
         ),
         AgentSpec(
@@ -346,10 +345,10 @@ def __getattr__(name: str) -> object:
 
 def main(argv: list[str] | None = None) -> int:
     """Run one command and return its exit status. A short form is known by the program's name."""
-    from mesh_core.commands import cli
+    from mesh_core.commands.cli import main as run
 
     words = sys.argv if argv is None else ["agent-mesh", *argv]
-    return cli.main(words, COMMANDS, _catalog, DEFAULT_FLEET)
+    return run(words, COMMANDS, _catalog, DEFAULT_FLEET)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from mesh_core.fleet.reading import box_capacity, fits_box, read_screen
+from mesh_core.fleet.reading import fits_box, read_screen
 from mesh_core.fleet.rules import ScreenRules
-from mesh_core.fleet.screen import cell_width
 from tests.recordings import RULES, load, recordings
 
 EVERYTHING = recordings()
@@ -78,8 +77,8 @@ def shows_its_paste(recording):
 
 
 @pytest.mark.parametrize("each", recordings("*/*-paste-capacity-*"), ids=lambda each: each.name)
-def test_the_worst_line_of_the_boxs_capacity_is_shown_whole(each):
-    assert box_capacity(each.screen, each.rules) == cell_width(each.pasted)
+def test_a_line_that_wraps_badly_fits_and_is_shown_whole(each):
+    assert fits_box(each.pasted, each.screen, each.rules)
     assert "".join(each.read().box.split()) == "".join(each.pasted.split())
 
 

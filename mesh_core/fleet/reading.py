@@ -9,12 +9,12 @@
 import re
 from dataclasses import dataclass
 
+from mesh_core.base.processes import SHELLS
 from mesh_core.fleet.box import Box, find_box
 from mesh_core.fleet.rules import Rule, ScreenRules, Where
 from mesh_core.fleet.screen import Screen, cell_width
 from mesh_core.fleet.states import State
 
-_SHELLS = frozenset({"sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"})
 _VIEWERS = frozenset({"vi", "vim", "nvim", "view", "nano", "pico", "emacs", "hx", "less", "more", "man"})
 _SUSPENDED = re.compile(r"^(zsh: suspended|\[\d+\]\s*[+-]?\s+(\d+ )?(Stopped|suspended))", re.MULTILINE)
 _LAUNCH_ROWS = 4  # a wrapped command line, and nothing drawn yet
@@ -48,7 +48,7 @@ def read_screen(screen: Screen, rules: ScreenRules, *, past_limit: bool = False)
     rows = screen.rows()
     box = find_box(screen, rows, rules)
     # A wrapper script shows as a shell too, but its agent has a box or hides the cursor.
-    if box is None and command in _SHELLS and screen.cursor_flag:
+    if box is None and command in SHELLS and screen.cursor_flag:
         if _SUSPENDED.search("\n".join(rows[: screen.cursor_y][-4:])):
             return Reading(State.BLOCKED, f"suspended, with {command} in front", None)
         return Reading(State.EXITED, f"{command} is in front, with no input box", None)
@@ -70,15 +70,8 @@ def read_screen(screen: Screen, rules: ScreenRules, *, past_limit: bool = False)
     return Reading(State.UNKNOWN, "no input box at the cursor, and no rule matches", None)
 
 
-def box_capacity(screen: Screen, rules: ScreenRules) -> int:
-    """How many cells of any pasted text surely stay in view, neither scrolled nor collapsed."""
-    columns, rows = _box_size(screen, rules)
-    # A word that does not fit moves down whole, so only two rows together are sure to fill one.
-    return min(rules.paste_limit, columns * (rows + 1) // 2)
-
-
 def fits_box(line: str, screen: Screen, rules: ScreenRules) -> bool:
-    """Whether the box would show all of this line, or its marker. Often so well past `box_capacity`."""
+    """Whether the box would show all of this line, or its marker."""
     if len(line) > rules.paste_limit:
         return bool(rules.collapsed)
     columns, rows = _box_size(screen, rules)

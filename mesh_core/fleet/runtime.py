@@ -22,4 +22,5 @@ class AgentSpec:
     mesh_variables: tuple[str, ...] = ()  # the same, as NAME=value
     flags: tuple[str, ...] = ()  # the user's own, from the config
     headless_flags: tuple[str, ...] = ()  # its one-shot form; the prompt is stdin, or `{prompt}`
+    resets_path: bool = False  # its commands do not see the PATH that it was launched with
     shares_environment: bool = False  # started by hand, its commands may see another pane's variables

@@ -1,0 +1,136 @@
+"""Handing out agents: reuse an idle one, or open a window.
+
+Discovering, judging, numbering and creating happen under one lock. Waiting for an agent does not.
+"""
+
+import contextlib
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from filelock import FileLock, Timeout
+
+from mesh_core.base.errors import MeshError
+from mesh_core.base.tmux import command, only_if, set_pane_options
+from mesh_core.fleet import launch, names, session
+from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.discovery import View, discover
+from mesh_core.fleet.environment import user_environment
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.states import State
+
+_LOCK_SECONDS = 60
+_HANDED_SECONDS = 10  # for the caller to send its first message
+
+
+@dataclass(frozen=True)
+class Request:
+    runtime: AgentSpec
+    caller: str = "operator"  # an instance, if an agent asks
+    new: bool = False
+    asked_at: float = field(default_factory=time.time)
+
+
+@contextlib.contextmanager
+def allocating(fleet: Fleet) -> Iterator[tuple[View, dict[str, str]]]:
+    """The critical section, with a fresh view of a running fleet and the environment for new agents."""
+    environment = user_environment(fleet.workspace)
+    fleet.workspace.private.make()
+    lock = FileLock(fleet.workspace.private.path("allocation.lock"), fallback_to_soft=False)
+    try:
+        lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.02)
+    except Timeout:
+        raise MeshError(
+            f"another command has held {lock.lock_file} for {_LOCK_SECONDS} s. End it, and retry."
+        ) from None
+    try:
+        yield session.ensure(fleet, environment), environment
+    finally:
+        lock.release()
+
+
+def allocate(fleet: Fleet, request: Request, engaged: Callable[[], Collection[str]]) -> tuple[str, bool]:
+    """An instance for the caller, and whether it was reused. `engaged` gives those with mail or a reply owed."""
+    with allocating(fleet) as (view, environment):
+        handed = f"{time.time()} {request.caller}"
+        if agent := reusable(view, request, engaged(), time.time()):
+            fleet.tmux.run(*set_pane_options(agent.pane.id, handed=handed))
+            return agent.instance, True
+        refuse_if_stuck(view, request.runtime)
+        return create(
+            fleet, view, launch.prepare(fleet, request.runtime, environment), environment, handed=handed
+        ), False
+
+
+def reusable(view: View, request: Request, engaged: Collection[str], now: float) -> Agent | None:
+    def spoken_for(agent: Agent) -> bool:
+        when, _, caller = agent.pane.option("handed").partition(" ")
+        # A caller that asks twice at once wants two agents; one that asks again later wants the same.
+        other = caller != request.caller or float(when) > request.asked_at
+        return other and now - float(when or 0) < _HANDED_SECONDS
+
+    idle = (agent for agent in view.agents if agent.tool == request.runtime.tool and agent.state is State.IDLE)
+    free = (agent for agent in idle if agent.instance not in (request.caller, *engaged) and not agent.option("team"))
+    return None if request.new else next((agent for agent in free if not spoken_for(agent)), None)
+
+
+def refuse_if_stuck(view: View, runtime: AgentSpec) -> None:
+    """Another window would only meet the same usage limit or start-up dialog."""
+    for agent in view.agents:
+        at_dialog = agent.state is State.BLOCKED and agent.option("launched") and not agent.option("ready")
+        if agent.tool == runtime.tool and (agent.state is State.LIMITED or at_dialog):
+            raise MeshError(
+                f"{agent.id} is {agent.state} ({agent.reason}), so no other {runtime.tool} was opened. "
+                f"See to it (ta), close it (agent-mesh close {agent.id}), or use another runtime."
+            )
+
+
+def refuse_if_full(fleet: Fleet, view: View, more: int = 1) -> None:
+    if sum(agent.alive for agent in view.agents) + more > (limit := fleet.settings.limits.agents):
+        raise MeshError(
+            f"the fleet may hold {limit} agents. Close one with agent-mesh close ID, or raise limits.agents."
+        )
+
+
+def create(fleet: Fleet, view: View, prepared: launch.Launch, environment: dict[str, str], **options: str) -> str:
+    refuse_if_full(fleet, view)
+    ordinal = names.lowest_free(agent.ordinal for agent in view.agents)
+    pane = session.new_window(fleet, environment)
+    launch.start(fleet, pane, prepared, ordinal, names.window_name(prepared.runtime, ordinal), **options)
+    return prepared.instance
+
+
+def top_up(fleet: Fleet, tools: Sequence[str]) -> tuple[list[str], dict[str, MeshError]]:
+    """Start the fleet, and each of these runtimes that has no agent. Returns the new instances, and by tool
+    why one could not be started."""
+    started, problems = [], {}
+    with allocating(fleet) as (view, environment):
+        for tool in tools:
+            runtime = fleet.runtime(tool)
+            if sum(serves(agent, runtime.tool) for agent in view.agents) >= tools.count(tool):
+                continue
+            try:
+                started.append(create(fleet, view, launch.prepare(fleet, runtime, environment), environment))
+                view = discover(fleet)
+            except MeshError as error:
+                problems[tool] = error
+    return started, problems
+
+
+def serves(agent: Agent, tool: str) -> bool:
+    """Whether an agent counts toward the default fleet."""
+    return agent.tool == tool and agent.alive and agent.state is not State.FOREIGN and not agent.option("team")
+
+
+def close(fleet: Fleet, agent: Agent, force: bool, engaged: Collection[str]) -> None:
+    if not force and agent.alive:
+        starting = agent.option("launched") and not agent.option("ready")
+        if agent.state not in (State.IDLE, State.LIMITED) and not starting:
+            raise MeshError(f"{agent.id} is {agent.state} ({agent.reason}), so it was not closed. --force closes it.")
+        if agent.instance in engaged:
+            raise MeshError(f"{agent.id} has mail or owes a reply, so it was not closed. --force closes it.")
+    elif not force and not agent.pane.flag("pane_dead"):
+        raise MeshError(f"{agent.id} has quit, and its pane is someone's shell. --force closes it.")
+    same = {name: agent.pane.formats[name] for name in ("pid", "pane_pid")}
+    fleet.tmux.run(only_if(agent.pane.id, same, [command("kill-pane", "-t", agent.pane.id)]))

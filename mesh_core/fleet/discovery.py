@@ -1,0 +1,135 @@
+"""Finding the fleet's agents. Discovery is the truth, and "cannot see" is never taken for "gone"."""
+
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from mesh_core.base import processes, remembered
+from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
+from mesh_core.base.tmux import only_if, set_pane_options
+from mesh_core.fleet import names, registry
+from mesh_core.fleet.agent import Agent, judge
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.panes import OPTIONS, Listing, Pane, list_panes
+from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.states import State
+
+
+@dataclass(frozen=True)
+class View:
+    server: str
+    agents: tuple[Agent, ...]
+    panes: tuple[Pane, ...]  # every pane of the session, agent or not
+
+    def instance(self, token: str) -> Agent | None:
+        return next((agent for agent in self.agents if agent.instance == token), None)
+
+    @functools.cached_property
+    def records(self) -> list[registry.Record]:
+        return [registry.record(agent, self.server) for agent in self.agents]
+
+    def resolve(self, address: str) -> Agent:
+        return self.agents[self.records.index(registry.resolve(address, self.records))]
+
+
+def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] | None = None) -> View:
+    """Look at the fleet, adopt new agents, and register what was found.
+
+    A previous view says which panes to capture, which saves a tmux call. With it, `only` may name the
+    instances to judge afresh; the others stay as they were, unless the panes themselves have changed.
+    """
+    if previous and only is not None and (view := _look_again(fleet, previous, only)):
+        return view
+    listing = _listing(fleet, [pane.id for pane in previous.panes if pane.screen] if previous else [])
+    if any(not pane.screen and _claim(fleet, pane) for pane in listing.panes):
+        listing = _listing(fleet, [pane.id for pane in listing.panes if _claim(fleet, pane)])
+    view = View(listing.server, _name(_agents(fleet, listing)), tuple(listing.panes))
+    if adoptions := [line for agent in view.agents for line in _adoption(agent)]:
+        fleet.tmux.run(*adoptions)
+    if not previous or previous.records != view.records:
+        registry.register(fleet.workspace, view.records)
+        remembered.remember(fleet.workspace, socket=fleet.tmux.socket, server=view.server)
+    return view
+
+
+def _listing(fleet: Fleet, capture: list[str]) -> Listing:
+    try:
+        return list_panes(fleet.tmux, capture)
+    except NoFleet as error:
+        known = remembered.recall(fleet.workspace.private)
+        if error.server_answered or known.socket != fleet.tmux.socket:
+            raise
+        if not processes.server_is_alive(known.server):
+            if not fleet.workspace.private.is_writable():  # a sandbox hides both the socket and the process
+                raise Sandboxed("the fleet cannot be seen from this sandbox.") from None
+            raise
+        raise Unreachable(
+            f"the fleet's tmux server is running, but does not answer at {known.socket}. "
+            f"If the socket was deleted, this makes it again: kill -USR1 {processes.server_pid(known.server)}"
+        ) from None
+
+
+def _look_again(fleet: Fleet, previous: View, only: Collection[str]) -> View | None:
+    listing = _listing(fleet, [agent.pane.id for agent in previous.agents if agent.instance in only])
+    panes = {pane.id: pane for pane in listing.panes}
+    if listing.server != previous.server or list(panes) != [pane.id for pane in previous.panes]:
+        return None
+    find, agents = processes.lookup(), list(previous.agents)
+    for number, before in enumerate(agents):
+        if before.instance in only:
+            now = _guard(fleet, judge(panes[before.pane.id], before.runtime, before.ordinal, listing.server, find))
+            if (now.instance, now.pid, now.stamped) != (before.instance, before.pid, True):
+                return None
+            agents[number] = replace(now, id=before.id)
+    return replace(previous, agents=tuple(agents))
+
+
+def _claim(fleet: Fleet, pane: Pane) -> tuple[AgentSpec, int] | None:
+    """The runtime and ordinal that a pane's options, or else its window's name, give it."""
+    named = names.parse_window(pane.formats["window_name"], pane.position[0], fleet.runtimes.values())
+    stamped = fleet.runtimes.get(pane.option("tool"))
+    if stamped and (pane.option("team") or not named or named[0] is not stamped):
+        pid = pane.option("pid")
+        if not named or (pid.isdecimal() and processes.lookup()(int(pid))):
+            return stamped, int(pane.option("ordinal"))
+    return named
+
+
+def _agents(fleet: Fleet, listing: Listing) -> list[Agent]:
+    find, agents = processes.lookup(), []
+    for _, panes in groupby(listing.panes, lambda pane: pane.position[0]):
+        candidates = [judge(pane, *claim, listing.server, find) for pane in panes if (claim := _claim(fleet, pane))]
+        # Other panes of an agent's window are someone's shells. With no agent in sight, one stands for it.
+        known = [agent for agent in candidates if agent.recognised and (agent.alive or agent.option("team"))]
+        agents += known or sorted(candidates, key=lambda agent: (not agent.stamped, not agent.alive))[:1]
+    return [_guard(fleet, agent) for agent in agents]
+
+
+def _guard(fleet: Fleet, agent: Agent) -> Agent:
+    if not agent.alive or fleet.workspace.contains(agent.pane.cwd):
+        return agent
+    if not agent.pane.cwd:  # it is starting or ending at this moment
+        return replace(agent, state=State.UNKNOWN, reason="its folder cannot be seen")
+    return replace(agent, state=State.FOREIGN, reason=f"it is in {agent.pane.cwd}, outside this workspace")
+
+
+def _name(agents: list[Agent]) -> tuple[Agent, ...]:
+    named, tools = [], set()
+    for agent in agents:
+        name = agent.option("name")
+        if not name:
+            name = f"{agent.tool}-{agent.ordinal}" if agent.tool in tools else agent.runtime.agent_id
+            tools.add(agent.tool)
+        named.append(replace(agent, id=name))
+    return tuple(named)
+
+
+def _adoption(agent: Agent) -> list[str]:
+    """Stamp a hand-started agent's pane, so that it is still known when suspended or renamed."""
+    if agent.stamped or not agent.recognised or agent.state is State.FOREIGN:
+        return []
+    options = dict.fromkeys(OPTIONS, "")
+    options.update(instance=agent.instance, pid=str(agent.pid), tool=agent.tool, ordinal=str(agent.ordinal))
+    unchanged = {name: agent.pane.formats[name] for name in ("pid", "pane_pid", "@mesh_instance")}
+    return [only_if(agent.pane.id, unchanged, set_pane_options(agent.pane.id, **options))]

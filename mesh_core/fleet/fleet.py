@@ -1,0 +1,105 @@
+"""One workspace's fleet: its settings, its runtimes and its tmux socket."""
+
+import os
+import shlex
+from dataclasses import dataclass
+
+from mesh_core.base import remembered, schema, settings
+from mesh_core.base.errors import MeshError, suggest
+from mesh_core.base.processes import server_is_alive
+from mesh_core.base.settings import Settings
+from mesh_core.base.tmux import Tmux, socket_path
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet.runtime import AgentSpec
+
+RESERVED_NAMES = ("operator", "mesh", "all", "leader")
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """What the entry point passes down."""
+
+    rows: tuple[AgentSpec, ...]
+    default_fleet: tuple[str, ...]
+    short_forms: dict[str, str]  # executable -> command
+
+
+@dataclass(frozen=True)
+class Fleet:
+    workspace: Workspace
+    catalog: Catalog
+    settings: Settings
+    runtimes: dict[str, AgentSpec]  # the catalog's rows with the config's additions and amendments
+    tmux: Tmux
+
+    @property
+    def default_tools(self) -> tuple[str, ...]:
+        configured = self.settings.default_fleet
+        return self.catalog.default_fleet if configured is None else configured
+
+    def runtime(self, tool: str) -> AgentSpec:
+        return find_runtime(self.runtimes, tool)
+
+
+def load(workspace: Workspace, catalog: Catalog, socket: str | None, config: bytes | None = None) -> Fleet:
+    chosen, runtimes = configure(catalog, config)
+    known = remembered.recall(workspace.private)
+    name = socket or os.environ.get("AGENT_MESH_SOCKET") or chosen.socket
+    if not name:  # cron may lack the TMUX_TMPDIR that the running fleet was started with
+        name = known.socket if server_is_alive(known.server) else f"mesh-{workspace.key}"
+    return Fleet(workspace, catalog, chosen, runtimes, Tmux(socket_path(name), known.path))
+
+
+def configure(catalog: Catalog, config: bytes | None = None) -> tuple[Settings, dict[str, AgentSpec]]:
+    try:
+        chosen = settings.parse(settings.read_config() if config is None else config)
+        runtimes = {row.tool: row for row in catalog.rows}
+        for tool, table in chosen.runtimes.items():
+            base = runtimes.get(tool) or AgentSpec(f"{tool}-main", tool, tool, tool)
+            runtimes[tool] = schema.build(AgentSpec, table, f"runtimes.{tool}", base)
+            _check_row(tool, runtimes)
+        for tool in chosen.default_fleet or ():
+            find_runtime(runtimes, tool, "default_fleet: ")
+        for name, agent in chosen.headless.items():
+            _check_headless(name, find_runtime(runtimes, agent.runtime, f"headless.{name}.runtime: "), runtimes)
+    except MeshError as error:
+        raise MeshError(f"{settings.config_path()}: {error}") from None
+    return chosen, runtimes
+
+
+def find_runtime(runtimes: dict[str, AgentSpec], tool: str, where: str = "") -> AgentSpec:
+    if found := runtimes.get(tool) or runtimes.get(tool.lower()):
+        return found
+    raise MeshError(
+        f"{where}there is no runtime {tool!r}.{suggest(tool, runtimes)} The runtimes are: {', '.join(runtimes)}."
+    )
+
+
+def _check_row(tool: str, runtimes: dict[str, AgentSpec]) -> None:
+    row = runtimes[tool]
+    others = [other for name, other in runtimes.items() if name != tool]
+    if row.tool != tool:
+        raise MeshError(f"runtimes.{tool}.tool must be the table's own name. Remove it.")
+    for key in ("tool", "agent_id", "window_name"):
+        value = getattr(row, key)
+        taken = [*RESERVED_NAMES, *(getattr(other, key).casefold() for other in others)]
+        if not settings.NAME.fullmatch(value) or value.casefold() in taken:
+            raise MeshError(f"runtimes.{tool}.{key}: {value!r} is taken, or is not one plain word. Choose another.")
+    try:
+        shlex.split(row.launch_command)[0]
+    except (ValueError, IndexError):
+        raise MeshError(f"runtimes.{tool}.launch_command must name a program, and close its quotes.") from None
+
+
+def _check_headless(name: str, row: AgentSpec, runtimes: dict[str, AgentSpec]) -> None:
+    if name in RESERVED_NAMES or could_be_pane(name, runtimes):
+        raise MeshError(f"headless.{name}: that name is already an address. Choose another.")
+    if not row.headless_flags:
+        raise MeshError(f"headless.{name}: {row.tool} has no one-shot form. Set runtimes.{row.tool}.headless_flags.")
+
+
+def could_be_pane(address: str, runtimes: dict[str, AgentSpec]) -> bool:
+    """Whether a fleet of these runtimes could ever give out this address."""
+    tool, _, ordinal = address.rpartition("-")
+    named = any(address in (row.tool, row.agent_id) for row in runtimes.values())
+    return named or (tool in runtimes and ordinal.isdecimal())

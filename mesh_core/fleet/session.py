@@ -1,0 +1,71 @@
+"""The fleet's tmux session and its windows, made with libtmux."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+
+import libtmux
+from libtmux.exc import LibTmuxException
+
+from mesh_core.base.errors import MeshError, NoFleet
+from mesh_core.base.tmux import SESSION, TARGET, command
+from mesh_core.fleet.discovery import View, discover
+from mesh_core.fleet.environment import commands_folder
+from mesh_core.fleet.fleet import Fleet
+
+# Holds a new pane until `launch.start` puts an agent there, and closes it if that never happens.
+PLACEHOLDER = "exec /bin/sleep 30"
+_DETACHED_SIZE = (160, 48)
+
+
+@contextlib.contextmanager
+def server(fleet: Fleet, environment: dict[str, str]) -> Iterator[libtmux.Server]:
+    """libtmux has no time-out, so use this only just after a discovery has shown that the server answers.
+
+    It also takes no environment or folder: tmux gets this process's. A folder is not passed with -c,
+    which would expand `#` in its name.
+    """
+    before = dict(os.environ)
+    _set_environment(environment)
+    try:
+        with contextlib.chdir(fleet.workspace.root):
+            yield libtmux.Server(socket_path=fleet.tmux.socket, tmux_bin=fleet.tmux.program)
+    except LibTmuxException as error:
+        raise MeshError(f"tmux refused: {error}") from None
+    finally:
+        _set_environment(before)
+
+
+def _set_environment(environment: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+def ensure(fleet: Fleet, environment: dict[str, str]) -> View:
+    """Discover the fleet, starting it first if there is none. The caller holds the allocation lock."""
+    with contextlib.suppress(NoFleet):
+        return discover(fleet)
+    _make_socket_folder(os.path.dirname(fleet.tmux.socket))
+    path = os.pathsep.join((environment.get("PATH", os.defpath), commands_folder(fleet)))
+    with server(fleet, environment | {"PATH": path}) as tmux:
+        tmux.new_session(SESSION, window_name="shell", x=_DETACHED_SIZE[0], y=_DETACHED_SIZE[1])
+    # Whatever the user's tmux.conf says, agents go on when nobody watches.
+    fleet.tmux.run(command("set-option", "-t", TARGET, "destroy-unattached", "off"))
+    return discover(fleet)
+
+
+def _make_socket_folder(folder: str) -> None:
+    os.makedirs(folder, 0o700, exist_ok=True)
+    found = os.stat(folder)
+    if found.st_uid not in (os.getuid(), 0) or (found.st_mode & stat.S_IWOTH and not found.st_mode & stat.S_ISVTX):
+        raise MeshError(f"others can replace a socket in {folder}. Set TMUX_TMPDIR to a folder of your own.")
+
+
+def new_window(fleet: Fleet, environment: dict[str, str]) -> str:
+    """The pane of a new window, holding the placeholder."""
+    with server(fleet, environment) as tmux:
+        session = tmux.sessions.get(session_name=SESSION, default=None)
+        if not session:
+            raise NoFleet
+        return str(session.new_window("starting", window_shell=PLACEHOLDER).pane_id)
