@@ -1,0 +1,168 @@
+"""Every message's present state, from the index of the bus."""
+
+import json
+import sqlite3
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mesh_core.base import bus
+from mesh_core.base.errors import MeshError, suggest
+from mesh_core.base.index import Index
+from mesh_core.base.workspace import Workspace
+from mesh_core.mail import bare
+from mesh_core.mail.message import ID, OPERATOR, QUEUED, RULES, Kind, Message, Status, describe, fold
+
+# `changed` is the bus line that last changed a message. `todo` lists the few that need someone.
+_TABLES = """
+    CREATE TABLE messages (
+        number INTEGER PRIMARY KEY, id TEXT UNIQUE, changed INTEGER, todo TEXT,
+        sender TEXT, receiver TEXT, sent TEXT, parent TEXT, status TEXT, fields TEXT
+    );
+    CREATE INDEX by_change ON messages (changed);
+    CREATE INDEX by_todo ON messages (todo) WHERE todo IS NOT NULL;
+    CREATE INDEX by_sender ON messages (sender, receiver, sent);
+    CREATE INDEX by_parent ON messages (parent) WHERE parent IS NOT NULL;
+"""
+_BLANK = vars(Message(""))
+
+
+def _load(stored: str) -> Message:
+    values = json.loads(stored)
+    return Message(**values | {"kind": Kind(values["kind"]), "status": Status(values["status"])})
+
+
+def _todo(message: Message) -> str | None:
+    if message.active:
+        return "unread and active" if _unread(message) else "active"
+    return "unread" if _unread(message) else "orphaned" if message.orphaned and not message.resent else None
+
+
+def _unread(message: Message) -> bool:
+    return message.to_instance == OPERATOR and message.status is Status.DELIVERED and not message.read
+
+
+def _take(database: sqlite3.Connection, event: dict[str, Any], number: int, offset: int) -> None:
+    is_bare = "event" not in event
+    event = bare.as_event(event, number) if is_bare else event
+    name, about = event["event"], event.get("id")
+    if not isinstance(name, str) or not isinstance(about, str):
+        raise ValueError("an event needs a name and an id")
+    if name != "message" and name not in RULES:
+        return  # about something other than a message
+    if not ID.fullmatch(about):
+        raise ValueError("the id is not a message's")
+    row = database.execute("SELECT fields FROM messages WHERE id = ?", (about,)).fetchone()
+    before = row and _load(row[0])
+    after = fold(before, event, number)
+    if not after or after is before:
+        return
+    after = replace(after, bare_offset=offset) if is_bare else after
+    values = {key: value for key, value in vars(after).items() if value != _BLANK[key] or key in ("kind", "status")}
+    database.execute(
+        "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(after.number, after.id, number, _todo(after), after.sender, after.to),
+            *(after.sent, after.parent or None, after.status.value, json.dumps(values)),
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class Filter:
+    agent: str = ""
+    status: str = ""
+    since: str = ""
+    until: str = ""
+
+    def condition(self) -> tuple[str, list[str]]:
+        tests = {
+            "? IN (sender, receiver)": self.agent,
+            "status = ?": self.status,
+            "sent >= ?": self.since,
+            "sent < ?": self.until,
+        }
+        given = {test: value for test, value in tests.items() if value}
+        return " AND ".join(given) or "TRUE", list(given.values())
+
+
+_EVERYTHING = Filter()
+
+
+class Ledger:
+    """Queries see the bus as it was at the last `refresh`, or at the first query."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.index = Index(workspace, _TABLES, _take)
+        self.refresh = self.index.refresh
+
+    def record(self, *events: dict[str, object]) -> None:
+        if events:
+            bus.append(self.workspace, *events)
+            self.refresh()
+
+    def _select(self, where: str, *values: object) -> list[Message]:
+        return [_load(row[0]) for row in self.index.rows(f"SELECT fields FROM messages WHERE {where}", *values)]
+
+    def _with_todo(self, *todo: str) -> list[Message]:
+        found = self._select(f"todo IN ({', '.join('?' * len(todo))})", *todo)
+        return sorted(found, key=lambda message: message.number)
+
+    def find(self, message: str) -> Message | None:
+        return next(iter(self._select("id = ?", message)), None) if ID.fullmatch(message) else None
+
+    def get(self, message: str) -> Message:
+        if found := self.find(message):
+            return found
+        recent = [each.id for each in self.latest(200)]
+        raise MeshError(f"there is no message {message!r}.{suggest(message, recent)} agent-mesh log lists them.")
+
+    def describe(self, message: Message) -> dict[str, Any]:
+        return describe(message, self.find(message.reply))
+
+    def active(self) -> list[Message]:
+        return self._with_todo("active", "unread and active")
+
+    def unread(self) -> list[Message]:
+        """The operator's mail."""
+        return self._with_todo("unread", "unread and active")
+
+    def count_unread(self) -> int:
+        query = "SELECT count(*) FROM messages WHERE todo IN ('unread', 'unread and active')"
+        return int(self.index.rows(query)[0][0])
+
+    def queued(self) -> list[Message]:
+        return [message for message in self.active() if message.status in QUEUED]
+
+    def orphaned(self) -> list[Message]:
+        return [each for each in self._with_todo("orphaned", "active") if each.orphaned and not each.resent]
+
+    def engaged(self) -> set[str]:
+        """The instances that have queued mail or owe a reply."""
+        self.refresh()
+        return {each.to_instance for each in self.active() if each.status in QUEUED or each.awaits_reply}
+
+    def changed_since(self, line: int, wanted: Filter = _EVERYTHING) -> list[Message]:
+        where, values = wanted.condition()
+        return self._select(f"changed > ? AND {where} ORDER BY changed", line, *values)
+
+    def children(self, message: str) -> list[Message]:
+        return sorted(self._select("parent = ?", message), key=lambda child: child.number)
+
+    def latest(self, count: int, wanted: Filter = _EVERYTHING) -> list[Message]:
+        """The newest that pass the filter, oldest first."""
+        where, values = wanted.condition()
+        return self._select(f"{where} ORDER BY number DESC LIMIT ?", *values, count)[::-1]
+
+    def count_sent(self, sender: str, receiver: str, since: str) -> int:
+        """Of those that were accepted, replies aside."""
+        query = "SELECT count(*) FROM messages WHERE sender = ? AND receiver = ? AND sent > ?"
+        query += " AND json_extract(fields, '$.depth') AND json_extract(fields, '$.kind') != 'reply'"
+        return int(self.index.rows(query, sender, receiver, since)[0][0])
+
+    def skipped(self, after: int = 0, most: int = 20) -> list[tuple[int, str]]:
+        """The number of each bus line that could not be used, and why."""
+        return self.index.rows("SELECT line, why FROM skipped WHERE line > ? ORDER BY line LIMIT ?", after, most)
+
+    def count_skipped(self) -> int:
+        return int(self.index.rows("SELECT count(*) FROM skipped")[0][0])

@@ -1,0 +1,58 @@
+"""The one line that is typed for a message. Pure.
+
+It starts with `[mesh` and ends with `[end]`, so no text of the sender's is at either end, where
+runtimes give `!`, `/`, `@`, `$` and `\\` a meaning.
+"""
+
+import unicodedata
+from collections.abc import Callable
+
+from mesh_core.mail.message import Kind, Message
+
+MOST_BYTES = 700
+MOST_FOR_A_WORKER = 199  # characters
+_LEAST_SUMMARY = 12  # characters; with less room than this, the line drops words of its own
+
+
+def plain(text: str) -> str:
+    """One line, with nothing that a terminal acts on or that an input box would not show as it is."""
+    shown = "".join(" " if char.isspace() else char for char in unicodedata.normalize("NFC", text))
+    return " ".join("".join(char for char in shown if unicodedata.category(char)[0] != "C").split())
+
+
+def typed_line(message: Message, note: str, reply_command: str, fits_box: Callable[[str], bool]) -> str:
+    """As much as fits: the summary is cut first, then our own words. Empty if not even the note's path fits."""
+    summary = plain(message.summary)[:MOST_BYTES]
+    answered = message.about if message.kind is Kind.REMINDER else message.id
+    reply = f"{reply_command} {plain(answered)} 'DONE: ...'"
+    head, middle = f"[mesh {message.id} from {plain(message.sender)[:64]}] ", f" | note: {note}"
+    tails = [f"{middle} [end]"]
+    if message.kind in (Kind.REQUEST, Kind.REMINDER):
+        tails = [f"{middle} | when finished run: {reply} (or 'FAIL: ...') [end]", f"{middle} | then: {reply} [end]"]
+
+    def fits(line: str) -> bool:
+        return len(line.encode(errors="replace")) <= MOST_BYTES and line.isprintable() and fits_box(line)
+
+    def cut(length: int, tail: str) -> str:
+        return head + (summary if length >= len(summary) else f"{summary[:length].rstrip()}…") + tail
+
+    for tail in tails:
+        short, long = min(_LEAST_SUMMARY, len(summary)), len(summary)
+        if fits(cut(long, tail)):
+            return cut(long, tail)
+        if fits(cut(short, tail)):
+            while long - short > 1:
+                halfway = (short + long) // 2
+                short, long = (halfway, long) if fits(cut(halfway, tail)) else (short, halfway)
+            return cut(short, tail)
+    least = f"[mesh {message.id}] read {note} [end]"  # the note says who asks, and how to reply
+    return least if fits(least) else ""
+
+
+def box_holds(box: str | None, line: str) -> bool:
+    """Whether a box shows this line and nothing else. Wrapping moves spaces, and terminals drop joiners."""
+    return box is not None and _visible(box) == _visible(line)
+
+
+def _visible(text: str) -> str:
+    return "".join(char for char in plain(text) if char != " " and not unicodedata.category(char).startswith("M"))

@@ -1,0 +1,205 @@
+"""A message, and how bus events fold into it. Pure.
+
+Anyone can append to the bus, so each event may set only its own fields, of the right type, and only
+from the statuses where it makes sense. Any other is ignored: a late event cannot undo an earlier one.
+"""
+
+import re
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+from typing import Any
+
+OPERATOR = "operator"  # the person; also the mailbox of every sender that has no pane
+MESH = "mesh"  # the sender of reminders and notices
+HEADLESS = "headless:"  # with its name, stands where a pane agent has its instance
+ID = re.compile(r"m[0-9a-z]{5,20}")
+
+
+class Status(StrEnum):
+    PENDING = "pending"  # waiting; `reason` says for what
+    NOTIFIED = "notified"  # seen in the receiver's input box; --manual stops here
+    DELIVERED = "delivered"  # the receiver took it
+    COMPLETED = "completed"  # answered, with anything but FAIL
+    FAILED = "failed"  # refused, undeliverable, or answered with FAIL
+    CANCELLED = "cancelled"  # withdrawn, or discarded from the box by a person
+    UNCONFIRMED = "unconfirmed"  # typed, and nobody can tell whether it was taken
+
+
+class Kind(StrEnum):
+    REQUEST = "request"  # asks for a reply
+    NOTICE = "notice"
+    REPLY = "reply"
+    REMINDER = "reminder"  # from the mesh: a reply is owed
+    NUDGE = "nudge"  # from the mesh: tries whether a usage limit has ended
+
+
+QUEUED = (Status.PENDING, Status.NOTIFIED)
+OPEN = (*QUEUED, Status.DELIVERED)
+
+
+@dataclass(frozen=True)
+class Message:
+    id: str
+    sent: str = ""
+    number: int = 0  # of its first bus line, which orders the queues
+    kind: Kind = Kind.REQUEST
+    sender: str = ""
+    to: str = ""
+    summary: str = ""
+    manual: bool = False
+    context: str = ""
+    constraints: list[str] = field(default_factory=list)
+    expected_output: str = ""
+    reply_to: str = ""  # the request that a reply closes
+    about: str = ""  # the message that a reminder or a notice from the mesh concerns
+    parent: str = ""
+    origin: str = ""  # where the command ran, as `outbox.origin` writes it
+    terminal: bool = False  # whether it ran at a terminal
+    socket: str = ""  # the fleet that the sender asked for, if it named one
+    owner: str = ""  # the plan or schedule that sent it, and that deals with its outcome
+    bare_offset: int = -1  # where its line starts on the bus, if a program appended it bare
+    # Settled when the dispatcher accepts it:
+    accepted: str = ""  # when
+    from_instance: str = ""
+    to_instance: str = ""
+    server: str = ""  # the tmux server that the receiver ran under
+    task_chain: list[str] = field(default_factory=list)
+    depth: int = 0
+    # Its progress:
+    status: Status = Status.PENDING
+    reason: str = ""
+    hold: str = ""  # one word for what holds it up; mostly the receiver's state
+    updated: str = ""
+    line: str = ""  # what is typed; set before the first paste
+    pane: str = ""  # the server and pane that it is typed into
+    pastes: int = 0
+    reply: str = ""
+    orphaned: bool = False  # its receiver died
+    resent: str = ""  # the message that took its place
+    reminded: bool = False
+    unanswered: bool = False
+    told: bool = False  # its sender knows that it failed
+    read: bool = False  # printed by `wait` or `inbox`
+
+    @property
+    def note(self) -> str:
+        return f"memory/handoff/{self.id}.md"
+
+    @property
+    def envelope_lines(self) -> list[str]:
+        """For a receiver that is given the message's text, and not its note."""
+        parts = [("Context", self.context), *(("Constraint", each) for each in self.constraints)]
+        return [f"{label}: {text}" for label, text in (*parts, ("Expected output", self.expected_output)) if text]
+
+    @property
+    def awaits_reply(self) -> bool:
+        return self.kind is Kind.REQUEST and self.status in OPEN
+
+    @property
+    def owed(self) -> bool:
+        """A request that its receiver has, or may have by now, and has not answered."""
+        return self.awaits_reply and (self.status is not Status.PENDING or bool(self.line))
+
+    @property
+    def untold(self) -> bool:
+        lost = self.status in (Status.FAILED, Status.UNCONFIRMED) and not self.reply
+        return lost and not self.told and not self.owner and self.origin != MESH
+
+    @property
+    def active(self) -> bool:
+        """Whether the dispatcher may still have to act on it."""
+        return self.status in QUEUED or self.awaits_reply or self.untold
+
+
+@dataclass(frozen=True)
+class Rule:
+    applies: tuple[Status, ...]
+    takes: str = ""  # the event's fields that are copied
+    sets: dict[str, Any] = field(default_factory=dict)
+
+
+_ANY = tuple(Status)
+_FREE = {"reason": "", "hold": ""}
+_SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
+_FIRST = f"{_SENT} origin terminal socket owner from_instance to_instance server"
+_ADMITTED = f"{_SENT} from_instance to_instance server task_chain delegation_depth sent"
+RULES = {
+    "accepted": Rule((Status.PENDING,), _ADMITTED, _FREE),
+    "held": Rule(OPEN, "reason hold"),
+    "typing": Rule(QUEUED, "line pane pastes", _FREE | {"status": Status.PENDING}),
+    "notified": Rule(QUEUED, "reason hold", _FREE | {"status": Status.NOTIFIED}),
+    "delivered": Rule((*QUEUED, Status.UNCONFIRMED), "reason", _FREE | {"status": Status.DELIVERED}),
+    "unconfirmed": Rule(QUEUED, "reason", _FREE | {"status": Status.UNCONFIRMED}),
+    "completed": Rule((*OPEN, Status.UNCONFIRMED), "reply", _FREE | {"status": Status.COMPLETED}),
+    "failed": Rule(
+        (*OPEN, Status.UNCONFIRMED),
+        "reason reply orphaned from from_instance",
+        _FREE | {"status": Status.FAILED},
+    ),
+    "cancelled": Rule((*OPEN, Status.UNCONFIRMED), "reason", _FREE | {"status": Status.CANCELLED}),
+    "read": Rule(_ANY, sets={"read": True}),
+    "reminded": Rule(OPEN, sets={"reminded": True}),
+    "unanswered": Rule(OPEN, "reason", {"unanswered": True, "hold": "unanswered"}),
+    "told": Rule(_ANY, sets={"told": True}),
+    "resent": Rule(_ANY, "resent", {"told": True}),
+}
+_RENAMED = {"from": "sender", "delegation_depth": "depth"}  # the bus's word -> ours
+_TYPES = {each.name: each.type for each in fields(Message)}
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def fold(message: Message | None, event: dict[str, Any], number: int) -> Message | None:
+    """The message after an event. Raises ValueError for an event that is malformed."""
+    name, when = event["event"], _checked("sent", event.get("ts", ""))
+    if name == "message":
+        return message or Message(event["id"], when, number, updated=when, **_taken(event, _FIRST))
+    rule = RULES[name]
+    changes = rule.sets | _taken(event, rule.takes)
+    if not message or message.status not in rule.applies or (name == "accepted" and message.accepted):
+        return message
+    if name == "accepted":
+        changes["accepted"] = when or message.sent
+    if "status" in changes:
+        changes["updated"] = when
+    return Message(**vars(message) | changes)
+
+
+def _taken(event: dict[str, Any], keys: str) -> dict[str, Any]:
+    named = ((_RENAMED.get(key, key), event[key]) for key in keys.split() if key in event)
+    return {name: _checked(name, value) for name, value in named}
+
+
+def _checked(name: str, value: Any) -> Any:
+    kind: Any = _TYPES[name]
+    if kind is Kind:
+        return Kind(value)
+    if kind == list[str] and isinstance(value, list):
+        return [_checked("summary", item) for item in value]
+    if type(value) is not kind or (kind is int and not 0 <= value < 1 << 31):
+        raise ValueError(f"{name} has the wrong type")
+    return _SURROGATE.sub("?", value) if kind is str and not value.isascii() else value
+
+
+def describe(message: Message, reply: Message | None = None) -> dict[str, Any]:
+    """The message as `--json` shows it."""
+    return {
+        "id": message.id,
+        "from": message.sender,
+        "to": message.to,
+        "kind": message.kind,
+        "summary": message.summary,
+        "status": message.status,
+        "reason": message.reason,
+        "note": message.note,
+        "depth": message.depth,
+        "task_chain": message.task_chain,
+        "parent": message.parent or None,
+        "reply_to": message.reply_to or None,
+        "context": message.context,
+        "constraints": message.constraints,
+        "expected_output": message.expected_output,
+        "manual": message.manual,
+        "sent": message.sent,
+        "updated": message.updated,
+        "reply": describe(reply) if reply else None,
+    }

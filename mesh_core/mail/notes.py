@@ -1,0 +1,30 @@
+"""Notes: one Markdown file a message, in full. Front matter values are JSON, which YAML also reads."""
+
+from __future__ import annotations
+
+import json
+
+from mesh_core.base.files import encode
+from mesh_core.base.workspace import Workspace
+
+_FENCE = b"---\n"
+# Characters that JSON leaves as they are, and that YAML or an editor would take for a line's end, or refuse.
+_ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFFFE, 0xFFFF)}
+
+
+def write(workspace: Workspace, message: str, front: dict[str, object], text: bytes) -> None:
+    lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in front.items() if value)
+    header = encode(f"id: {message}\n" + "".join(lines).translate(_ESCAPED))
+    workspace.notes.write(f"{message}.md", _FENCE + header + _FENCE + text)
+
+
+def read(workspace: Workspace, message: str) -> bytes:
+    """What follows the front matter. Raises FileNotFoundError."""
+    return workspace.notes.read(f"{message}.md").partition(b"\n" + _FENCE)[2]
+
+
+def text(workspace: Workspace, message: str) -> str:
+    try:
+        return read(workspace, message).decode(errors="replace").strip("\n")
+    except FileNotFoundError:
+        return ""

@@ -1,0 +1,34 @@
+"""Sending a message again, as a new one."""
+
+from mesh_core.base import bus
+from mesh_core.base.errors import MeshError
+from mesh_core.base.settings import NAME
+from mesh_core.mail import notes, outbox
+from mesh_core.mail.ledger import Ledger
+from mesh_core.mail.message import MESH, OPERATOR, QUEUED, Kind, Message
+
+
+def resend(ledger: Ledger, message: Message, to: str | None = None, sender: str | None = None) -> str:
+    """Post a copy, and return its id."""
+    if message.status in QUEUED:
+        raise MeshError(f"{message.id} is still {message.status}. To move it, first: agent-mesh cancel {message.id}")
+    text = notes.text(ledger.workspace, message.id)
+    if not text and message.bare_offset < 0:
+        raise MeshError(f"the note of {message.id}, {message.note}, is missing. Send its text with mesh-send.")
+    kept = {key: getattr(message, key) for key in ("to", "manual", "context", "constraints", "expected_output")}
+    kind = Kind.REQUEST if message.kind is Kind.REQUEST else Kind.NOTICE
+    route = _sender(message, sender) | ({"to": to} if to else {})
+    body = text.removeprefix(message.summary.strip("\n")).lstrip("\n")
+    event = outbox.compose(ledger.workspace, kept | {"kind": kind} | route, message.summary, body)
+    outbox.post(ledger.workspace, event, bus.event("resent", message.id, resent=event["id"]))
+    return str(event["id"])
+
+
+def _sender(message: Message, given: str | None) -> dict[str, object]:
+    """The answer goes to whoever first asked. If that agent is unknown by now, it goes to the operator."""
+    if given or not message.from_instance:
+        return outbox.caller() | {"from": given or message.sender, "parent": message.parent}
+    if message.from_instance != OPERATOR:
+        return {"origin": f"instance {message.from_instance}", "from": OPERATOR, "parent": message.parent}
+    outside = NAME.fullmatch(message.sender) and message.sender != MESH
+    return {"from": message.sender if outside else OPERATOR, "parent": message.parent}

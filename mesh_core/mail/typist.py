@@ -1,0 +1,163 @@
+"""What to do next with the message at the head of an agent's queue. Pure.
+
+- Text is pasted only into an idle agent's empty box, where no person has just typed.
+- Enter is pressed only while the box holds our text and nothing else, and never for --manual text.
+- A paste or an Enter is marked on the pane in the same tmux step. So after a crash the pane itself
+  says how far the typing got, and nothing is typed twice.
+- A message is delivered only when the agent is seen to have taken it.
+"""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.states import State
+from mesh_core.mail.line import box_holds
+from mesh_core.mail.message import Message, Status
+
+REPAINT_SECONDS = 0.15  # a screen caught between two frames looks unknown, or like a dialog
+PERSON_SECONDS = 3  # of quiet after a person's last key
+SHOW_SECONDS = 5.0  # for a paste to show in the box
+VANISH_SECONDS = 1.5  # for an agent to look busy after a person has submitted our text
+ENTER_AGAIN_SECONDS = (1.0, 1.0, 2.0, 4.0, 8.0)  # after each press
+MOST_PASTES = 3
+
+
+class Act(Enum):
+    WAIT = auto()  # look again at once
+    HOLD = auto()  # look again later, and say why
+    PASTE = auto()
+    ENTER = auto()
+    LEAVE = auto()  # in the box, for a person
+    DELIVERED = auto()
+    UNCONFIRMED = auto()
+    DISCARDED = auto()
+
+
+@dataclass(frozen=True)
+class Move:
+    act: Act
+    reason: str = ""
+    hold: str = ""
+    line: str = ""  # to paste
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What has been seen since the last paste or Enter."""
+
+    quiet: float  # seconds for which the agent's state and box have not changed
+    saw_dialog: bool = False
+    saw_busy: bool = False
+
+
+def mark(message: Message) -> str:
+    return f"{message.id}.{message.pastes}"
+
+
+def was_pasted(message: Message, agent: Agent) -> bool:
+    return agent.pane.option("pasted") == mark(message)
+
+
+def presses(message: Message, agent: Agent) -> int:
+    marked, _, count = agent.pane.option("entered").partition(" ")
+    return int(count) if marked == mark(message) else 0
+
+
+def next_move(message: Message, agent: Agent, watch: Watch, now: float) -> Move:
+    """`now` is in seconds since the epoch."""
+    if agent.state in (State.UNKNOWN, State.BLOCKED) and watch.quiet < REPAINT_SECONDS:
+        return Move(Act.WAIT)
+    if not was_pasted(message, agent):
+        return _before_pasting(agent, now)
+    collapsed = agent.runtime.screen.collapsed
+    box = (agent.box or "").strip()
+    if box_holds(agent.box, message.line) or (collapsed and re.fullmatch(collapsed, box, re.DOTALL)):
+        return _in_the_box(message, agent, watch, now)
+    if agent.box is None and agent.state is not State.BUSY:
+        return _held(agent)
+    if f"[mesh{message.id}" in "".join(box.split()):
+        return _mixed(agent, watch)
+    if presses(message, agent):
+        # A box that is too small, or half redrawn, may show only the end of our text.
+        partly = len(box) > 8 and "".join(box.split())[-8:] in "".join(message.line.split())
+        return _mixed(agent, watch) if partly else Move(Act.DELIVERED)
+    return _not_in_the_box(message, agent, watch, now)
+
+
+def _before_pasting(agent: Agent, now: float) -> Move:
+    if agent.state is not State.IDLE:
+        return _held(agent)
+    if _person_is_typing(agent, now):
+        return Move(Act.HOLD, f"a person is typing in {agent.id}'s pane", "typing")
+    if agent.unread_input:
+        return Move(Act.HOLD, f"{agent.id} is not reading its terminal", State.BUSY)
+    return Move(Act.PASTE)
+
+
+def _in_the_box(message: Message, agent: Agent, watch: Watch, now: float) -> Move:
+    if message.manual:
+        return Move(Act.LEAVE, f"it is in {agent.id}'s input box, for a person to submit or discard", "manual")
+    if agent.state is not State.DRAFT:
+        return _held(agent)
+    if _person_is_typing(agent, now):
+        return Move(Act.HOLD, f"a person is typing in {agent.id}'s pane", "typing")
+    pressed = min(presses(message, agent), len(ENTER_AGAIN_SECONDS))
+    pause = ENTER_AGAIN_SECONDS[pressed - 1] if pressed else agent.runtime.settle_seconds
+    if agent.unread_input or watch.quiet < pause:
+        return Move(Act.WAIT)
+    if pressed == len(ENTER_AGAIN_SECONDS):
+        return Move(Act.UNCONFIRMED, f"{agent.id} ignored Enter {pressed} times; the text is still in its input box")
+    return Move(Act.ENTER)
+
+
+def _mixed(agent: Agent, watch: Watch) -> Move:
+    if watch.quiet < 1:
+        return Move(Act.WAIT)  # it may still be drawing the paste
+    return Move(
+        Act.HOLD,
+        f"{agent.id}'s input box shows more or less than this message; a person must submit or clear it",
+        State.BLOCKED,
+    )
+
+
+def _not_in_the_box(message: Message, agent: Agent, watch: Watch, now: float) -> Move:
+    """We pasted, and never pressed Enter: a person took the text, or a dialog did, or it is yet to show."""
+    seen = message.status is Status.NOTIFIED
+    on_screen = "".join("".join(agent.pane.screen.rows()).split()) if agent.pane.screen else ""
+    submitted = f"[mesh{message.id}" in on_screen and (watch.quiet > VANISH_SECONDS or agent.state is State.BUSY)
+    if (submitted and not watch.saw_dialog) or (seen and watch.saw_busy and not watch.saw_dialog):
+        return Move(Act.DELIVERED, "a person submitted it")
+    if agent.state is State.DRAFT:
+        return _mixed(agent, watch)
+    if agent.state is not State.IDLE:
+        return _held(agent)
+    if agent.unread_input or watch.quiet < (VANISH_SECONDS if seen or watch.saw_dialog else SHOW_SECONDS):
+        return Move(Act.WAIT)
+    if submitted and agent.pane.keyed_at and seen:
+        return Move(Act.DELIVERED, "a person submitted it")
+    if message.manual and seen:
+        return Move(Act.DISCARDED, "a person discarded it from the input box")
+    # Only an Enter submits a prompt, and we pressed none. A person could have, but only after seeing the text.
+    if (watch.saw_dialog or not (seen or watch.saw_busy)) and not submitted and message.pastes < MOST_PASTES:
+        return _before_pasting(agent, now)
+    return Move(
+        Act.UNCONFIRMED,
+        f"it was pasted, and is no longer in {agent.id}'s input box; the mesh pressed no Enter",
+    )
+
+
+def _person_is_typing(agent: Agent, now: float) -> bool:
+    return 0 <= now - agent.pane.keyed_at < PERSON_SECONDS + 1  # tmux counts whole seconds
+
+
+def _held(agent: Agent) -> Move:
+    return Move(Act.HOLD, why_held(agent), agent.state)
+
+
+def why_held(agent: Agent) -> str:
+    if agent.state is State.DRAFT:
+        return f"{agent.id} has a draft in its input box"
+    see = f"; see why with: agent-mesh explain {agent.id}" if agent.state is State.UNKNOWN else ""
+    return f"{agent.id} is {agent.state} ({agent.reason}){see}"

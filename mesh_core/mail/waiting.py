@@ -1,0 +1,74 @@
+"""Waiting on messages, and reading mail.
+
+A waiter holds a shared lock on its mailbox. The dispatcher starts typing into an agent only under the
+same lock, taken alone. So mail is either printed or typed, and a waiter that dies frees it at once.
+"""
+
+import fcntl
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from mesh_core.base import bus
+from mesh_core.base.files import Descriptor
+from mesh_core.base.workspace import Workspace, digest
+from mesh_core.mail.ledger import Ledger
+from mesh_core.mail.message import OPERATOR, QUEUED, Kind, Message, Status
+
+NO_FLEET = "no fleet"  # as a hold
+STALLED = ("blocked", "limited", "foreign", "unanswered", NO_FLEET)
+_REVIVE_SECONDS = 0.5
+
+
+def lock_mailbox(workspace: Workspace, instance: str, how: int = fcntl.LOCK_SH) -> Descriptor:
+    return (workspace.run / "mailboxes").lock(digest(instance)[:12], how)
+
+
+def is_settled(message: Message) -> bool:
+    """Delivered, refused or held: all that a plain `send` waits for."""
+    return message.status not in QUEUED or bool(message.hold)
+
+
+def is_finished(message: Message) -> bool:
+    return message.status not in QUEUED and not message.awaits_reply
+
+
+def is_stalled(message: Message) -> bool:
+    return message.hold in STALLED
+
+
+def watch(ledger: Ledger, ids: Sequence[str], seconds: float, revive: Callable[[], object]) -> Iterator[list[Message]]:
+    """The messages as they are now, and again at each change of the bus, until the time is up."""
+    started = revived = time.monotonic()
+    line = -1
+    while True:
+        ledger.refresh()
+        if ledger.index.line != line:
+            line = ledger.index.line
+            yield [ledger.get(each) for each in ids]
+        waited = (now := time.monotonic()) - started
+        if waited >= seconds:
+            return
+        if now - revived > _REVIVE_SECONDS:
+            revived = now
+            revive()
+        time.sleep(min(0.003 + waited / 20, 0.1))
+
+
+def mail_for(ledger: Ledger, instance: str) -> list[Message]:
+    """What a mailbox's owner has not seen. --manual text is for a person to pass on, so it is left out."""
+    if instance == OPERATOR:
+        return ledger.unread()
+    waiting = (each for each in ledger.queued() if each.accepted and each.to_instance == instance)
+    return [each for each in waiting if not each.line and not each.manual and each.kind is not Kind.NUDGE]
+
+
+def mark_seen(ledger: Ledger, mail: Sequence[Message] = (), failures: Sequence[Message] = ()) -> None:
+    """Call this only after printing, so that a reader that dies first loses nothing."""
+    events = [bus.event("told", each.id) for each in failures if each.untold]
+    for message in mail:
+        if message.status is Status.PENDING:
+            events.append(bus.event("delivered", message.id, reason="its receiver read it with a command"))
+        events.append(bus.event("read", message.id))
+    if events:
+        bus.append(ledger.workspace, *events)
+        bus.wake(ledger.workspace)
