@@ -1,0 +1,154 @@
+"""Nobody waits in the dark: dead, blocked and silent receivers, and failures, are reported to the sender."""
+
+import time
+
+from mesh_core.base import bus
+from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.panes import last_lines
+from mesh_core.fleet.states import State
+from mesh_core.mail import notes, typist, waiting
+from mesh_core.mail.desk import Desk, Event
+from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, QUEUED, Kind, Message, Status
+
+_SENDER_MAY_SEE_IT_SECONDS = 2.0  # a `send` or `wait` that prints a failure makes the notice needless
+_UNKNOWN_SECONDS = 5.0
+_SHOWN_LINES = 20
+
+
+class FollowUp:
+    def __init__(self) -> None:
+        self._first_seen: dict[str, float] = {}  # by what is being timed
+        self._timed: set[str] = set()
+
+    def _lasted(self, key: str) -> float:
+        """For how long, awake, this has been asked about in every round."""
+        self._timed.add(key)
+        return time.monotonic() - self._first_seen.setdefault(key, time.monotonic())
+
+    def run(self, desk: Desk) -> None:
+        """Call this after a look at the whole fleet."""
+        self._timed = set()
+        for instance in desk.board.receivers():
+            if instance != OPERATOR and not instance.startswith(HEADLESS):
+                self._attend(desk, instance)
+        for message in desk.board.untold():
+            if self._lasted(f"untold {message.id}") >= _SENDER_MAY_SEE_IT_SECONDS:
+                _report_failure(desk, message)
+        for agent in desk.view.agents if desk.view else ():
+            if agent.state is State.UNKNOWN and desk.steady(agent) >= _UNKNOWN_SECONDS:
+                _report_unknown_screen(desk, agent)
+        self._first_seen = {key: self._first_seen[key] for key in self._timed}
+
+    def _attend(self, desk: Desk, instance: str) -> None:
+        mail = desk.board.to(instance)
+        agent = desk.view.instance(instance) if desk.view else None
+        if not mail:
+            return
+        if desk.is_dead(instance, mail[0].server):
+            _orphan(desk, mail, agent)
+        elif not agent:
+            reason = str(desk.unseen or f"{mail[0].to} is under a tmux server that cannot be seen")
+            desk.record(*(event for each in mail for event in desk.hold(each, reason, waiting.NO_FLEET)))
+        else:
+            taken = [each for each in mail if each.status is Status.DELIVERED]
+            desk.record(*_stalls(desk, taken, agent), *_needless(desk, mail, agent))
+            self._nudge(desk, agent, mail)
+            if taken and _sits_idle(desk, agent):
+                self._chase(desk, agent, taken)
+
+    def _nudge(self, desk: Desk, agent: Agent, mail: list[Message]) -> None:
+        """A limit's message stays on screen after it ends. A word from us finds out, and risks no real mail."""
+        if agent.state is not State.LIMITED or any(each.kind is Kind.NUDGE for each in mail):
+            return
+        key = f"nudge {agent.instance} {agent.pane.option('pasted')}"
+        if self._lasted(key) >= desk.fleet.settings.limit_retry_seconds:
+            summary = "Your usage limit may have ended. Carry on with any work that it cut short."
+            desk.send(key, summary, kind=Kind.NUDGE, **desk.address(agent))
+
+    def _chase(self, desk: Desk, agent: Agent, owed: list[Message]) -> None:
+        patience = desk.fleet.settings.remind_seconds
+        parents = {each.parent for each in desk.board.all() if each.awaits_reply and not each.unanswered}
+        for message in (each for each in owed if not each.unanswered and each.id not in parents):
+            idle = self._lasted(f"idle {message.id} {message.reminded} {agent.pane.option('pasted')}")
+            if min(idle, desk.steady(agent)) < patience:
+                continue
+            if not message.reminded:
+                summary = f"Reminder: {message.sender} is waiting for your reply to {message.id}."
+                body = f"The request is in {message.note}. Answer it with: mesh-reply {message.id} 'DONE: ...'"
+                about = {"kind": Kind.REMINDER, "about": message.id, **desk.address(agent)}
+                desk.send(f"reminder {message.id}", summary, body, **about)
+                desk.record(bus.event("reminded", message.id))
+                continue
+            reason = f"{agent.id} went idle without replying, even after a reminder"
+            if not message.owner:
+                screen = last_lines(desk.fleet.tmux, agent.pane.id, _SHOWN_LINES)
+                summary = f"unanswered: {message.id}. {reason}. The request stays open."
+                desk.tell_sender("unanswered", message, summary, f"The end of its screen:\n\n````\n{screen}\n````")
+            desk.record(bus.event("unanswered", message.id, reason=reason))
+
+
+def _sits_idle(desk: Desk, agent: Agent) -> bool:
+    return agent.state is State.IDLE and not desk.board.queue(agent.instance)
+
+
+def _stalls(desk: Desk, taken: list[Message], agent: Agent) -> list[Event]:
+    """Say on each open request when its receiver needs a person, and when it no longer does."""
+    if desk.steady(agent) < typist.REPAINT_SECONDS:
+        return []
+    reason, hold = (typist.why_held(agent), agent.state) if agent.state in waiting.STALLED else ("", "")
+    return [event for each in taken if not each.unanswered for event in desk.hold(each, reason, hold)]
+
+
+def _needless(desk: Desk, mail: list[Message], agent: Agent) -> list[Event]:
+    """Withdraw reminders and nudges that events have overtaken."""
+
+    def overtaken(message: Message) -> bool:
+        if message.kind is Kind.REMINDER:
+            return not desk.board.get(message.about)
+        return message.kind is Kind.NUDGE and agent.state in (State.IDLE, State.BUSY)
+
+    spare = (each for each in mail if not each.line and overtaken(each))
+    return [bus.event("cancelled", each.id, reason="it is no longer needed") for each in spare]
+
+
+def _orphan(desk: Desk, mail: list[Message], agent: Agent | None) -> None:
+    same_server = desk.view and desk.view.server == mail[0].server
+    cause = agent.reason if agent else "its pane is gone" if same_server else "its tmux server has ended"
+    events = []
+    for message in mail:
+        reason = f"{message.to} exited ({cause})"
+        if message.status is Status.NOTIFIED and not message.manual:
+            events.append(bus.event("unconfirmed", message.id, reason=f"{reason} as this was being submitted"))
+        elif message.kind in (Kind.REMINDER, Kind.NUDGE):
+            events.append(bus.event("cancelled", message.id, reason=reason))
+        elif message.kind is Kind.REPLY or (message.origin == MESH and message.about):
+            summary = f"For {message.to}, which has exited, from {message.sender}: {message.summary}"
+            desk.send(
+                f"forward {message.id}",
+                summary,
+                notes.text(desk.fleet.workspace, message.id),
+                about=message.id,
+            )
+            events += [
+                bus.event("failed", message.id, reason=f"{reason}; it went to operator"),
+                bus.event("told", message.id),
+            ]
+        else:
+            when = "before it took this" if message.status in QUEUED else "without replying"
+            events.append(bus.event("failed", message.id, reason=f"{reason} {when}", orphaned=not message.owner))
+    desk.record(*events)
+
+
+def _report_failure(desk: Desk, message: Message) -> None:
+    summary = f"{message.id} to {message.to or 'its receiver'} is {message.status}: {message.reason}"
+    advice = f"To send it again: agent-mesh resend {message.id} [--to ID]"
+    desk.tell_sender("lost", message, summary, f"It said: {message.summary}\n\n{advice}")
+    desk.record(bus.event("told", message.id))
+
+
+def _report_unknown_screen(desk: Desk, agent: Agent) -> None:
+    desk.send(
+        f"unknown screen {desk.view and desk.view.server} {agent.tool}",
+        f"The screen of {agent.id} is unknown, so nothing is typed into it. If {agent.tool} has been updated, "
+        f"see why with: agent-mesh explain {agent.id}, and amend [runtimes.{agent.tool}.screen] in the config.",
+    )

@@ -1,0 +1,211 @@
+"""The dispatcher's loop.
+
+- One dispatcher serves a workspace, and only it types.
+- A round reads the bus, looks at the fleet, and lets each part take one step. No part waits.
+- All that matters is on the bus, on the panes or in files, so a dispatcher may be killed at any moment.
+- A part that fails is logged, and the others go on.
+"""
+
+import contextlib
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+
+from mesh_core.base import bus, processes
+from mesh_core.base.errors import MeshError, NoFleet, Unreachable
+from mesh_core.base.workspace import BUS
+from mesh_core.dispatch import status_line, supervisor
+from mesh_core.dispatch.beats import Beats
+from mesh_core.dispatch.courier import Courier
+from mesh_core.dispatch.followup import FollowUp
+from mesh_core.dispatch.relay import Relay
+from mesh_core.dispatch.seat import Seat
+from mesh_core.dispatch.supervisor import Mode
+from mesh_core.dispatch.upkeep import Upkeep
+from mesh_core.fleet import registry
+from mesh_core.fleet.discovery import discover
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.mail import admission, waiting
+from mesh_core.mail.board import Board
+from mesh_core.mail.desk import Desk
+from mesh_core.mail.ledger import Ledger
+from mesh_core.mail.message import Message
+from mesh_core.work import headless, schedules
+from mesh_core.work.silence import SilenceBreaker
+
+_WATCH_SECONDS = 1.0  # between looks at the whole fleet while anything is open; with nothing, a heartbeat
+_ADMITTED_A_ROUND = 50
+_ONCE_SECONDS = 30.0
+
+
+class Dispatcher:
+    def __init__(self, fleet: Fleet, mode: Mode) -> None:
+        ledger = Ledger(fleet.workspace)
+        self.desk, self.mode = Desk(fleet, ledger, Board(ledger)), mode
+        self.seat = Seat(fleet.workspace)
+        self.beats, self.upkeep, self.relay = Beats(), Upkeep(), Relay()
+        self.courier, self.follow_up, self.silence = Courier(self.seat.is_held), FollowUp(), SilenceBreaker()
+        self.started = time.monotonic()
+        self.surveyed = self.started - 3600  # the last look at the whole fleet
+        self.status: tuple[str, str] | None = None  # the server, and what its status line shows
+        self.skipped = 0  # the last unusable bus line that was reported
+        self.unended = 0  # the bus's size, when it last ended in an unfinished line
+        self.faulted = False
+
+    def run(self) -> bool:
+        """False if another dispatcher has the seat."""
+        workspace = self.desk.fleet.workspace
+        if not self.seat.take():
+            return False
+        while os.path.isdir(workspace.root) and self.seat.take():
+            self.upkeep.check_bus_is_untracked(workspace)
+            self.faulted = False
+            with self._contained():
+                self._round()
+            if self._is_done():
+                break
+            self.seat.sleep(self._pause())
+        self.seat.leave()
+        if self.desk.view and self.mode in (Mode.DETACHED, Mode.ONCE):
+            supervisor.start_supervised(self.desk.fleet)
+        return True
+
+    @contextlib.contextmanager
+    def _contained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.faulted = True
+            self.seat.log(str(error) if isinstance(error, MeshError | OSError) else traceback.format_exc())
+
+    def _round(self) -> None:
+        desk = self.desk
+        self.upkeep.reload_config(desk)
+        beat = self.beats.advance(desk)
+        desk.board.refresh()
+        # Chosen before the look, so that no message is judged against a fleet older than itself.
+        posted = self._posted()
+        whole = beat or bool(posted) or time.monotonic() >= self._survey_at()
+        self._look(whole)
+        parts: list[Callable[[Desk], object]] = [
+            lambda _: self._admit(posted),
+            self.courier.deliver,
+            self.relay.serve,
+        ]
+        parts.append(headless.attend)
+        if whole:
+            parts += [self.follow_up.run, self._report_skipped, self.silence.observe]
+        if beat:
+            parts += [self._on_beat, lambda _: self._end_last_line()]
+        for part in (*parts, self._show_status):
+            with self._contained():
+                part(desk)
+        if beat and self.upkeep.was_upgraded() and not self.relay.running and not self._is_typing():
+            os.execv(sys.executable, sys.orig_argv)
+
+    def _posted(self) -> list[Message]:
+        """Bare lines wake nobody, and wait for their receiver's beat if it has one of its own."""
+        desk = self.desk
+
+        def is_due(message: Message) -> bool:
+            if message.hold:
+                return bool(desk.view)
+            own_beat = message.bare_offset >= 0 and desk.settings_of(message.to).heartbeat_seconds
+            return not own_beat or self.beats.falls_for(desk, message.to)
+
+        return [message for message in desk.board.unadmitted() if is_due(message)][:_ADMITTED_A_ROUND]
+
+    def _survey_at(self) -> float:
+        desk = self.desk
+        gone = desk.view and not processes.server_is_alive(desk.view.server)
+        watchful = gone or desk.board.all() or self.silence.is_on(desk) or not desk.view
+        return self.surveyed + _WATCH_SECONDS if watchful else self.beats.next_at()
+
+    def _look(self, whole: bool) -> None:
+        desk, now = self.desk, time.monotonic()
+        due = {instance for instance, at in self.courier.due(desk).items() if at <= now}
+        before, desk.fresh = desk.view, set()
+        if not whole and not due:
+            return
+        try:
+            desk.view, desk.unseen = discover(desk.fleet, before, None if whole else due), None
+        except Unreachable as error:
+            desk.view, desk.unseen = None, error
+        now = time.monotonic()
+        self.surveyed = now if whole else self.surveyed
+        if not before or not desk.view or before.records != desk.view.records:
+            desk.records = registry.load(desk.fleet.workspace)
+        agents = desk.view.agents if desk.view else ()
+        desk.fresh = {agent.instance for agent in agents if whole or agent.instance in due}
+        kept = {each.instance: desk.since.get(each.instance, (None, now)) for each in agents}
+        desk.since = {
+            each.instance: (
+                each.state,
+                kept[each.instance][1] if kept[each.instance][0] is each.state else now,
+            )
+            for each in agents
+        }
+
+    def _admit(self, posted: list[Message]) -> None:
+        for message in posted:
+            try:
+                events = admission.admit(message, self.desk)
+            except Unreachable as error:
+                events = self.desk.hold(message, str(self.desk.unseen or error), waiting.NO_FLEET)
+            self.desk.record(*events)
+
+    def _on_beat(self, desk: Desk) -> None:
+        schedules.fire_due(desk, lambda address: self.beats.falls_for(desk, address))
+        self.silence.prompt(desk, lambda address: self.beats.falls_for(desk, address))
+
+    def _report_skipped(self, desk: Desk) -> None:
+        if skipped := desk.ledger.skipped(self.skipped):
+            lines = "; ".join(f"line {number}: {why}" for number, why in skipped)
+            self.seat.log(f"skipped on the bus: {lines}")
+            for number, why in skipped:
+                desk.send(f"skipped {number} {why}", f"Skipped line {number} of memory/mesh/{BUS}: {why}.")
+            self.skipped = skipped[-1][0]
+
+    def _end_last_line(self) -> None:
+        """A bare line may lack its newline. Once it has stood for a beat, its writer has finished."""
+        workspace = self.desk.fleet.workspace
+        size = os.path.getsize(workspace.mesh.path(BUS))
+        if size > self.desk.ledger.index.offset and (size == self.unended or self.mode is Mode.ONCE):
+            bus.append(workspace)
+            self.desk.board.refresh()
+        self.unended = size
+
+    def _show_status(self, desk: Desk) -> None:
+        if desk.view and not self._is_typing() and (now := (desk.view.server, status_line.text(desk))) != self.status:
+            status_line.show(desk, now[1])
+            self.status = now
+
+    def _is_typing(self) -> bool:
+        return any(at <= time.monotonic() for at in self.courier.due(self.desk).values())
+
+    def _is_moving(self) -> bool:
+        """Whether any message is still on its way to being delivered, refused or held."""
+        desk = self.desk
+        heads = (desk.board.queue(instance)[0] for instance in self.courier.due(desk))
+        return bool(self._posted() or self.relay.running) or any(not head.hold for head in heads)
+
+    def _is_done(self) -> bool:
+        desk = self.desk
+        if self.mode is Mode.ONCE:
+            return self.faulted or not self._is_moving() or time.monotonic() - self.started > _ONCE_SECONDS
+        if self.mode is Mode.FOREGROUND or (self.mode is Mode.SUPERVISED and not isinstance(desk.unseen, NoFleet)):
+            return False
+        if desk.view or self.faulted:
+            return True  # the tmux server's loop takes over, or else the next command tries again
+        return not (self._is_moving() or desk.board.untold() or headless.has_work(desk))
+
+    def _pause(self) -> float:
+        if self.faulted:
+            return _WATCH_SECONDS / 4
+        if self._posted():
+            return 0.0
+        now = time.monotonic()
+        polled = now + (0.02 if self.relay.running else _WATCH_SECONDS)
+        return min(polled, self.beats.next_at(), self._survey_at(), *self.courier.due(self.desk).values()) - now

@@ -1,0 +1,81 @@
+"""Answers `discover`, `open` and `peek` for callers that cannot reach tmux.
+
+A question is a file in the workspace, so anyone may have written it. It can name one of those three
+commands and plain words, never a flag of its own choosing.
+"""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from typing import IO, Any
+
+from mesh_core.base import bus
+from mesh_core.base.errors import Unreachable
+from mesh_core.base.installation import own_command
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import identity
+from mesh_core.mail import outbox
+from mesh_core.mail.desk import Desk
+
+_ALLOWED = re.compile(r"discover|open \w[\w.-]*( --new)?|peek \w[\w.-]* --lines [0-9]{1,6}")
+_AT_ONCE = 8
+_TAKEN_SECONDS = 10
+_ANSWER_SECONDS = 150  # the allocation lock, and then a start-up
+
+
+def ask(workspace: Workspace, *words: str) -> tuple[int, dict[str, Any]]:
+    """The exit status and JSON of a command that the dispatcher runs for us."""
+    folder, name, started = workspace.run / "relay", os.urandom(8).hex(), time.monotonic()
+    folder.write_json(f"{name}.ask", {"command": " ".join(words), "origin": outbox.origin()})
+    try:
+        while (waited := time.monotonic() - started) < _ANSWER_SECONDS:
+            if answer := folder.read_json(f"{name}.answer"):
+                return answer["status"], answer["document"]
+            if f"{name}.ask" in folder.names() and not bus.wake(workspace) and waited > _TAKEN_SECONDS:
+                break
+            time.sleep(0.03)
+    finally:
+        folder.remove(f"{name}.ask")
+        folder.remove(f"{name}.answer")
+    raise Unreachable("the dispatcher did not answer. Outside the sandbox, mesh-status starts it again.")
+
+
+class Relay:
+    def __init__(self) -> None:
+        self.running: dict[str, tuple[subprocess.Popen[bytes], IO[bytes]]] = {}
+
+    def serve(self, desk: Desk) -> None:
+        folder = desk.fleet.workspace.run / "relay"
+        for name, (process, output) in list(self.running.items()):
+            if process.poll() is not None:
+                del self.running[name]
+                with output:
+                    output.seek(0)
+                    document = json.loads(output.read() or '{"error": "the command was killed"}')
+                folder.write_json(f"{name}.answer", {"status": process.returncode, "document": document})
+        asked = [name.removesuffix(".ask") for name in folder.names() if name.endswith(".ask")]
+        for name in asked[: _AT_ONCE - len(self.running)]:
+            try:
+                question = folder.read_json(f"{name}.ask")
+            finally:
+                folder.remove(f"{name}.ask")
+            if isinstance(question, dict) and _ALLOWED.fullmatch(words := str(question.get("command"))):
+                self.running[name] = _start(desk, words.split(), str(question.get("origin")))
+            else:
+                refusal = {"error": "from a sandbox, give a plain agent or runtime name, and no launch flags."}
+                folder.write_json(f"{name}.answer", {"status": 2, "document": refusal})
+
+
+def _start(desk: Desk, words: list[str], origin: str) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+    caller = identity.claimed(origin, desk.records)
+    fleet, output = desk.fleet, tempfile.TemporaryFile()  # noqa: SIM115  # closed with the answer
+    where = ("--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
+    environment = os.environ | {
+        "AGENT_MESH_INSTANCE": caller.instance if caller else "",
+        "AGENT_MESH_RELAYED": "1",
+    }
+    argv = own_command(*words, "--json", *where)
+    return subprocess.Popen(argv, env=environment, stdin=subprocess.DEVNULL, stdout=output), output

@@ -1,0 +1,54 @@
+"""Starting the dispatcher on demand. Racing starts are harmless: all but one find its lock taken, and end."""
+
+import os
+import shlex
+from enum import StrEnum
+
+from mesh_core.base import bus, git
+from mesh_core.base.errors import NoFleet, NoTmux, Unreachable
+from mesh_core.base.installation import own_command, start_detached
+from mesh_core.base.processes import server_pid
+from mesh_core.base.tmux import TARGET, command
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.panes import list_panes
+
+_PASSED_ON = ("HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME")  # an adopted server may have others
+
+
+class Mode(StrEnum):
+    SUPERVISED = "supervised"  # under the tmux server's restart loop; ends with the fleet
+    DETACHED = "detached"  # with no fleet; ends when its work is done
+    FOREGROUND = "foreground"  # run by hand; ends when interrupted
+    ONCE = "once"  # does what is due, and ends
+
+
+def ensure_running(fleet: Fleet) -> None:
+    """Raises Unreachable if none is running and this process cannot start one, as in a sandbox."""
+    if bus.wake(fleet.workspace):
+        return
+    git.refuse_tracked_bus(fleet.workspace)
+    try:
+        start_supervised(fleet)
+    except (NoFleet, NoTmux):
+        if not fleet.workspace.private.is_writable():  # from a sandbox, every agent would look dead
+            raise Unreachable("no dispatcher is running, and none can be started from a sandbox.") from None
+        start_detached(_command(fleet, Mode.DETACHED))
+
+
+def _command(fleet: Fleet, mode: Mode) -> list[str]:
+    return own_command("dispatch", "--mode", mode, "--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
+
+
+def start_supervised(fleet: Fleet) -> None:
+    server = server_pid(list_panes(fleet.tmux).server)
+    variables = [f"{name}={os.environ.get(name, '')}" for name in _PASSED_ON]
+    loop = (
+        f"exec >/dev/null 2>&1 </dev/null; cd /; {shlex.join(['export', *variables])}; "
+        f"until {shlex.join(_command(fleet, Mode.SUPERVISED))}; do kill -0 {server} || break; /bin/sleep 0.2; done; "
+        "exit 0"  # any other status would put a pane into view mode
+    )
+    # run-shell expands formats in its argument, but not again in an option's value.
+    fleet.tmux.run(
+        command("set-option", "-t", TARGET, "@mesh_dispatcher", loop),
+        command("run-shell", "-b", "-t", TARGET, "#{@mesh_dispatcher}"),
+    )

@@ -1,0 +1,62 @@
+"""Noticing what changes around a running dispatcher: the config, the installation, and git's index."""
+
+import os
+import sys
+
+from mesh_core.base import git, installation, settings
+from mesh_core.base.errors import MeshError
+from mesh_core.base.workspace import Workspace, digest
+from mesh_core.fleet import fleet as fleets
+from mesh_core.fleet.fleet import Catalog, Fleet
+from mesh_core.mail.desk import Desk
+
+_LAST_GOOD = "last-good-config.toml"
+
+
+def _version(path: str) -> tuple[int, ...]:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ()
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
+def load_fleet(workspace: Workspace, catalog: Catalog, socket: str | None) -> Fleet:
+    """With the config as it is, or if that is broken, as it last was good."""
+    try:
+        return fleets.load(workspace, catalog, socket)
+    except MeshError:
+        if _LAST_GOOD not in workspace.private.names():
+            raise
+        return fleets.load(workspace, catalog, socket, workspace.private.read(_LAST_GOOD))
+
+
+class Upkeep:
+    def __init__(self) -> None:
+        self._config: tuple[int, ...] | None = None
+        self._git_index: tuple[int, ...] | None = None
+        files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
+        own = [installation.ENTRY_POINT, *(file for file in files if file.startswith(installation.PACKAGE))]
+        self._code = {file: _version(file) for file in own}
+
+    def reload_config(self, desk: Desk) -> None:
+        if (version := _version(settings.config_path())) == self._config:
+            return
+        config, fleet = settings.read_config(), desk.fleet
+        try:
+            desk.fleet = fleets.load(fleet.workspace, fleet.catalog, fleet.tmux.socket, config)
+            fleet.workspace.private.write(_LAST_GOOD, config)
+        except MeshError as error:
+            desk.send(
+                f"config {digest(repr(config))}",
+                f"The config is broken, so the last good one runs on. {error}",
+            )
+        self._config = version
+
+    def check_bus_is_untracked(self, workspace: Workspace) -> None:
+        if (version := _version(os.path.join(workspace.root, ".git", "index"))) != self._git_index:
+            git.refuse_tracked_bus(workspace)
+            self._git_index = version
+
+    def was_upgraded(self) -> bool:
+        return any(_version(file) != version for file, version in self._code.items())

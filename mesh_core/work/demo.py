@@ -1,0 +1,87 @@
+"""A handoff between two offline agents, by the real commands, in a scratch workspace that is then removed."""
+
+import contextlib
+import json
+import os
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+from mesh_core.base import bus
+from mesh_core.base.errors import MeshError, NoFleet
+from mesh_core.base.installation import own_command, own_module
+from mesh_core.base.tmux import Tmux
+from mesh_core.base.workspace import Workspace
+from mesh_core.work import offline_agent
+
+_NOTE = "The note is written first, then the bus line, and the terminal is last."
+_CONFIG = """
+default_fleet = []
+[runtimes.offline]
+launch_command = {command}
+linger_seconds = 0
+screen = {{ prompt = "offline> " }}
+"""
+_PATIENCE_SECONDS = 30
+
+
+def run(narrate: Callable[[str], None]) -> dict[str, Any]:
+    """Returns the message, with its answer."""
+    narrate("Two offline demo agents (no model, no account), in real tmux panes on a scratch socket.\n")
+    with tempfile.TemporaryDirectory(prefix="mesh-demo-", dir="/tmp") as scratch:  # a socket's path must be short
+        tmux, workspace = Tmux(f"{scratch}/socket"), Workspace(f"{scratch}/project")
+        tmux.program  # noqa: B018  # says so now, if tmux is missing
+        for folder in (workspace.root, f"{scratch}/.config/agent-mesh"):
+            os.makedirs(folder)
+        with open(f"{scratch}/.config/agent-mesh/config.toml", "w", encoding="utf-8") as config:
+            command = shlex.join(own_module(offline_agent.__name__))
+            config.write(_CONFIG.format(command=json.dumps(command, ensure_ascii=False)))
+        environment = {
+            "HOME": scratch,
+            "SHELL": "/bin/sh",
+            "TERM": "xterm",
+            "PATH": os.environ.get("PATH", os.defpath),
+        }
+        environment |= {"AGENT_MESH_WORKSPACE": workspace.root, "AGENT_MESH_SOCKET": tmux.socket}
+        try:
+            return _hand_off(environment, narrate)
+        finally:
+            with contextlib.suppress(NoFleet):
+                tmux.run("kill-server")
+            _until(lambda: not bus.wake(workspace), "the demo's dispatcher did not end")
+
+
+def _hand_off(environment: dict[str, str], narrate: Callable[[str], None]) -> dict[str, Any]:
+    def mesh(*words: str) -> str:
+        done = subprocess.run(own_command(*words), env=environment, capture_output=True, encoding="utf-8")
+        if done.returncode:
+            raise MeshError(f"the demo's `{words[0]}` failed: {done.stderr or done.stdout}")
+        return done.stdout.rstrip()
+
+    def shown(*words: str) -> str:
+        narrate(f"$ agent-mesh {shlex.join(words)}")
+        narrate(f"{(printed := mesh(*words))}\n")
+        return printed
+
+    asker, worker = shown("open", "offline"), shown("open", "offline", "--new")
+    message = shown("send", "--from", asker, "--body", _NOTE, worker, "Count the words in this note").split()[0]
+
+    def answered() -> dict[str, Any]:
+        return dict(json.loads(mesh("show", message, "--json")))
+
+    _until(lambda: (answered()["reply"] or {}).get("status") == "delivered", "the demo's answer did not arrive")
+    shown("peek", worker)
+    shown("peek", asker)
+    shown("trace", message)
+    return answered()
+
+
+def _until(condition: Callable[[], bool], complaint: str) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            raise MeshError(f"{complaint} in {_PATIENCE_SECONDS} s. agent-mesh doctor checks the set-up.")
+        time.sleep(0.1)

@@ -1,0 +1,139 @@
+"""Headless agents: each message is one run of a runtime's one-shot form.
+
+A run's files are in the user's state folder, and its runner holds a lock on them for as long as it lives.
+So the runs are counted by their locks, whoever started them, and one that has started is never repeated.
+"""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import signal
+from dataclasses import asdict
+
+from mesh_core.base import bus, processes
+from mesh_core.base.errors import MeshError
+from mesh_core.base.files import Folder, encode
+from mesh_core.base.installation import own_module, start_detached
+from mesh_core.base.settings import Headless
+from mesh_core.fleet import launch
+from mesh_core.fleet.environment import user_environment
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.states import State
+from mesh_core.mail import notes
+from mesh_core.mail.desk import Desk
+from mesh_core.mail.message import HEADLESS, Kind, Message, Status
+from mesh_core.mail.verdict import verdict
+from mesh_core.work import isolation, runner
+from mesh_core.work.runner import Job
+
+_LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
+_SHOWN_ERRORS = 8000
+
+
+def attend(desk: Desk) -> None:
+    """Collect the runs that have ended, stop those that were cancelled, and start what there is room for."""
+    runs = desk.fleet.workspace.private / "runs"
+    running = [message for name in runs.names() if (message := _follow(desk, runs / name, name))]
+    for instance in (each for each in desk.board.receivers() if each.startswith(HEADLESS)):
+        name = instance.removeprefix(HEADLESS)
+        agent = desk.fleet.settings.headless.get(name)
+        room = (agent.max_concurrent_runs if agent else 0) - sum(each.to_instance == instance for each in running)
+        events = []
+        for message in desk.board.queue(instance):
+            if not agent:
+                events.append(bus.event("failed", message.id, reason=f"{name} is no longer in the config"))
+            elif room > 0:
+                room -= 1
+                _start(desk, runs / message.id, message, agent)
+            else:
+                reason = f"{name} is at its limit of {agent.max_concurrent_runs} runs at once"
+                events += desk.hold(message, reason, State.BUSY)
+        desk.record(*events)
+
+
+def has_work(desk: Desk) -> bool:
+    queued = any(each.startswith(HEADLESS) and desk.board.queue(each) for each in desk.board.receivers())
+    return queued or bool((desk.fleet.workspace.private / "runs").names())
+
+
+def _is_running(run: Folder) -> bool:
+    try:
+        run.lock(runner.LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB).close()
+    except BlockingIOError:
+        return True
+    return False
+
+
+def _follow(desk: Desk, run: Folder, name: str) -> Message | None:
+    """Returns the run's message while it runs."""
+    message, running = desk.ledger.find(name), _is_running(run)
+    started = run.read_json(runner.STARTED)
+    if message and message.status is Status.PENDING and (running or started):
+        desk.record(bus.event("delivered", message.id, reason="its run has started"))
+    if running:
+        if not message or message.status is Status.CANCELLED:
+            run.write(runner.STOP, b"")
+        return message
+    if message and message.awaits_reply and (started or message.status is Status.DELIVERED):
+        summary, body = _answer(desk.fleet, run, started)
+        desk.send(f"run {name}", summary, body, kind=Kind.REPLY, reply_to=name)
+        if desk.board.get(name):
+            return None  # its files stay until the reply has closed the request
+    shutil.rmtree(run.path())
+    return None
+
+
+def _answer(fleet: Fleet, run: Folder, started: dict[str, object] | None) -> tuple[str, str]:
+    result = run.read_json(runner.RESULT)
+    if not result:
+        if started and started["boot"] == processes.boot_id() and (group := run.read_json(runner.GROUP)):
+            with contextlib.suppress(OSError):
+                os.killpg(group, signal.SIGKILL)
+        return "FAIL: the run was cut off before it ended, and is not repeated", ""
+    with run.reader(runner.OUTPUT) as file:
+        output = file.read(fleet.settings.limits.body_bytes).decode(errors="replace").strip()
+        output += "\n\n[The rest is past limits.body_bytes.]" if file.read(1) else ""
+    if not result["problem"]:
+        return output if verdict(output) else f"DONE: {output or '(no output)'}", ""
+    with run.reader(runner.ERRORS) as file:
+        file.seek(max(os.fstat(file.fileno()).st_size - _SHOWN_ERRORS, 0))
+        errors = file.read().decode(errors="replace").strip()
+    return f"FAIL: {result['problem']}: {(errors or output)[-500:]}".rstrip(": "), f"{errors}\n\n{output}".strip()
+
+
+def _start(desk: Desk, run: Folder, message: Message, agent: Headless) -> None:
+    try:
+        job, prompt, environment = _prepare(desk.fleet, message, agent)
+    except MeshError as error:
+        desk.record(bus.event("failed", message.id, reason=str(error)))
+        return
+    run.write(runner.PROMPT, prompt)
+    run.write_json(runner.JOB, asdict(job))
+    with run.lock(runner.LOCK) as lock:  # the runner inherits it, so the run is never seen unlocked
+        start_detached(own_module(runner.__name__, run.path()), environment, [lock])
+    desk.record(bus.event("delivered", message.id, reason="its run has started"))
+
+
+def _prepare(fleet: Fleet, message: Message, agent: Headless) -> tuple[Job, bytes, dict[str, str]]:
+    runtime, workspace, values = fleet.runtime(agent.runtime), fleet.workspace, launch.placeholders(fleet)
+    environment = user_environment(workspace)
+    path = environment.get("PATH", os.defpath)
+    prompt = _prompt(message, notes.text(workspace, message.id))
+    as_argument = any("{prompt}" in flag for flag in runtime.headless_flags)
+    if as_argument and (len(encode(prompt)) > _LONGEST_ARGUMENT or "\0" in prompt):
+        prompt = _prompt(message, f"The task is in {workspace.notes.path(f'{message.id}.md')}. Read all of it first.")
+    flags = (*runtime.flags, *agent.flags, *launch.fill(runtime.headless_flags, values | {"prompt": prompt}))
+    own = {"AGENT_MESH_WORKSPACE": workspace.root, "AGENT_MESH_RUN": message.id}
+    environment |= own | {"PATH": f"{values['bin']}{os.pathsep}{path}"}
+    wrapped = isolation.wrap(fleet, agent, flags, environment, list(own), f"mesh-{message.id}")
+    job = Job(wrapped.argv, wrapped.stop, workspace.root, workspace.root, agent.timeout_seconds)
+    return job, b"" if as_argument else encode(prompt), wrapped.environment
+
+
+def _prompt(message: Message, text: str) -> str:
+    """It opens with our own words, so that none of the sender's can pass for a flag or a slash command."""
+    parts = [f"[mesh {message.id} from {message.sender}] {text}", *message.envelope_lines]
+    if message.kind is Kind.REQUEST:
+        parts.append("Your final answer is the reply. If you could not do the task, start it with FAIL:")
+    return "\n\n".join(parts) + "\n"

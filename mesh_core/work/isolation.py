@@ -1,0 +1,85 @@
+"""The command for a headless run: on the host, under bubblewrap, or in a container.
+
+An isolated run can write only the workspace and a scratch folder that ends with it, and is given only the
+variables that its config names. If its tool is missing, it fails: it never falls back to the host.
+"""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from mesh_core.base.errors import MeshError
+from mesh_core.base.settings import Headless, Isolation
+from mesh_core.base.tmux import find_program
+from mesh_core.fleet import launch
+from mesh_core.fleet.fleet import Fleet
+
+_SCRATCH = "/dev/shm"  # private and empty, under both kinds of tool
+# A read-only socket still takes connections, and whoever listens on these runs commands on the host.
+_SOCKET_FOLDERS = ("/run/user", "/run/dbus", "/run/podman", "/run/containerd")
+_SOCKETS = ("/run/docker.sock",)
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    argv: list[str]
+    environment: dict[str, str]
+    stop: list[str] = field(default_factory=list)
+
+
+def wrap(
+    fleet: Fleet,
+    agent: Headless,
+    flags: Sequence[str],
+    environment: dict[str, str],
+    own: list[str],
+    name: str,
+) -> Wrapped:
+    """`own` names the mesh's variables, which every run gets."""
+    runtime, path = fleet.runtime(agent.runtime), environment["PATH"]
+    if agent.isolation is Isolation.NONE:
+        return Wrapped([*launch.program(runtime, path), *flags], environment)
+    wanted = "bwrap" if agent.isolation is Isolation.BUBBLEWRAP else agent.isolation.value
+    if not (tool := find_program(wanted, path)):
+        raise MeshError(f"{wanted} is not on PATH, so the run was not started. Install {agent.isolation}.")
+    named = {key: environment[key] for key in (*agent.variables, *own) if key in environment}
+    scratch = {key: _SCRATCH for key in ("HOME", "TMPDIR") if key not in named}
+    if agent.isolation is Isolation.BUBBLEWRAP:
+        argv = [tool, *_bubblewrap(fleet), "--", *launch.program(runtime, path), *flags]
+        return Wrapped(argv, {"PATH": path, "LC_CTYPE": "C.UTF-8"} | scratch | named)
+    variables = [*named, *(f"{key}={value}" for key, value in scratch.items())]  # by name: no secret in argv
+    options = [*_container(fleet, agent), f"--name={name}", *(f"--env={each}" for each in variables)]
+    argv = [tool, "run", *options, "--", agent.image, *shlex.split(runtime.launch_command), *flags]
+    return Wrapped(argv, environment, [tool, "kill", name])
+
+
+def _bubblewrap(fleet: Fleet) -> list[str]:
+    root = fleet.workspace.root
+    options = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    tmux_folders = {f"{base}/tmux-{os.getuid()}" for base in ("/tmp", os.environ.get("TMUX_TMPDIR", "/tmp"))}
+    for folder in filter(os.path.isdir, (*_SOCKET_FOLDERS, *sorted(tmux_folders))):
+        options += ["--tmpfs", folder, "--remount-ro", folder]
+    options += ["--bind", root, root, "--chdir", root]
+    for socket in filter(os.path.exists, (*_SOCKETS, fleet.tmux.socket)):
+        if os.path.dirname(socket) not in tmux_folders:
+            options += ["--ro-bind", "/dev/null", socket]
+    return [
+        *options,
+        "--unshare-pid",
+        "--unshare-ipc",
+        "--cap-drop",
+        "ALL",
+        "--die-with-parent",
+        "--new-session",
+    ]
+
+
+def _container(fleet: Fleet, agent: Headless) -> list[str]:
+    root = fleet.workspace.root
+    if ":" in root:
+        raise MeshError(f"{agent.isolation} cannot mount a folder with ':' in its path. Use bubblewrap, or move it.")
+    # Files that the run makes must be the user's. Rootless podman already maps its root to them.
+    user = [f"--user={os.getuid()}:{os.getgid()}"] if agent.isolation is Isolation.DOCKER else []
+    fixed = ("--rm", "--interactive", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges")
+    return [*fixed, *user, f"--volume={root}:{root}", f"--workdir={root}"]
