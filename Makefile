@@ -1,0 +1,44 @@
+# Each target does all the set-up that it needs. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap)
+
+.PHONY: demo test lint test-agents chaos programs
+
+demo: .venv/installed
+	@scripts/need-programs tmux
+	@$(BIN)/agent-mesh demo
+
+test: lint programs
+	$(BIN)/pytest -n 3
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+# claude, codex and pi; ALL=1 adds gemini, hermes, grok and opencode.
+test-agents: .venv/installed-dev programs
+	@scripts/need-programs ip:iproute2 npm
+	$(BIN)/python -m tests.agents.install $(if $(ALL),--all)
+	$(BIN)/python -m tests.agents.run $(if $(ALL),--all)
+
+chaos: .venv/installed-dev programs
+	$(BIN)/python -m tests.chaos
+
+programs:
+	@scripts/need-programs tmux zsh git less vi:vim $(LINUX_ONLY)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need-programs ensurepip:python3-venv
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch .venv/installed $@

@@ -1,0 +1,158 @@
+"""From the words of a command line to one command module, and from its errors to an exit status.
+
+A command module has `EXAMPLE`, `configure(parser)` and `run(args, context)`. One that ends in free text
+sets `TAKES_TEXT`, and finds that text in `args.words`. Only the module that is asked for is imported.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+
+from mesh_core.base.errors import OK, REFUSED, USAGE, MeshError, UsageError, suggest
+from mesh_core.commands.context import Context
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+    from types import ModuleType
+    from typing import NoReturn
+
+    from mesh_core.fleet.runtime import AgentSpec
+
+    Table = Mapping[str, Sequence[tuple[str, str, str]]]
+
+_INTERRUPTED = 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}\n{self.format_usage()}{self.epilog or ''}".rstrip())
+
+
+def formatter(prog: str) -> argparse.HelpFormatter:
+    return argparse.RawDescriptionHelpFormatter(prog, width=100)  # asking the terminal costs an import
+
+
+def module_of(command: str) -> ModuleType:
+    return importlib.import_module(f"mesh_core.commands.{command.replace('-', '_')}")
+
+
+def parser_of(command: str, short: str, about: str) -> Parser:
+    module = module_of(command)
+    parser = Parser(
+        prog=short or f"agent-mesh {command}",
+        description=about[0].upper() + about[1:] + ".",
+        epilog=f"example: {module.EXAMPLE}",
+        formatter_class=formatter,
+        allow_abbrev=False,
+    )
+    add_common_options(parser)
+    module.configure(parser)
+    return parser
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    quiet = argparse.SUPPRESS  # so that a subcommand's default does not undo what came before it
+    parser.add_argument("--json", action="store_true", default=quiet, help="print one JSON document")
+    parser.add_argument("--workspace", metavar="FOLDER", default=quiet, help="the project (default: the one here)")
+    parser.add_argument("--socket", metavar="NAME", default=quiet, help="adopt this tmux socket, by name or path")
+
+
+def main(
+    words: list[str], table: Table, rows: Callable[[], tuple[AgentSpec, ...]], default_fleet: tuple[str, ...]
+) -> int:
+    context = Context(table, rows, default_fleet)
+    context.json = "--json" in words
+    try:
+        return _run(os.path.basename(words[0]), words[1:], context)
+    except MeshError as error:
+        return context.fail(str(error), error.status)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return REFUSED
+    except OSError as error:
+        return context.fail(_explain(error), REFUSED)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    finally:
+        context.close()
+
+
+def _run(program: str, words: list[str], context: Context) -> int:
+    commands = {row[0]: row for group in context.table.values() for row in group}
+    command = next((name for name, short, _ in commands.values() if short == program), None) or _take_command(words)
+    if command in (None, "help"):
+        return _without_command(words, context, asked=command == "help")
+    if command not in commands:
+        raise UsageError(f"there is no command {command!r}.{suggest(str(command), commands)} See agent-mesh --help.")
+    parser, module = parser_of(*commands[command]), module_of(command)
+    context.program = parser.prog
+    options, text = _split_text(parser, words) if getattr(module, "TAKES_TEXT", False) else (words, [])
+    args = parser.parse_args(options, argparse.Namespace(json=False, workspace=None, socket=None))
+    args.words = text or getattr(args, "words", [])
+    context.json, context.workspace_option, context.socket_option = args.json, args.workspace, args.socket
+    return int(module.run(args, context))
+
+
+def _take_command(words: list[str]) -> str | None:
+    """Remove the command from the words. The common options may come before it."""
+    for number, word in enumerate(words):
+        if not word.startswith("-") and words[number - 1 : number] not in (["--workspace"], ["--socket"]):
+            return words.pop(number)
+    return None
+
+
+def _split_text(parser: Parser, words: list[str]) -> tuple[list[str], list[str]]:
+    """Part `[OPTIONS] ID TEXT...` into options and the rest, so that text and values may start with a dash.
+
+    Options may also follow text that is one argument.
+    """
+    options, rest = _leading_options(parser, words)
+    if rest[1:2] == ["--"] and rest[2:]:
+        return options, [rest[0], *rest[2:]]
+    trailing, left = _leading_options(parser, rest[2:])
+    known = all(word.partition("=")[0] in parser._option_string_actions for word in trailing)
+    return (options + trailing, rest[:2]) if known and not left and "--" not in rest else (options, rest)
+
+
+def _leading_options(parser: Parser, words: list[str]) -> tuple[list[str], list[str]]:
+    options, rest = [], list(words)
+    while rest and rest[0].startswith("-"):
+        if (word := rest.pop(0)) == "--":
+            break
+        action = parser._option_string_actions.get(word)
+        options.append(f"{word}={rest.pop(0)}" if action and action.nargs != 0 and rest else word)
+        while action and action.nargs == "+" and rest and not rest[0].startswith("-"):
+            options.append(f"{word}={rest.pop(0)}")
+    return options, rest
+
+
+def _without_command(words: list[str], context: Context, asked: bool) -> int:
+    if "--version" in words:
+        from mesh_core import VERSION
+
+        context.emit({"version": VERSION}, f"agent-mesh {VERSION}")
+        return OK
+    lines = ["usage: agent-mesh COMMAND [OPTIONS]", "", "Lets CLI coding agents hand work to each other."]
+    for heading, group in context.table.items():
+        lines += ["", f"{heading}:", *(f"  {name:<11}{short:<13}{about}" for name, short, about in group)]
+    lines += ["", "Each takes --help, --json, --workspace and --socket.", ""]
+    lines += ['example: ta; mesh-open codex; mesh-send codex "Review the last commit"']
+    if not asked and {"-h", "--help"}.isdisjoint(words):
+        return context.fail("name a command.\n" + "\n".join(lines), USAGE)
+    context.emit({"commands": [row[0] for group in context.table.values() for row in group]}, "\n".join(lines))
+    return OK
+
+
+def _explain(error: OSError) -> str:
+    import errno
+
+    fixes = {
+        errno.ENOSPC: " Free some space, and run this again.",
+        errno.EROFS: " A read-only sandbox can take part through agent-mesh mcp.",
+        errno.EACCES: " Check its owner and permissions.",
+    }
+    return f"{error.filename or 'a file'}: {error.strerror or error}.{fixes.get(error.errno or 0, '')}"

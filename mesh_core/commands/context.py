@@ -1,0 +1,85 @@
+"""What a command works with. Each part is loaded on first use, so that a command pays only for its own."""
+
+from __future__ import annotations
+
+import json
+import sys
+from functools import cached_property
+
+from mesh_core.base import workspace
+from mesh_core.base.workspace import Workspace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from mesh_core.commands.cli import Table
+    from mesh_core.fleet.fleet import Catalog, Fleet
+    from mesh_core.fleet.runtime import AgentSpec
+    from mesh_core.mail.ledger import Ledger
+
+
+class Context:
+    def __init__(self, table: Table, rows: Callable[[], tuple[AgentSpec, ...]], default_fleet: tuple[str, ...]) -> None:
+        self.table, self._rows, self._default_fleet = table, rows, default_fleet
+        self.program = "agent-mesh"
+        self.json = False
+        self.workspace_option: str | None = None
+        self.socket_option: str | None = None
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return workspace.locate(self.workspace_option)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        from mesh_core.fleet.fleet import Catalog
+
+        short_forms = {short: name for group in self.table.values() for name, short, _ in group if short}
+        return Catalog(self._rows(), self._default_fleet, short_forms)
+
+    @cached_property
+    def fleet(self) -> Fleet:
+        from mesh_core.fleet import fleet
+
+        return fleet.load(self.workspace, self.catalog, self.socket_option)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        from mesh_core.mail.ledger import Ledger
+
+        return Ledger(self.workspace)
+
+    def close(self) -> None:
+        if "ledger" in vars(self):
+            self.ledger.index.close()
+
+    def emit(self, document: object, text: str | Callable[[], None] = "") -> None:
+        """Print a command's result: the document under --json, else the text, or what a function draws."""
+        if self.json:
+            _write(json.dumps(document, ensure_ascii=False))
+        elif callable(text):
+            text()
+        elif text:
+            from mesh_core.commands import output
+
+            output.say(text)
+        sys.stdout.flush()
+
+    def notice(self, text: str) -> None:
+        """A word for a person, beside the result."""
+        from mesh_core.commands import output
+
+        print(f"{self.program}: {output.harmless(text)}", file=sys.stderr)
+
+    def fail(self, text: str, status: int, document: dict[str, object] | None = None) -> int:
+        if self.json:
+            self.emit((document or {}) | {"error": text})
+        else:
+            self.notice(text)
+        return status
+
+
+def _write(line: str) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(line.encode(errors="replace") + b"\n")

@@ -1,0 +1,24 @@
+"""agent-mesh demo"""
+
+import argparse
+
+from mesh_core.base.errors import OK
+from mesh_core.commands import output
+from mesh_core.commands.context import Context
+from mesh_core.work import demo
+
+EXAMPLE = "agent-mesh demo"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It has no options of its own."""
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    answered = demo.run(lambda text: None if context.json else _narrate(text))
+    context.emit(answered, "The scratch fleet is gone. For your own agents, go to a project and run: ta")
+    return OK
+
+
+def _narrate(text: str) -> None:
+    output.console().print(output.harmless(text), style="bold" if text.startswith("$") else "", soft_wrap=True)

@@ -1,0 +1,65 @@
+"""agent-mesh discover"""
+
+import argparse
+from collections import Counter
+from typing import Any
+
+from mesh_core.base.errors import OK, NoFleet, NoTmux
+from mesh_core.commands import looking, output
+from mesh_core.commands.context import Context
+from mesh_core.fleet.states import State
+from mesh_core.mail.message import HEADLESS, QUEUED, Status
+
+EXAMPLE = "mesh-status --json"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It has no options of its own."""
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    document = status(context)
+    context.emit(document, lambda: _draw(document))
+    return OK
+
+
+def status(context: Context) -> dict[str, Any]:
+    try:
+        return looking.here_or_relayed(context, lambda: _document(context, _panes(context)), "discover")
+    except (NoFleet, NoTmux):
+        if not context.fleet.settings.headless:
+            raise
+        return _document(context, [])
+
+
+def _panes(context: Context) -> list[dict[str, Any]]:
+    return [agent.describe() for agent in looking.look(context).agents]
+
+
+def _document(context: Context, panes: list[dict[str, Any]]) -> dict[str, Any]:
+    active = context.ledger.active()
+    queued = Counter(each.to_instance for each in active if each.status in QUEUED)
+    running = Counter(each.to_instance for each in active if each.status is Status.DELIVERED)
+    headless = [
+        dict.fromkeys(("ordinal", "window", "target", "pane"))
+        | {"id": name, "tool": agent.runtime, "cwd": context.workspace.root, "instance": HEADLESS + name}
+        | {"state": State.BUSY if running[HEADLESS + name] else State.IDLE}
+        | {"reason": f"headless, {running[HEADLESS + name]} of {agent.max_concurrent_runs} runs"}
+        for name, agent in context.fleet.settings.headless.items()
+    ]
+    return {
+        "workspace": context.workspace.root,
+        "socket": context.fleet.tmux.socket,
+        "agents": [each | {"queued": queued[each["instance"]]} for each in (*panes, *headless)],
+        "inbox": context.ledger.count_unread(),
+    }
+
+
+def _draw(document: dict[str, Any]) -> None:
+    rows = [(a["id"], a["window"] or "-", a["state"], a["queued"] or "", a["reason"]) for a in document["agents"]]
+    if rows:
+        output.table(("ID", "WINDOW", "STATE", "QUEUED", "WHY"), rows)
+    else:
+        output.say("No agents. To start one: mesh-open TOOL")
+    if document["inbox"]:
+        output.say(f"{document['inbox']} unread for operator: mesh-inbox")

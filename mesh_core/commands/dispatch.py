@@ -1,0 +1,35 @@
+"""agent-mesh dispatch"""
+
+import argparse
+
+from mesh_core.base import bus
+from mesh_core.base.errors import OK, MeshError
+from mesh_core.commands.context import Context
+from mesh_core.dispatch import upkeep
+from mesh_core.dispatch.loop import Dispatcher
+from mesh_core.dispatch.seat import LOG
+from mesh_core.dispatch.supervisor import Mode
+
+EXAMPLE = "agent-mesh dispatch --once --workspace ~/project"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(mode=Mode.FOREGROUND)
+    parser.add_argument("--once", dest="mode", action="store_const", const=Mode.ONCE, help="do what is due, and end")
+    parser.add_argument("--mode", type=Mode, help=argparse.SUPPRESS)  # for the mesh's own starts
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    try:
+        dispatcher = Dispatcher(upkeep.load_fleet(context.workspace, context.catalog, context.socket_option), args.mode)
+        ran = dispatcher.run()
+    except MeshError:
+        if args.mode is Mode.SUPERVISED:
+            return OK  # a restart would not mend it; the next command meets the same error, and shows it
+        raise
+    if not ran:
+        bus.wake(context.workspace)
+    elif dispatcher.faulted:
+        raise MeshError(f"something went wrong. See {context.workspace.run.path(LOG)}")
+    context.emit({"ran": ran}, "" if ran or args.mode is Mode.ONCE else "A dispatcher is already running.")
+    return OK

@@ -1,0 +1,151 @@
+"""Following posted messages until there is something to say, and saying it."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from mesh_core.base import bus
+from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, UNREACHABLE, MeshError, Unreachable
+from mesh_core.commands.context import Context
+from mesh_core.mail import notes, outbox, waiting
+from mesh_core.mail.message import HEADLESS, OPERATOR, QUEUED, Kind, Message, Status
+
+WAIT_SECONDS = 90.0
+_SETTLE_SECONDS = 20.0
+_SHOWN_CHARACTERS = 20_000
+_LOST = (Status.FAILED, Status.CANCELLED, Status.UNCONFIRMED)
+
+
+def start_dispatcher(context: Context) -> None:
+    if not bus.wake(context.workspace):
+        from mesh_core.dispatch import supervisor, upkeep
+
+        supervisor.ensure_running(upkeep.load_fleet(context.workspace, context.catalog, context.socket_option))
+
+
+def own_mailbox(context: Context) -> str:
+    from mesh_core.fleet import identity, registry
+
+    if (origin := outbox.origin()).startswith("run "):
+        return HEADLESS  # it has no mail of its own, and must not take the operator's
+    runtimes = {row.tool: row for row in context.catalog.rows}
+    records = registry.load(context.workspace)
+    if record := identity.verified(origin, records, runtimes):
+        return record.instance
+    return HEADLESS if identity.claimed(origin, records) else OPERATOR
+
+
+def after_posting(context: Context, ids: Sequence[str], several: bool, wait: bool, seconds: float | None) -> int:
+    """Until each is delivered, refused or held, and with `wait` until each is answered."""
+    began = time.monotonic()
+    patience = _SETTLE_SECONDS if seconds is None else min(max(seconds, 2), _SETTLE_SECONDS)
+    try:
+        start_dispatcher(context)
+        for messages in waiting.watch(context.ledger, ids, patience, lambda: start_dispatcher(context)):
+            if all(waiting.is_settled(each) or (wait and each.accepted) for each in messages):
+                break
+    except MeshError as error:
+        messages = [context.ledger.get(each) for each in ids]
+        return context.fail(f"{error} {_kept(messages)}", error.status, _document(context, messages, several))
+    seconds = (WAIT_SECONDS if seconds is None else seconds) - (time.monotonic() - began)
+    if wait and any(each.accepted for each in messages):
+        return for_answers(context, ids, several, seconds)
+    return _report(context, messages, several, [], waited=False)
+
+
+def for_answers(context: Context, ids: Sequence[str], several: bool, seconds: float | None) -> int:
+    """Until each is answered, or one is stalled, or mail comes for the waiter."""
+    ledger, mailbox = context.ledger, own_mailbox(context)
+
+    def revive() -> None:
+        with contextlib.suppress(Unreachable):
+            start_dispatcher(context)
+
+    ledger.refresh()
+    began = ledger.index.line
+    with waiting.lock_mailbox(context.workspace, mailbox):
+        for messages in waiting.watch(ledger, ids, WAIT_SECONDS if seconds is None else seconds, revive):
+            mail = [each for each in waiting.mail_for(ledger, mailbox) if _interrupts(each, ids, began)]
+            unfinished = [each for each in messages if not waiting.is_finished(each)]
+            if mail or not unfinished or any(map(waiting.is_stalled, unfinished)):
+                break
+        status = _report(context, messages, several, mail, waited=True, mailbox=mailbox)
+        answers = [each for each in waiting.mail_for(ledger, mailbox) if each.id in {m.reply for m in messages}]
+        waiting.mark_seen(ledger, [*mail, *answers])
+    return status
+
+
+def _interrupts(mail: Message, ids: Sequence[str], began: int) -> bool:
+    """The operator's mailbox is shared by every terminal, so old mail and others' answers stay in it."""
+    if mail.reply_to in ids:
+        return False
+    news = mail.number > began and mail.kind is not Kind.REPLY and not mail.about
+    return mail.to_instance != OPERATOR or mail.about in ids or news
+
+
+def _is_stranded(message: Message) -> bool:
+    return message.status in QUEUED and (message.hold == waiting.NO_FLEET or not message.accepted)
+
+
+def _kept(messages: Sequence[Message]) -> str:
+    return f"The message is kept ({', '.join(each.id for each in messages)}), and goes once the fleet can be reached."
+
+
+def _document(context: Context, messages: Sequence[Message], several: bool) -> dict[str, Any]:
+    described = [context.ledger.describe(each) for each in messages]
+    return {"messages": described} if several else described[0]
+
+
+def _report(
+    context: Context,
+    messages: Sequence[Message],
+    several: bool,
+    mail: Sequence[Message],
+    waited: bool,
+    mailbox: str = "",
+) -> int:
+    document = _document(context, messages, several)
+    if waited:
+        document["mail"] = [context.ledger.describe(each) for each in mail]
+    text = "\n".join(
+        [*(outcome(context, each, waited) for each in messages), *(letter(context, each) for each in mail)]
+    )
+    lost = [each for each in messages if each.status in _LOST and (waited or not each.reply)]
+    if stranded := [each for each in messages if _is_stranded(each)]:
+        reason = stranded[0].reason or "the dispatcher did not answer."
+        status = context.fail(f"{reason} {_kept(stranded)}", UNREACHABLE, document)
+    elif len(lost) == len(messages) and not any(each.reply for each in lost) and not mail:
+        status = context.fail(text, REFUSED, document)
+    else:
+        unfinished = [each.id for each in messages if waited and not waiting.is_finished(each)]
+        again = f"\nNo answer yet. To wait again: mesh-wait {' '.join(unfinished)}" if unfinished else ""
+        context.emit(document, text + again)
+        status = NO_ANSWER if unfinished else REFUSED if lost else OK
+    waiting.mark_seen(context.ledger, failures=[m for m in lost if not waited or m.from_instance == mailbox])
+    return status
+
+
+def outcome(context: Context, message: Message, with_answer: bool = True) -> str:
+    """A message's status, with its answer or the way forward."""
+    status = "held" if message.status is Status.PENDING and message.hold else message.status
+    text = f"{message.id}{' to ' + message.to if message.to else ''}: {status}"
+    if reply := context.ledger.find(message.reply):
+        return f"{text}\n{letter(context, reply)}" if with_answer else text
+    text += f": {message.reason}" if message.reason else ""
+    if message.status is Status.FAILED:
+        again = "" if message.reply_to else f" To send it again: agent-mesh resend {message.id} [--to ID]"
+        text += f"\nThe note is kept: {message.note}.{again}"
+    return text
+
+
+def letter(context: Context, message: Message) -> str:
+    """A message as its receiver reads it."""
+    text = notes.text(context.workspace, message.id) or message.summary
+    if len(text) > _SHOWN_CHARACTERS:
+        text = f"{text[:_SHOWN_CHARACTERS]}\n[The rest is in {context.workspace.root}/{message.note}]"
+    answering = f", answering {message.reply_to}" if message.reply_to else ""
+    lines = [f"[mesh {message.id} from {message.sender}{answering}] {text}", *message.envelope_lines]
+    if message.awaits_reply:
+        lines.append(f"When finished run: mesh-reply {message.id} 'DONE: ...' (or 'FAIL: ...')")
+    return "\n".join(lines)

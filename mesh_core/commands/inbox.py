@@ -1,0 +1,27 @@
+"""agent-mesh inbox"""
+
+import argparse
+
+from mesh_core.base.errors import OK
+from mesh_core.commands import following
+from mesh_core.commands.context import Context
+from mesh_core.mail import notes, waiting
+
+EXAMPLE = "mesh-inbox"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--keep", action="store_true", help="leave the mail unread")
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    ledger, mailbox = context.ledger, following.own_mailbox(context)
+    with waiting.lock_mailbox(context.workspace, mailbox):
+        mail = waiting.mail_for(ledger, mailbox)
+        described = [ledger.describe(each) | {"text": notes.text(context.workspace, each.id)} for each in mail]
+        context.emit(
+            {"messages": described},
+            "\n\n".join(following.letter(context, each) for each in mail) or "No mail.",
+        )
+        waiting.mark_seen(ledger, () if args.keep else mail)
+    return OK

@@ -1,0 +1,58 @@
+"""Text for people: drawn by rich at a terminal, plain when piped. Nothing in it is ever read as markup."""
+
+from __future__ import annotations
+
+import re
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from rich.console import Console
+
+_CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Of agent states, message statuses and step statuses.
+STYLES = {
+    **dict.fromkeys(("idle", "delivered", "completed", "complete", "ok"), "green"),
+    **dict.fromkeys(("busy", "starting", "notified", "in_progress"), "cyan"),
+    **dict.fromkeys(("draft", "pending", "limited", "unknown", "unconfirmed"), "yellow"),
+    **dict.fromkeys(("blocked", "exited", "foreign", "failed"), "red"),
+    "cancelled": "dim",
+}
+
+
+def harmless(text: str) -> str:
+    """Without the characters that a terminal would act on."""
+    return _CONTROLS.sub("", text)
+
+
+def console() -> Console:
+    from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def say(text: str) -> None:
+    """Running text. It is not wrapped, so that commands and paths in it can be copied."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(harmless(text).encode() + b"\n")
+
+
+def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """The last column takes what room is left. A cell that is a state or a status gets its colour."""
+    cells = [[" ".join(harmless(str(cell)).split()) for cell in row] for row in rows]
+    if not sys.stdout.isatty():
+        widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+        say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *cells)))
+        return
+    from rich.table import Table
+    from rich.text import Text
+
+    drawn = Table(box=None, pad_edge=False)
+    for heading in headings:
+        last = heading == headings[-1]
+        drawn.add_column(heading, no_wrap=not last, overflow="fold")
+    for row in cells:
+        drawn.add_row(*(Text(cell, STYLES.get(cell, "")) for cell in row))
+    console().print(drawn)

@@ -1,0 +1,77 @@
+"""What `send` and `reply` share: reading a message's text, and putting it on the bus."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+
+from mesh_core.base import bus
+from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.commands.context import Context
+from mesh_core.mail import outbox
+
+
+def add_body_options(parser: argparse.ArgumentParser) -> None:
+    body = parser.add_mutually_exclusive_group()
+    body.add_argument("--body", metavar="TEXT", help="more text, for the note")
+    body.add_argument("--body-file", metavar="FILE", help="the same from a UTF-8 file, or from stdin with -")
+
+
+def read_body(args: argparse.Namespace, context: Context) -> str:
+    """Reads no more than the limit allows."""
+    if not args.body_file and not args.body:
+        return ""
+    limit = context.fleet.settings.limits.body_bytes
+    name = "the body" if not args.body_file else "stdin" if args.body_file == "-" else args.body_file
+    try:
+        if not args.body_file:
+            data = os.fsencode(args.body)
+        else:
+            with open(
+                sys.stdin.fileno() if args.body_file == "-" else name, "rb", closefd=args.body_file != "-"
+            ) as file:
+                data = file.read(limit + 1)
+        if len(data) > limit:
+            raise MeshError(
+                f"{name} is over {limit} bytes (limits.body_bytes); nothing was sent. Send its path instead."
+            )
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise MeshError(
+            f"{name} is not UTF-8 text; nothing was sent. Save it as UTF-8, or name the file in the message."
+        ) from None
+    except OSError as error:
+        raise MeshError(
+            f"cannot read --body-file {name}: {error.strerror}; nothing was sent. Check the path."
+        ) from None
+
+
+def require_text(summary: str, example: str) -> None:
+    if not summary.strip():
+        raise UsageError(f"the message is empty; nothing was sent. Give its text, as in: {example}")
+
+
+def prepare(context: Context) -> None:
+    """With no dispatcher running, nobody has checked the bus yet."""
+    if not bus.wake(context.workspace):
+        from mesh_core.base import git
+
+        git.refuse_tracked_bus(context.workspace)
+
+
+def post(context: Context, routes: list[dict[str, object]], summary: str, body: str) -> list[str]:
+    """One message for each route, which holds a bus event's fields. Returns their ids."""
+    prepare(context)
+    caller = outbox.caller()
+    if socket := context.socket_option or os.environ.get("AGENT_MESH_SOCKET"):
+        from mesh_core.base.tmux import socket_path
+
+        caller["socket"] = socket_path(socket)
+    try:
+        events = [outbox.compose(context.workspace, caller | route, summary, body) for route in routes]
+        outbox.post(context.workspace, *events)
+    except OSError as error:
+        error.strerror = f"{error.strerror}; nothing was sent"
+        raise
+    return [str(event["id"]) for event in events]

@@ -1,0 +1,22 @@
+"""agent-mesh show"""
+
+import argparse
+
+from mesh_core.base import clock
+from mesh_core.base.errors import OK
+from mesh_core.commands import following
+from mesh_core.commands.context import Context
+
+EXAMPLE = "agent-mesh show m7k2q9x4td"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("message", metavar="MSG", help="a message's id")
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    message = context.ledger.get(args.message)
+    facts = f"sent {clock.local(message.sent)}, note {message.note}"
+    text = f"{following.letter(context, message)}\n\n{facts}\n{following.outcome(context, message)}"
+    context.emit(context.ledger.describe(message), text)
+    return OK

@@ -1,0 +1,52 @@
+"""agent-mesh trace"""
+
+import argparse
+from typing import Any
+
+from rich.text import Text
+from rich.tree import Tree
+
+from mesh_core.base import clock
+from mesh_core.base.errors import OK
+from mesh_core.commands import output
+from mesh_core.commands.context import Context
+from mesh_core.mail.ledger import Ledger
+from mesh_core.mail.line import plain
+from mesh_core.mail.message import Message
+
+EXAMPLE = "agent-mesh trace m7k2q9x4td"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("message", metavar="MSG", help="any message of the tree, or a reply to one")
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    root = context.ledger.get(args.message)
+    # A parent is always an earlier line, so even a forged bus cannot make a loop.
+    while (above := context.ledger.find(root.reply_to or root.parent)) and above.number < root.number:
+        root = above
+    tree = _describe(context.ledger, root)
+    context.emit(tree, lambda: output.console().print(_draw(tree)))
+    return OK
+
+
+def _describe(ledger: Ledger, message: Message) -> dict[str, Any]:
+    children = [_describe(ledger, each) for each in ledger.children(message.id) if each.number > message.number]
+    return ledger.describe(message) | {"children": children}
+
+
+def _draw(message: dict[str, Any]) -> Tree:
+    took = clock.span(clock.seconds(message["updated"]) - clock.seconds(message["sent"]))
+    label = Text.assemble(
+        (plain(f"{message['from']} → {message['to']}"), "bold"),
+        f"  {message['id']}  depth {message['depth']}  ",
+        (message["status"], output.STYLES[message["status"]]),
+        f" after {took}\n{plain(message['summary'])[:200]}",
+        f"\n{plain(message['reason'])}" if message["reason"] else "",
+        f"\n↩ {plain(message['reply']['summary'])[:200]}" if message["reply"] else "",
+        (f"\n{clock.local(message['sent'])}  {message['note']}", "dim"),
+    )
+    tree = Tree(label)
+    tree.children = [_draw(child) for child in message["children"]]
+    return tree

@@ -1,0 +1,20 @@
+"""Types for command-line values."""
+
+from __future__ import annotations
+
+import argparse
+
+
+def seconds(text: str) -> float:
+    try:
+        if 0 <= float(text) < float("inf"):
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 90")
+
+
+def count(text: str) -> int:
+    if text.isdecimal() and 0 < int(text) < 10**6:
+        return int(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999999")
