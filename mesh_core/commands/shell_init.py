@@ -15,9 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    script = (
-        f"_agent_mesh_command=({shlex.join(installation.own_command())})\n"
+    script = f"_agent_mesh_command=({shlex.join(installation.own_command())})\n"
     script += installation.shell_file("agent-mesh.sh")
-    )
     context.emit({"shell": args.shell, "script": script}, script)
     return OK
