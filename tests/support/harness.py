@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from tests.support.machine import kill
-from tests.support.stage import Result, is_locked
+from tests.support.stage import Result
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_until
 
@@ -133,7 +133,12 @@ class Mesh:
 
     @property
     def socket(self):
-        self._socket = self._socket or self.json("discover", code=None)["socket"]
+        """Asking for it the first time starts the fleet, if none is running."""
+        if not self._socket:
+            self._socket = self.json("discover", code=None).get("socket")
+        if not self._socket:
+            self.start_fleet()
+            self._socket = self.json("discover")["socket"]
         return self._socket
 
     def start_fleet(self):
@@ -185,12 +190,13 @@ class Mesh:
     # The dispatcher
 
     def dispatcher_pid(self):
-        """None unless a dispatcher holds the lock."""
-        lock = self.state / "run/dispatcher.lock"
+        """None unless it is running. Probing its lock could turn away one that is starting."""
         try:
-            return int(lock.read_text()) if is_locked(lock) else None
+            pid = int((self.state / "run/dispatcher.lock").read_text())
         except (OSError, ValueError):
             return None
+        command = self.execute("ps", "-ww", "-o", "args=", "-p", pid, cwd="/").out
+        return pid if "dispatch" in command and str(self.machine.root) in command else None
 
     def kill_dispatcher(self):
         if pid := self.dispatcher_pid():

@@ -96,10 +96,12 @@ class StandIn:
 
         busy, limited, unknown, collapse: True or False
         dialog: "approval", "trust", "login", "update" or None
-        suggestion, draft, say: text
+        suggestion, draft, add (to the draft), say: text
+        foreground: the words of a command to lend the terminal to
         swallow: that many Enters; freeze: that many seconds
         exit: a status; crash: its last words
         upon="paste" or "prompt", after=SECONDS: not now, but then
+        then: more orders, which may be put off in their turn
         """
         answer = self._ask(orders)
         if orders.keys() & {"exit", "crash"} and not orders.keys() & {"upon", "after"}:

@@ -3,7 +3,7 @@
 import unicodedata
 
 PLAIN, BOLD, DIM, INVERSE = "\x1b[0m", "\x1b[1m", "\x1b[2m", "\x1b[7m"
-GREY, RULE_GREY = "\x1b[38;5;248m", "\x1b[38;5;244m"
+RED, GREY, RULE_GREY = "\x1b[31m", "\x1b[38;5;248m", "\x1b[38;5;244m"
 
 DIALOGS = {
     "approval": ("Do you want to proceed?", "Yes", "No"),
@@ -86,7 +86,7 @@ class Look:
             return ["~ a new look ~", "", "  nothing here is where it used to be"], (5, 1, False)
         if view.dialog:
             rows = self._under_transcript(view, self.dialog(view))
-            return rows, (1, len(rows) - 4, False)
+            return rows, (view.width - 1, len(rows) - 1, False)
         indent, above, below = cells(self.marker), self.above(view), self.below(view)
         room = max(1, view.height - len(above) - len(below))
         typed = wrap(view.box, view.width - indent - 1)[-room:]
@@ -100,8 +100,9 @@ class Look:
         return rows, (column, len(rows) - len(below) - 1, self.shows_cursor)
 
     def _under_transcript(self, view, bottom):
-        said = [*view.transcript[-3:], *([self.limit] if view.limited else [])]
-        rows = [row for entry in said for row in (*wrap(entry, view.width), "")]
+        rows = [row for entry in view.transcript[-3:] for row in (*wrap(entry, view.width), "")]
+        if view.limited:
+            rows += [*(RED + row for row in wrap(self.limit, view.width)), ""]
         return ([""] * view.height + rows + bottom)[-view.height :]
 
 
@@ -160,7 +161,7 @@ class Pi(Look):
     marker = ""
     shows_cursor = False
     leaves_its_box = True
-    limit = f"{DIM} Error: 429 You have hit your usage limit."
+    limit = " Error: 429 You have hit your usage limit."
 
     def title(self, view):
         return "π - demo"

@@ -28,6 +28,7 @@ class Tui:
         self.cooked = termios.tcgetattr(0)
         self.box = []  # (text, how it is shown), one for each key or paste
         self.turns = 0
+        self.put_off = 0  # orders that wait for their moment
         self.kept_busy = self.collapse = False
         self.swallow = 0
         self.upon = {"paste": [], "prompt": []}
@@ -52,7 +53,7 @@ class Tui:
             with self.lock:
                 if signals in ready and signal.SIGCONT in os.read(signals, 64):
                     self.take_terminal()
-                if 0 in ready:
+                if 0 in ready and select.select([0], [], [], 0)[0]:  # a child may have read it since
                     if not (data := os.read(0, 65536)):
                         return 0
                     unread = self.take_input(unread + decode(data))
@@ -157,6 +158,7 @@ class Tui:
     def happened(self, what):
         due, self.upon[what] = self.upon[what], []
         for orders in due:
+            self.put_off -= 1
             self.obey(orders)
 
     def serve(self, connection):
@@ -168,12 +170,13 @@ class Tui:
                 with self.lock:
                     self.obey(request)
                     self.draw()
-                    answer = {"box": "".join(text for text, _ in self.box), "state": self.state()}
+                    answer = {"box": "".join(text for text, _ in self.box), "put_off": self.put_off}
             stream.write(json.dumps(answer) + "\n")
 
     def obey(self, orders):
         """Each key names a `set_` method. `upon` and `after` put the others off."""
         orders = dict(orders)
+        self.put_off += "upon" in orders or "after" in orders
         if "upon" in orders:
             self.upon[orders.pop("upon")].append(orders)
         elif "after" in orders:
@@ -186,8 +189,12 @@ class Tui:
     def obey_later(self, seconds, orders):
         time.sleep(seconds)
         with self.lock:
+            self.put_off -= 1
             self.obey(orders)
             self.draw()
+
+    def set_then(self, orders):
+        self.obey(orders)
 
     def set_busy(self, busy):
         self.kept_busy = busy
@@ -206,6 +213,17 @@ class Tui:
 
     def set_draft(self, text):
         self.box = [(text, text)] if text else []
+
+    def set_add(self, text):
+        self.box.append((text, text))
+
+    def set_foreground(self, argv):
+        """Lend the terminal to a child, as agents do for an editor."""
+        import subprocess
+
+        self.give_terminal_back()
+        subprocess.run(argv)
+        self.take_terminal()
 
     def set_say(self, text):
         self.view.transcript.append(text)

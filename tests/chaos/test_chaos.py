@@ -1,0 +1,18 @@
+from tests.chaos.judge import judge
+from tests.chaos.plan import Size
+from tests.chaos.storm import Storm
+
+
+def test_a_short_storm_breaks_no_promise(mesh):
+    storm = Storm(mesh, Size(seed=1, senders=8, messages=100, agents=4))
+    messages = storm.run()
+    verdict = judge(storm, messages)
+    assert verdict.passed, str(verdict)
+    assert verdict.counts["taken by their agent"] > 50, str(verdict)
+
+    # The judge must be able to fail: take one agent's log away, and replay another's.
+    silent, echoing, *_ = sorted(mesh.stage.all(), key=lambda standin: -len(standin.prompts))
+    silent.log.unlink()
+    echoing.log.write_bytes(echoing.log.read_bytes() * 2)
+    faults = judge(storm, messages).faults
+    assert all(faults[kind] for kind in ("lost without notice", "typed twice", "out of order"))
