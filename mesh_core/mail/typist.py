@@ -18,7 +18,7 @@ from mesh_core.mail.message import Message, Status
 
 REPAINT_SECONDS = 0.15  # a screen caught between two frames looks unknown, or like a dialog
 PERSON_SECONDS = 3  # of quiet after a person's last key
-SHOW_SECONDS = 5.0  # for a paste to show in the box
+SHOW_SECONDS = 30.0  # for a paste to show in the box; an agent may read it, and then stall
 VANISH_SECONDS = 1.5  # for an agent to look busy after a person has submitted our text
 ENTER_AGAIN_SECONDS = (1.0, 1.0, 2.0, 4.0, 8.0)  # after each press
 MOST_PASTES = 3
@@ -139,12 +139,12 @@ def _not_in_the_box(message: Message, agent: Agent, watch: Watch, now: float) ->
         return Move(Act.DELIVERED, "a person submitted it")
     if message.manual and seen:
         return Move(Act.DISCARDED, "a person discarded it from the input box")
-    # Only an Enter submits a prompt, and we pressed none. A person could have, but only after seeing the text.
-    if (watch.saw_dialog or not (seen or watch.saw_busy)) and not submitted and message.pastes < MOST_PASTES:
+    # A dialog that came and went proves that the agent has drawn since. Without one, the paste may yet show.
+    if watch.saw_dialog and not submitted and message.pastes < MOST_PASTES:
         return _before_pasting(agent, now)
     return Move(
         Act.UNCONFIRMED,
-        f"it was pasted, and is no longer in {agent.id}'s input box; the mesh pressed no Enter",
+        f"it was pasted, but is not in {agent.id}'s input box; the mesh pressed no Enter",
     )
 
 
