@@ -113,6 +113,10 @@ class Folder:
         except FileNotFoundError:
             return []
 
+    def move(self, name: str, destination: Folder) -> None:
+        with self.enter() as here, destination.enter(create=True) as there:
+            os.rename(name, name, src_dir_fd=here, dst_dir_fd=there)
+
     def remove(self, name: str) -> None:
         try:
             with self.enter() as folder:

@@ -16,6 +16,7 @@ class Workspace:
         self.memory = Folder(self.root, "memory")
         self.notes = self.memory / "handoff"
         self.mesh = self.memory / "mesh"
+        self.archive = self.mesh / "archive"  # of old notes
         self.run = self.mesh / "run"
 
     @property

@@ -135,7 +135,7 @@ def outcome(context: Context, message: Message, with_answer: bool = True) -> str
     text += f": {message.reason}" if message.reason else ""
     if message.status is Status.FAILED:
         again = "" if message.reply_to else f" To send it again: agent-mesh resend {message.id} [--to ID]"
-        text += f"\nThe note is kept: {message.note}.{again}"
+        text += f"\nThe note is kept: {notes.place(context.workspace, message.id)}.{again}"
     return text
 
 
@@ -143,7 +143,8 @@ def letter(context: Context, message: Message) -> str:
     """A message as its receiver reads it."""
     text = notes.text(context.workspace, message.id) or message.summary
     if len(text) > _SHOWN_CHARACTERS:
-        text = f"{text[:_SHOWN_CHARACTERS]}\n[The rest is in {context.workspace.root}/{message.note}]"
+        note = f"{context.workspace.root}/{notes.place(context.workspace, message.id)}"
+        text = f"{text[:_SHOWN_CHARACTERS]}\n[The rest is in {note}]"
     answering = f", answering {message.reply_to}" if message.reply_to else ""
     lines = [f"[mesh {message.id} from {message.sender}{answering}] {text}", *message.envelope_lines]
     if message.awaits_reply:

@@ -6,6 +6,7 @@ from mesh_core.base import clock
 from mesh_core.base.errors import OK
 from mesh_core.commands import following
 from mesh_core.commands.context import Context
+from mesh_core.mail import notes
 
 EXAMPLE = "agent-mesh show m7k2q9x4td"
 
@@ -16,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     message = context.ledger.get(args.message)
-    facts = f"sent {clock.local(message.sent)}, note {message.note}"
+    facts = f"sent {clock.local(message.sent)}, note {notes.place(context.workspace, message.id)}"
     text = f"{following.letter(context, message)}\n\n{facts}\n{following.outcome(context, message)}"
     context.emit(context.ledger.describe(message), text)
     return OK

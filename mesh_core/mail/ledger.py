@@ -9,7 +9,7 @@ from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.index import Index
 from mesh_core.base.workspace import Workspace
-from mesh_core.mail import bare
+from mesh_core.mail import bare, notes
 from mesh_core.mail.message import ID, OPERATOR, QUEUED, RULES, Kind, Message, Status, describe, fold
 
 # `changed` is the bus line that last changed a message. `todo` lists the few that need someone.
@@ -31,7 +31,8 @@ def _load(stored: str) -> Message:
     return Message(**values | {"kind": Kind(values["kind"]), "status": Status(values["status"])})
 
 
-def _todo(message: Message) -> str | None:
+def todo(message: Message) -> str | None:
+    """Why a message still needs someone, if it does."""
     if message.active:
         return "unread and active" if _unread(message) else "active"
     return "unread" if _unread(message) else "orphaned" if message.orphaned and not message.resent else None
@@ -61,7 +62,7 @@ def _take(database: sqlite3.Connection, event: dict[str, Any], number: int, offs
     database.execute(
         "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            *(after.number, after.id, number, _todo(after), after.sender, after.to),
+            *(after.number, after.id, number, todo(after), after.sender, after.to),
             *(after.sent, after.parent or None, after.status.value, json.dumps(values)),
         ),
     )
@@ -104,8 +105,8 @@ class Ledger:
     def _select(self, where: str, *values: object) -> list[Message]:
         return [_load(row[0]) for row in self.index.rows(f"SELECT fields FROM messages WHERE {where}", *values)]
 
-    def _with_todo(self, *todo: str) -> list[Message]:
-        found = self._select(f"todo IN ({', '.join('?' * len(todo))})", *todo)
+    def _with_todo(self, *needs: str) -> list[Message]:
+        found = self._select(f"todo IN ({', '.join('?' * len(needs))})", *needs)
         return sorted(found, key=lambda message: message.number)
 
     def find(self, message: str) -> Message | None:
@@ -118,7 +119,7 @@ class Ledger:
         raise MeshError(f"there is no message {message!r}.{suggest(message, recent)} agent-mesh log lists them.")
 
     def describe(self, message: Message) -> dict[str, Any]:
-        return describe(message, self.find(message.reply))
+        return describe(message, self.find(message.reply), lambda each: notes.place(self.workspace, each))
 
     def active(self) -> list[Message]:
         return self._with_todo("active", "unread and active")

@@ -5,6 +5,7 @@ from the statuses where it makes sense. Any other is ignored: a late event canno
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
@@ -83,6 +84,7 @@ class Message:
 
     @property
     def note(self) -> str:
+        """Where its note is written. For one that may have been archived since, see `notes.place`."""
         return f"memory/handoff/{self.id}.md"
 
     @property
@@ -180,7 +182,7 @@ def _checked(name: str, value: Any) -> Any:
     return _SURROGATE.sub("?", value) if kind is str and not value.isascii() else value
 
 
-def describe(message: Message, reply: Message | None = None) -> dict[str, Any]:
+def describe(message: Message, reply: Message | None, note_of: Callable[[str], str]) -> dict[str, Any]:
     """The message as `--json` shows it."""
     return {
         "id": message.id,
@@ -190,7 +192,7 @@ def describe(message: Message, reply: Message | None = None) -> dict[str, Any]:
         "summary": message.summary,
         "status": message.status,
         "reason": message.reason,
-        "note": message.note,
+        "note": note_of(message.id),
         "depth": message.depth,
         "task_chain": message.task_chain,
         "parent": message.parent or None,
@@ -201,5 +203,5 @@ def describe(message: Message, reply: Message | None = None) -> dict[str, Any]:
         "manual": message.manual,
         "sent": message.sent,
         "updated": message.updated,
-        "reply": describe(reply) if reply else None,
+        "reply": describe(reply, None, note_of) if reply else None,
     }

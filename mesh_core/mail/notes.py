@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 
-from mesh_core.base.files import encode
+from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace
 
 _FENCE = b"---\n"
@@ -18,9 +19,18 @@ def write(workspace: Workspace, message: str, front: dict[str, object], text: by
     workspace.notes.write(f"{message}.md", _FENCE + header + _FENCE + text)
 
 
+def _folder(workspace: Workspace, message: str) -> Folder:
+    return workspace.archive if os.path.lexists(workspace.archive.path(f"{message}.md")) else workspace.notes
+
+
+def place(workspace: Workspace, message: str) -> str:
+    """Where a note is now, from the workspace's root. `prune --history` may have moved it."""
+    return os.path.join(*_folder(workspace, message).parts, f"{message}.md")
+
+
 def read(workspace: Workspace, message: str) -> bytes:
     """What follows the front matter. Raises FileNotFoundError."""
-    return workspace.notes.read(f"{message}.md").partition(b"\n" + _FENCE)[2]
+    return _folder(workspace, message).read(f"{message}.md").partition(b"\n" + _FENCE)[2]
 
 
 def text(workspace: Workspace, message: str) -> str:
