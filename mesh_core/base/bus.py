@@ -59,17 +59,17 @@ def lines(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     """Each ended line from the file's position on, with the offset after it. Of a huge one, only its start."""
     while line := file.readline(LONGEST_LINE):
         rest = line
-        while rest and not rest.endswith(b"\n"):
+        while len(rest) == LONGEST_LINE and not rest.endswith(b"\n"):
             rest = file.readline(LONGEST_LINE)
-        if not rest:
-            return
+        if not rest.endswith(b"\n"):
+            return  # a write can show in part; reading on would take its end for a whole line
         yield line, file.tell()
 
 
 def parse(line: bytes) -> dict[str, Any]:
     """Raises ValueError, with the reason, for a line that cannot be used."""
     if not line.endswith(b"\n"):
-        raise ValueError(f"longer than {LONGEST_LINE >> 20} MiB, or written in pieces")
+        raise ValueError(f"longer than {LONGEST_LINE >> 20} MiB")
     if not line.strip():
         raise ValueError("blank")
     try:
