@@ -59,6 +59,9 @@ class Dispatcher:
         workspace = self.desk.fleet.workspace
         if not self.seat.take():
             return False
+        if self.mode is Mode.SUPERVISED:
+            with self._contained():
+                supervisor.remember_loop(self.desk.fleet)
         while os.path.isdir(workspace.root) and self.seat.take():
             self.upkeep.check_bus_is_untracked(workspace)
             self.faulted = False
@@ -69,7 +72,7 @@ class Dispatcher:
             self.seat.sleep(self._pause())
         self.seat.leave()
         if self.desk.view and self.mode in (Mode.DETACHED, Mode.ONCE):
-            supervisor.start_supervised(self.desk.fleet)
+            supervisor.start_supervised(self.desk.fleet, processes.server_pid(self.desk.view.server))
         return True
 
     @contextlib.contextmanager

@@ -7,12 +7,13 @@ from enum import StrEnum
 from mesh_core.base import bus, git
 from mesh_core.base.errors import NoFleet, NoTmux, Unreachable
 from mesh_core.base.installation import own_command, start_detached
-from mesh_core.base.processes import server_pid
+from mesh_core.base.processes import lookup, server_pid
 from mesh_core.base.tmux import TARGET, command
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import list_panes
 
 _PASSED_ON = ("HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME")  # an adopted server may have others
+_LOOP_PID = "restart-loop.pid"
 
 
 class Mode(StrEnum):
@@ -28,7 +29,9 @@ def ensure_running(fleet: Fleet) -> None:
         return
     git.refuse_tracked_bus(fleet.workspace)
     try:
-        start_supervised(fleet)
+        server = server_pid(list_panes(fleet.tmux).server)
+        if not _loop_is_running(fleet, server):
+            start_supervised(fleet, server)
     except (NoFleet, NoTmux):
         if not fleet.workspace.private.is_writable():  # from a sandbox, every agent would look dead
             raise Unreachable("no dispatcher is running, and none can be started from a sandbox.") from None
@@ -39,11 +42,28 @@ def _command(fleet: Fleet, mode: Mode) -> list[str]:
     return own_command("dispatch", "--mode", mode, "--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
 
 
-def start_supervised(fleet: Fleet) -> None:
-    server = server_pid(list_panes(fleet.tmux).server)
+def remember_loop(fleet: Fleet) -> None:
+    """For a supervised dispatcher that has won the seat: its parent will start its successor."""
+    fleet.workspace.private.write(_LOOP_PID, str(os.getppid()).encode())
+
+
+def _loop_is_running(fleet: Fleet, server: int) -> bool:
+    """Then a dispatcher is on its way, and a rival from every waiting sender would only starve it."""
+    try:
+        loop = lookup()(int(fleet.workspace.private.read(_LOOP_PID)))
+    except (OSError, ValueError):
+        return False
+    return bool(loop and _loop_label(server) in " ".join(loop.argv))
+
+
+def _loop_label(server: int) -> str:
+    return f": agent-mesh under {server};"
+
+
+def start_supervised(fleet: Fleet, server: int) -> None:
     variables = [f"{name}={os.environ.get(name, '')}" for name in _PASSED_ON]
     loop = (
-        f"exec >/dev/null 2>&1 </dev/null; cd /; {shlex.join(['export', *variables])}; "
+        f"{_loop_label(server)} exec >/dev/null 2>&1 </dev/null; cd /; {shlex.join(['export', *variables])}; "
         f"until {shlex.join(_command(fleet, Mode.SUPERVISED))}; do kill -0 {server} || break; /bin/sleep 0.2; done; "
         "exit 0"  # any other status would put a pane into view mode
     )
