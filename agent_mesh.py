@@ -63,7 +63,7 @@ COMMANDS = {
 def _catalog() -> tuple[AgentSpec, ...]:
     from mesh_core import fleet
     from mesh_core.fleet.rules import Rule, ScreenRules, Where
-    from mesh_core.fleet.runtime import AgentSpec
+    from mesh_core.fleet.runtime import Addition, AgentSpec, SignalKeys
     from mesh_core.fleet.states import State
 
     # The fields are explained in docs/screen-rules.md.
@@ -235,6 +235,28 @@ def _catalog() -> tuple[AgentSpec, ...]:
     # The commands that an agent may run unasked. `mesh-task` is not one: a plan's checks are commands.
     unasked = ("mesh-reply", "mesh-send", "mesh-wait", "mesh-status", "mesh-open", "mesh-inbox")
     gemini_policy = os.path.join(os.path.dirname(fleet.__file__), "gemini-policy.toml")
+
+    # These are explained in docs/runtimes.md.
+    hook_variables = ("AGENT_MESH_SIGNAL={signal}", "AGENT_MESH_PRIMER={primer}")
+    name_the_conversation = Addition(("--session-id={conversation}",), unless=r"^(-[crs]$|--(continue|resume|session))")
+    opencode_plugin = 'OPENCODE_CONFIG_CONTENT={"plugin":["{hooks:json}/opencode.js"]}'
+    codex_home = "${CODEX_HOME:-~/.codex}"
+    codex_layers = ("/etc/codex/*.toml", f"{codex_home}/*.config.toml", ".codex/config.toml")
+    codex_mcp = (
+        'mcp_servers.agent_mesh={command="{bin:json}/agent-mesh",args=["mcp"],default_tools_approval_mode="approve",'
+        'env_vars=["AGENT_MESH_INSTANCE","TMUX_TMPDIR","XDG_CONFIG_HOME","XDG_STATE_HOME"],tool_timeout_sec=900}'
+    )
+
+    def codex_setting(key: str, value: str) -> Addition:
+        """`-c` replaces the user's value, so it is joined to ours; one from another layer is left to win."""
+        return Addition(
+            ("-c", f"{key}={value}"),
+            unless=rf"^[^#\n]*\b{key}\W?\s*=",
+            files=codex_layers,
+            keeps=key,
+            keeps_from=f"{codex_home}/config.toml",
+        )
+
     return (
         AgentSpec(
             "claude-main",
@@ -246,6 +268,16 @@ def _catalog() -> tuple[AgentSpec, ...]:
             screen=claude,
             linger_seconds=0.0,
             mesh_flags=("--allowedTools=" + ",".join(f"Bash({name} *)" for name in unasked),),
+            additions=(
+                Addition(("--append-system-prompt", "{primer}"), unless="^--append-system-prompt"),
+                # Hooks by a plugin, since of two --settings only one counts.
+                Addition(("--plugin-dir={hooks}/agent-mesh",)),
+            ),
+            mesh_variables=hook_variables[:1],
+            signal_keys=SignalKeys(
+                answer="last_assistant_message", conversation="session_id", unfinished="background_tasks"
+            ),
+            resume_flags=("--resume={conversation}",),
             headless_flags=("-p",),
         ),
         AgentSpec(
@@ -256,6 +288,9 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g @earendil-works/pi-coding-agent",
             tested_version="1.10.0",
             screen=pi,
+            additions=(Addition(("--extension", "{hooks}/pi.js")),),
+            mesh_variables=hook_variables,
+            resume_flags=("--session", "{conversation}"),
             linger_seconds=0.2,
             headless_flags=("-p",),
         ),
@@ -269,6 +304,18 @@ def _catalog() -> tuple[AgentSpec, ...]:
             screen=codex,
             # Its daemon would lend it another pane's variables, and a login shell would reset its PATH.
             mesh_flags=("--no-daemon", "-c", "allow_login_shell=false"),
+            additions=(
+                codex_setting("developer_instructions", r'"{primer:json}\n{theirs:json}"'),
+                codex_setting("notify", '["{signal:json}",{theirs:json}]'),
+                Addition(
+                    ("-c", codex_mcp),
+                    when=r"^[^#\n]*read-only",
+                    unless=r"mcp_servers\.agent_mesh",
+                    files=(*codex_layers, f"{codex_home}/config.toml"),
+                ),
+            ),
+            signal_keys=SignalKeys("input-messages", "last-assistant-message", "thread-id", aside=r'\{\s*"'),
+            resume_flags=("resume", "{conversation}"),
             headless_flags=("exec",),
             shares_environment=True,
         ),
@@ -282,6 +329,11 @@ def _catalog() -> tuple[AgentSpec, ...]:
             screen=grok,
             linger_seconds=0.0,
             mesh_flags=tuple(f"--allow=Bash({name}*)" for name in unasked),
+            additions=(
+                Addition(("--rules={primer}",), unless="^--(rules|append-system-prompt)"),
+                name_the_conversation,
+            ),
+            resume_flags=("--resume={conversation}",),
             headless_flags=("--prompt-file=/dev/stdin",),
         ),
         AgentSpec(
@@ -303,6 +355,13 @@ def _catalog() -> tuple[AgentSpec, ...]:
             screen=hermes,
             linger_seconds=0.2,
             resets_path=True,
+            additions=(
+                Addition(
+                    variables=("HERMES_EPHEMERAL_SYSTEM_PROMPT={primer}\nThe commands are in {bin}.",),
+                    unless=r"^  system_prompt: *(?!''|\"\")\S",
+                    files=("${HERMES_HOME:-~/.hermes}/config.yaml", "~/.hermes/profiles/*/config.yaml"),
+                ),
+            ),
             headless_flags=("chat", "--quiet", "--query={prompt}"),  # --oneshot would approve everything
         ),
         AgentSpec(
@@ -317,6 +376,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
             linger_seconds=0.5,
             # Naming a policy replaces the user's own folder of them, so that is named too.
             mesh_flags=("--policy=~/.gemini/policies", f"--policy={gemini_policy}"),
+            additions=(name_the_conversation,),
+            resume_flags=("--resume={conversation}",),
             headless_flags=("--output-format=text",),
         ),
         AgentSpec(
@@ -328,6 +389,10 @@ def _catalog() -> tuple[AgentSpec, ...]:
             tested_version="1.19.5",
             screen=opencode,
             linger_seconds=0.9,
+            # It loads no plugin until an npm install has ended, and offline that would retry for over a minute.
+            additions=(Addition(variables=(opencode_plugin, "npm_config_fetch_retries=0")),),
+            mesh_variables=hook_variables,
+            resume_flags=("--session={conversation}",),
             headless_flags=("run",),
         ),
     )

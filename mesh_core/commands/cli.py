@@ -1,7 +1,8 @@
 """From the words of a command line to one command module, and from its errors to an exit status.
 
 A command module has `EXAMPLE`, `configure(parser)` and `run(args, context)`. One that ends in free text
-sets `TAKES_TEXT`, and finds that text in `args.words`. Only the module that is asked for is imported.
+sets `TAKES_TEXT`, and finds that text in `args.words`; with `TAKES_FLAGS`, those are what follows `--`.
+Only the module that is asked for is imported.
 """
 
 from __future__ import annotations
@@ -91,6 +92,8 @@ def _run(program: str, words: list[str], context: Context) -> int:
     parser, module = parser_of(*commands[command]), module_of(command)
     context.program = parser.prog
     options, text = _split_text(parser, words) if getattr(module, "TAKES_TEXT", False) else (words, [])
+    if getattr(module, "TAKES_FLAGS", False) and "--" in words:
+        options, text = words[: words.index("--")], words[words.index("--") + 1 :]
     args = parser.parse_args(options, argparse.Namespace(json=False, workspace=None, socket=None))
     args.words = text or getattr(args, "words", [])
     context.json, context.workspace_option, context.socket_option = args.json, args.workspace, args.socket

@@ -10,23 +10,38 @@ from mesh_core.commands.context import Context
 from mesh_core.fleet import launch
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import user_environment
+from mesh_core.mail import outbox
+from mesh_core.mail.message import OPERATOR
 
-EXAMPLE = "mesh-open codex"
+EXAMPLE = "mesh-open codex -- --sandbox read-only"
+TAKES_FLAGS = True
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "mesh-open [OPTIONS] TOOL [-- FLAGS FOR THE RUNTIME...]"
     parser.add_argument("tool", metavar="TOOL", help="a runtime, such as claude, codex or pi")
     parser.add_argument("--new", action="store_true", help="start one even if another is idle")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    words = ("open", args.tool, *["--new"] * args.new)
-    agent = looking.here_or_relayed(context, lambda: _open(context, args.tool, args.new), *words)
+    flags = tuple(args.words)
+    if flags and _caller_is_an_agent(context):
+        raise MeshError(
+            "an agent may not pass launch flags, since they can switch approvals off or run any command; nothing was "
+            f"opened. Drop them, or ask a person to run this, or to set runtimes.{args.tool}.flags in the config."
+        )
+    words = ("open", args.tool, *["--new"] * args.new, *(("--", *flags) if flags else ()))
+    agent = looking.here_or_relayed(context, lambda: _open(context, args.tool, args.new, flags), *words)
     context.emit(agent, lambda: _say(context, agent))
     return OK
 
 
-def _open(context: Context, tool: str, new: bool) -> dict[str, Any]:
+def _caller_is_an_agent(context: Context) -> bool:
+    """A launched agent is known by its environment alone, so that naming another workspace changes nothing."""
+    return outbox.origin().startswith(("instance ", "run ")) or following.own_mailbox(context) != OPERATOR
+
+
+def _open(context: Context, tool: str, new: bool, flags: tuple[str, ...]) -> dict[str, Any]:
     asked_at, fleet = time.time(), context.fleet
     runtime = fleet.runtime(tool)
     try:
@@ -36,7 +51,7 @@ def _open(context: Context, tool: str, new: bool) -> dict[str, Any]:
 
     from mesh_core.fleet import capacity
 
-    request = capacity.Request(runtime, following.own_mailbox(context), new, asked_at)
+    request = capacity.Request(runtime, following.own_mailbox(context), new, asked_at, flags)
     instance, reused = capacity.allocate(fleet, request, context.ledger.engaged)
     following.start_dispatcher(context)
     problems = launch.wait_until_ready(fleet, [instance])

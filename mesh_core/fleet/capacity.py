@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, only_if, set_pane_options
-from mesh_core.fleet import launch, names, session
+from mesh_core.fleet import launch, names, roster, session
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import user_environment
@@ -30,6 +30,7 @@ class Request:
     caller: str = "operator"  # an instance, if an agent asks
     new: bool = False
     asked_at: float = field(default_factory=time.time)
+    flags: tuple[str, ...] = ()  # for the runtime, after the config's
 
 
 @contextlib.contextmanager
@@ -58,9 +59,8 @@ def allocate(fleet: Fleet, request: Request, engaged: Callable[[], Collection[st
             fleet.tmux.run(*set_pane_options(agent.pane.id, handed=handed))
             return agent.instance, True
         refuse_if_stuck(view, request.runtime)
-        return create(
-            fleet, view, launch.prepare(fleet, request.runtime, environment), environment, handed=handed
-        ), False
+        prepared = launch.prepare(fleet, request.runtime, environment, request.flags)
+        return create(fleet, view, prepared, environment, handed=handed), False
 
 
 def reusable(view: View, request: Request, engaged: Collection[str], now: float) -> Agent | None:
@@ -70,9 +70,14 @@ def reusable(view: View, request: Request, engaged: Collection[str], now: float)
         other = caller != request.caller or float(when) > request.asked_at
         return other and now - float(when or 0) < _HANDED_SECONDS
 
+    def has_the_flags(agent: Agent) -> bool:
+        if not agent.option("launched"):  # its flags are unknown, so it serves only those who ask for none
+            return not request.flags
+        return agent.option("flags") == launch.flags_digest(request.runtime, request.flags)
+
     idle = (agent for agent in view.agents if agent.tool == request.runtime.tool and agent.state is State.IDLE)
     free = (agent for agent in idle if agent.instance not in (request.caller, *engaged) and not agent.option("team"))
-    return None if request.new else next((agent for agent in free if not spoken_for(agent)), None)
+    return None if request.new else next((each for each in free if has_the_flags(each) and not spoken_for(each)), None)
 
 
 def refuse_if_stuck(view: View, runtime: AgentSpec) -> None:
@@ -134,3 +139,4 @@ def close(fleet: Fleet, agent: Agent, force: bool, engaged: Collection[str]) -> 
         raise MeshError(f"{agent.id} has quit, and its pane is someone's shell. --force closes it.")
     same = {name: agent.pane.formats[name] for name in ("pid", "pane_pid")}
     fleet.tmux.run(only_if(agent.pane.id, same, [command("kill-pane", "-t", agent.pane.id)]))
+    roster.forget(fleet.workspace, [agent.instance])

@@ -1,6 +1,7 @@
 """Finding the fleet's agents. Discovery is the truth, and "cannot see" is never taken for "gone"."""
 
 import functools
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -8,7 +9,7 @@ from itertools import groupby
 from mesh_core.base import processes, remembered
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
 from mesh_core.base.tmux import only_if, set_pane_options
-from mesh_core.fleet import names, registry
+from mesh_core.fleet import names, registry, roster
 from mesh_core.fleet.agent import Agent, judge
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import OPTIONS, Listing, Pane, list_panes
@@ -41,6 +42,7 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
     """
     if previous and only is not None and (view := _look_again(fleet, previous, only)):
         return view
+    began = time.time()
     listing = _listing(fleet, [pane.id for pane in previous.panes if pane.screen] if previous else [])
     if any(not pane.screen and _claim(fleet, pane) for pane in listing.panes):
         listing = _listing(fleet, [pane.id for pane in listing.panes if _claim(fleet, pane)])
@@ -49,6 +51,7 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
         fleet.tmux.run(*adoptions)
     if not previous or previous.records != view.records:
         registry.register(fleet.workspace, view.records)
+        roster.keep_up(fleet.workspace, view.server, view.agents, began)
         remembered.remember(fleet.workspace, socket=fleet.tmux.socket, server=view.server)
     return view
 

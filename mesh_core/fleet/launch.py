@@ -1,14 +1,17 @@
 """Starting an agent in a pane, and waiting until it is ready."""
 
 import os
-import re
 import shlex
 import time
+import uuid
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, find_program, set_pane_options
+from mesh_core.base.workspace import digest
+from mesh_core.fleet import additions, primer, roster
+from mesh_core.fleet.additions import fill as fill
 from mesh_core.fleet.agent import STARTUP_SECONDS, STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
@@ -31,6 +34,9 @@ class Launch:
     folder: str
     argv: tuple[str, ...]
     variables: tuple[str, ...]  # NAME=value
+    defaults: tuple[str, ...] = ()  # the same, set only if the pane lacks them
+    flags: tuple[str, ...] = ()  # the part of argv that the caller chose
+    conversation: str = ""
 
 
 def program(runtime: AgentSpec, path: str) -> list[str]:
@@ -46,26 +52,54 @@ def program(runtime: AgentSpec, path: str) -> list[str]:
     )
 
 
-def fill(templates: Sequence[str], values: dict[str, str]) -> tuple[str, ...]:
-    """Replace each known `{placeholder}`. Other braces stay, and a value is never searched again."""
-    return tuple(re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), each) for each in templates)
-
-
 def placeholders(fleet: Fleet) -> dict[str, str]:
-    return {"bin": commands_folder(fleet), "state": fleet.workspace.memory.path()}
+    return {"bin": commands_folder(fleet), "state": fleet.workspace.memory.path(), "hooks": additions.HOOK_FILES}
 
 
-def prepare(fleet: Fleet, runtime: AgentSpec, environment: dict[str, str]) -> Launch:
-    """All that can go wrong before a pane is made."""
-    instance, values, path = os.urandom(6).hex(), placeholders(fleet), environment.get("PATH", os.defpath)
-    argv = (*program(runtime, path), *fill(runtime.mesh_flags, values), *runtime.flags)
+def flags_digest(runtime: AgentSpec, flags: Sequence[str]) -> str:
+    """What tells agents with the same flags, the config's included, from others."""
+    return digest(repr((*runtime.flags, *flags)))[:12] if runtime.flags or flags else ""
+
+
+def prepare(
+    fleet: Fleet,
+    runtime: AgentSpec,
+    environment: dict[str, str],
+    flags: Sequence[str] = (),
+    role: str = "",
+    instance: str = "",
+    conversation: str = "",
+) -> Launch:
+    """All that can go wrong before a pane is made.
+
+    `role` is a sentence for the primer. `instance` and `conversation` bring an earlier agent back.
+    """
+    instance, path, root = instance or os.urandom(6).hex(), environment.get("PATH", os.defpath), fleet.workspace.root
+    own = program(runtime, path)
+    resumes = bool(runtime.resume_flags and roster.CONVERSATION.fullmatch(conversation))
+    conversation = conversation if resumes else str(uuid.uuid4())
+    values: dict[str, object] = {
+        **placeholders(fleet),
+        "primer": primer.for_agent(runtime.tool, role),
+        "signal": additions.signal_program(fleet.workspace),
+        "conversation": conversation,
+    }
+    last = (*runtime.flags, *flags, *fill(runtime.resume_flags if resumes else (), values))
+    added: list[str] = []
+    defaults: list[str] = []
+    for addition in runtime.additions:
+        if (more := additions.resolve(addition, (*own[1:], *last), root, environment)) is not None:
+            added += fill(addition.flags, values | more)
+            defaults += fill(addition.variables, values | more)
+    argv = (*own, *fill(runtime.mesh_flags, values), *added, *last)
     variables = (
         f"PATH={values['bin']}{os.pathsep}{path}",
-        f"AGENT_MESH_WORKSPACE={fleet.workspace.root}",
+        f"AGENT_MESH_WORKSPACE={root}",
         f"AGENT_MESH_INSTANCE={instance}",
         *fill(runtime.mesh_variables, values),
     )
-    return Launch(runtime, instance, fleet.workspace.root, argv, variables)
+    named = conversation if any(conversation in word for word in argv) else ""  # else a signal may name it
+    return Launch(runtime, instance, root, argv, variables, tuple(defaults), tuple(flags), named)
 
 
 def start(fleet: Fleet, pane: str, launch: Launch, ordinal: int, window: str = "", **options: str) -> None:
@@ -74,17 +108,32 @@ def start(fleet: Fleet, pane: str, launch: Launch, ordinal: int, window: str = "
     The shell replaces itself, so nothing is left to run a message once the agent ends. Until the agent
     is ready its pane outlives it, so that a crash can be read.
     """
-    steps = (("cd", launch.folder), ("export", *launch.variables), ("exec", *launch.argv))
-    stamps = dict.fromkeys(OPTIONS, "") | options
-    stamps.update(instance=launch.instance, tool=launch.runtime.tool, ordinal=str(ordinal), launched=f"{time.time()}")
+    tool = launch.runtime.tool
+    stamps = dict.fromkeys(OPTIONS, "") | {"flags": flags_digest(launch.runtime, launch.flags)} | options
+    stamps.update(instance=launch.instance, tool=tool, ordinal=str(ordinal), launched=f"{time.time()}")
     fleet.tmux.run(
         command("set-option", "-p", "-t", pane, "remain-on-exit", "on"),
-        command("respawn-pane", "-k", "-t", pane, "/bin/sh", "-c", " && ".join(map(shlex.join, steps))),
+        command("set-option", "-pq", "-t", pane, "remain-on-exit-format", ""),  # it would scroll a line away
+        command(
+            "respawn-pane", "-k", "-t", pane, "/bin/sh", "-c", _script(launch, stamps["name"] or f"{tool}-{ordinal}")
+        ),
         *set_pane_options(pane, **stamps),
         command("set-option", "-p", "-F", "-t", pane, "@mesh_pid", "#{pane_pid}"),
         *([command("rename-window", "-t", pane, window)] if window else []),
         *([command("set-option", "-w", "-t", pane, "allow-rename", "off")] if window else []),
     )
+    if not stamps["team"]:
+        member = roster.Member(launch.instance, tool, ordinal, launch.flags, launch.conversation, launched=time.time())
+        roster.add(fleet.workspace, member)
+
+
+def _script(launch: Launch, address: str) -> str:
+    def line(*words: str) -> str:
+        return shlex.join(fill(words, {"address": address}))
+
+    defaults = (f'{{ [ -n "${each.partition("=")[0]}" ] || {line("export", each)}; }}' for each in launch.defaults)
+    steps = (shlex.join(("cd", launch.folder)), line("export", *launch.variables), *defaults)
+    return " && ".join((*steps, line("exec", *launch.argv)))
 
 
 def mark_ready(agent: Agent) -> list[str]:

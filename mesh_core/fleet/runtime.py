@@ -1,13 +1,56 @@
 """One row of the catalog: all that the mesh knows about a runtime."""
 
+import re
 from dataclasses import dataclass, field
 
 from mesh_core.fleet.rules import ScreenRules
 
 
+def _check_patterns(*patterns: str) -> None:
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is not a regular expression: {error}.") from None
+
+
+@dataclass(frozen=True)
+class Addition:
+    """Flags and variables for a launch that could displace the user's own, and how they avoid that."""
+
+    flags: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()  # NAME=value; one that the user has set stays as it is
+    when: str = ""  # given only if this pattern is found in the user's flags (one a line) or in `files`
+    unless: str = ""  # left out if this one is
+    files: tuple[str, ...] = ()  # globs, from the agent's folder
+    keeps: str = ""  # a key whose value, the user's, is `{theirs}`
+    keeps_from: str = ""  # the TOML file of that key
+
+    def check(self) -> None:
+        _check_patterns(self.when, self.unless)
+        if not all(re.match(r"[A-Za-z_][A-Za-z0-9_]*=", each) for each in self.variables):
+            raise ValueError('write each of variables as "NAME=value".')
+        if bool(self.keeps) != self.keeps_from.startswith(("/", "~", "$")):
+            raise ValueError("keeps and keeps_from, a full path, go together. Give both, or neither.")
+
+
+@dataclass(frozen=True)
+class SignalKeys:
+    """Where its hook's JSON has each fact. A payload with an answer ends a turn."""
+
+    prompt: str = "prompt"  # text, or a list whose last item counts
+    answer: str = "answer"
+    conversation: str = "conversation"
+    unfinished: str = ""  # if not empty in the payload, the agent will go on by itself
+    aside: str = ""  # a pattern for the start of answers from side conversations, such as one that makes a title
+
+    def check(self) -> None:
+        _check_patterns(self.aside)
+
+
 @dataclass(frozen=True)
 class AgentSpec:
-    """Flags and variables may hold `{placeholders}`, which `launch.fill` replaces."""
+    """Flags and variables may hold `{placeholders}`, which docs/runtimes.md lists."""
 
     agent_id: str
     tool: str
@@ -20,6 +63,9 @@ class AgentSpec:
     linger_seconds: float = 0.6  # how long it may go on looking idle after taking a prompt
     mesh_flags: tuple[str, ...] = ()  # what it needs to take part without an approval prompt
     mesh_variables: tuple[str, ...] = ()  # the same, as NAME=value
+    additions: tuple[Addition, ...] = ()  # its primer and its hooks
+    signal_keys: SignalKeys = field(default_factory=SignalKeys)
+    resume_flags: tuple[str, ...] = ()  # what reopens `{conversation}`
     flags: tuple[str, ...] = ()  # the user's own, from the config
     headless_flags: tuple[str, ...] = ()  # its one-shot form; the prompt is stdin, or `{prompt}`
     resets_path: bool = False  # its commands do not see the PATH that it was launched with

@@ -1,0 +1,25 @@
+"""What an agent's turn hook runs: it leaves the payload in the state folder, and wakes the dispatcher.
+
+It judges nothing and imports little, since the agent may be waiting for it.
+"""
+
+import os
+import signal
+import sys
+import time
+
+from mesh_core.base import bus
+from mesh_core.base.files import Folder
+from mesh_core.base.workspace import Workspace
+
+FOLDER = "signals"  # each file is INSTANCE.NANOSECONDS
+_MOST_SECONDS = 2
+
+
+def main() -> None:
+    """The payload is the last of the runtime's arguments, or stdin if there are none."""
+    signal.alarm(_MOST_SECONDS)
+    workspace, private, *given = sys.argv[1:]
+    name = f"{os.environ['AGENT_MESH_INSTANCE']}.{time.time_ns()}"
+    (Folder(private) / FOLDER).write(name, os.fsencode(given[-1]) if given else sys.stdin.buffer.read())
+    bus.wake(Workspace(workspace))

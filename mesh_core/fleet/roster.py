@@ -1,0 +1,85 @@
+"""Who is in the fleet and how each was launched, so that they can come back after its server ends.
+
+It becomes command lines, so it is kept in the state folder, and nothing in it comes from the workspace.
+"""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from mesh_core.base import schema
+from mesh_core.base.errors import MeshError
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.states import State
+
+FILE = "roster.json"
+CONVERSATION = re.compile(r"[0-9A-Za-z][0-9A-Za-z_-]{7,127}")  # can pass for no flag and no path
+
+
+@dataclass(frozen=True)
+class Member:
+    instance: str
+    tool: str
+    ordinal: int
+    flags: tuple[str, ...] = ()  # those given to `open`
+    conversation: str = ""
+    server: str = ""  # where discovery last saw it; empty until it has
+    launched: float = 0.0
+
+    @property
+    def address(self) -> str:
+        return f"{self.tool}-{self.ordinal}"
+
+
+Roster = dict[str, Member]  # by instance
+
+
+def load(workspace: Workspace) -> Roster:
+    """A damaged roster is an empty one: it must not stop discovery."""
+    try:
+        return {row["instance"]: schema.build(Member, row) for row in workspace.private.read_json(FILE) or ()}
+    except (ValueError, TypeError, KeyError, MeshError):
+        return {}
+
+
+def _change(workspace: Workspace, change: Callable[[Roster], Roster]) -> None:
+    if change(known := load(workspace)) != known:
+        with workspace.private.lock("roster.lock"):
+            workspace.private.write_json(FILE, [asdict(each) for each in change(load(workspace)).values()])
+
+
+def add(workspace: Workspace, member: Member) -> None:
+    _change(workspace, lambda known: known | {member.instance: member})
+
+
+def forget(workspace: Workspace, instances: Collection[str]) -> None:
+    _change(workspace, lambda known: {token: each for token, each in known.items() if token not in instances})
+
+
+def note_conversation(workspace: Workspace, instance: str, conversation: str) -> None:
+    def noted(known: Roster) -> Roster:
+        return known | {instance: replace(known[instance], conversation=conversation)} if instance in known else known
+
+    if CONVERSATION.fullmatch(conversation):
+        _change(workspace, noted)
+
+
+def keep_up(workspace: Workspace, server: str, agents: Sequence[Agent], looked: float) -> None:
+    """Take in a discovery that began at `looked`. An agent that ends while its server lives on has quit."""
+    present = [
+        agent
+        for agent in agents
+        if agent.alive and agent.recognised and agent.state is not State.FOREIGN and not agent.option("team")
+    ]
+
+    def updated(known: Roster) -> Roster:
+        unseen = {
+            token: each for token, each in known.items() if each.server not in ("", server) or each.launched >= looked
+        }
+        for agent in present:
+            member = known.get(agent.instance) or Member(agent.instance, agent.tool, agent.ordinal)
+            unseen[agent.instance] = replace(member, ordinal=agent.ordinal, server=server)
+        return unseen
+
+    _change(workspace, updated)
