@@ -33,7 +33,8 @@ def build(kind: type[T], table: object, where: str = "", base: T | None = None) 
             raise MeshError(f"{_join(where, name)} is missing. Add it.")
     try:
         built = kind(**values)
-        getattr(built, "check", lambda: None)()
+        if callable(check := getattr(built, "check", None)):
+            check()
     except ValueError as error:
         raise MeshError(f"{where}: {error}" if where else str(error)) from None
     return built

@@ -1,20 +1,13 @@
 """Headless agents: each message is one run of a runtime's one-shot form.
 
-A run's files are in the user's state folder, and its runner holds a lock on them for as long as it lives.
-So the runs are counted by their locks, whoever started them, and one that has started is never repeated.
+The runs are counted by their locks, whoever started them, and one that has started is never repeated.
 """
 
-import contextlib
-import fcntl
 import os
-import shutil
-import signal
-from dataclasses import asdict
 
-from mesh_core.base import bus, processes
+from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
-from mesh_core.base.files import Folder, encode
-from mesh_core.base.installation import own_module, start_detached
+from mesh_core.base.files import encode
 from mesh_core.base.settings import Headless
 from mesh_core.fleet import launch
 from mesh_core.fleet.environment import user_environment
@@ -26,6 +19,7 @@ from mesh_core.mail.message import HEADLESS, Kind, Message, Status
 from mesh_core.mail.verdict import verdict
 from mesh_core.work import isolation, runner
 from mesh_core.work.runner import Job
+from mesh_core.work.runs import Run
 
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
 _SHOWN_ERRORS = 8000
@@ -34,7 +28,7 @@ _SHOWN_ERRORS = 8000
 def attend(desk: Desk) -> None:
     """Collect the runs that have ended, stop those that were cancelled, and start what there is room for."""
     runs = desk.fleet.workspace.private / "runs"
-    running = [message for name in runs.names() if (message := _follow(desk, runs / name, name))]
+    running = [message for name in runs.names() if (message := _follow(desk, Run(runs / name), name))]
     for instance in (each for each in desk.board.receivers() if each.startswith(HEADLESS)):
         name = instance.removeprefix(HEADLESS)
         agent = desk.fleet.settings.headless.get(name)
@@ -45,7 +39,7 @@ def attend(desk: Desk) -> None:
                 events.append(bus.event("failed", message.id, reason=f"{name} is no longer in the config"))
             elif room > 0:
                 room -= 1
-                _start(desk, runs / message.id, message, agent)
+                _start(desk, Run(runs / message.id), message, agent)
             else:
                 reason = f"{name} is at its limit of {agent.max_concurrent_runs} runs at once"
                 events += desk.hold(message, reason, State.BUSY)
@@ -57,61 +51,43 @@ def has_work(desk: Desk) -> bool:
     return queued or bool((desk.fleet.workspace.private / "runs").names())
 
 
-def _is_running(run: Folder) -> bool:
-    try:
-        run.lock(runner.LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB).close()
-    except BlockingIOError:
-        return True
-    return False
-
-
-def _follow(desk: Desk, run: Folder, name: str) -> Message | None:
+def _follow(desk: Desk, run: Run, name: str) -> Message | None:
     """Returns the run's message while it runs."""
-    message, running = desk.ledger.find(name), _is_running(run)
-    started = run.read_json(runner.STARTED)
+    message, running, started = desk.ledger.find(name), run.is_running(), run.has_started()
     if message and message.status is Status.PENDING and (running or started):
         desk.record(bus.event("delivered", message.id, reason="its run has started"))
     if running:
-        if not message or message.status is Status.CANCELLED:
-            run.write(runner.STOP, b"")
+        if not message or (message.status in (Status.CANCELLED, Status.FAILED) and not message.reply):
+            run.stop()
         return message
     if message and message.awaits_reply and (started or message.status is Status.DELIVERED):
-        summary, body = _answer(desk.fleet, run, started)
+        summary, body = _answer(desk.fleet, run)
         desk.send(f"run {name}", summary, body, kind=Kind.REPLY, reply_to=name)
         if desk.board.get(name):
             return None  # its files stay until the reply has closed the request
-    shutil.rmtree(run.path())
+    run.remove()
     return None
 
 
-def _answer(fleet: Fleet, run: Folder, started: dict[str, object] | None) -> tuple[str, str]:
-    result = run.read_json(runner.RESULT)
-    if not result:
-        if started and started["boot"] == processes.boot_id() and (group := run.read_json(runner.GROUP)):
-            with contextlib.suppress(OSError):
-                os.killpg(group, signal.SIGKILL)
+def _answer(fleet: Fleet, run: Run) -> tuple[str, str]:
+    if (problem := run.problem()) is None:
         return "FAIL: the run was cut off before it ended, and is not repeated", ""
-    with run.reader(runner.OUTPUT) as file:
+    with run.folder.reader(runner.OUTPUT) as file:
         output = file.read(fleet.settings.limits.body_bytes).decode(errors="replace").strip()
         output += "\n\n[The rest is past limits.body_bytes.]" if file.read(1) else ""
-    if not result["problem"]:
+    if not problem:
         return output if verdict(output) else f"DONE: {output or '(no output)'}", ""
-    with run.reader(runner.ERRORS) as file:
-        file.seek(max(os.fstat(file.fileno()).st_size - _SHOWN_ERRORS, 0))
-        errors = file.read().decode(errors="replace").strip()
-    return f"FAIL: {result['problem']}: {(errors or output)[-500:]}".rstrip(": "), f"{errors}\n\n{output}".strip()
+    errors = run.tail(runner.ERRORS, _SHOWN_ERRORS)
+    return f"FAIL: {problem}: {(errors or output)[-500:]}".rstrip(": "), f"{errors}\n\n{output}".strip()
 
 
-def _start(desk: Desk, run: Folder, message: Message, agent: Headless) -> None:
+def _start(desk: Desk, run: Run, message: Message, agent: Headless) -> None:
     try:
         job, prompt, environment = _prepare(desk.fleet, message, agent)
     except MeshError as error:
         desk.record(bus.event("failed", message.id, reason=str(error)))
         return
-    run.write(runner.PROMPT, prompt)
-    run.write_json(runner.JOB, asdict(job))
-    with run.lock(runner.LOCK) as lock:  # the runner inherits it, so the run is never seen unlocked
-        start_detached(own_module(runner.__name__, run.path()), environment, [lock])
+    run.start(job, environment, prompt)
     desk.record(bus.event("delivered", message.id, reason="its run has started"))
 
 

@@ -1,4 +1,4 @@
-"""The process that sees one headless run through. It outlives the dispatcher, and keeps the time limit."""
+"""The process that sees one run through. It outlives the dispatcher, and keeps the time limit."""
 
 import contextlib
 import os

@@ -1,0 +1,62 @@
+"""Runs: commands that take too long for the dispatcher's round, and that outlive it.
+
+A run's files are in the user's state folder, and its runner holds a lock on them for as long as it lives.
+So a run is known by its lock, whoever started it.
+"""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import signal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from mesh_core.base import processes
+from mesh_core.base.files import Folder
+from mesh_core.base.installation import own_module, start_detached
+from mesh_core.work import runner
+from mesh_core.work.runner import Job
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Folder
+
+    def start(self, job: Job, environment: Mapping[str, str], prompt: bytes = b"") -> None:
+        self.folder.write(runner.PROMPT, prompt)
+        self.folder.write_json(runner.JOB, asdict(job))
+        with self.folder.lock(runner.LOCK) as lock:  # the runner inherits it, so the run is never seen unlocked
+            start_detached(own_module(runner.__name__, self.folder.path()), environment, [lock])
+
+    def is_running(self) -> bool:
+        try:
+            self.folder.lock(runner.LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB).close()
+        except BlockingIOError:
+            return True
+        return False
+
+    def has_started(self) -> bool:
+        return runner.STARTED in self.folder.names()
+
+    def problem(self) -> str | None:
+        """Of a run that is over: what went wrong, an empty string if nothing did, or None if it was cut off."""
+        result = self.folder.read_json(runner.RESULT)
+        return str(result["problem"]) if result else None
+
+    def tail(self, name: str, most: int) -> str:
+        """The end of its output or its errors."""
+        with self.folder.reader(name) as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - most, 0))
+            return file.read().decode(errors="replace").strip()
+
+    def stop(self) -> None:
+        self.folder.write(runner.STOP, b"")
+
+    def remove(self) -> None:
+        """Forget a run that is over. If its runner was killed, what that had started is ended too."""
+        started, group = self.folder.read_json(runner.STARTED), self.folder.read_json(runner.GROUP)
+        if group and self.problem() is None and started and started["boot"] == processes.boot_id():
+            with contextlib.suppress(OSError):
+                os.killpg(group, signal.SIGKILL)
+        shutil.rmtree(self.folder.path())
