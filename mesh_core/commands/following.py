@@ -146,6 +146,7 @@ def letter(context: Context, message: Message) -> str:
         note = f"{context.workspace.root}/{notes.place(context.workspace, message.id)}"
         text = f"{text[:_SHOWN_CHARACTERS]}\n[The rest is in {note}]"
     answering = f", answering {message.reply_to}" if message.reply_to else ""
+    text = f"(automatic reply) {text}" if message.automatic else text
     lines = [f"[mesh {message.id} from {message.sender}{answering}] {text}", *message.envelope_lines]
     if message.awaits_reply:
         lines.append(f"When finished run: mesh-reply {message.id} 'DONE: ...' (or 'FAIL: ...')")

@@ -85,6 +85,11 @@ class Courier:
         if (wanted or ready) and self._still_in_charge():
             desk.fleet.tmux.run(*ready, *wanted)
 
+    def rest(self, agent: Agent, seconds: float) -> None:
+        """For a turn signal, which knows better than the screen when a prompt was taken and when its turn ended."""
+        trail = self._trails.setdefault(agent.instance, self._trail(agent))
+        trail.resting_until = time.monotonic() + seconds
+
     def _trail(self, agent: Agent) -> _Trail:
         # An earlier dispatcher may have pressed Enter a moment ago.
         rest = agent.runtime.linger_seconds if agent.option("entered") else 0

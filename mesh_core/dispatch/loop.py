@@ -23,6 +23,7 @@ from mesh_core.dispatch.followup import FollowUp
 from mesh_core.dispatch.relay import Relay
 from mesh_core.dispatch.seat import Seat
 from mesh_core.dispatch.supervisor import Mode
+from mesh_core.dispatch.turns import Turns
 from mesh_core.dispatch.upkeep import Upkeep
 from mesh_core.fleet import registry
 from mesh_core.fleet.discovery import discover
@@ -47,6 +48,7 @@ class Dispatcher:
         self.seat = Seat(fleet.workspace)
         self.beats, self.upkeep, self.relay = Beats(), Upkeep(), Relay()
         self.courier, self.follow_up, self.silence = Courier(self.seat.is_held), FollowUp(), SilenceBreaker()
+        self.turns = Turns(self.courier.rest)
         self.started = time.monotonic()
         self.surveyed = self.started - 3600  # the last look at the whole fleet
         self.status: tuple[str, str] | None = None  # the server, and what its status line shows
@@ -87,6 +89,8 @@ class Dispatcher:
         desk = self.desk
         self.upkeep.reload_config(desk)
         beat = self.beats.advance(desk)
+        with self._contained():
+            self.turns.collect(desk)
         desk.board.refresh()
         # Chosen before the look, so that no message is judged against a fleet older than itself.
         posted = self._posted()
@@ -94,6 +98,7 @@ class Dispatcher:
         self._look(whole)
         parts: list[Callable[[Desk], object]] = [
             lambda _: self._admit(posted),
+            self.turns.attend,
             self.courier.deliver,
             self.relay.serve,
         ]
@@ -128,7 +133,7 @@ class Dispatcher:
 
     def _look(self, whole: bool) -> None:
         desk, now = self.desk, time.monotonic()
-        due = {instance for instance, at in self.courier.due(desk).items() if at <= now}
+        due = {instance for instance, at in (*self.courier.due(desk).items(), *self.turns.due.items()) if at <= now}
         before, desk.fresh = desk.view, set()
         if not whole and not due:
             return
@@ -211,4 +216,13 @@ class Dispatcher:
             return 0.0
         now = time.monotonic()
         polled = now + (0.02 if self.relay.running else _WATCH_SECONDS)
-        return min(polled, self.beats.next_at(), self._survey_at(), *self.courier.due(self.desk).values()) - now
+        return (
+            min(
+                polled,
+                *self.turns.due.values(),
+                self.beats.next_at(),
+                self._survey_at(),
+                *self.courier.due(self.desk).values(),
+            )
+            - now
+        )

@@ -218,6 +218,7 @@ def _rewrite_note(message: Message, desk: Desk) -> None:
     elif len(text := encode(bare.body(workspace, message.bare_offset))) > limit:
         raise MeshError(f"its payload is over {limit} bytes (limits.body_bytes). Put it in a file, and name the file.")
     front = _heading(message) | _envelope(message) | {"untrusted": message.manual and _UNTRUSTED}
+    front["automatic"] = message.automatic
     if message.kind is Kind.REQUEST and not message.to_instance.startswith(HEADLESS):
         front["when_finished_run"] = f"mesh-reply {message.id} 'DONE: ...' (or 'FAIL: ...')"
     notes.write(workspace, message.id, front, text)

@@ -26,6 +26,7 @@ def typed_line(message: Message, note: str, reply_command: str, fits_box: Callab
     answered = message.about if message.kind is Kind.REMINDER else message.id
     reply = f"{reply_command} {plain(answered)} 'DONE: ...'"
     head, middle = f"[mesh {message.id} from {plain(message.sender)[:64]}] ", f" | note: {note}"
+    head += "(automatic reply) " if message.automatic else ""
     tails = [f"{middle} [end]"]
     if message.kind in (Kind.REQUEST, Kind.REMINDER):
         tails = [f"{middle} | when finished run: {reply} (or 'FAIL: ...') [end]", f"{middle} | then: {reply} [end]"]

@@ -52,6 +52,7 @@ class Message:
     constraints: list[str] = field(default_factory=list)
     expected_output: str = ""
     reply_to: str = ""  # the request that a reply closes
+    automatic: bool = False  # a reply that the mesh made from the receiver's last answer
     about: str = ""  # the message that a reminder or a notice from the mesh concerns
     parent: str = ""
     origin: str = ""  # where the command ran, as `outbox.origin` writes it
@@ -123,7 +124,7 @@ class Rule:
 _ANY = tuple(Status)
 _FREE = {"reason": "", "hold": ""}
 _SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
-_FIRST = f"{_SENT} origin terminal socket owner from_instance to_instance server"
+_FIRST = f"{_SENT} origin terminal socket owner automatic from_instance to_instance server"
 _ADMITTED = f"{_SENT} from_instance to_instance server task_chain delegation_depth sent"
 RULES = {
     "accepted": Rule((Status.PENDING,), _ADMITTED, _FREE),
@@ -201,6 +202,7 @@ def describe(message: Message, reply: Message | None, note_of: Callable[[str], s
         "constraints": message.constraints,
         "expected_output": message.expected_output,
         "manual": message.manual,
+        "automatic": message.automatic,
         "sent": message.sent,
         "updated": message.updated,
         "reply": describe(reply, None, note_of) if reply else None,

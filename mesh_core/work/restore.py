@@ -1,0 +1,98 @@
+"""Bringing back the agents that a reboot or a killed tmux server took, and the mail that was waiting for them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from mesh_core.base import bus, processes
+from mesh_core.base.errors import MeshError
+from mesh_core.fleet import capacity, launch, names, roster, session
+from mesh_core.fleet.discovery import discover
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.roster import Member
+from mesh_core.mail import notes, outbox, resending
+from mesh_core.mail.ledger import Filter, Ledger
+from mesh_core.mail.message import MESH, Kind, Message, Status
+
+
+@dataclass
+class Restored:
+    members: list[Member] = field(default_factory=list)  # as they are now
+    notices: list[str] = field(default_factory=list)
+
+
+def lost(fleet: Fleet) -> list[Member]:
+    """Those whose server is proven to have ended, by ordinal."""
+    members = (each for each in roster.load(fleet.workspace).values() if each.server and each.tool in fleet.runtimes)
+    return sorted((each for each in members if not processes.server_is_alive(each.server)), key=lambda m: m.ordinal)
+
+
+def restore(fleet: Fleet, ledger: Ledger, members: Sequence[Member]) -> Restored:
+    """Each keeps its instance token, so mail that is still queued needs no moving."""
+    done = Restored()
+    started = _relaunch(fleet, members, done)
+    problems = launch.wait_until_ready(fleet, [each.instance for each in started])
+    view = discover(fleet)
+    # A runtime exits when told to resume a conversation that it never saved, or has since deleted.
+    if refused := [each for each in started if each.conversation and not view.instance(each.instance)]:
+        done.notices += [f"{each.address} could not resume {each.conversation}, and starts afresh." for each in refused]
+        problems = {token: problem for token, problem in problems.items() if token not in {m.instance for m in refused}}
+        afresh = _relaunch(fleet, [replace(each, conversation="", server="") for each in refused], done)
+        problems |= launch.wait_until_ready(fleet, [each.instance for each in afresh])
+        started, view = [*(each for each in started if each not in refused), *afresh], discover(fleet)
+    done.notices += problems.values()
+    done.members = sorted((each for each in started if view.instance(each.instance)), key=lambda each: each.ordinal)
+    _resend_mail(fleet, ledger, {each.instance: each for each in done.members}, view.server)
+    return done
+
+
+def _relaunch(fleet: Fleet, members: Sequence[Member], done: Restored) -> list[Member]:
+    started = []
+    with capacity.allocating(fleet) as (view, environment):
+        still_lost = lost(fleet)  # another `ta` may have come first
+        for member in (each for each in members if not each.server or each in still_lost):
+            runtime, taken = fleet.runtime(member.tool), {agent.ordinal for agent in view.agents}
+            try:
+                capacity.refuse_if_full(fleet, view)
+                prepared = launch.prepare(
+                    fleet,
+                    runtime,
+                    environment,
+                    member.flags,
+                    instance=member.instance,
+                    conversation=member.conversation,
+                )
+            except MeshError as error:
+                done.notices.append(f"{member.address} was not restored: {error}")
+                continue
+            ordinal = member.ordinal
+            if ordinal in taken:
+                ordinal = names.lowest_free(taken | {each.ordinal for each in members})
+                done.notices.append(f"{member.address} is now {member.tool}-{ordinal}, as its ordinal was taken.")
+            pane = session.new_window(fleet, environment)
+            launch.start(fleet, pane, prepared, ordinal, names.window_name(runtime, ordinal))
+            resumed = prepared.conversation == member.conversation
+            started.append(replace(member, ordinal=ordinal, conversation=member.conversation if resumed else ""))
+            view = discover(fleet)
+    return started
+
+
+def _resend_mail(fleet: Fleet, ledger: Ledger, members: dict[str, Member], server: str) -> None:
+    """What was failed for want of its receiver, and had not been typed or read."""
+    ledger.refresh()
+    for message in ledger.latest(fleet.settings.limits.queue * len(members), Filter(status=Status.FAILED)):
+        member = members.get(message.to_instance)
+        if not member or message.line or message.read or message.resent:
+            continue
+        if message.orphaned and notes.text(fleet.workspace, message.id):
+            resending.resend(ledger, message, member.address)
+        elif message.kind is Kind.REPLY:
+            _resend_reply(ledger, message, member, server)
+
+
+def _resend_reply(ledger: Ledger, reply: Message, member: Member, server: str) -> None:
+    """Its request is closed, so it goes from the mesh as a notice: a second reply would be refused."""
+    route = {"to": member.address, "to_instance": member.instance, "server": server, "about": reply.reply_to}
+    summary = f"{reply.sender} answered {reply.reply_to}: {reply.summary}"
+    text = notes.text(ledger.workspace, reply.id)
+    event = outbox.compose(ledger.workspace, {"origin": MESH, "kind": Kind.NOTICE, **route}, summary, text)
+    outbox.post(ledger.workspace, event, bus.event("resent", reply.id, resent=event["id"]))
