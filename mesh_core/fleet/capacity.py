@@ -8,11 +8,9 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from filelock import FileLock, Timeout
-
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, only_if, set_pane_options
-from mesh_core.fleet import launch, names, roster, session
+from mesh_core.fleet import launch, names, roster
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import user_environment
@@ -36,6 +34,10 @@ class Request:
 @contextlib.contextmanager
 def allocating(fleet: Fleet) -> Iterator[tuple[View, dict[str, str]]]:
     """The critical section, with a fresh view of a running fleet and the environment for new agents."""
+    from filelock import FileLock, Timeout  # here, since the dispatcher only judges who is free
+
+    from mesh_core.fleet import session
+
     environment = user_environment(fleet.workspace)
     fleet.workspace.private.make()
     lock = FileLock(fleet.workspace.private.path("allocation.lock"), fallback_to_soft=False)
@@ -99,6 +101,8 @@ def refuse_if_full(fleet: Fleet, view: View, more: int = 1) -> None:
 
 
 def create(fleet: Fleet, view: View, prepared: launch.Launch, environment: dict[str, str], **options: str) -> str:
+    from mesh_core.fleet import session
+
     refuse_if_full(fleet, view)
     ordinal = names.lowest_free(agent.ordinal for agent in view.agents)
     pane = session.new_window(fleet, environment)
