@@ -84,6 +84,7 @@ class Schedule:
     to: str
     message: str
     timezone: str = ""  # empty: the machine's own
+    workspace: str = ""  # empty: each one whose dispatcher runs
 
     def check(self) -> None:
         from datetime import datetime
@@ -97,6 +98,8 @@ class Schedule:
             raise ValueError(f'cron: {str(error) or "never due"}. Use five fields, as in "0 9 * * 1-5".') from None
         except (KeyError, ValueError, OSError):
             raise ValueError(f'timezone {self.timezone!r} is unknown. Use a name like "Asia/Taipei".') from None
+        if self.workspace and not os.path.isabs(os.path.expanduser(self.workspace)):
+            raise ValueError('workspace must be a full path, such as "~/project".')
         if not self.message.strip():
             raise ValueError("message is empty. Say what the agent should do.")
 

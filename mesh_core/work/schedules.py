@@ -43,6 +43,13 @@ def next_due(schedule: Schedule, after: float) -> float:
     return next((due for due in times if due > after), float("inf"))
 
 
+def _schedules(fleet: Fleet) -> dict[str, Schedule]:
+    """Those that are meant for this workspace."""
+    root = fleet.workspace.root
+    every = fleet.settings.schedules.items()
+    return {name: each for name, each in every if os.path.realpath(os.path.expanduser(each.workspace or root)) == root}
+
+
 def _stored(workspace: Workspace) -> dict[str, Progress]:
     try:
         rows = workspace.mesh.read_json(_FILE)["schedules"]
@@ -61,7 +68,7 @@ def _progress(schedule: Schedule, stored: Progress | None, now: float) -> Progre
 def fire_due(desk: Desk, beat_falls_for: Callable[[str], bool], now: float | None = None) -> None:
     workspace, now = desk.fleet.workspace, now or time.time()
     stored, updated = _stored(workspace), {}
-    for name, schedule in desk.fleet.settings.schedules.items():
+    for name, schedule in _schedules(desk.fleet).items():
         progress = _progress(schedule, stored.get(name), now)
         _report_failure(desk, name, progress)
         if beat_falls_for(schedule.to) and (due := next_due(schedule, progress.handled)) <= now:
@@ -90,7 +97,7 @@ def _report_failure(desk: Desk, name: str, progress: Progress) -> None:
 
 def describe(fleet: Fleet, ledger: Ledger) -> list[dict[str, Any]]:
     stored, now, rows = _stored(fleet.workspace), time.time(), []
-    for name, schedule in fleet.settings.schedules.items():
+    for name, schedule in _schedules(fleet).items():
         progress = _progress(schedule, stored.get(name), now)
         last = ledger.find(progress.last)
         upcoming = clock.stamp(max(next_due(schedule, progress.handled), now))

@@ -68,6 +68,13 @@ def test_a_time_that_summer_time_skips_or_repeats_fires_once(mesh, beat, cron, n
     assert sum(beat(at(f"{night}T04:00Z") + quarter * 900) for quarter in range(24)) == 1
 
 
+@pytest.mark.parametrize(("folder", "firings"), [("project", 1), ("elsewhere", 0)])
+def test_a_schedule_that_names_a_workspace_fires_only_there(mesh, beat, folder, firings):
+    schedule(mesh, "* * * * *")
+    mesh.configure(schedules={"report": {"workspace": str(mesh.machine.root / folder)}})
+    assert [beat(at(f"2020-03-01T09:0{n}Z")) for n in range(2)] == [0, firings]
+
+
 def test_nothing_piles_up_while_the_last_is_open(mesh, beat):
     schedule(mesh, "* * * * *")
     assert [beat(at(f"2020-03-01T09:0{n}Z"), answered=n == 3) for n in range(5)] == [0, 1, 0, 0, 1]
