@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap)
 
-.PHONY: demo test lint test-agents chaos programs
+.PHONY: demo test lint test-agents test-tmux test-podman chaos programs
 
 demo: .venv/installed
 	@scripts/need-programs tmux
@@ -27,8 +27,16 @@ test-agents: .venv/installed-dev programs
 chaos: .venv/installed-dev programs
 	$(BIN)/python -m tests.chaos
 
+# The tmux tests again, on the oldest and newest tmux that are supported.
+test-tmux: .venv/installed-dev programs
+	scripts/test-tmux.sh -n 4
+
+test-podman: .venv/installed-dev programs
+	@scripts/need-programs podman runc busybox:busybox-static
+	$(BIN)/pytest tests/podman
+
 programs:
-	@scripts/need-programs tmux zsh git less vi:vim $(LINUX_ONLY)
+	@scripts/need-programs tmux zsh git ps:procps less vi:vim $(LINUX_ONLY)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
