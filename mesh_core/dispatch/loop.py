@@ -34,6 +34,8 @@ from mesh_core.mail.desk import Desk
 from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import Message
 from mesh_core.work import headless, schedules
+from mesh_core.work.plans.crew import Crew
+from mesh_core.work.plans.engine import Engine
 from mesh_core.work.silence import SilenceBreaker
 
 _WATCH_SECONDS = 1.0  # between looks at the whole fleet while anything is open; with nothing, a heartbeat
@@ -49,6 +51,7 @@ class Dispatcher:
         self.beats, self.upkeep, self.relay = Beats(), Upkeep(), Relay()
         self.courier, self.follow_up, self.silence = Courier(self.seat.is_held), FollowUp(), SilenceBreaker()
         self.turns = Turns(self.courier.rest)
+        self.plans = Engine(Crew)
         self.started = time.monotonic()
         self.surveyed = self.started - 3600  # the last look at the whole fleet
         self.status: tuple[str, str] | None = None  # the server, and what its status line shows
@@ -102,7 +105,7 @@ class Dispatcher:
             self.courier.deliver,
             self.relay.serve,
         ]
-        parts.append(headless.attend)
+        parts += [headless.attend, lambda _: self.plans.attend(desk, whole)]
         if whole:
             parts += [self.follow_up.run, self._report_skipped, self.silence.observe]
         if beat:
@@ -129,7 +132,8 @@ class Dispatcher:
         desk = self.desk
         gone = desk.view and not processes.server_is_alive(desk.view.server)
         watchful = gone or desk.board.all() or self.silence.is_on(desk) or not desk.view
-        return self.surveyed + _WATCH_SECONDS if watchful else self.beats.next_at()
+        usual = self.surveyed + _WATCH_SECONDS if watchful or self.plans.is_watching else self.beats.next_at()
+        return min(usual, self.plans.look_at())
 
     def _look(self, whole: bool) -> None:
         desk, now = self.desk, time.monotonic()
@@ -197,7 +201,9 @@ class Dispatcher:
         """Whether any message is still on its way to being delivered, refused or held."""
         desk = self.desk
         heads = (desk.board.queue(instance)[0] for instance in self.courier.due(desk))
-        return bool(self._posted() or self.relay.running) or any(not head.hold for head in heads)
+        return bool(self._posted() or self.relay.running or self.plans.is_moving(desk)) or any(
+            not head.hold for head in heads
+        )
 
     def _is_done(self) -> bool:
         desk = self.desk
@@ -216,13 +222,5 @@ class Dispatcher:
             return 0.0
         now = time.monotonic()
         polled = now + (0.02 if self.relay.running else _WATCH_SECONDS)
-        return (
-            min(
-                polled,
-                *self.turns.due.values(),
-                self.beats.next_at(),
-                self._survey_at(),
-                *self.courier.due(self.desk).values(),
-            )
-            - now
-        )
+        looks = (*self.courier.due(self.desk).values(), *self.turns.due.values())
+        return min(polled, self.beats.next_at(), self._survey_at(), *looks) - now
