@@ -55,6 +55,19 @@ def parser_of(command: str, short: str, about: str) -> Parser:
     return parser
 
 
+def actions(parser: argparse.ArgumentParser) -> Callable[[str, object, str], argparse.ArgumentParser]:
+    """For a command with actions of its own: a function that adds one, whose handler is then `args.handler`."""
+    group = parser.add_subparsers(metavar="ACTION", required=True, prog=parser.prog)
+
+    def add(name: str, handler: object, about: str) -> argparse.ArgumentParser:
+        action = group.add_parser(name, help=about, description=about, formatter_class=formatter, allow_abbrev=False)
+        action.set_defaults(handler=handler)
+        add_common_options(action)
+        return action
+
+    return add
+
+
 def add_common_options(parser: argparse.ArgumentParser) -> None:
     quiet = argparse.SUPPRESS  # so that a subcommand's default does not undo what came before it
     parser.add_argument("--json", action="store_true", default=quiet, help="print one JSON document")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from rich.console import Console
+    from rich.table import Table
 
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # Of agent states, message statuses and step statuses.
@@ -41,18 +42,28 @@ def say(text: str) -> None:
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """The last column takes what room is left. A cell that is a state or a status gets its colour."""
-    cells = [[" ".join(harmless(str(cell)).split()) for cell in row] for row in rows]
-    if not sys.stdout.isatty():
-        widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-        say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *cells)))
+    if sys.stdout.isatty():
+        console().print(drawn_table(headings, rows))
         return
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *cells)))
+
+
+def one_line(cell: object) -> str:
+    return " ".join(harmless(str(cell)).split())
+
+
+def drawn_table(headings: Sequence[str], rows: Sequence[Sequence[object]], wrap: bool = True) -> Table:
+    """Without `wrap`, each row is one line, and the last column is cut short."""
     from rich.table import Table
     from rich.text import Text
 
-    drawn = Table(box=None, pad_edge=False)
+    drawn = Table(box=None, pad_edge=False, expand=not wrap)
     for heading in headings:
         last = heading == headings[-1]
-        drawn.add_column(heading, no_wrap=not last, overflow="fold")
-    for row in cells:
-        drawn.add_row(*(Text(cell, STYLES.get(cell, "")) for cell in row))
-    console().print(drawn)
+        cut = last and not wrap
+        drawn.add_column(heading, no_wrap=cut or not last, overflow="ellipsis" if cut else "fold", ratio=cut or None)
+    for row in rows:
+        drawn.add_row(*(Text(cell, STYLES.get(cell, "")) for cell in map(one_line, row)))
+    return drawn

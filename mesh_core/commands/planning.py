@@ -1,0 +1,85 @@
+"""What `task` and `team` share: reading a plan, finding one, and knowing who asks."""
+
+import sys
+
+from mesh_core.base.errors import MeshError, NoFleet, Unreachable, suggest
+from mesh_core.commands import following
+from mesh_core.commands.context import Context
+from mesh_core.fleet import registry
+from mesh_core.fleet.discovery import discover
+from mesh_core.fleet.registry import Record
+from mesh_core.mail.message import OPERATOR
+from mesh_core.work.plans import journal, orders, planfile
+from mesh_core.work.plans.crew import Crew
+from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.orders import Starter
+from mesh_core.work.plans.planfile import Draft
+
+
+def read(context: Context, path: str, crew: Crew) -> Draft:
+    """A plan from a file, or from stdin for `-`, checked whole."""
+    limit, name = context.fleet.settings.limits.body_bytes, "the plan on stdin" if path == "-" else path
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise MeshError(f"cannot read the plan {path}: {error.strerror}. Check the path.") from None
+    agents = present(context)
+    try:
+        draft = orders.validated(crew, planfile.parse(planfile.decode(data, limit)), agents)
+        if not draft.steps and not crew.plan.seal.team:
+            raise MeshError("it has no steps. Add a [[steps]] table with an id, an action and a to.")
+    except MeshError as error:
+        raise MeshError(f"{name} cannot be run, and nothing was sent:\n{error}") from None
+    return draft
+
+
+def present(context: Context) -> list[Record]:
+    """The fleet's agents; from a sandbox, as they were last seen."""
+    try:
+        return discover(context.fleet).records
+    except NoFleet:
+        return []
+    except Unreachable:
+        return [each for each in registry.load(context.workspace) if each.present]
+
+
+def caller(context: Context) -> Record | None:
+    """The agent that runs this command."""
+    mailbox = following.own_mailbox(context)
+    return next((each for each in registry.load(context.workspace) if each.instance == mailbox), None)
+
+
+def starter(context: Context) -> Starter:
+    instance = following.own_mailbox(context)
+    owed = [each.id for each in context.ledger.active() if each.owed and each.to_instance == instance != OPERATOR]
+    return Starter(instance if caller(context) else "", owed[-1] if owed else "")
+
+
+def find(context: Context, name: str | None) -> Journal:
+    """A plan by its id or its name. With neither: the one that is running, or else the latest."""
+    workspace = context.workspace
+    stored = journal.stored(workspace)
+    if not stored:
+        raise MeshError("there is no plan in this workspace. To start one: mesh-task run PLAN.toml")
+    if not name:
+        running = [each for each in journal.active(workspace) if each in stored]
+        if len(running) > 1:
+            raise MeshError(f"several plans are running. Name one: {', '.join(running)}.")
+        name = (running or stored)[-1]
+    if name in stored:
+        return _loaded(Journal(workspace, name))
+    names = []
+    for each in (Journal(workspace, plan) for plan in reversed(stored)):
+        try:
+            names.append(each.read().head.name)
+        except MeshError:
+            continue
+        if names[-1] == name:
+            return each
+    raise MeshError(f"there is no plan {name!r}.{suggest(name, [*stored, *names])} mesh-task list shows them.")
+
+
+def _loaded(found: Journal) -> Journal:
+    found.read()
+    return found

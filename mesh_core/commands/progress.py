@@ -1,0 +1,128 @@
+"""Showing a plan: as it stands, or live until it ends."""
+
+import argparse
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from mesh_core.base import clock
+from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, Unreachable
+from mesh_core.commands import following, output, values
+from mesh_core.commands.context import Context
+from mesh_core.mail import waiting
+from mesh_core.work.plans import report
+from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.plan import Phase, Plan, Status
+
+_HEADINGS = ("STEP", "AFTER", "STATUS", "AGENT", "TRY", "TIME", "WHAT")
+_URGENCY = (Status.FAILED, Status.IN_PROGRESS, Status.PENDING, Status.BLOCKED, Status.COMPLETED)
+_REDRAW_SECONDS = 0.5
+_LONGEST_CELL = 24
+
+Document = dict[str, Any]
+
+
+def add_wait_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--wait", action="store_true", help="show progress until it ends; Ctrl-C only stops watching")
+    parser.add_argument(
+        "--timeout", metavar="SECONDS", type=values.seconds, help="how long to wait (default: no limit)"
+    )
+
+
+def headline(plan: Document) -> str:
+    counts = ", ".join(f"{count} {status}" for status, count in plan["counts"].items() if count)
+    line = f"{plan['id']} {plan['name']}".rstrip() + f": {plan['phase']}; {counts or 'no steps'}"
+    turn = plan["replanning"]
+    return f"{line}; {turn['to']} is replanning{turn['reason'] and ': '}{turn['reason']}" if turn else line
+
+
+def _row(step: Document) -> tuple[object, ...]:
+    timed = step["started"] and step["status"] not in (Status.PENDING, Status.BLOCKED)
+    took = (clock.seconds(step["ended"]) if step["ended"] else time.time()) - clock.seconds(step["started"] or "")
+    after = ", ".join(step["dependencies"])
+    after = after if len(after) <= _LONGEST_CELL else f"{after[: _LONGEST_CELL - 5]}… ({len(step['dependencies'])})"
+    what = (step["reason"] or step["action"]).partition("\n")[0][:200]
+    agent = step["agent"] or step["to"] or "-"
+    return (
+        step["id"],
+        after or "-",
+        step["status"],
+        agent,
+        step["attempts"] or "",
+        clock.span(took) if timed else "",
+        what,
+    )
+
+
+def draw(plan: Document) -> None:
+    output.say(headline(plan))
+    if plan["steps"]:
+        output.table(_HEADINGS, [_row(step) for step in plan["steps"]])
+    if plan["outcome"]:
+        output.say(plan["outcome"])
+
+
+def exit_status(plan: Plan) -> int:
+    """Of a wait."""
+    return NO_ANSWER if not plan.head.ended else OK if plan.phase is Phase.COMPLETE else REFUSED
+
+
+def wait(context: Context, journal: Journal, seconds: float | None) -> None:
+    """Until the plan has ended or the time is up. Ctrl-C only stops the watching."""
+    began, drawn = time.monotonic(), 0.0
+    try:
+        with _display(context) as show:
+            while not journal.read().head.ended and (seconds is None or time.monotonic() - began < seconds):
+                if time.monotonic() - drawn >= _REDRAW_SECONDS:
+                    drawn = time.monotonic()
+                    with contextlib.suppress(Unreachable):
+                        following.start_dispatcher(context)
+                    show(journal.plan)
+                time.sleep(0.05)
+    except KeyboardInterrupt:
+        context.notice(f"the plan goes on. To watch again: mesh-task status {journal.id} --wait")
+        raise
+    context.ledger.refresh()
+
+
+def mark_told(context: Context, plan: Plan) -> None:
+    """A starter that has seen the end needs no notice of it."""
+    mail = waiting.mail_for(context.ledger, following.own_mailbox(context))
+    waiting.mark_seen(context.ledger, [each for each in mail if each.id == plan.head.notice])
+
+
+@contextlib.contextmanager
+def _display(context: Context) -> Iterator[Callable[[Plan], None]]:
+    """A table that is redrawn at a terminal; elsewhere, a line on stderr for each change."""
+    said: dict[str, str] = {}
+
+    def described(plan: Plan) -> Document:
+        context.ledger.refresh()
+        return report.describe(plan, context.ledger)
+
+    def log(plan: Plan) -> None:
+        for step in described(plan)["steps"]:
+            line = ": ".join(filter(None, (f"step {step['id']} is {step['status']}", step["agent"], step["reason"])))
+            if (step["attempts"] or step["reason"]) and said.get(step["id"]) != line:
+                said[step["id"]] = line
+                context.notice(line)
+
+    if context.json or not sys.stdout.isatty():
+        yield (lambda _: None) if context.json else log
+        return
+    from rich.console import Group
+    from rich.live import Live
+    from rich.text import Text
+
+    def redraw(plan: Plan) -> None:
+        document = described(plan)
+        urgent = sorted(document["steps"], key=lambda step: _URGENCY.index(step["status"]))
+        shown = {step["id"] for step in urgent[: max(live.console.height - 3, 1)]}
+        rows = [_row(step) for step in document["steps"] if step["id"] in shown]
+        title = Text(output.harmless(headline(document)), no_wrap=True, overflow="ellipsis")
+        live.update(Group(title, output.drawn_table(_HEADINGS, rows, wrap=False)), refresh=True)
+
+    with Live(console=output.console(), auto_refresh=False, transient=True) as live:
+        yield redraw

@@ -1,0 +1,196 @@
+"""agent-mesh task"""
+
+import argparse
+import contextlib
+from collections.abc import Callable
+
+from mesh_core.base import clock
+from mesh_core.base.errors import OK, MeshError, Unreachable, UsageError
+from mesh_core.base.settings import NAME
+from mesh_core.commands import cli, following, output, planning, posting, progress, values
+from mesh_core.commands.context import Context
+from mesh_core.fleet import registry
+from mesh_core.fleet.fleet import could_be_pane
+from mesh_core.fleet.registry import Record
+from mesh_core.mail.message import OPERATOR
+from mesh_core.work.plans import journal as journals
+from mesh_core.work.plans import orders, planfile, report
+from mesh_core.work.plans.crew import Crew, Taker
+from mesh_core.work.plans.crew import Crew as crew_of
+from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.plan import Plan, Seal, Stage, waves
+from mesh_core.work.plans.planfile import Draft
+
+EXAMPLE = "mesh-task run plan.toml --wait"
+_PLAN = "a plan's id or name, or a team (default: your team's, the one that is running, or the latest)"
+_LISTED = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    action = cli.actions(parser)
+    start = action("run", _run, "check a plan whole, and start it")
+    start.add_argument("file", metavar="PLAN", help="a TOML or JSON file, or - for stdin")
+    start.add_argument("--dry-run", action="store_true", help="only check it, and print the order")
+    start.add_argument("--refuse-checks", action="store_true", help="for an untrusted plan: refuse one with a check")
+    status = action("status", _status, "show a plan's steps")
+    resume = action("resume", _resume, "try a plan's failed steps again")
+    cancel = action("cancel", _cancel, "stop a plan, and withdraw its messages")
+    for each in (status, resume, cancel):
+        each.add_argument("plan", metavar="PLAN", nargs="?", help=_PLAN)
+    for each in (start, status, resume):
+        progress.add_wait_options(each)
+    listing = action("list", _list, "list the latest plans")
+    listing.add_argument("--limit", metavar="N", type=values.count, default=_LISTED, help="how many (default: 20)")
+    add = action("add", _add, "add a step to a plan")
+    add.add_argument("text", metavar="ACTION", nargs="+", help="what to do, in a line")
+    add.add_argument("--id", help="the step's id (default: the next number)")
+    add.add_argument("--to", metavar="ID", help="who does it (default: any worker of a team, else whoever claims it)")
+    add.add_argument("--after", metavar="STEP", action="append", default=[], help="a dependency; may be repeated")
+    posting.add_body_options(add)
+    claim = action("claim", _claim, "take a pending step, and print it")
+    claim.add_argument("step", metavar="STEP", nargs="?", help="default: the first that you may take")
+    claim.add_argument("--from", dest="claimer", metavar="ID", help="who takes it, if not the agent or person asking")
+    for each in (add, claim):
+        each.add_argument("--plan", metavar="PLAN", help=_PLAN)
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    handler: Callable[[argparse.Namespace, Context], int] = args.handler
+    return handler(args, context)
+
+
+def _run(args: argparse.Namespace, context: Context) -> int:
+    journal = Journal(context.workspace, journals.new_id(context.workspace))
+    draft = planning.read(context, args.file, Crew(context.fleet, Plan(journal.id, Seal())))
+    if draft.checks and args.refuse_checks:
+        raise MeshError(
+            f"step {next(iter(draft.checks))} has a check, which is a command that runs with the user's own rights; "
+            "nothing was sent. Leave the checks out, or ask a person to run the plan."
+        )
+    if args.dry_run:
+        return _print_order(context, draft)
+    posting.prepare(context)
+    orders.start(journal, draft, planning.starter(context))
+    return _carry_on(args, context, journal)
+
+
+def _print_order(context: Context, draft: Draft) -> int:
+    steps = {step.id: step for step in draft.steps}
+    order = waves(steps)
+    rows = [
+        (number, name, steps[name].to or planfile.ANYONE, ", ".join(steps[name].dependencies) or "-", check)
+        for number, wave in enumerate(order, 1)
+        for name in wave
+        for check in [steps[name].action + (f" [check: {draft.checks[name]}]" if name in draft.checks else "")]
+    ]
+    listed = [
+        {"id": name, "status": step.status, "attempts": 0, **planfile.written_fields(step)}
+        | {"check": draft.checks.get(name)}
+        for name, step in steps.items()
+    ]
+    document = {"id": None, "phase": None, **draft.settings, "order": order, "steps": listed}
+    context.emit(document, lambda: output.table(("WAVE", "STEP", "TO", "AFTER", "WHAT"), rows))
+    return OK
+
+
+def _carry_on(args: argparse.Namespace, context: Context, journal: Journal) -> int:
+    try:
+        following.start_dispatcher(context)
+    except Unreachable as error:
+        kept = f"{error} Plan {journal.id} is kept, and goes on once the fleet can be reached."
+        return context.fail(kept, error.status, report.describe(journal.read(), context.ledger))
+    return _show(args, context, journal)
+
+
+def _show(args: argparse.Namespace, context: Context, journal: Journal) -> int:
+    if args.wait:
+        progress.wait(context, journal, args.timeout)
+    document = report.describe(journal.read(), context.ledger)
+    context.emit(document, lambda: progress.draw(document))
+    if not args.wait:
+        return OK
+    progress.mark_told(context, journal.plan)
+    return progress.exit_status(journal.plan)
+
+
+def _nudge(context: Context) -> None:
+    with contextlib.suppress(Unreachable):
+        following.start_dispatcher(context)
+
+
+def _status(args: argparse.Namespace, context: Context) -> int:
+    journal = planning.find(context, args.plan)
+    if not journal.plan.head.ended:
+        _nudge(context)
+    return _show(args, context, journal)
+
+
+def _resume(args: argparse.Namespace, context: Context) -> int:
+    journal = planning.find(context, args.plan)
+    if not orders.resume(journal):
+        context.notice("no step has failed, so none was reopened.")
+    return _carry_on(args, context, journal)
+
+
+def _cancel(args: argparse.Namespace, context: Context) -> int:
+    journal = planning.find(context, args.plan)
+    withdrawn = [context.ledger.find(token) for token in orders.cancel(journal, context.ledger)]
+    _nudge(context)
+    text = f"Cancelled {journal.id}. To take it up again: mesh-task resume {journal.id}"
+    if reached := sorted({each.to for each in withdrawn if each and each.line}):
+        text += f"\nA step had been typed, so these may still be at work: {', '.join(reached)}."
+    context.emit(report.describe(journal.plan, context.ledger), text)
+    return OK
+
+
+def _list(args: argparse.Namespace, context: Context) -> int:
+    plans, rows = [], []
+    for name in journals.stored(context.workspace)[-args.limit :]:
+        try:
+            plans.append(plan := report.heading(Journal(context.workspace, name).read()))
+        except MeshError as error:
+            context.notice(str(error))
+            continue
+        done = f"{plan['counts']['completed']}/{sum(plan['counts'].values())}"
+        rows.append((name, clock.local(plan["started"]), plan["phase"], done, plan["name"]))
+    none = "No plans. To start one: mesh-task run PLAN.toml"
+    context.emit(
+        {"plans": plans}, (lambda: output.table(("PLAN", "STARTED", "PHASE", "DONE", "NAME"), rows)) if rows else none
+    )
+    return OK
+
+
+def _add(args: argparse.Namespace, context: Context) -> int:
+    journal = planning.find(context, args.plan)
+    row: dict[str, object] = {"id": args.id, "action": " ".join(args.text), "body": posting.read_body(args, context)}
+    row |= {"to": args.to or planfile.ANYONE, "dependencies": args.after}
+    step = orders.add(journal, crew_of(context.fleet, journal.plan), row, planning.present(context))
+    _nudge(context)
+    document = report.describe_step(journal.plan, step, context.ledger) | {"plan": journal.id}
+    context.emit(document, f"Added step {step.id} to plan {journal.id}.")
+    return OK
+
+
+def _claim(args: argparse.Namespace, context: Context) -> int:
+    journal, (claimer, record) = planning.find(context, args.plan), _claimer(context, args.claimer)
+    step = orders.claim(journal, crew_of(context.fleet, journal.plan), args.step, claimer, record)
+    _nudge(context)
+    context.ledger.refresh()
+    text = f"Step {step.id} is yours. It comes as a message, once your worktree holds its dependencies' work."
+    if step.stage is Stage.WORKING:
+        text = following.letter(context, context.ledger.get(step.token))
+    context.emit(report.describe_step(journal.plan, step, context.ledger) | {"plan": journal.id, "text": text}, text)
+    return OK
+
+
+def _claimer(context: Context, given: str | None) -> tuple[Taker, Record | None]:
+    record = planning.caller(context)
+    if not record and following.own_mailbox(context) != OPERATOR and not given:
+        raise MeshError("cannot tell which agent is claiming. Add --from with your id (see mesh-status).")
+    if not record and given:
+        present = planning.present(context)
+        if could_be_pane(given, context.fleet.runtimes) or any(each.id == given for each in present):
+            record = registry.resolve(given, present)
+        elif not NAME.fullmatch(given):
+            raise UsageError(f"{given!r:.80} cannot claim. Use an agent's id, operator, or one plain word.")
+    return Taker(record.id, record.instance, record.server) if record else Taker(given or OPERATOR, OPERATOR), record

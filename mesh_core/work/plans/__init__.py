@@ -1,0 +1,1 @@
+"""Plans: steps with dependencies, carried across agents by the dispatcher."""

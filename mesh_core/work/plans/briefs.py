@@ -1,0 +1,89 @@
+"""What the mesh writes for a plan: a step's message, the planner's, and the word on how it ended."""
+
+import json
+
+from mesh_core.base.workspace import Workspace
+from mesh_core.mail import notes, outbox
+from mesh_core.mail.desk import Event
+from mesh_core.mail.message import MESH, Kind
+from mesh_core.work.plans import planfile
+from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Status, Step
+
+_ANSWERS_SHOWN = 200_000  # characters, shared by a step's dependencies
+_FAILURES_NAMED = 10
+_HOW_TO_REPLAN = """\
+Answer with replacement steps, as JSON in the form above or as TOML. For example:
+
+    mesh-reply {token} 'DONE: [{{"id": "ID", "action": "...", "to": "...", "dependencies": []}}]'
+
+- A step with an id from the plan replaces that step. One with a new id is added. Other steps stay as they are.
+- A failed step that you leave out is dropped, and its dependents wait for your new steps instead.
+- Completed steps are kept. A check stays with its step's id: you cannot add, change or drop one.
+- If nothing can help, answer FAIL."""
+
+
+def compose(workspace: Workspace, plan: Plan, step: Step, setting: str = "") -> Event:
+    """Write the note of a step's attempt, and return the event that posts it. `setting` is its team's part."""
+    route = {"to": step.assignee, "to_instance": step.instance, "server": step.server, "parent": plan.head.parent}
+    fields: dict[str, object] = {"origin": MESH, "kind": Kind.REQUEST, "from": f"plan:{plan.id}", "owner": plan.owner}
+    parts = _for_planner(plan, step) if step.id == REPLAN else _for_step(workspace, plan, step, setting)
+    return outbox.compose(workspace, fields | route, step.action, "\n\n".join(filter(None, parts)), step.token)
+
+
+def _fenced(text: str) -> str:
+    fence = "```"
+    while fence in text:
+        fence += "`"
+    return f"{fence}\n{text}\n{fence}" if text else ""
+
+
+def _for_step(workspace: Workspace, plan: Plan, step: Step, setting: str) -> list[str]:
+    parts = [
+        step.body,
+        f"This is step {step.id} of plan {plan.head.name or plan.id}, attempt {step.attempts}.",
+        setting,
+    ]
+    if check := plan.seal.checks.get(step.id):
+        parts += ["Your DONE counts only if this command then passes:", _fenced(check)]
+    if step.problem:
+        parts += ["## Why the last attempt failed", step.problem, _fenced(step.evidence)]
+    room = _ANSWERS_SHOWN // max(len(step.dependencies), 1)
+    for earlier in (plan.steps[name] for name in step.dependencies if name in plan.steps):
+        answer = notes.text(workspace, earlier.reply) if earlier.reply else ""
+        if len(answer) > room:
+            answer = f"{answer[:room]}\n[The rest is in {workspace.root}/{notes.place(workspace, earlier.reply)}]"
+        parts += [f"## The answer to step {earlier.id}, from {earlier.assignee}", answer]
+    return parts
+
+
+def _for_planner(plan: Plan, turn: Step) -> list[str]:
+    def shown(step: Step) -> str:
+        written = planfile.written_fields(step) | {"to": step.to or planfile.ANYONE}
+        table = {"id": step.id, **written, "check": plan.seal.checks.get(step.id)}
+        return json.dumps({key: value for key, value in table.items() if value}, ensure_ascii=False)
+
+    parts = []
+    for step in (each for each in plan.listed(Status.FAILED) if each.id in plan.head.replacing):
+        parts += [f"## Step {step.id} failed, at attempt {step.attempts}", step.problem, _fenced(step.evidence)]
+    for status in Status:
+        if steps := plan.listed(status):
+            parts += [f"## Steps that are {status}", _fenced("[" + ",\n ".join(map(shown, steps)) + "]")]
+    if plan.head.replan_problem:
+        parts += ["## The last replan came to nothing", plan.head.replan_problem]
+    return [*parts, "## Your answer", _HOW_TO_REPLAN.format(token=turn.token)]
+
+
+def outcome(plan: Plan) -> str:
+    """How a plan that is at rest has ended, and what to do next."""
+    title = f"Plan {plan.head.name} ({plan.id})" if plan.head.name else f"Plan {plan.id}"
+    done = f"{plan.counts[Status.COMPLETED]} of {plan.counts.total()} steps completed"
+    if plan.phase is Phase.COMPLETE:
+        return f"{title} is complete: {done}."
+    if plan.head.cancelled:
+        return f"{title} was cancelled: {done}."
+    failed = plan.listed(Status.FAILED)[:_FAILURES_NAMED]
+    lines = [f"{title} failed: {done}, {plan.counts[Status.BLOCKED]} blocked."]
+    lines += [f"Step {step.id}, attempt {step.attempts}: {step.problem}" for step in failed]
+    lines += [f"Replanning failed: {plan.head.replan_problem}"] if plan.head.replan_problem else []
+    again = f"To try the failed steps again: mesh-task resume {plan.id}"
+    return "\n".join([*lines, again if plan.phase is Phase.FIX else "It has no fix round left."])

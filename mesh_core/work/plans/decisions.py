@@ -1,0 +1,178 @@
+"""What happens next to a step, given what has happened to it. Pure: each decision is one `Change`."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from mesh_core.base import clock
+from mesh_core.base.errors import MeshError
+from mesh_core.mail import message as mail
+from mesh_core.mail.message import HEADLESS, Message
+from mesh_core.mail.verdict import DONE, verdict
+from mesh_core.work.plans import planfile
+from mesh_core.work.plans.plan import FIX_ROUNDS, REPLAN, REPLANS, Change, Plan, Stage, Status, Step, dependents_of
+from mesh_core.work.plans.planfile import AddressCheck, Draft
+
+_LONGEST_PROBLEM = 500
+_REOPENED = {"status": Status.PENDING, "failures": 0, "pause": 0.0, "ended": ""}
+_UNFINISHED = {"ended": "", "notice": "", "cancelled": False}
+# A headless run has no screen, so its errors are all that can show a usage limit.
+_LIMITED_RUN = re.compile(r"FAIL: it exited.*((usage|rate|weekly|spending|hit your).limit|quota|credit)", re.I | re.S)
+
+
+def taken(step: Step, token: str, stage: Stage, assignee: str, instance: str, server: str, claimed: bool) -> Change:
+    who = {"assignee": assignee, "instance": instance, "server": server, "claimed": claimed}
+    attempt = {"attempts": step.attempts + 1, "token": token, "started": clock.stamp(), "ended": "", "reply": ""}
+    fields = {"status": Status.IN_PROGRESS, "stage": stage, "pause": 0.0} | who | attempt
+    return Change("step-claimed" if claimed else "step-started", {step.id: fields})
+
+
+def after_message(plan: Plan, step: Step, message: Message, reply: Message | None, limit_pause: float) -> Change | None:
+    """None while the attempt is open. `limit_pause` is how long a usage limit is left alone."""
+    if message.status is mail.Status.CANCELLED:  # a person's decision, which a retry would overrule
+        return attempt_failed(plan, step, f"its message was cancelled: {message.reason}", retry=False)
+    if message.status not in (mail.Status.COMPLETED, mail.Status.FAILED):
+        return None
+    if not reply:
+        return attempt_failed(plan, step, message.reason)
+    if (
+        message.status is mail.Status.FAILED
+        and step.instance.startswith(HEADLESS)
+        and _LIMITED_RUN.match(reply.summary)
+    ):
+        problem = f"{step.assignee} is limited: {reply.summary}"[:_LONGEST_PROBLEM]
+        return Change("step-limited", {step.id: {"status": Status.PENDING, "pause": limit_pause, "problem": problem}})
+    unproven = reply.automatic and verdict(reply.summary) != DONE and step.id not in (*plan.seal.checks, REPLAN)
+    if message.status is mail.Status.FAILED:
+        change = attempt_failed(plan, step, f"{step.assignee} answered {reply.summary}")
+    elif unproven:
+        change = attempt_failed(plan, step, f"{step.assignee} ended its turn without saying DONE: {reply.summary}")
+    else:
+        change = Change("step-answered", {step.id: {"stage": Stage.CHECKING}})
+    return _with_answer(plan, step, change, reply)
+
+
+def _with_answer(plan: Plan, step: Step, change: Change, reply: Message) -> Change:
+    if fields := change.steps[step.id]:
+        fields["reply"] = reply.id
+    in_a_pane = {"agents": plan.head.agents | {step.instance: clock.stamp()}} if step.server else {}
+    return replace(change, head=change.head | in_a_pane)
+
+
+def moved_on(step: Step, stage: Stage) -> Change:
+    return Change(f"step-{stage}", {step.id: {"stage": stage}})
+
+
+def completed(step: Step, commit: str = "") -> Change:
+    fields = {"status": Status.COMPLETED, "ended": clock.stamp(), "commit": commit, "problem": "", "evidence": ""}
+    return Change("step-completed", {step.id: fields})
+
+
+def attempt_failed(plan: Plan, step: Step, problem: str, evidence: str = "", retry: bool = True) -> Change:
+    problem = problem[:_LONGEST_PROBLEM]
+    if step.id == REPLAN:  # each turn of the planner's is one replan, so it has no retries
+        return Change("replan-failed", {REPLAN: None}, {"replan_problem": f"{problem}\n{evidence}".strip()})
+    fields: dict[str, Any] = {"failures": step.failures + 1, "problem": problem, "evidence": evidence}
+    if retry and step.failures < plan.head.retries:
+        pause = plan.head.backoff_seconds * 2**step.failures
+        return Change("step-retrying", {step.id: fields | {"status": Status.PENDING, "pause": pause}})
+    return Change("step-failed", {step.id: fields | {"status": Status.FAILED, "ended": clock.stamp()}})
+
+
+def not_started(plan: Plan, step: Step, problem: str) -> Change:
+    """No agent could be opened for it, which counts as an attempt."""
+    change = attempt_failed(plan, step, problem)
+    if fields := change.steps[step.id]:
+        fields |= {"attempts": step.attempts + 1, "assignee": "", "instance": "", "reply": ""}
+    return change
+
+
+def replan_due(plan: Plan) -> Change | None:
+    """Steps that are still retrying are waited for, so that failures with one cause use one replan."""
+    head = plan.head
+    if not head.planner or not plan.counts[Status.FAILED] or head.cancelled or REPLAN in plan.steps:
+        return None
+    if head.replans >= REPLANS or head.fix_rounds >= FIX_ROUNDS:
+        return None
+    if any(plan.steps[name].failures for name in (*plan.running, *plan.retrying)):
+        return None
+    failed = [step.id for step in plan.listed(Status.FAILED)]
+    step = {"action": f"Replan {head.name or plan.id}: {', '.join(failed)} failed", "to": head.planner}
+    rounds = {"replans": head.replans + 1, "fix_rounds": head.fix_rounds + 1, "replacing": failed}
+    return Change("replan-asked", {REPLAN: step}, rounds)
+
+
+def replanned(plan: Plan, answer: str, wrong_with: AddressCheck, most: int) -> Change:
+    try:
+        return _replaced(plan, planfile.parse_answer(answer), wrong_with, most)
+    except MeshError as error:
+        return attempt_failed(plan, plan.steps[REPLAN], "the planner's answer was refused:", str(error))
+
+
+def _replaced(plan: Plan, draft: Draft, wrong_with: AddressCheck, most: int) -> Change:
+    """A step with a known id replaces that step, and others are added. Finished and running ones are kept."""
+    kept = {step.id for step in plan.listed(Status.COMPLETED, Status.IN_PROGRESS)}
+    given = [step for step in draft.steps if step.id not in kept]
+    named = {step.id for step in given}
+    dropped = [
+        step.id for step in plan.listed(Status.FAILED) if step.id in plan.head.replacing and step.id not in named
+    ]
+    faults = [*draft.faults, *_check_faults(plan, draft, dropped)]
+    if not given:
+        faults.append("it replaces nothing. Give at least one step that is not completed yet.")
+    steps = {step.id: step for step in (*plan.listed(), *given) if step.id not in dropped}
+    orphans = [step for step in steps.values() if step.id not in named and set(dropped) & set(step.dependencies)]
+    heirs = _heirs(steps, [step.id for step in given if step.id not in plan.steps] or list(named), orphans)
+    if orphans and given and not heirs:
+        faults.append(f"step {orphans[0].id} needs {', '.join(dropped)}, and nothing replaces that. Keep its id.")
+    for step in orphans:
+        needs = [*(name for name in step.dependencies if name not in dropped), *heirs]
+        steps[step.id] = replace(step, dependencies=tuple(dict.fromkeys(needs)))
+    others = [step for step in steps.values() if step.id not in named]
+    valid = planfile.validate(Draft({}, tuple(given), {}, tuple(faults)), others, wrong_with, most)
+    changes: dict[str, Any] = {step.id: {"dependencies": list(steps[step.id].dependencies)} for step in orphans}
+    changes |= {step.id: planfile.written_fields(step) | _REOPENED for step in valid.steps}
+    return Change("plan-replanned", changes | dict.fromkeys([*dropped, REPLAN]), {"replan_problem": ""})
+
+
+def _check_faults(plan: Plan, draft: Draft, dropped: list[str]) -> list[str]:
+    checks = plan.seal.checks
+    changed = (name for name, check in draft.checks.items() if check != checks.get(name))
+    return [
+        *(f"step {name}: a replan cannot add or change a check. Leave `check` out." for name in changed),
+        *(f"step {name} has a check, which a replan cannot drop. Keep its id." for name in dropped if name in checks),
+    ]
+
+
+def _heirs(steps: dict[str, Step], candidates: list[str], orphans: list[Step]) -> list[str]:
+    """What a dropped step's dependents wait for instead: the new steps, but for those that wait for them."""
+    dependents, behind = dependents_of(steps), [step.id for step in orphans]
+    seen = set(behind)
+    while behind:
+        later = [name for name in dependents.get(behind.pop(), ()) if name not in seen]
+        seen.update(later)
+        behind += later
+    return [name for name in candidates if name not in seen]
+
+
+def added(draft: Draft) -> Change:
+    return Change("steps-added", {step.id: planfile.written_fields(step) for step in draft.steps}, _UNFINISHED)
+
+
+def resumed(plan: Plan) -> Change | None:
+    """None if nothing has failed."""
+    failed = plan.listed(Status.FAILED)
+    if not failed and not plan.head.cancelled:
+        return None
+    if REPLAN in plan.steps:
+        raise MeshError(f"{plan.head.planner} is replanning {plan.id}. Wait for it: mesh-task status {plan.id} --wait")
+    if plan.head.fix_rounds >= FIX_ROUNDS:
+        raise MeshError(f"plan {plan.id} has used its {FIX_ROUNDS} fix rounds. Put what is left in a new plan.")
+    head = _UNFINISHED | {"fix_rounds": plan.head.fix_rounds + 1}
+    return Change("plan-resumed", {step.id: _REOPENED for step in failed}, head)
+
+
+def cancelled(plan: Plan) -> Change:
+    ended = {"status": Status.FAILED, "problem": "the plan was cancelled", "evidence": "", "ended": clock.stamp()}
+    steps: dict[str, Any] = {step.id: ended for step in plan.listed(Status.PENDING, Status.IN_PROGRESS)}
+    return Change("plan-cancelled", steps | {REPLAN: None}, {"cancelled": True, "waiting": {}})

@@ -1,0 +1,179 @@
+"""Where a plan is kept: one file of changes in memory/mesh/tasks, and its seal in the user's state folder.
+
+- A change is one line, appended under the file's lock after catching up with it. A torn line is no change.
+- The file is in the workspace, so anyone may have edited it. It holds no command. A line that drops a step
+  with a check, or completes one whose check has not passed, is passed over.
+- A plan that may have work left has a mark in `active/`. The dispatcher looks at no other.
+"""
+
+import contextlib
+import errno
+import fcntl
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from mesh_core.base import bus, clock, schema
+from mesh_core.base.errors import MeshError
+from mesh_core.base.files import Folder, encode
+from mesh_core.base.workspace import Workspace, digest
+from mesh_core.work.plans.plan import Change, Plan, Seal, Status
+
+VERSION = 1
+ID = re.compile(r"p[0-9a-f]{6}")
+_SEAL = "seal.json"
+
+
+def _tasks(workspace: Workspace) -> Folder:
+    return workspace.mesh / "tasks"
+
+
+def new_id(workspace: Workspace) -> str:
+    name = f"p{os.urandom(3).hex()}"
+    return new_id(workspace) if os.path.lexists(_tasks(workspace).path(f"{name}.jsonl")) else name
+
+
+def active(workspace: Workspace) -> list[str]:
+    return [name for name in (_tasks(workspace) / "active").names() if ID.fullmatch(name)]
+
+
+def stored(workspace: Workspace) -> list[str]:
+    """Every plan, with the one that changed last at the end."""
+    tasks = _tasks(workspace)
+    names = (name for name in tasks.names() if name.endswith(".jsonl") and ID.fullmatch(name[:-6]))
+    return [name[:-6] for name in sorted(names, key=lambda name: os.lstat(tasks.path(name)).st_mtime_ns)]
+
+
+def _line(change: Change) -> bytes:
+    record = {"v": VERSION, "ts": clock.stamp(), "event": change.event, "plan": change.head, "steps": change.steps}
+    return encode(json.dumps(record, ensure_ascii=False) + "\n")
+
+
+class Journal:
+    def __init__(self, workspace: Workspace, plan_id: str) -> None:
+        self.workspace, self.id = workspace, plan_id
+        self.private = workspace.private / "plans" / plan_id
+        self.plan = Plan(plan_id, Seal())
+        self._name, self._tasks = f"{plan_id}.jsonl", _tasks(workspace)
+        self._file = -1  # open while the lock is held
+        self._offset, self._inode, self._last = 0, -1, b""
+
+    def create(self, change: Change, seal: Seal) -> None:
+        if seal != Seal():
+            self.private.write_json(_SEAL, {"version": VERSION, **asdict(seal)})
+        self._tasks.write(self._name, _line(change))
+        with self.locked():
+            self.activate()
+        self._announce(change)
+
+    def remove(self) -> None:
+        self.retire()
+        self._tasks.remove(self._name)
+        self.private.remove(_SEAL)
+
+    def activate(self) -> None:
+        """Under the lock and before the change, so that the dispatcher neither misses nor retires it."""
+        (self._tasks / "active").write(self.id, b"")
+
+    def retire(self) -> None:
+        (self._tasks / "active").remove(self.id)
+
+    def read(self) -> Plan:
+        with self._tasks.open(self._name) as file:
+            self._catch_up(file)
+        return self.plan
+
+    def has_news(self) -> bool:
+        return os.lstat(self._tasks.path(self._name)).st_size != self._offset
+
+    @contextlib.contextmanager
+    def locked(self, wait: bool = True) -> Iterator[Plan]:
+        """The plan as it is, which nobody else changes meanwhile. Without `wait`, may raise BlockingIOError."""
+        with self._tasks.open(self._name, os.O_RDWR | os.O_APPEND) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            self._file = file
+            try:
+                if self._catch_up(file):  # whoever wrote this much has died
+                    os.write(file, b"\n")
+                    self._catch_up(file)
+                yield self.plan
+            finally:
+                self._file = -1
+
+    def commit(self, change: Change) -> None:
+        data = _line(change)
+        if os.write(self._file, data) < len(data):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._tasks.path(self._name))
+        os.fsync(self._file)
+        self._catch_up(self._file)
+        self._announce(change)
+
+    def _announce(self, change: Change) -> None:
+        about: dict[str, object] = {}
+        if len(change.steps) == 1 and (step := self.plan.steps.get(next(iter(change.steps)))):
+            about = {"step": step.id, "attempt": step.attempts, "agent": step.assignee, "message": step.token}
+            about |= {"reason": step.problem} if step.status in (Status.PENDING, Status.FAILED) else {}
+        bus.append(self.workspace, bus.event(change.event, self.id, **about, phase=self.plan.phase))
+
+    def record_pass(self, step: str) -> None:
+        (self.private / "passed").write(digest(step)[:32], b"")
+
+    def _has_passed(self, step: str) -> bool:
+        return os.path.exists((self.private / "passed").path(digest(step)[:32]))
+
+    def _catch_up(self, file: int) -> bool:
+        """True if the file ends in an unfinished line."""
+        found = os.fstat(file)
+        if found.st_ino != self._inode or os.pread(file, len(self._last), self._offset - len(self._last)) != self._last:
+            self.plan, self._offset, self._inode = Plan(self.id, self._seal()), 0, found.st_ino
+        *lines, rest = os.pread(file, found.st_size - self._offset, self._offset).split(b"\n")
+        try:
+            for line in lines:
+                self._take(line)
+                self._offset, self._last = self._offset + len(line) + 1, line[-200:] + b"\n"
+            self._verify()
+        except MeshError:
+            self._inode = -1
+            raise
+        self.plan.settle()
+        return bool(rest)
+
+    def _take(self, line: bytes) -> None:
+        try:
+            record = json.loads(line)
+            version, change = record["v"], Change(record["event"], dict(record["steps"]), dict(record["plan"]))
+        except (ValueError, TypeError, KeyError, RecursionError):
+            return
+        self._refuse_newer(version)
+        if not any(self._skips_check(*each) for each in change.steps.items()):
+            with contextlib.suppress(MeshError):
+                self.plan.apply(change)
+
+    def _skips_check(self, step: str, fields: Any) -> bool:
+        if step not in self.plan.seal.checks:
+            return False
+        return not isinstance(fields, dict) or (fields.get("status") == Status.COMPLETED and not self._has_passed(step))
+
+    def _verify(self) -> None:
+        plan = self.plan
+        # No later line can drop a step with a check, so once is enough.
+        lost = next((name for name in plan.seal.checks if name not in plan.steps), "") if not plan.order else ""
+        if lost or not plan.revision:
+            fault = f"it has lost step {lost}, which has a check" if lost else "it holds no plan"
+            raise MeshError(f"{self._tasks.path(self._name)} was edited or damaged: {fault}. Run the plan again.")
+
+    def _seal(self) -> Seal:
+        table = self.private.read_json(_SEAL) or {}
+        self._refuse_newer(table.pop("version", VERSION))
+        self._last = b""
+        return schema.build(Seal, table)
+
+    def _refuse_newer(self, version: object) -> None:
+        if version != VERSION:
+            raise MeshError(
+                f"plan {self.id} is stored in format version {version!r:.20}, and this agent-mesh reads version "
+                f"{VERSION}. Upgrade agent-mesh."
+            )

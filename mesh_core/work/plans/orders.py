@@ -1,0 +1,117 @@
+"""What people and agents do to a plan. All but `start` with checks work from a sandbox.
+
+None of these starts the dispatcher: the caller does, afterwards.
+"""
+
+import itertools
+import os
+from dataclasses import dataclass
+
+from mesh_core.base import bus, clock
+from mesh_core.base.errors import MeshError, suggest
+from mesh_core.fleet.registry import Record
+from mesh_core.mail import outbox
+from mesh_core.mail.ledger import Ledger
+from mesh_core.work.plans import briefs, decisions, planfile
+from mesh_core.work.plans.crew import Crew, Taker
+from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.plan import REPLAN, Change, Plan, Seal, Stage, Status, Step
+from mesh_core.work.plans.planfile import Draft
+
+
+@dataclass(frozen=True)
+class Starter:
+    instance: str = ""  # empty for the operator
+    parent: str = ""  # the request that it is working on
+
+
+def validated(crew: Crew, draft: Draft, present: list[Record]) -> Draft:
+    most = crew.fleet.settings.limits.plan_steps
+    return planfile.validate(draft, crew.plan.listed(), lambda to: crew.wrong_with(to, present), most)
+
+
+def start(journal: Journal, draft: Draft, starter: Starter, team: str = "") -> None:
+    """Store a draft that has been validated."""
+    trusted = journal.workspace.private.is_writable()
+    if draft.checks and not trusted:
+        raise MeshError(
+            f"step {next(iter(draft.checks))} has a check, and a check runs outside this sandbox; nothing was sent. "
+            "Run the plan from a terminal, or leave its checks out."
+        )
+    head = draft.settings | {"started": clock.stamp(), "starter": starter.instance, "parent": starter.parent}
+    seal = Seal(draft.checks, os.environ.get("PATH", "") if trusted else "", team)
+    journal.create(Change("plan-started", decisions.added(draft).steps, head), seal)
+
+
+def add(journal: Journal, crew: Crew, row: dict[str, object], present: list[Record]) -> Step:
+    """`row` is a step as a file has it, but with no check. With no id, it gets the next free number."""
+    with journal.locked() as plan:
+        if plan.head.cancelled:
+            raise MeshError(f"plan {plan.id} was cancelled. To go on with it: mesh-task resume {plan.id}")
+        number = next(each for each in map(str, itertools.count(len(plan.listed()) + 1)) if each not in plan.steps)
+        draft = planfile.from_table({"steps": [row | {"id": row.get("id") or number, "check": None}]})
+        draft = validated(crew, draft, present)
+        journal.activate()
+        journal.commit(decisions.added(draft))
+        return plan.steps[draft.steps[0].id]
+
+
+def claim(journal: Journal, crew: Crew, name: str | None, claimer: Taker, record: Record | None) -> Step:
+    """Take a step, or with no name the first that the claimer may. In a worktree, the dispatcher prepares it first."""
+    with journal.locked() as plan:
+        if crew.has_trees and crew.load()[claimer.instance]:
+            raise MeshError(f"{claimer.name} has a step in hand, and one worktree holds one step. Reply to it first.")
+        step = _named(plan, name) if name else _first_free(plan, crew, claimer, record)
+        if not crew.may_claim(step, claimer, record):
+            raise MeshError(f"step {step.id} is for {step.to or 'a worker of the team'}, not for {claimer.name}.")
+        stage = Stage.PREPARING if crew.has_trees else Stage.WORKING
+        journal.activate()
+        journal.commit(
+            decisions.taken(step, outbox.new_id(), stage, claimer.name, claimer.instance, claimer.server, True)
+        )
+        step = plan.steps[step.id]
+        if stage is Stage.WORKING:  # it is printed, and so never typed
+            posted = briefs.compose(journal.workspace, plan, step, crew.setting(step))
+            seen = (bus.event(event, step.token) for event in ("accepted", "delivered", "read"))
+            bus.append(journal.workspace, posted, *seen)
+        return step
+
+
+def _named(plan: Plan, name: str) -> Step:
+    step = plan.steps.get(str(planfile.as_id(name)))
+    if not step or step.id == REPLAN:
+        raise MeshError(f"plan {plan.id} has no step {name!r}.{suggest(name, plan.steps)} See: mesh-task status")
+    if step.status is not Status.PENDING:
+        holder = f", with {step.assignee}" if step.status is Status.IN_PROGRESS else ""
+        raise MeshError(f"step {step.id} is {step.status}{holder}, so it cannot be claimed. See: mesh-task status")
+    if unmet := plan.unmet(step):
+        raise MeshError(f"step {step.id} waits for {', '.join(unmet)}, so it cannot be claimed yet.")
+    return step
+
+
+def _first_free(plan: Plan, crew: Crew, claimer: Taker, record: Record | None) -> Step:
+    for step in plan.listed(Status.PENDING):
+        if not plan.unmet(step) and crew.may_claim(step, claimer, record):
+            return step
+    raise MeshError(f"plan {plan.id} has no step that {claimer.name} can take now. See: mesh-task status")
+
+
+def resume(journal: Journal) -> bool:
+    """Reopen the failed steps, which uses a fix round. False if there were none."""
+    with journal.locked() as plan:
+        change = decisions.resumed(plan)
+        journal.activate()
+        if change:
+            journal.commit(change)
+        return bool(change)
+
+
+def cancel(journal: Journal, ledger: Ledger) -> list[str]:
+    """Returns the messages that were withdrawn."""
+    with journal.locked() as plan:
+        if plan.is_at_rest:
+            raise MeshError(f"plan {plan.id} is {plan.phase}, so there is nothing to withdraw.")
+        tokens = [plan.steps[name].token for name in plan.running]
+        ledger.record(*(bus.event("cancelled", token, reason="its plan was cancelled") for token in tokens))
+        journal.commit(decisions.cancelled(plan))
+        return tokens

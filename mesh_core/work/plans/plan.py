@@ -1,0 +1,235 @@
+"""A plan, its steps, and how changes fold into it. Pure.
+
+What is ready, running or blocked is derived and kept up to date, so a step costs the same in a plan of any size.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from mesh_core.base import schema
+
+FIX_ROUNDS = 3
+REPLANS = 2
+REPLAN = "(replan)"  # the planner's turn is a step too, under an id that no file can give
+
+
+class Status(StrEnum):
+    PENDING = "pending"  # waiting for its dependencies, for an agent, or for its next attempt
+    IN_PROGRESS = "in_progress"  # taken; `stage` says how far it has got
+    COMPLETED = "completed"
+    FAILED = "failed"  # out of retries, or cancelled
+    BLOCKED = "blocked"  # it depends on a step that failed
+
+
+class Stage(StrEnum):
+    PREPARING = "preparing"  # its dependencies' commits are being merged into a worktree
+    WORKING = "working"  # its message is on its way, or with the agent
+    CHECKING = "checking"
+    SAVING = "saving"  # its work is being committed in a worktree
+
+
+class Phase(StrEnum):
+    PLAN = "team-plan"  # no steps yet
+    EXEC = "team-exec"  # some are pending or in progress
+    FIX = "team-fix"  # only failures remain, and a fix round is left
+    COMPLETE = "complete"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    action: str
+    body: str = ""
+    to: str = ""  # empty: any worker of the team, or whoever claims it
+    dependencies: tuple[str, ...] = ()
+    timeout_seconds: float = 0.0  # 0: the plan's
+    status: Status = Status.PENDING
+    attempts: int = 0
+    failures: int = 0  # the attempts that spent a retry, since it was last opened
+    pause: float = 0.0  # before its next attempt
+    problem: str = ""  # why the last attempt failed
+    evidence: str = ""  # and what its check printed, or its agent said
+    # The latest attempt:
+    stage: Stage = Stage.WORKING
+    token: str = ""  # the id of its message
+    assignee: str = ""
+    instance: str = ""
+    server: str = ""
+    claimed: bool = False
+    started: str = ""
+    ended: str = ""
+    reply: str = ""
+    commit: str = ""
+
+
+@dataclass(frozen=True)
+class Head:
+    """All of a plan but its steps."""
+
+    name: str = ""
+    planner: str = ""
+    retries: int = 3
+    backoff_seconds: float = 2.0
+    timeout_seconds: float = 3600.0
+    agents_per_runtime: int = 3
+    started: str = ""
+    starter: str = ""  # an instance; empty for the operator
+    parent: str = ""  # the request that the starter was working on
+    ended: str = ""  # set once the starter has been told
+    notice: str = ""  # the message that told it
+    cancelled: bool = False
+    fix_rounds: int = 0
+    replans: int = 0
+    replacing: tuple[str, ...] = ()  # the failures that the planner was last asked about
+    replan_problem: str = ""  # why its last answer was of no use
+    agents: dict[str, str] = field(default_factory=dict)  # instance -> when it was opened for us, or last answered
+    waiting: dict[str, str] = field(default_factory=dict)  # a step's `to` -> why nobody can take it
+
+
+@dataclass(frozen=True)
+class Seal:
+    """What no edit of the workspace may change. It is kept in the user's state folder."""
+
+    checks: dict[str, str] = field(default_factory=dict)  # by step
+    path: str = ""  # the PATH that they run with
+    team: str = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    """One line of a plan's journal: the fields that change, as JSON has them. A step that is None is dropped."""
+
+    event: str
+    steps: dict[str, Any] = field(default_factory=dict)
+    head: dict[str, Any] = field(default_factory=dict)
+
+
+class Plan:
+    def __init__(self, plan_id: str, seal: Seal) -> None:
+        self.id, self.seal, self.head = plan_id, seal, Head()
+        self.revision = 0  # how many changes it has had
+        self.steps: dict[str, Step] = {}
+        self.order: list[str] = []  # each step after its dependencies
+        self.counts: Counter[Status] = Counter()
+        # Dictionaries stand for sets that keep their order.
+        self.running: dict[str, None] = {}
+        self.retrying: dict[str, None] = {}
+        self.ready: dict[str, dict[str, None]] = {}  # by `to`; those that are retrying are left out
+        self._dependents: dict[str, list[str]] = {}
+        self._unmet: dict[str, int] = {}
+        self._stale = False
+
+    @property
+    def owner(self) -> str:
+        """Marks its messages on the bus."""
+        return f"plan {self.id}"
+
+    @property
+    def phase(self) -> Phase:
+        if self.head.cancelled:
+            return Phase.FAILED
+        if self.counts[Status.PENDING] or self.counts[Status.IN_PROGRESS]:
+            return Phase.EXEC
+        if self.counts[Status.FAILED] or self.counts[Status.BLOCKED]:
+            return Phase.FIX if self.head.fix_rounds < FIX_ROUNDS or REPLAN in self.steps else Phase.FAILED
+        return Phase.COMPLETE if self.counts[Status.COMPLETED] else Phase.PLAN
+
+    @property
+    def is_at_rest(self) -> bool:
+        return self.phase is not Phase.EXEC and REPLAN not in self.steps
+
+    def listed(self, *statuses: Status) -> list[Step]:
+        """The plan's own steps in order: all, or those with one of these statuses."""
+        steps = (self.steps[each] for each in self.order if each != REPLAN)
+        return [step for step in steps if not statuses or step.status in statuses]
+
+    def unmet(self, step: Step) -> list[str]:
+        done = (self.steps.get(each) for each in step.dependencies)
+        return [each.id for each in done if each and each.status is not Status.COMPLETED]
+
+    def apply(self, change: Change) -> None:
+        """All of it, or if it is malformed, none of it and a MeshError. Call `settle` after the last."""
+        head = schema.build(Head, change.head, "plan", self.head) if change.head else self.head
+        built = {
+            name: schema.build(Step, fields, name, self.steps.get(name) or Step(name, ""))
+            for name, fields in change.steps.items()
+            if fields is not None
+        }
+        self.head, self.revision = head, self.revision + 1
+        for name in change.steps.keys() - built.keys():
+            self.steps.pop(name, None)
+            self._stale = True
+        for name, step in built.items():
+            self._put(replace(step, id=name))
+
+    def _put(self, step: Step) -> None:
+        before = self.steps.get(step.id)
+        self.steps[step.id] = step
+        usual = before and before.status in (Status.PENDING, Status.IN_PROGRESS) and step.status is not Status.FAILED
+        if self._stale or not before or not usual or before.dependencies != step.dependencies:
+            self._stale = True
+            return
+        self._unfile(before)
+        self._file(step)
+        for name in self._dependents.get(step.id, ()) if step.status is Status.COMPLETED else ():
+            self._unfile(self.steps[name])
+            self._unmet[name] -= 1
+            self._file(self.steps[name])
+
+    def _file(self, step: Step) -> None:
+        self.counts[step.status] += step.id != REPLAN
+        if step.status is Status.IN_PROGRESS:
+            self.running[step.id] = None
+        elif step.status is Status.PENDING and not self._unmet[step.id]:
+            (self.retrying if step.pause else self.ready.setdefault(step.to, {}))[step.id] = None
+
+    def _unfile(self, step: Step) -> None:
+        self.counts[step.status] -= step.id != REPLAN
+        for pile in (self.running, self.retrying, self.ready.get(step.to, {})):
+            pile.pop(step.id, None)
+        if not self.ready.get(step.to, True):
+            del self.ready[step.to]
+
+    def settle(self) -> None:
+        """Derive everything anew, if steps were added, dropped, reopened or have failed."""
+        if not self._stale:
+            return
+        self._stale, self._dependents = False, dependents_of(self.steps)
+        self.counts, self.running, self.retrying, self.ready = Counter(), {}, {}, {}
+        order = [name for wave in waves(self.steps) for name in wave]
+        reachable, hopeful = set(order), set[str]()
+        self.order = order + [name for name in self.steps if name not in reachable]
+        for name in self.order:
+            step = self.steps[name]
+            if step.status in (Status.PENDING, Status.BLOCKED):
+                status = Status.PENDING if hopeful.issuperset(step.dependencies) else Status.BLOCKED
+                step = self.steps[name] = step if step.status is status else replace(step, status=status)
+            if step.status not in (Status.FAILED, Status.BLOCKED):
+                hopeful.add(name)
+            self._unmet[name] = len(self.unmet(step))
+            self._file(step)
+
+
+def dependents_of(steps: dict[str, Step]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for step in steps.values():
+        for name in step.dependencies:
+            found[name].append(step.id)
+    return dict(found)
+
+
+def waves(steps: dict[str, Step]) -> list[list[str]]:
+    """The steps that can run side by side, wave after wave. Those in or behind a cycle are left out."""
+    dependents, unmet = dependents_of(steps), {step.id: len(step.dependencies) for step in steps.values()}
+    found, wave = [], [name for name, count in unmet.items() if not count]
+    while wave:
+        found.append(wave)
+        wave = []
+        for name in (dependent for done in found[-1] for dependent in dependents.get(done, ())):
+            unmet[name] -= 1
+            if not unmet[name]:
+                wave.append(name)
+    return found

@@ -1,0 +1,193 @@
+"""Reading a plan as a person or a planner wrote it, and checking it whole. Every fault is reported at once."""
+
+import graphlib
+import json
+import re
+import tomllib
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from mesh_core.base import schema
+from mesh_core.base.errors import MeshError, suggest
+from mesh_core.work.plans.plan import REPLAN, Head, Step
+
+ANYONE = "anyone"  # as a step's `to`: it waits to be claimed
+_LONGEST_ID = 64
+_SHOWN_FAULTS = 20
+_JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
+_FENCED = re.compile(r"^[ \t]*(`{3,})[ \t]*\w*[ \t]*\n(.*?)^[ \t]*\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_STEPS = re.compile(r"\[\[\s*steps\s*\]\]|\bsteps\s*=|\{\s*\"|\[\s*\{")
+
+# Says what is wrong with an address, or nothing.
+AddressCheck = Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class _WrittenStep:
+    id: str
+    action: str
+    body: str = ""
+    to: str = ""
+    dependencies: tuple[str, ...] = ()
+    check: str = ""
+    timeout_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class _Written:
+    steps: tuple[Any, ...] = ()
+    name: str = Head.name
+    planner: str = Head.planner
+    retries: int = Head.retries
+    backoff_seconds: float = Head.backoff_seconds
+    timeout_seconds: float = Head.timeout_seconds
+    agents_per_runtime: int = Head.agents_per_runtime
+
+    def check(self) -> None:
+        if not 0 <= self.retries <= 10:
+            raise ValueError("retries must be from 0 to 10.")
+        for name in ("backoff_seconds", "timeout_seconds", "agents_per_runtime"):
+            if getattr(self, name) <= 0:
+                raise ValueError(f"{name} must be more than 0.")
+
+
+@dataclass(frozen=True)
+class Draft:
+    settings: dict[str, Any] = field(default_factory=dict)  # fields of a `Head`
+    steps: tuple[Step, ...] = ()
+    checks: dict[str, str] = field(default_factory=dict)
+    faults: tuple[str, ...] = ()  # of single steps; `validate` reports them with the rest
+
+
+def decode(data: bytes, limit: int) -> str:
+    if len(data) > limit:
+        raise MeshError(f"it is over {limit} bytes (limits.body_bytes). Put long text in files, and name them.")
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise MeshError("it is not UTF-8. Save it as UTF-8.") from None
+
+
+def parse(text: str) -> Draft:
+    """TOML or JSON. Numbers with a point are kept as written, so that steps 1.1 and 1.10 stay apart."""
+    try:
+        if _JSON.match(text):
+            table = json.loads(text, parse_float=_Decimal, object_pairs_hook=_without_repeats)
+        else:
+            table = tomllib.loads(text, parse_float=_Decimal)
+    except json.JSONDecodeError as error:
+        raise MeshError(f"it is not valid JSON: {error}. Correct that line.") from None
+    except (ValueError, RecursionError) as error:
+        raise MeshError(f"it is not valid TOML: {error}. Correct that line.") from None
+    return from_table({"steps": table} if isinstance(table, list) else table)
+
+
+def parse_answer(text: str) -> Draft:
+    """The steps in a planner's reply, which may have words or a fence around them."""
+    text = next((block for _, block in reversed(_FENCED.findall(text)) if _STEPS.search(block)), text)
+    if not (start := _STEPS.search(text)):
+        raise MeshError("it holds no steps, in TOML or in JSON.")
+    text = text[start.start() :]
+    return parse(text[: max(text.rfind("]"), text.rfind("}")) + 1] if _JSON.match(text) else text)
+
+
+class _Decimal(str):
+    """A number with a point, as it was written."""
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise MeshError(f"the key {key!r} is given twice in one object. Keep one.")
+    return dict(pairs)
+
+
+def _tidied(table: dict[str, Any]) -> dict[str, Any]:
+    """In JSON, null is how a key is left out."""
+    given = {key: value for key, value in table.items() if value is not None}
+    return {key: float(value) if isinstance(value, _Decimal) and key != "id" else value for key, value in given.items()}
+
+
+def as_id(value: object) -> object:
+    """Numbers are ids too, and an accent is the same however the keyboard composed it."""
+    return unicodedata.normalize("NFC", str(value)).strip() if type(value) in (int, str, _Decimal) else value
+
+
+def from_table(table: dict[str, Any]) -> Draft:
+    if isinstance(table.get("steps"), dict):
+        raise MeshError("steps must be a list. Open each step with [[steps]], in double brackets, and give it an id.")
+    written = schema.build(_Written, _tidied(table))
+    steps, checks, faults = [], dict[str, str](), []
+    for number, row in enumerate(written.steps, 1):
+        name = as_id(row.get("id")) if isinstance(row, dict) else None
+        named = name if isinstance(name, str) else ""
+        try:
+            step, check = _step(row)
+        except MeshError as error:
+            faults.append(f"step {named or f'number {number}'}: {error}")
+            step, check = Step(named, ""), ""  # so that its dependents are not blamed too
+        steps += [step] if step.id else []
+        checks |= {step.id: check} if check else {}
+    settings = {each.name: getattr(written, each.name) for each in fields(written) if each.name != "steps"}
+    return Draft(settings, tuple(steps), checks, tuple(faults))
+
+
+def _step(row: object) -> tuple[Step, str]:
+    if not isinstance(row, dict):
+        raise MeshError(f"it must be a table with an id and an action, not {row!r:.60}.")
+    if misplaced := next((key for key in row if hasattr(_Written, key) and not hasattr(_WrittenStep, key)), None):
+        raise MeshError(f"{misplaced} is a key of the whole plan. Move it above the first step.")
+    needs = row.get("dependencies")
+    needs = needs if isinstance(needs, list) else [] if needs in (None, "") else [needs]
+    ids = {key: as_id(row[key]) for key in ("id", "to") if key in row} | {"dependencies": list(map(as_id, needs))}
+    written = schema.build(_WrittenStep, _tidied(row | ids))
+    if not 0 < len(written.id) <= _LONGEST_ID or not written.id.isprintable() or written.id == REPLAN:
+        raise MeshError(f"id must be one line of 1 to {_LONGEST_ID} characters.")
+    if not written.action.strip():
+        raise MeshError("action is empty. Say what the agent should do.")
+    if written.timeout_seconds < 0:
+        raise MeshError("timeout_seconds must be more than 0.")
+    if "\0" in written.check:
+        raise MeshError("check holds a NUL character, which no command can. Remove it.")
+    needed = tuple(dict.fromkeys(written.dependencies))
+    step = Step(written.id, written.action.strip(), written.body, written.to, needed, written.timeout_seconds)
+    return step, written.check.strip()
+
+
+def validate(draft: Draft, others: Iterable[Step], wrong_with: AddressCheck, most: int) -> Draft:
+    """Check a draft together with the `others` that its plan has already. Returns it ready to be stored."""
+    known = {step.id: step for step in others}
+    faults = list(draft.faults)
+    for step in draft.steps:
+        if step.id in known:
+            faults.append(f"step {step.id}: that id is used twice. Give each step its own.")
+        known[step.id] = step
+    if len(known) > most:
+        raise MeshError(f"it has {len(known)} steps, and limits.plan_steps is {most}. Split it, or raise that.")
+    verdicts = {to: wrong_with(to) for to in {step.to for step in draft.steps if step.action} - {ANYONE}}
+    for step in draft.steps:
+        if step.action and verdicts.get(step.to):
+            faults.append(f"step {step.id}: {verdicts[step.to]}")
+        for name in (each for each in step.dependencies if each not in known):
+            hint = suggest(name, known.keys() - {step.id}) if len(faults) < _SHOWN_FAULTS else ""
+            faults.append(f"step {step.id}: it depends on {name!r}, which is no step.{hint or ' Add it, or drop it.'}")
+    try:
+        graphlib.TopologicalSorter({step.id: step.dependencies for step in known.values()}).prepare()
+    except graphlib.CycleError as error:
+        cycle = " → ".join(reversed(error.args[1]))
+        faults.append(f"a cycle, where each step waits for the next: {cycle}. Drop one of these dependencies.")
+    if (planner := draft.settings.get("planner")) and (wrong := wrong_with(planner)):
+        faults.append(f"planner: {wrong}")
+    if faults:
+        more = [f"and {len(faults) - _SHOWN_FAULTS} more."] if len(faults) > _SHOWN_FAULTS else []
+        raise MeshError("\n".join([*faults[:_SHOWN_FAULTS], *more]))
+    return replace(draft, steps=tuple(replace(step, to="") if step.to == ANYONE else step for step in draft.steps))
+
+
+def written_fields(step: Step) -> dict[str, Any]:
+    """What a file says of a step, apart from its id and its check."""
+    kept = {key: getattr(step, key) for key in ("action", "body", "to", "timeout_seconds")}
+    return kept | {"dependencies": list(step.dependencies)}

@@ -1,0 +1,67 @@
+"""A plan as `--json` shows it."""
+
+from typing import Any
+
+from mesh_core.mail.ledger import Ledger
+from mesh_core.mail.message import QUEUED
+from mesh_core.work.plans import briefs
+from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Stage, Status, Step
+
+_DOING = {Stage.PREPARING: "preparing its worktree", Stage.CHECKING: "running its check", Stage.SAVING: "committing"}
+
+
+def heading(plan: Plan) -> dict[str, Any]:
+    head = plan.head
+    return {
+        "id": plan.id,
+        "name": head.name,
+        "team": plan.seal.team or None,
+        "phase": plan.phase,
+        "counts": {status.value: plan.counts[status] for status in Status},
+        "fix_rounds": head.fix_rounds,
+        "replans": head.replans,
+        "cancelled": head.cancelled,
+        "started": head.started,
+        "ended": head.ended or None,
+        "outcome": briefs.outcome(plan) if head.ended and plan.phase is not Phase.PLAN else None,
+    }
+
+
+def describe(plan: Plan, ledger: Ledger) -> dict[str, Any]:
+    replanning = plan.steps.get(REPLAN)
+    return heading(plan) | {
+        "replanning": replanning and describe_step(plan, replanning, ledger),
+        "steps": [describe_step(plan, step, ledger) for step in plan.listed()],
+    }
+
+
+def describe_step(plan: Plan, step: Step, ledger: Ledger) -> dict[str, Any]:
+    return {
+        "id": step.id,
+        "action": step.action,
+        "to": step.to or None,
+        "dependencies": list(step.dependencies),
+        "check": plan.seal.checks.get(step.id),
+        "status": step.status,
+        "reason": _reason(plan, step, ledger),
+        "attempts": step.attempts,
+        "agent": step.assignee or None,
+        "token": step.token or None,
+        "reply": step.reply or None,
+        "commit": step.commit or None,
+        "started": step.started or None,
+        "ended": step.ended or None,
+    }
+
+
+def _reason(plan: Plan, step: Step, ledger: Ledger) -> str:
+    if step.status is Status.IN_PROGRESS:
+        message = ledger.find(step.token) if step.stage is Stage.WORKING else None
+        return message.reason if message and (message.hold or message.status in QUEUED) else _DOING.get(step.stage, "")
+    if step.status is not Status.PENDING or plan.unmet(step):
+        return step.problem if step.status is Status.FAILED else ""
+    if trouble := plan.head.waiting.get(step.to):
+        return trouble
+    if step.pause:
+        return f"to be retried: {step.problem}"
+    return "waiting for an agent" if step.to or plan.seal.team else "waiting to be claimed"
