@@ -36,6 +36,7 @@ class Request:
     results: tuple[str, ...]  # of this turn's tool calls so far
     system: str
     tools: tuple[str, ...]
+    earlier: tuple[str, ...] = ()  # the prompts of the conversation before this one
     failed: bool = False  # answered with an error, so the runtime may well ask again
 
 
@@ -131,7 +132,8 @@ def _summarise(runtime: str, conversation: Conversation) -> Request:
             prompt, results = part.text, []
             new.append(prompt)
     tools = tuple(conversation.tools)
-    return Request(time.time(), runtime, prompt, tuple(new), tuple(results), "\n".join(system), tools)
+    earlier = tuple(part.text for part in map(_unwrapped, conversation.parts) if part.role == "user")[:-1]
+    return Request(time.time(), runtime, prompt, tuple(new), tuple(results), "\n".join(system), tools, earlier)
 
 
 def _unwrapped(part: Part) -> Part:
