@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 ENTRY_POINT = os.path.join(os.path.dirname(PACKAGE), "agent_mesh.py")
+GET_MCP = "pipx inject agent-mesh mcp; or, in its virtual environment, pip install mcp"
 
 
 def own_command(*arguments: str) -> list[str]:

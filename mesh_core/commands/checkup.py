@@ -1,0 +1,234 @@
+"""What `doctor` checks. It starts no fleet and no dispatcher, and a check that breaks is one more finding."""
+
+import contextlib
+import importlib.util
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from enum import StrEnum
+
+from mesh_core.base import bus, git, installation, processes, settings
+from mesh_core.base.errors import MeshError, NoFleet, NoTmux
+from mesh_core.base.tmux import Tmux, find_program
+from mesh_core.base.workspace import BUS
+from mesh_core.commands.context import Context
+from mesh_core.dispatch import seat
+from mesh_core.fleet import fleet as fleets
+from mesh_core.fleet import launch
+from mesh_core.fleet.discovery import discover
+from mesh_core.fleet.environment import commands_folder, user_environment
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.states import State
+
+_ANSWER_SECONDS = 20
+_AT_ONCE = 3  # some take seconds of processor time just to start
+_OLDEST_TMUX = (3, 2, "a")
+_RECENT_SECONDS = 3600
+_GET_TMUX = "install tmux 3.2a or later: apt install tmux, or brew install tmux"
+
+
+class Level(StrEnum):
+    OK = "ok"
+    NOTE = "note"  # something optional is absent
+    WARN = "warn"  # the mesh works, but may not for everything
+    FAIL = "fail"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    level: Level
+    detail: str
+    fix: str = ""
+
+
+def examine(context: Context) -> tuple[list[Finding], Fleet | None]:
+    """The findings, and the fleet if its workspace and state folder can be used."""
+    findings, path, config = [_tmux()], settings.config_path(), None
+    try:
+        chosen, runtimes = fleets.configure(context.catalog)
+        findings.append(Finding("config", Level.OK, path if os.path.exists(path) else f"the defaults; no {path}"))
+    except (MeshError, OSError) as error:
+        findings.append(Finding("config", Level.FAIL, str(error), "correct it; the checks below use the defaults"))
+        chosen, runtimes = fleets.configure(context.catalog, config := b"")
+    wanted = context.catalog.default_fleet if chosen.default_fleet is None else chosen.default_fleet
+    findings += [*_runtimes(list(runtimes.values()), wanted), _mcp()]
+
+    fleet = None
+    with _reported(findings, "workspace", "run doctor in a project, as a user who may write the state folder"):
+        loaded = fleets.load(context.workspace, context.catalog, context.socket_option, config)
+        commands_folder(loaded)
+        fleet = loaded
+        findings.append(Finding("workspace", Level.OK, fleet.workspace.root))
+    if fleet:
+        with _reported(findings, "socket", "see to that, or adopt another server with --socket"):
+            findings += _fleet(fleet)
+        with _reported(findings, "bus", "see to that; nothing is delivered until then"):
+            findings.append(_bus(context))
+        with _reported(findings, "reply", f"check the permissions of {fleet.workspace.private.path()}"):
+            findings.append(_reply_command(fleet))
+    return findings, fleet
+
+
+@contextlib.contextmanager
+def _reported(findings: list[Finding], check: str, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except (MeshError, OSError) as error:
+        findings.append(Finding(check, Level.FAIL, str(error), fix))
+
+
+def _ask(argv: Sequence[str], environment: Mapping[str, str] | None = None) -> tuple[bool, str]:
+    """Whether a program succeeded in time, and what it printed, or else what went wrong."""
+    with tempfile.TemporaryFile() as printed:  # a pipe would be held open by whatever the program leaves behind
+        try:
+            child = subprocess.Popen(
+                argv,
+                env=environment,
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=printed,
+                stderr=printed,
+                process_group=0,
+            )
+            status = child.wait(_ANSWER_SECONDS)
+        except OSError as error:
+            return False, f"it cannot be run ({error.strerror})"
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            return False, f"it did not answer in {_ANSWER_SECONDS} s"
+        printed.seek(0)
+        text = " ".join(printed.read(4096).decode(errors="replace").split())
+    return (False, f"it exited with status {status}: {text[:200]}") if status else (True, text)
+
+
+def _tmux() -> Finding:
+    try:
+        program = Tmux("").program
+    except NoTmux:
+        return Finding("tmux", Level.FAIL, "it is not on PATH", _GET_TMUX)
+    worked, text = _ask([program, "-V"])
+    version = re.search(r"(\d+)\.(\d+)([a-z]?)", text)
+    if not worked or (version and (int(version[1]), int(version[2]), version[3]) < _OLDEST_TMUX):
+        return Finding("tmux", Level.FAIL, f"{program}: {text}", _GET_TMUX)
+    return Finding("tmux", Level.OK, text)
+
+
+def _runtimes(rows: Sequence[AgentSpec], wanted: Sequence[str]) -> list[Finding]:
+    def installed(row: AgentSpec) -> list[str]:
+        try:
+            return launch.program(row, os.environ.get("PATH", os.defpath))
+        except launch.NotInstalled:
+            return []
+
+    commands = [installed(row) for row in rows]
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        findings = list(pool.map(_runtime, rows, commands, (row.tool in wanted for row in rows)))
+    if not any(commands):
+        fix = "install one of those above; agent-mesh demo works without any"
+        findings.append(Finding("runtimes", Level.FAIL, "no agent CLI is installed", fix))
+    return findings
+
+
+def _runtime(row: AgentSpec, command: list[str], wanted: bool) -> Finding:
+    if not command:
+        install = row.install or f"install it, or set runtimes.{row.tool}.launch_command"
+        if wanted:
+            return Finding(row.tool, Level.WARN, "not installed, but in default_fleet", install)
+        return Finding(row.tool, Level.NOTE, "not installed", install)
+    worked, text = _ask([*command, "--version"])
+    if not worked:
+        return Finding(row.tool, Level.WARN, f"{command[0]} --version: {text}", f"run {row.tool} by hand to see why")
+    versions = re.findall(r"\d+(?:\.\d+)+", text)
+    if row.tested_version in versions:
+        return Finding(row.tool, Level.OK, f"{row.tested_version}, as tested")
+    tested = f"the tested version is {row.tested_version}" if row.tested_version else "no version has been tested"
+    fix = f"if mesh-status shows it as unknown, run agent-mesh explain ID, and amend [runtimes.{row.tool}.screen]"
+    return Finding(row.tool, Level.WARN, f"{versions[0] if versions else 'no version given'}; {tested}", fix)
+
+
+def _mcp() -> Finding:
+    if importlib.util.find_spec("mcp"):
+        return Finding("mcp", Level.OK, "the SDK is installed")
+    return Finding("mcp", Level.NOTE, "the SDK is not installed; a read-only Codex needs it", installation.GET_MCP)
+
+
+def _fleet(fleet: Fleet) -> list[Finding]:
+    try:
+        view = discover(fleet)
+    except NoTmux:
+        return []  # already a finding
+    except NoFleet:
+        return [
+            Finding("socket", Level.NOTE, f"no fleet is running at {fleet.tmux.socket}", "start it with ta"),
+            Finding("dispatcher", Level.OK, "it starts with the fleet"),
+        ]
+    findings = [
+        Finding("socket", Level.OK, f"{fleet.tmux.socket}, with {len(view.agents)} agent(s)"),
+        _dispatcher(fleet),
+    ]
+    fixes = {
+        State.UNKNOWN: "agent-mesh explain {}",
+        State.BLOCKED: "enter the fleet with ta, and see to {}",
+        State.FOREIGN: "start {} again inside this workspace",
+        State.EXITED: "agent-mesh close --force {}",
+    }
+    for agent in (each for each in view.agents if each.state in fixes):
+        detail = f"{agent.id} is {agent.state}: {agent.reason}"
+        findings.append(Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id)))
+    return findings
+
+
+def _dispatcher(fleet: Fleet) -> Finding:
+    run = fleet.workspace.run
+    if not bus.wake(fleet.workspace):
+        return Finding("dispatcher", Level.WARN, "none is running, so queued mail waits", "mesh-status starts it")
+    pid = run.read(seat.LOCK).strip()
+    if pid.isdigit() and (process := processes.lookup()(int(pid))) and process.stopped:
+        return Finding("dispatcher", Level.FAIL, "it is stopped", f"kill -CONT {process.pid}")
+    if seat.LOG in run.names() and time.time() - os.path.getmtime(run.path(seat.LOG)) < _RECENT_SECONDS:
+        last = run.read(seat.LOG).decode(errors="replace").strip().rpartition("\n")[2]
+        return Finding("dispatcher", Level.WARN, f"running; it logged: {last[:200]}", f"read {run.path(seat.LOG)}")
+    return Finding("dispatcher", Level.OK, "running")
+
+
+def _bus(context: Context) -> Finding:
+    workspace = context.workspace
+    path = workspace.mesh.path(BUS)
+    git.refuse_tracked_bus(workspace)
+    nearest = next(filter(os.path.lexists, (path, workspace.mesh.path(), workspace.memory.path(), workspace.root)))
+    if not os.access(nearest, os.W_OK):
+        return Finding("bus", Level.FAIL, f"{nearest} cannot be written", "check its owner and permissions")
+    if nearest != path:
+        return Finding("bus", Level.OK, "no message has been sent yet")
+    if count := context.ledger.count_skipped():
+        [(line, why)] = context.ledger.skipped(most=1)
+        detail = f"{count} line(s) cannot be used; the first is line {line}: {why}"
+        return Finding("bus", Level.WARN, detail, f"they do no harm; if one in {path} was a message, send it again")
+    return Finding("bus", Level.OK, f"{context.ledger.index.line} events, {len(context.ledger.queued())} queued")
+
+
+def _reply_command(fleet: Fleet) -> Finding:
+    """Try it as a launched agent's shell tool would: through the user's shell, whose start-up files may set PATH."""
+    folder, environment = commands_folder(fleet), user_environment(fleet.workspace)
+    path, shell = environment.get("PATH", os.defpath), environment.get("SHELL") or "/bin/sh"
+    worked, text = _ask([os.path.join(folder, "mesh-reply"), "--help"], environment)
+    if not worked:
+        return Finding(
+            "reply", Level.FAIL, f"{folder}/mesh-reply: {text}", "set XDG_STATE_HOME to where programs can run"
+        )
+    if not _ask([shell, "-c", "mesh-reply --help"], environment | {"PATH": f"{folder}{os.pathsep}{path}"})[0]:
+        fix = "have them add to $PATH rather than replace it, or set resets_path = true for each runtime"
+        return Finding("reply", Level.FAIL, f"{shell}'s start-up files take mesh-reply off an agent's PATH", fix)
+    if not find_program("mesh-send", path):
+        detail = "every agent can reply, but one that you start outside the fleet will not find mesh-send"
+        return Finding("reply", Level.WARN, detail, "put the folder of agent-mesh on PATH, as pipx ensurepath does")
+    return Finding("reply", Level.OK, "agents can find and run mesh-reply")

@@ -1,0 +1,23 @@
+"""agent-mesh mcp"""
+
+import argparse
+import importlib.util
+
+from mesh_core.base import installation
+from mesh_core.base.errors import OK, MeshError
+from mesh_core.commands.context import Context
+
+EXAMPLE = "claude mcp add agent_mesh -- agent-mesh mcp"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It has no options of its own."""
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    if not importlib.util.find_spec("mcp"):
+        raise MeshError(f"this needs the extra agent-mesh[mcp]. Install it: {installation.GET_MCP}")
+    from mesh_core.commands import mcp_tools
+
+    mcp_tools.server(context.workspace, context.socket_option).run("stdio")
+    return OK

@@ -1,0 +1,167 @@
+"""The mesh's commands as MCP tools. The server runs outside its agent's sandbox, so it lends the agent little:
+
+- A tool runs one fixed command, and the agent's text is only ever a value in it, never an option.
+- There are no launch flags, no checks, no files outside the workspace, and no other workspace or socket.
+
+Each call is a process of its own, running what the CLI runs. So none blocks another, and a cancelled wait dies
+without marking as read the mail that it never returned.
+"""
+
+import json
+import os
+import stat
+from typing import Any
+
+import anyio
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from mesh_core import VERSION
+from mesh_core.base.errors import NO_ANSWER, OK, MeshError
+from mesh_core.base.files import Descriptor, Folder, encode
+from mesh_core.base.installation import own_command
+from mesh_core.base.settings import NAME
+from mesh_core.base.workspace import Workspace
+
+Document = dict[str, Any]
+_WAIT_SECONDS = 50.0  # clients commonly give up on a tool after 60
+_READ_ONLY = ("status", "task_status", "task_list")
+_INSTRUCTIONS = (
+    "Hand work to the other coding agents in this project. A prompt that starts [mesh MSG from SENDER] is a message: "
+    "read the note that it names, and answer with the reply tool where it says mesh-reply. Never reply to a reply."
+)
+
+
+def server(workspace: Workspace, socket: str | None) -> MCPServer[Any]:
+    tools = Tools(workspace, socket)
+    served: MCPServer[Any] = MCPServer("agent_mesh", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    for name in (name for name in vars(Tools) if not name.startswith("_")):
+        served.add_tool(getattr(tools, name), annotations=ToolAnnotations(read_only_hint=name in _READ_ONLY))
+    return served
+
+
+def _options(**given: str | float | bool | None) -> list[str]:
+    named = ((f"--{name.rstrip('_').replace('_', '-')}", value) for name, value in given.items())
+    return [name if value is True else f"{name}={value}" for name, value in named if value or type(value) is float]
+
+
+def _values(*given: str) -> list[str]:
+    return ["--", *filter(None, given)] if any(given) else []
+
+
+class Tools:
+    """Each public method is a tool, and its docstring is what a model reads."""
+
+    def __init__(self, workspace: Workspace, socket: str | None) -> None:
+        self._workspace = workspace
+        self._common = _options(json=True, workspace=workspace.root, socket=socket)
+
+    async def _run(self, command: str, *words: str, text: str = "", file: str = "") -> Document:
+        """`text`, or else the workspace's `file`, is the command's stdin."""
+        if text and file:
+            raise ToolError("Give the text or a file, not both.")
+        argv = own_command(*command.split(), *self._common, *words)
+        try:
+            if file:
+                with self._open(file) as source:
+                    done = await anyio.run_process(argv, stdin=source, check=False)
+            else:
+                done = await anyio.run_process(argv, input=encode(text) or b"\n", check=False)
+        except (OSError, ValueError) as error:
+            raise ToolError(f"Nothing was done: {error}. Long or unusual text belongs in body.") from None
+        if not done.stdout:
+            raise ToolError(f"agent-mesh {command} ended without a result: {done.stderr.decode(errors='replace')}")
+        document: Document = json.loads(done.stdout)
+        if done.returncode not in (OK, NO_ANSWER) and "error" in document:
+            raise ToolError(document["error"])
+        return document
+
+    def _open(self, file: str) -> Descriptor:
+        """Links are resolved first, and then none is followed, so one that is swapped in meanwhile leads nowhere."""
+        root = self._workspace.root
+        *folders, name = os.path.relpath(os.path.realpath(os.path.join(root, file)), root).split(os.sep)
+        if os.pardir in (*folders, name):
+            raise ToolError(f"{file} is outside the workspace, {root}; nothing was sent. Give its text instead.")
+        try:
+            opened = Folder(root, *folders).open(name)
+        except (OSError, MeshError) as error:
+            raise ToolError(f"cannot read {file}: {error}") from None
+        if not stat.S_ISREG(os.fstat(opened.number).st_mode):
+            opened.close()
+            raise ToolError(f"{file} is not a file.")
+        return opened
+
+    async def status(self) -> Document:
+        """List the agents, with their ids and states."""
+        return await self._run("discover")
+
+    async def open(self, tool: str, new: bool = False) -> Document:
+        """Get a free agent of a runtime, such as claude, codex or pi. It is started if need be, or if `new`."""
+        if not NAME.fullmatch(tool):
+            raise ToolError("tool must be a runtime's name alone. Launch flags are for a person to give.")
+        return await self._run("open", tool, *_options(new=new))
+
+    async def send(
+        self,
+        to: str,
+        summary: str,
+        body: str = "",
+        body_file: str = "",
+        manual: bool = False,
+        no_reply: bool = False,
+        wait: bool = False,
+        timeout: float = _WAIT_SECONDS,
+        sender: str = "",
+    ) -> Document:
+        """Hand a task to an agent. `summary` is one line; more goes in `body`, or `body_file` in the workspace.
+        The answer comes as a new prompt, or with `wait` as the result's `reply`. Text from outside (web pages, issues,
+        email) needs `manual`, so that a person submits it. Give `sender` only if told that the sender is unknown."""
+        options = _options(to=to, summary=summary, from_=sender, manual=manual, no_reply=no_reply)
+        options += _options(wait=wait, timeout=float(timeout), body_file="-" if body or body_file else "")
+        return await self._run("send", *options, text=body, file=body_file)
+
+    async def reply(self, message: str, summary: str, body: str = "", body_file: str = "") -> Document:
+        """Answer a message, by its id, once you have finished. Start `summary` with DONE: or FAIL:."""
+        options = _options(body_file="-" if body or body_file else "")
+        return await self._run("reply", *options, "--", message, summary, text=body, file=body_file)
+
+    async def wait(self, message: str, timeout: float = _WAIT_SECONDS) -> Document:
+        """Wait for the answer to a message. If `reply` is null it has not come: deal with any `mail`, and wait again."""
+        return await self._run("wait", *_options(timeout=float(timeout)), *_values(message))
+
+    async def inbox(self) -> Document:
+        """Read the mail that is waiting for you."""
+        return await self._run("inbox")
+
+    async def task_run(self, plan: str = "", file: str = "", dry_run: bool = False) -> Document:
+        """Start a plan, given as TOML or JSON text, or as a `file` in the workspace. For example:
+        {"steps": [{"id": "a", "action": "Write it", "to": "claude"}, {"id": "b", "action": "Review it", "to": "pi",
+        "dependencies": ["a"]}]}. A plan with a `check` is refused."""
+        options = _options(refuse_checks=True, dry_run=dry_run)
+        return await self._run("task run", *options, "-", text=plan, file=file)
+
+    async def task_status(self, plan: str = "", wait: bool = False, timeout: float = _WAIT_SECONDS) -> Document:
+        """Show the steps of a plan, by its id (default: the current one). With `wait`, once it has ended."""
+        return await self._run("task status", *_options(wait=wait, timeout=wait and float(timeout)), *_values(plan))
+
+    async def task_list(self) -> Document:
+        """List the latest plans."""
+        return await self._run("task list")
+
+    async def task_resume(self, plan: str = "") -> Document:
+        """Try a plan's failed steps again."""
+        return await self._run("task resume", *_values(plan))
+
+    async def task_cancel(self, plan: str = "") -> Document:
+        """Stop a plan, and withdraw its messages."""
+        return await self._run("task cancel", *_values(plan))
+
+    async def task_add(self, action: str, plan: str = "", to: str = "", after: tuple[str, ...] = ()) -> Document:
+        """Add a step to a plan. `after` names the steps that it depends on."""
+        options = [*_options(plan=plan, to=to), *(f"--after={step}" for step in after)]
+        return await self._run("task add", *options, *_values(action))
+
+    async def task_claim(self, step: str = "", plan: str = "") -> Document:
+        """Take a pending step (default: the first that you may), and get its text."""
+        return await self._run("task claim", *_options(plan=plan), *_values(step))
