@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+HEADINGS = ("What", "Result", "Target")
+
 
 @dataclass(frozen=True)
 class Table:
