@@ -127,7 +127,7 @@ class Tools:
         return await self._run("reply", *options, "--", message, summary, text=body, file=body_file)
 
     async def wait(self, message: str, timeout: float = _WAIT_SECONDS) -> Document:
-        """Wait for the answer to a message. If `reply` is null it has not come: deal with any `mail`, and wait again."""
+        """Wait for the answer to a message. If `reply` is still null, deal with any `mail`, and wait again."""
         return await self._run("wait", *_options(timeout=float(timeout)), *_values(message))
 
     async def inbox(self) -> Document:

@@ -1,0 +1,136 @@
+"""`agent-mesh mcp`, through the SDK's own client. The server is slow to import, so each test covers a topic."""
+
+import contextlib
+import json
+import os
+import shutil
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+
+from tests.support.waiting import wait_until
+
+
+class Session:
+    def __init__(self, portal, client):
+        self.portal, self.client = portal, client
+
+    def start(self, name, /, **arguments):
+        return self.portal.start_task_soon(self.client.call_tool, name, arguments)
+
+    def call(self, name, /, **arguments):
+        result = self.start(name, **arguments).result()
+        assert not result.is_error, result.content
+        return result.structured_content
+
+    def refusal(self, name, /, **arguments):
+        result = self.start(name, **arguments).result()
+        assert result.is_error, result.content
+        return result.content[0].text
+
+
+@contextlib.contextmanager
+def serving(mesh, agent=None):
+    """The server as an agent's runtime starts it, or else as a client outside the fleet does."""
+    own = {"AGENT_MESH_INSTANCE": agent.start["env"]["AGENT_MESH_INSTANCE"]} if agent else {}
+    program = shutil.which("agent-mesh", path=mesh.env["PATH"])
+    server = StdioServerParameters(command=program, args=["mcp"], env=mesh.env | own, cwd=mesh.workspace)
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+        yield Session(portal, client)
+
+
+def test_an_agent_opens_sends_waits_reads_and_replies(mesh):
+    codex = mesh.open("codex")
+    codex.set(busy=True)
+    mesh.stage.on("name a colour", reply="DONE: teal")
+    request = mesh.send(codex, "review it", "--body", "the details")
+
+    with serving(mesh, codex) as session:
+        [letter] = session.call("inbox")["messages"]
+        pi = session.call("open", tool="pi")
+        listed = session.call("status")["agents"]
+        sent = session.call("send", to=pi["id"], summary="--name a colour", body="請 " * 100_000)
+        answered = session.call("wait", message=sent["id"])
+        session.call("reply", message=letter["id"], summary="--json DONE", body="all good")
+
+    assert "the details" in letter["text"]
+    assert [agent["id"] for agent in listed] == [codex.id, pi["id"]]
+    assert (sent["from"], sent["parent"], sent["summary"]) == (codex.id, request["id"], "--name a colour")
+    assert "請 " * 100_000 in (mesh.workspace / sent["note"]).read_text()
+    assert answered["reply"]["summary"] == "DONE: teal"
+    assert mesh.show(request)["reply"]["summary"] == "--json DONE"
+
+
+def test_a_wait_blocks_nothing_and_loses_nothing_when_cancelled(mesh):
+    codex, pi = mesh.open("codex"), mesh.open("pi")
+
+    def waiters():
+        return [row for row in mesh.execute("ps", "-A", "-ww", "-o", "args=").out.split("\n") if sent["id"] in row]
+
+    with serving(mesh, codex) as session:
+        sent = session.call("send", to=pi.id, summary="take your time")
+        assert session.call("wait", message=sent["id"], timeout=0)["reply"] is None
+        waiting = session.start("wait", message=sent["id"], timeout=600)
+        wait_until(waiters)
+        assert session.call("status")["agents"]
+        waiting.cancel()
+        wait_until(lambda: not waiters())
+        pi.run("mesh-reply", sent["id"], "DONE: at last")
+
+        codex.wait_for_prompt("at last")
+
+
+def test_a_plan_is_run_and_followed(mesh):
+    mesh.stage.on("Write it", reply="DONE: written")
+    (mesh.workspace / "plan.toml").write_text('[[steps]]\nid = "a"\naction = "Write it"\nto = "pi"\n')
+    mesh.open("pi")
+
+    with serving(mesh) as session:
+        first = session.call("task_run", file="plan.toml")
+        assert session.call("task_status", plan=first["id"], wait=True)["phase"] == "complete"
+        second = session.call("task_run", plan=json.dumps({"steps": [{"id": "a", "action": "Stall", "to": "pi"}]}))
+        added = session.call("task_add", action="-By hand", plan=second["id"])
+        assert "-By hand" in session.call("task_claim", step=added["id"], plan=second["id"])["text"]
+        cancelled = session.call("task_cancel", plan=second["id"])["phase"]
+        assert session.call("task_resume", plan=second["id"])["phase"] != cancelled
+        assert len(session.call("task_list")["plans"]) == 2
+
+
+def test_it_lends_no_check_no_flag_and_no_outside_file(mesh):
+    mesh.open("pi")
+    secret = mesh.home / "secret"
+    secret.write_text("hunter2")
+    (mesh.workspace / "link").symlink_to(secret)
+    (mesh.workspace / "home").symlink_to(mesh.home)
+    (mesh.workspace / "inside.md").write_text("fine to read")
+    os.mkfifo(mesh.workspace / "pipe")
+    checked = json.dumps({"steps": [{"id": "a", "action": "x", "to": "pi", "check": "touch ran"}]})
+    (mesh.workspace / "checked.json").write_text(checked)
+    to_pi = {"to": "pi", "summary": "read this", "sender": "operator"}
+
+    with serving(mesh) as session:
+        for file in (str(secret), "../home/secret", "link", "home/secret"):
+            assert "outside the workspace" in session.refusal("send", **to_pi, body_file=file)
+            assert "outside the workspace" in session.refusal("task_run", file=file)
+        assert "not a file" in session.refusal("send", **to_pi, body_file="pipe")
+        assert "has a check" in session.refusal("task_run", plan=checked)
+        assert "has a check" in session.refusal("task_run", file="checked.json")
+        assert "flags are for a person" in session.refusal("open", tool="codex -- --yolo")
+        assert "no message" in session.refusal("reply", message=f"--body-file={secret}", summary="DONE")
+        assert "no agent 'pie'" in session.refusal("send", **to_pi | {"to": "pie"})
+        assert "Nothing was done" in session.refusal("send", **to_pi | {"summary": "a\0b"})
+        sent = session.call("send", **to_pi, body_file="inside.md")
+        tools = session.portal.call(session.client.list_tools).tools
+
+    assert "fine to read" in (mesh.workspace / sent["note"]).read_text()
+    assert not any("hunter2" in note.read_text() for note in mesh.workspace.glob("memory/handoff/*.md"))
+    assert not {"workspace", "socket", "flags"} & {name for tool in tools for name in tool.input_schema["properties"]}
+
+
+def test_a_missing_extra_is_explained(mesh):
+    without = "import sys, agent_mesh; sys.modules['mcp'] = None; sys.exit(agent_mesh.main(['mcp']))"
+
+    done = mesh.execute("python", "-c", without)
+
+    assert (done.code, done.out) == (1, "")
+    assert "pip install mcp" in done.err
