@@ -43,7 +43,7 @@ def judge(storm, messages):
 
     def is_misdirected(standin, number):
         accepted = datetime.fromisoformat(posted[number].accepted).timestamp()
-        return storm.addresses[standin.pid] != storm.sent_to[number] or standin.start["time"] > accepted + 0.001
+        return storm.addresses[standin.pid] != storm.sent_to[number] or storm.launched[standin.pid] > accepted
 
     streams = collections.defaultdict(list)
     for standin, number in taken:

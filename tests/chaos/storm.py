@@ -23,6 +23,7 @@ class Storm:
         self.shell_log = mesh.home / "shell-commands"
         self.slots = {}  # slot -> (address, stand-in)
         self.addresses = {}  # every stand-in's, by pid
+        self.launched = {}  # when each was asked for, by pid; its pane takes mail before its log begins
         self.sent_to = {}  # by job number
         self.answers = {}  # by job number: what `send` printed, unless it was killed first
         self.done = collections.Counter()
@@ -45,7 +46,7 @@ class Storm:
 
     def _start_agent(self, slot):
         """Odd slots are started by hand, so that a shell is left behind when they exit."""
-        mesh, tool = self.mesh, TOOLS[slot % len(TOOLS)]
+        mesh, tool, began = self.mesh, TOOLS[slot % len(TOOLS)], time.time()
         if slot % 2:
             ordinal = 100 + slot
             pane = self.slots[slot][1].pane if slot in self.slots else mesh.new_shell(f"{ordinal}-{tool}")
@@ -54,9 +55,11 @@ class Storm:
             standin = mesh.stage.in_pane(mesh.socket, pane)
         else:
             with self.opening:
+                began = time.time()
                 opened = mesh.json("open", tool, "--new")
             standin, ordinal = mesh.standin(opened), opened["ordinal"]
         self.addresses[standin.pid] = f"{tool}-{ordinal}"
+        self.launched[standin.pid] = began
         self.slots[slot] = self.addresses[standin.pid], standin
 
     def _send_all(self, jobs):

@@ -83,3 +83,14 @@ def test_mail_queued_at_a_reboot_fails_with_notice_and_can_be_sent_again(mesh):
     mesh.json("resend", "--orphaned", "--from", "operator")
     new.wait_for_prompt("second task")
     assert [prompt.split("] ")[1].split(" |")[0] for prompt in new.prompts] == ["first task", "second task"]
+
+
+def test_senders_leave_a_killed_dispatcher_to_its_restart_loop(mesh):
+    agent = mesh.open("claude")
+    notice(mesh, agent)
+    loop = int(mesh.execute("ps", "-o", "ppid=", "-p", mesh.dispatcher_pid()).out)
+    mesh.kill_dispatcher()
+    senders = [mesh.spawn("mesh-send", "--from", "operator", "--no-reply", agent.id, f"task {n}") for n in range(8)]
+    assert [sender.wait() for sender in senders] == [0] * 8
+    wait_until(lambda: len(agent.prompts) == 9)
+    assert int(mesh.execute("ps", "-o", "ppid=", "-p", mesh.dispatcher_pid()).out) == loop
