@@ -11,13 +11,13 @@ GET_MCP = "pipx inject agent-mesh mcp; or, in its virtual environment, pip insta
 
 
 def own_command(*arguments: str) -> list[str]:
-    """Run by path and with -E, Python imports nothing from the current folder or from PYTHONPATH."""
-    return [sys.executable, "-E", ENTRY_POINT, *arguments]
+    """As a module, since a script is compiled anew at every start."""
+    return own_module("agent_mesh", *arguments)
 
 
 def own_module(module: str, *arguments: str) -> list[str]:
-    """The same for a module's `main`."""
-    start = f"import sys; sys.path.insert(0, sys.argv.pop(1)); import {module} as module; module.main()"
+    """Runs a module's `main`. With -E and -P, Python imports nothing from PYTHONPATH or the current folder."""
+    start = f"import sys; sys.path.insert(0, sys.argv.pop(1)); import {module} as module; sys.exit(module.main())"
     return [sys.executable, "-E", "-P", "-c", start, os.path.dirname(PACKAGE), *arguments]
 
 

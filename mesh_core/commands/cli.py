@@ -2,24 +2,24 @@
 
 A command module has `EXAMPLE`, `configure(parser)` and `run(args, context)`. One that ends in free text
 sets `TAKES_TEXT`, and finds that text in `args.words`; with `TAKES_FLAGS`, those are what follows `--`.
-Only the module that is asked for is imported.
+Only the module that is asked for is imported, and argparse only when it is needed.
 """
 
 from __future__ import annotations
 
-import argparse
-import importlib
 import os
 import sys
+from types import SimpleNamespace
 
 from mesh_core.base.errors import OK, REFUSED, USAGE, MeshError, UsageError, suggest
 from mesh_core.commands.context import Context
+from mesh_core.commands.free_text import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import argparse
     from collections.abc import Callable, Mapping, Sequence
     from types import ModuleType
-    from typing import NoReturn
 
     from mesh_core.fleet.runtime import AgentSpec
 
@@ -28,27 +28,18 @@ if TYPE_CHECKING:
 _INTERRUPTED = 130
 
 
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}\n{self.format_usage()}{self.epilog or ''}".rstrip())
-
-
-def formatter(prog: str) -> argparse.HelpFormatter:
-    return argparse.RawDescriptionHelpFormatter(prog, width=100)  # asking the terminal costs an import
-
-
 def module_of(command: str) -> ModuleType:
-    return importlib.import_module(f"mesh_core.commands.{command.replace('-', '_')}")
+    return __import__(f"mesh_core.commands.{command.replace('-', '_')}", fromlist=["run"])
 
 
-def parser_of(command: str, short: str, about: str) -> Parser:
+def parser_of(command: str, short: str, about: str) -> argparse.ArgumentParser:
+    from mesh_core.commands.parser import Parser
+
     module = module_of(command)
     parser = Parser(
         prog=short or f"agent-mesh {command}",
         description=about[0].upper() + about[1:] + ".",
         epilog=f"example: {module.EXAMPLE}",
-        formatter_class=formatter,
-        allow_abbrev=False,
     )
     add_common_options(parser)
     module.configure(parser)
@@ -60,7 +51,7 @@ def actions(parser: argparse.ArgumentParser) -> Callable[[str, object, str], arg
     group = parser.add_subparsers(metavar="ACTION", required=True, prog=parser.prog)
 
     def add(name: str, handler: object, about: str) -> argparse.ArgumentParser:
-        action = group.add_parser(name, help=about, description=about, formatter_class=formatter, allow_abbrev=False)
+        action = group.add_parser(name, help=about, description=about)
         action.set_defaults(handler=handler)
         add_common_options(action)
         return action
@@ -69,7 +60,12 @@ def actions(parser: argparse.ArgumentParser) -> Callable[[str, object, str], arg
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:
-    quiet = argparse.SUPPRESS  # so that a subcommand's default does not undo what came before it
+    from argparse import SUPPRESS  # so that a subcommand's default does not undo what came before it
+
+    _declare_common(parser, SUPPRESS)
+
+
+def _declare_common(parser: argparse.ArgumentParser | Options, quiet: str | None) -> None:
     parser.add_argument("--json", action="store_true", default=quiet, help="print one JSON document")
     parser.add_argument("--workspace", metavar="FOLDER", default=quiet, help="the project (default: the one here)")
     parser.add_argument("--socket", metavar="NAME", default=quiet, help="adopt this tmux socket, by name or path")
@@ -102,15 +98,27 @@ def _run(program: str, words: list[str], context: Context) -> int:
         return _without_command(words, context, asked=command == "help")
     if command not in commands:
         raise UsageError(f"there is no command {command!r}.{suggest(str(command), commands)} See agent-mesh --help.")
-    parser, module = parser_of(*commands[command]), module_of(command)
-    context.program = parser.prog
-    options, text = _split_text(parser, words) if getattr(module, "TAKES_TEXT", False) else (words, [])
-    if getattr(module, "TAKES_FLAGS", False) and "--" in words:
-        options, text = words[: words.index("--")], words[words.index("--") + 1 :]
-    args = parser.parse_args(options, argparse.Namespace(json=False, workspace=None, socket=None))
-    args.words = text or getattr(args, "words", [])
+    context.program = commands[command][1] or f"agent-mesh {command}"
+    args = arguments(commands[command], words)
     context.json, context.workspace_option, context.socket_option = args.json, args.workspace, args.socket
-    return int(module.run(args, context))
+    return int(module_of(command).run(args, context))
+
+
+def arguments(row: tuple[str, str, str], words: list[str]) -> SimpleNamespace:
+    module, options, text, values = module_of(row[0]), words, list[str](), None
+    if getattr(module, "TAKES_TEXT", False):
+        declared = Options()
+        _declare_common(declared, None)
+        module.configure(declared)
+        options, text = declared.split(words)
+        values = declared.values(options)
+    elif getattr(module, "TAKES_FLAGS", False) and "--" in words:
+        options, text = words[: words.index("--")], words[words.index("--") + 1 :]
+    args = SimpleNamespace(**values or {"json": False, "workspace": None, "socket": None})
+    if not values:
+        parser_of(*row).parse_args(options, args)
+    args.words = text or getattr(args, "words", [])
+    return args
 
 
 def _take_command(words: list[str]) -> str | None:
@@ -119,31 +127,6 @@ def _take_command(words: list[str]) -> str | None:
         if not word.startswith("-") and words[number - 1 : number] not in (["--workspace"], ["--socket"]):
             return words.pop(number)
     return None
-
-
-def _split_text(parser: Parser, words: list[str]) -> tuple[list[str], list[str]]:
-    """Part `[OPTIONS] ID TEXT...` into options and the rest, so that text and values may start with a dash.
-
-    Options may also follow text that is one argument.
-    """
-    options, rest = _leading_options(parser, words)
-    if rest[1:2] == ["--"] and rest[2:]:
-        return options, [rest[0], *rest[2:]]
-    trailing, left = _leading_options(parser, rest[2:])
-    known = all(word.partition("=")[0] in parser._option_string_actions for word in trailing)
-    return (options + trailing, rest[:2]) if known and not left and "--" not in rest else (options, rest)
-
-
-def _leading_options(parser: Parser, words: list[str]) -> tuple[list[str], list[str]]:
-    options, rest = [], list(words)
-    while rest and rest[0].startswith("-"):
-        if (word := rest.pop(0)) == "--":
-            break
-        action = parser._option_string_actions.get(word)
-        options.append(f"{word}={rest.pop(0)}" if action and action.nargs != 0 and rest else word)
-        while action and action.nargs == "+" and rest and not rest[0].startswith("-"):
-            options.append(f"{word}={rest.pop(0)}")
-    return options, rest
 
 
 def _without_command(words: list[str], context: Context, asked: bool) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import sys
 
@@ -10,6 +9,10 @@ from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, UsageError
 from mesh_core.commands.context import Context
 from mesh_core.mail import outbox
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
 
 
 def add_body_options(parser: argparse.ArgumentParser) -> None:

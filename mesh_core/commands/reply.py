@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
-
 from mesh_core.base.errors import UsageError
 from mesh_core.commands import posting
 from mesh_core.commands.context import Context
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
 
 EXAMPLE = "mesh-reply m7k2q9x4td 'DONE: the tests pass'"
 TAKES_TEXT = True

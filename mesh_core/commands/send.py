@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
-
 from mesh_core.base.errors import MeshError, UsageError
 from mesh_core.commands import posting, values
 from mesh_core.commands.context import Context
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import argparse
 
 EXAMPLE = 'mesh-send --wait codex "Review the last commit"'
 TAKES_TEXT = True

@@ -1,8 +1,10 @@
 """Types for command-line values."""
 
-from __future__ import annotations
 
-import argparse
+def _unusable(text: str, wanted: str) -> Exception:
+    from argparse import ArgumentTypeError
+
+    return ArgumentTypeError(f"{text!r} is not {wanted}")
 
 
 def seconds(text: str) -> float:
@@ -19,10 +21,10 @@ def _amount(text: str, of: str) -> float:
             return float(text)
     except ValueError:
         pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of {of}")
+    raise _unusable(text, f"a number of {of}")
 
 
 def count(text: str) -> int:
     if text.isdecimal() and 0 < int(text) < 10**6:
         return int(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999999")
+    raise _unusable(text, "a whole number from 1 to 999999")
