@@ -94,7 +94,7 @@ def _claim(fleet: Fleet, pane: Pane) -> tuple[AgentSpec, int] | None:
     stamped = fleet.runtimes.get(pane.option("tool"))
     if stamped and (pane.option("team") or not named or named[0] is not stamped):
         pid = pane.option("pid")
-        if not named or (pid.isdecimal() and processes.lookup()(int(pid))):
+        if pane.option("team") or (pid.isdecimal() and processes.lookup()(int(pid))):
             return stamped, int(pane.option("ordinal"))
     return named
 

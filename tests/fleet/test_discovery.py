@@ -35,6 +35,14 @@ def test_hand_started_agents_are_adopted_under_all_three_window_names(mesh):
     assert mesh.send("codex-7", "by ordinal")["to"] == "codex-cloud"
 
 
+def test_a_renamed_window_holds_an_agent_only_while_that_agent_runs(mesh):
+    codex = mesh.start_by_hand("codex", "Codex")
+    mesh.tmux("rename-window", "-t", codex.pane, "scratch")
+    assert list(mesh.agents()) == ["codex-cloud"]
+    codex.set(exit=0)
+    wait_until(lambda: mesh.agents() == {})
+
+
 def test_two_panes_with_one_id_are_refused_and_the_rest_go_on(mesh):
     first, *twins = [mesh.start_by_hand("codex", window) for window in ("0-Codex", "3-Codex", "Codex-3")]
 
