@@ -6,7 +6,7 @@ from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable
 from mesh_core.base.files import encode
 from mesh_core.base.settings import NAME
-from mesh_core.fleet import identity, registry
+from mesh_core.fleet import identity, registry, teams
 from mesh_core.fleet.fleet import RESERVED_NAMES, could_be_pane
 from mesh_core.fleet.states import State
 from mesh_core.mail import bare, notes
@@ -21,13 +21,13 @@ def admit(message: Message, desk: Desk) -> list[Event]:
     """The events that settle a posted message. Raises Unreachable if it has to wait for a fleet."""
     message = replace(message, sent=message.sent or clock.stamp())
     try:
-        message = _with_sender(message, desk)
+        message = _with_team_address(_with_sender(message, desk), desk)
         request = _request_answered(message, desk)
         message = _as_reply(message, request, desk) if request else _as_new(message, desk)
         _rewrite_note(message, desk)
     except Unreachable:
         raise
-    except MeshError as error:
+    except (MeshError, PermissionError, RecursionError) as error:  # these would stop all the mail behind it
         sender = {"from": message.sender, "from_instance": message.from_instance}
         return [bus.event("failed", message.id, reason=str(error), **sender)]
     events = [_accepted(message)]
@@ -69,6 +69,13 @@ def _with_given_sender(message: Message, desk: Desk) -> Message:
     if message.sender != OPERATOR and (message.sender in RESERVED_NAMES or not NAME.fullmatch(message.sender)):
         raise MeshError(f"{message.sender!r:.80} cannot be a sender. Use an agent's id, operator, or one plain word.")
     return replace(message, from_instance=OPERATOR)
+
+
+def _with_team_address(message: Message, desk: Desk) -> Message:
+    if message.to_instance or message.to in desk.fleet.settings.headless:
+        return message
+    to = teams.full_address(desk.fleet.workspace, message.to, message.sender, message.from_instance, desk.present)
+    return replace(message, to=to)
 
 
 def _request_answered(message: Message, desk: Desk) -> Message | None:
@@ -136,12 +143,12 @@ def _as_new(message: Message, desk: Desk) -> Message:
 
 def _receiver(message: Message, desk: Desk) -> tuple[str, str, str]:
     """The receiver's name, instance and server."""
-    address, headless = message.to, desk.fleet.settings.headless
+    address, headless, workspace = message.to, desk.fleet.settings.headless, desk.fleet.workspace
     if message.origin == MESH and message.to_instance:
         return address, message.to_instance, message.server
     if address == OPERATOR:
         return address, OPERATOR, ""
-    if address in headless:
+    if address in headless or teams.headless_worker(workspace, address):
         return address, HEADLESS + address, ""
     if not desk.view and not desk.present and could_be_pane(address, desk.fleet.runtimes):
         raise NoFleet

@@ -3,7 +3,8 @@
 from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import QUEUED, Kind, Message, Status
 
-_UNADMITTED, _UNTOLD = "unadmitted", "untold"  # beside the receivers' instances
+# Piles beside the receivers' instances. The fold lets no lone surrogate through, so no event can name these.
+_UNADMITTED, _UNTOLD = "\ud800unadmitted", "\ud800untold"
 
 
 class Board:
