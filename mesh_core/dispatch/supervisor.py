@@ -9,6 +9,7 @@ from mesh_core.base.errors import NoFleet, NoTmux, Unreachable
 from mesh_core.base.installation import own_command, start_detached
 from mesh_core.base.processes import lookup, server_pid
 from mesh_core.base.tmux import TARGET, command
+from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import list_panes
 
@@ -61,7 +62,8 @@ def _loop_label(server: int) -> str:
 
 
 def start_supervised(fleet: Fleet, server: int) -> None:
-    variables = [f"{name}={os.environ.get(name, '')}" for name in _PASSED_ON]
+    environment = user_environment(fleet.workspace)  # cron's PATH may not even find tmux
+    variables = [f"{name}={environment.get(name, '')}" for name in _PASSED_ON]
     loop = (
         f"{_loop_label(server)} exec >/dev/null 2>&1 </dev/null; cd /; {shlex.join(['export', *variables])}; "
         f"until {shlex.join(_command(fleet, Mode.SUPERVISED))}; do kill -0 {server} || break; /bin/sleep 0.2; done; "
