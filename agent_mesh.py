@@ -279,6 +279,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             ),
             resume_flags=("--resume={conversation}",),
             headless_flags=("-p",),
+            worktree_flags=("--add-dir={state}",),
         ),
         AgentSpec(
             "pi-main",
@@ -317,6 +318,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
             signal_keys=SignalKeys("input-messages", "last-assistant-message", "thread-id", aside=r'\{\s*"'),
             resume_flags=("resume", "{conversation}"),
             headless_flags=("exec",),
+            worktree_flags=("--add-dir={state}",),
+            default_worker=True,
             shares_environment=True,
         ),
         AgentSpec(
@@ -379,6 +382,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             additions=(name_the_conversation,),
             resume_flags=("--resume={conversation}",),
             headless_flags=("--output-format=text",),
+            worktree_flags=("--include-directories={state}",),
         ),
         AgentSpec(
             "opencode-main",

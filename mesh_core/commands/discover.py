@@ -5,8 +5,10 @@ from collections import Counter
 from typing import Any
 
 from mesh_core.base.errors import OK, NoFleet, NoTmux
+from mesh_core.base.settings import Headless
 from mesh_core.commands import looking, output
 from mesh_core.commands.context import Context
+from mesh_core.fleet import teams
 from mesh_core.fleet.states import State
 from mesh_core.mail.message import HEADLESS, QUEUED, Status
 
@@ -27,9 +29,13 @@ def status(context: Context) -> dict[str, Any]:
     try:
         return looking.here_or_relayed(context, lambda: _document(context, _panes(context)), "discover")
     except (NoFleet, NoTmux):
-        if not context.fleet.settings.headless:
+        if not _headless(context):
             raise
         return _document(context, [])
+
+
+def _headless(context: Context) -> dict[str, Headless]:
+    return context.fleet.settings.headless | teams.headless_workers(context.workspace)
 
 
 def _panes(context: Context) -> list[dict[str, Any]]:
@@ -45,7 +51,7 @@ def _document(context: Context, panes: list[dict[str, Any]]) -> dict[str, Any]:
         | {"id": name, "tool": agent.runtime, "cwd": context.workspace.root, "instance": HEADLESS + name}
         | {"state": State.BUSY if running[HEADLESS + name] else State.IDLE}
         | {"reason": f"headless, {running[HEADLESS + name]} of {agent.max_concurrent_runs} runs"}
-        for name, agent in context.fleet.settings.headless.items()
+        for name, agent in _headless(context).items()
     ]
     return {
         "workspace": context.workspace.root,

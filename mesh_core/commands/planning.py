@@ -1,19 +1,21 @@
-"""What `task` and `team` share: reading a plan, finding one, and knowing who asks."""
+"""What `task`, `team` and `hud` share: reading a plan, finding one, and knowing who asks."""
 
 import sys
+from typing import Any
 
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable, suggest
-from mesh_core.commands import following
+from mesh_core.commands import discover, following
 from mesh_core.commands.context import Context
-from mesh_core.fleet import registry
-from mesh_core.fleet.discovery import discover
+from mesh_core.fleet import discovery, registry, teams
 from mesh_core.fleet.registry import Record
+from mesh_core.fleet.teams import Team
 from mesh_core.mail.message import OPERATOR
 from mesh_core.work.plans import journal, orders, planfile
 from mesh_core.work.plans.crew import Crew
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.orders import Starter
 from mesh_core.work.plans.planfile import Draft
+from mesh_core.work.teams.overview import Overview
 
 
 def read(context: Context, path: str, crew: Crew) -> Draft:
@@ -37,7 +39,7 @@ def read(context: Context, path: str, crew: Crew) -> Draft:
 def present(context: Context) -> list[Record]:
     """The fleet's agents; from a sandbox, as they were last seen."""
     try:
-        return discover(context.fleet).records
+        return discovery.discover(context.fleet).records
     except NoFleet:
         return []
     except Unreachable:
@@ -50,6 +52,20 @@ def caller(context: Context) -> Record | None:
     return next((each for each in registry.load(context.workspace) if each.instance == mailbox), None)
 
 
+def own_team(context: Context) -> Team | None:
+    asking = caller(context)
+    return teams.of_member(context.workspace, asking.id, asking.instance) if asking else None
+
+
+def glance(context: Context, overview: Overview, team: Team | None) -> dict[str, Any]:
+    try:
+        return overview.look(discover.status(context)["agents"], team)
+    except NoFleet:
+        return overview.look([], team)
+    except Unreachable as error:
+        return overview.look([], team, str(error))
+
+
 def starter(context: Context) -> Starter:
     instance = following.own_mailbox(context)
     owed = [each.id for each in context.ledger.active() if each.owed and each.to_instance == instance != OPERATOR]
@@ -57,13 +73,15 @@ def starter(context: Context) -> Starter:
 
 
 def find(context: Context, name: str | None) -> Journal:
-    """A plan by its id or its name. With neither: the one that is running, or else the latest."""
+    """A plan by its id, its name or its team's. With none: the caller's team's, the running one, or the latest."""
     workspace = context.workspace
     stored = journal.stored(workspace)
+    team = teams.find(workspace, name) if name else own_team(context)
+    name = team.plan if team and name not in stored else name
     if not stored:
         raise MeshError("there is no plan in this workspace. To start one: mesh-task run PLAN.toml")
     if not name:
-        running = [each for each in journal.active(workspace) if each in stored]
+        running = sorted({*journal.active(workspace), *(each.plan for each in teams.running(workspace))} & {*stored})
         if len(running) > 1:
             raise MeshError(f"several plans are running. Name one: {', '.join(running)}.")
         name = (running or stored)[-1]

@@ -74,7 +74,7 @@ def wait(context: Context, journal: Journal, seconds: float | None) -> None:
     began, drawn = time.monotonic(), 0.0
     try:
         with _display(context) as show:
-            while not journal.read().head.ended and (seconds is None or time.monotonic() - began < seconds):
+            while _is_going(journal.read()) and (seconds is None or time.monotonic() - began < seconds):
                 if time.monotonic() - drawn >= _REDRAW_SECONDS:
                     drawn = time.monotonic()
                     with contextlib.suppress(Unreachable):
@@ -85,6 +85,10 @@ def wait(context: Context, journal: Journal, seconds: float | None) -> None:
         context.notice(f"the plan goes on. To watch again: mesh-task status {journal.id} --wait")
         raise
     context.ledger.refresh()
+
+
+def _is_going(plan: Plan) -> bool:
+    return not plan.head.ended and not (plan.head.paused and not plan.is_at_rest) and plan.phase is not Phase.PLAN
 
 
 def mark_told(context: Context, plan: Plan) -> None:

@@ -16,10 +16,10 @@ from mesh_core.mail.message import OPERATOR
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans import orders, planfile, report
 from mesh_core.work.plans.crew import Crew, Taker
-from mesh_core.work.plans.crew import Crew as crew_of
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Plan, Seal, Stage, waves
 from mesh_core.work.plans.planfile import Draft
+from mesh_core.work.teams.crew import crew_of
 
 EXAMPLE = "mesh-task run plan.toml --wait"
 _PLAN = "a plan's id or name, or a team (default: your team's, the one that is running, or the latest)"

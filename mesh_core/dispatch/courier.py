@@ -18,7 +18,7 @@ from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.launch import mark_ready
 from mesh_core.fleet.reading import fits_box, read_screen
 from mesh_core.fleet.states import State
-from mesh_core.mail import keys, line, typist, waiting
+from mesh_core.mail import bundle, keys, line, typist, waiting
 from mesh_core.mail.desk import Desk, Event
 from mesh_core.mail.message import QUEUED, Kind, Message, Status
 from mesh_core.mail.typist import Act, Move
@@ -75,6 +75,7 @@ class Courier:
             for agent in (agent for agent in agents if agent.instance in desk.fresh):
                 if self._has_started(desk, agent) and agent.stamped and not agent.option("ready"):
                     ready += mark_ready(agent)
+                bundle.settle(desk, agent.instance)
                 if queue := desk.board.queue(agent.instance):
                     agent = _past_limit(agent) if queue[0].kind is Kind.NUDGE else agent
                     move = self._choose(desk, queue[0], agent, mailboxes)
@@ -134,6 +135,7 @@ class Courier:
             return [bus.event(_ENDINGS[move.act], message.id, reason=move.reason)]
         if move.act is Act.PASTE:
             text = move.line
+            events += bundle.pack(desk, message, bundle.riders(desk, message, agent))
             pastes = message.pastes + (not message.line or typist.was_pasted(message, agent))
             if (text, pastes) != (message.line, message.pastes):
                 events.append(bus.event("typing", message.id, line=text, pane=_place(desk, agent), pastes=pastes))
@@ -171,7 +173,8 @@ def _past_limit(agent: Agent) -> Agent:
 def _line(desk: Desk, message: Message, agent: Agent) -> str:
     screen = agent.pane.screen
     assert screen  # it was judged idle
-    note = os.path.relpath(os.path.join(desk.fleet.workspace.root, message.note), os.path.realpath(agent.pane.cwd))
+    message, note = bundle.as_typed(message, bundle.riders(desk, message, agent))
+    note = os.path.relpath(os.path.join(desk.fleet.workspace.root, note), os.path.realpath(agent.pane.cwd))
     reply = "mesh-reply"
     if not agent.option("launched") or agent.runtime.resets_path:
         reply = shlex.quote(os.path.join(commands_folder(desk.fleet), reply))

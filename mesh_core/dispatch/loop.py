@@ -28,15 +28,16 @@ from mesh_core.dispatch.upkeep import Upkeep
 from mesh_core.fleet import registry
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
-from mesh_core.mail import admission, waiting
+from mesh_core.mail import admission, ages, waiting
 from mesh_core.mail.board import Board
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import Message
 from mesh_core.work import headless, schedules
-from mesh_core.work.plans.crew import Crew
 from mesh_core.work.plans.engine import Engine
 from mesh_core.work.silence import SilenceBreaker
+from mesh_core.work.teams.crew import crew_of
+from mesh_core.work.teams.keeper import Keeper
 
 _WATCH_SECONDS = 1.0  # between looks at the whole fleet while anything is open; with nothing, a heartbeat
 _ADMITTED_A_ROUND = 50
@@ -51,7 +52,7 @@ class Dispatcher:
         self.beats, self.upkeep, self.relay = Beats(), Upkeep(), Relay()
         self.courier, self.follow_up, self.silence = Courier(self.seat.is_held), FollowUp(), SilenceBreaker()
         self.turns = Turns(self.courier.rest)
-        self.plans = Engine(Crew)
+        self.plans, self.keeper = Engine(crew_of), Keeper()
         self.started = time.monotonic()
         self.surveyed = self.started - 3600  # the last look at the whole fleet
         self.status: tuple[str, str] | None = None  # the server, and what its status line shows
@@ -107,7 +108,7 @@ class Dispatcher:
         ]
         parts += [headless.attend, lambda _: self.plans.attend(desk, whole)]
         if whole:
-            parts += [self.follow_up.run, self._report_skipped, self.silence.observe]
+            parts += [self.follow_up.run, self._report_skipped, self.silence.observe, self.keeper.attend]
         if beat:
             parts += [self._on_beat, lambda _: self._end_last_line()]
         for part in (*parts, self._show_status):
@@ -169,6 +170,7 @@ class Dispatcher:
             self.desk.record(*events)
 
     def _on_beat(self, desk: Desk) -> None:
+        ages.note(desk, self.started)
         schedules.fire_due(desk, lambda address: self.beats.falls_for(desk, address))
         self.silence.prompt(desk, lambda address: self.beats.falls_for(desk, address))
 

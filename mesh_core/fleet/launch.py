@@ -152,16 +152,18 @@ def wait_until_ready(
     seconds: float = STARTUP_SECONDS,
     on_look: Callable[[View], None] | None = None,
     through_dialogs: bool = False,
+    all_or_none: bool = False,
 ) -> dict[str, str]:
     """Wait for agents together. Returns, by instance, what went wrong with each that is not ready.
 
     A crashed agent's pane is closed once it has been read. One that is stuck is left for a person.
+    With `all_or_none`, the first problem ends the wait, and the caller closes every pane.
     """
     deadline, pause = time.monotonic() + seconds, 0.05
-    waiting, problems = set(instances), {}
+    waiting, problems = set(instances), dict[str, str]()
     since: dict[str, tuple[State, float]] = {}
     view = None
-    while waiting:
+    while waiting and not (all_or_none and problems):
         view, now = discover(fleet, view), time.monotonic()
         if on_look:
             on_look(view)
@@ -179,7 +181,7 @@ def wait_until_ready(
                 if agent.alive and (agent.ready or (agent.state is State.IDLE and steady)):
                     fleet.tmux.run(*mark_ready(agent))
                 elif agent.pane.flag("pane_dead") or (steady and (stuck or not agent.alive)) or now > deadline:
-                    problems[token] = _give_up(fleet, agent, seconds)
+                    problems[token] = _give_up(fleet, agent, seconds, left=not all_or_none)
                 else:
                     continue
             waiting.remove(token)
@@ -189,13 +191,15 @@ def wait_until_ready(
     return problems
 
 
-def _give_up(fleet: Fleet, agent: Agent, seconds: float) -> str:
+def _give_up(fleet: Fleet, agent: Agent, seconds: float, left: bool) -> str:
     screen = last_lines(fleet.tmux, agent.pane.id, _SHOWN_LINES)
     if not agent.alive:
         if agent.option("launched"):
             fleet.tmux.run(command("kill-pane", "-t", agent.pane.id))
         return f"{agent.tool} exited while starting. Run it by hand to see more. Its last lines:\n{screen}"
     fleet.tmux.run(*_close_on_exit(agent))
+    if not left:
+        return f"it was still {agent.state} ({agent.reason}). Its screen:\n{screen}"
     late = "" if agent.state in (State.BLOCKED, State.LIMITED) else f" after {seconds:.0f} s"
     return (
         f"{agent.id} is {agent.state}{late} ({agent.reason}). It is left running: enter the fleet with ta, "

@@ -21,6 +21,7 @@ OPTIONS = (
     "handed",  # when `open` last handed it out, and to whom
     "team",
     "name",  # a team worker's id
+    "part",  # in a pane that a team made: leader, hud, or a worker's name
     "pasted",  # the last message pasted, set in the same step as the paste
     "entered",  # the last message that Enter was pressed for, and how many times
     "silence",  # how far the silence breaker has got
@@ -28,6 +29,7 @@ OPTIONS = (
 _SCREEN_NUMBERS = ("pane_width", "pane_height", "cursor_x", "cursor_y", "cursor_flag", "alternate_on")
 _VARIABLES = (
     *("pid", "start_time", "window_id", "window_index", "window_name", "window_activity"),
+    *("window_width", "window_height", "window_zoomed_flag"),
     *("pane_id", "pane_index", "pane_pid", "pane_tty", "pane_dead", "pane_in_mode", "pane_input_off"),
     *("pane_synchronized", "pane_current_path", "pane_current_command", "pane_title"),
     *_SCREEN_NUMBERS,

@@ -68,5 +68,7 @@ class AgentSpec:
     resume_flags: tuple[str, ...] = ()  # what reopens `{conversation}`
     flags: tuple[str, ...] = ()  # the user's own, from the config
     headless_flags: tuple[str, ...] = ()  # its one-shot form; the prompt is stdin, or `{prompt}`
+    worktree_flags: tuple[str, ...] = ()  # what lets a worker in a worktree reach the bus and the notes
+    default_worker: bool = False  # a team that is given only a count is made of this runtime
     resets_path: bool = False  # its commands do not see the PATH that it was launched with
     shares_environment: bool = False  # started by hand, its commands may see another pane's variables

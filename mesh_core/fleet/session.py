@@ -62,10 +62,10 @@ def _make_socket_folder(folder: str) -> None:
         raise MeshError(f"others can replace a socket in {folder}. Set TMUX_TMPDIR to a folder of your own.")
 
 
-def new_window(fleet: Fleet, environment: dict[str, str]) -> str:
-    """The pane of a new window, holding the placeholder."""
+def new_window(fleet: Fleet, environment: dict[str, str], name: str = "starting", held: bool = True) -> str:
+    """The pane of a new window, holding the placeholder, or if it is not `held`, a shell."""
     with server(fleet, environment) as tmux:
         session = tmux.sessions.get(session_name=SESSION, default=None)
         if not session:
             raise NoFleet
-        return str(session.new_window("starting", window_shell=PLACEHOLDER).pane_id)
+        return str(session.new_window(name, window_shell=PLACEHOLDER if held else None).pane_id)

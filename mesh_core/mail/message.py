@@ -75,6 +75,7 @@ class Message:
     line: str = ""  # what is typed; set before the first paste
     pane: str = ""  # the server and pane that it is typed into
     pastes: int = 0
+    rides_with: str = ""  # the message whose line stands for this one too
     reply: str = ""
     orphaned: bool = False  # its receiver died
     resent: str = ""  # the message that took its place
@@ -130,6 +131,7 @@ RULES = {
     "accepted": Rule((Status.PENDING,), _ADMITTED, _FREE),
     "held": Rule(OPEN, "reason hold"),
     "typing": Rule(QUEUED, "line pane pastes", _FREE | {"status": Status.PENDING}),
+    "bundled": Rule(QUEUED, "rides_with"),
     "notified": Rule(QUEUED, "reason hold", _FREE | {"status": Status.NOTIFIED}),
     "delivered": Rule((*QUEUED, Status.UNCONFIRMED), "reason", _FREE | {"status": Status.DELIVERED}),
     "unconfirmed": Rule(QUEUED, "reason", _FREE | {"status": Status.UNCONFIRMED}),

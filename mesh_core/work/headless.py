@@ -4,12 +4,13 @@ The runs are counted by their locks, whoever started them, and one that has star
 """
 
 import os
+from dataclasses import replace
 
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import encode
 from mesh_core.base.settings import Headless
-from mesh_core.fleet import launch
+from mesh_core.fleet import launch, teams
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.states import State
@@ -31,15 +32,16 @@ def attend(desk: Desk) -> None:
     running = [message for name in runs.names() if (message := _follow(desk, Run(runs / name), name))]
     for instance in (each for each in desk.board.receivers() if each.startswith(HEADLESS)):
         name = instance.removeprefix(HEADLESS)
-        agent = desk.fleet.settings.headless.get(name)
+        worker = teams.headless_worker(desk.fleet.workspace, name)
+        agent = teams.as_headless(worker) if worker else desk.fleet.settings.headless.get(name)
         room = (agent.max_concurrent_runs if agent else 0) - sum(each.to_instance == instance for each in running)
         events = []
         for message in desk.board.queue(instance):
             if not agent:
-                events.append(bus.event("failed", message.id, reason=f"{name} is no longer in the config"))
+                events.append(bus.event("failed", message.id, reason=f"{name} is no longer in the config, or in a running team"))
             elif room > 0:
                 room -= 1
-                _start(desk, Run(runs / message.id), message, agent)
+                _start(desk, Run(runs / message.id), message, agent, worker.worktree if worker else "")
             else:
                 reason = f"{name} is at its limit of {agent.max_concurrent_runs} runs at once"
                 events += desk.hold(message, reason, State.BUSY)
@@ -81,13 +83,13 @@ def _answer(fleet: Fleet, run: Run) -> tuple[str, str]:
     return f"FAIL: {problem}: {(errors or output)[-500:]}".rstrip(": "), f"{errors}\n\n{output}".strip()
 
 
-def _start(desk: Desk, run: Run, message: Message, agent: Headless) -> None:
+def _start(desk: Desk, run: Run, message: Message, agent: Headless, folder: str) -> None:
     try:
         job, prompt, environment = _prepare(desk.fleet, message, agent)
     except MeshError as error:
         desk.record(bus.event("failed", message.id, reason=str(error)))
         return
-    run.start(job, environment, prompt)
+    run.start(replace(job, folder=folder) if folder else job, environment, prompt)
     desk.record(bus.event("delivered", message.id, reason="its run has started"))
 
 

@@ -31,7 +31,7 @@ class Run:
 
     def is_running(self) -> bool:
         try:
-            self.folder.lock(runner.LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB).close()
+            self.folder.lock(runner.LOCK, fcntl.LOCK_SH | fcntl.LOCK_NB).close()
         except BlockingIOError:
             return True
         return False

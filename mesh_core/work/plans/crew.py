@@ -59,6 +59,9 @@ class Crew:
             return str(error)
         return ""
 
+    def wrong_with_planner(self, to: str, present: list[Record]) -> str:
+        return self.wrong_with(to, present)
+
     def may_claim(self, step: Step, claimer: Taker, record: Record | None) -> bool:
         names = (record.id, record.tool, f"{record.tool}-{record.ordinal}") if record else (claimer.name,)
         return not step.to or step.to in names or step.to.lower() in names
@@ -70,6 +73,9 @@ class Crew:
     def setting(self, step: Step) -> str:
         """What a step's note says of where its agent works."""
         return ""
+
+    def note_posted(self, step: Step) -> None:
+        """An attempt's note has been written."""
 
     def chore(self, step: Step, stage: Stage) -> list[str]:
         """With worktrees: the command that prepares or saves a step."""
@@ -116,7 +122,9 @@ class Crew:
         engaged = {*load, head.starter, *(each.to_instance for each in desk.board.all() if not each.untold)}
         ours = [each for each in agents if each.instance not in engaged and self.is_at_hand(each)]
         ours.sort(key=lambda each: (each.instance != step.instance, each.state is not State.IDLE))
-        request = capacity.Request(self.fleet.runtimes[tool], self.plan.owner)
+        request = capacity.Request(
+            self.fleet.runtimes[tool], head.starter or OPERATOR, asked_at=clock.seconds(head.started)
+        )
         if agent := ours[0] if ours else capacity.reusable(view, request, engaged, time.time()):
             return Taker(agent.id, agent.instance, view.server)
         try:

@@ -176,3 +176,7 @@ def cancelled(plan: Plan) -> Change:
     ended = {"status": Status.FAILED, "problem": "the plan was cancelled", "evidence": "", "ended": clock.stamp()}
     steps: dict[str, Any] = {step.id: ended for step in plan.listed(Status.PENDING, Status.IN_PROGRESS)}
     return Change("plan-cancelled", steps | {REPLAN: None}, {"cancelled": True, "waiting": {}})
+
+
+def paused(plan: Plan, why: str) -> Change:
+    return Change("plan-paused", {name: {"status": Status.PENDING} for name in plan.running}, {"paused": why})

@@ -1,18 +1,22 @@
 """The dispatcher's part for plans: one foreman for each plan that may have work left."""
 
 import time
+from collections.abc import Callable
 
 from mesh_core.base.errors import MeshError
+from mesh_core.fleet.fleet import Fleet
 from mesh_core.mail.desk import Desk
 from mesh_core.work.plans import journal
-from mesh_core.work.plans.foreman import CrewOf, Foreman
+from mesh_core.work.plans.crew import Crew
+from mesh_core.work.plans.foreman import Foreman
 from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.plan import Plan
 
 _LOCKED_PAUSE = 0.1
 
 
 class Engine:
-    def __init__(self, crew_of: CrewOf) -> None:
+    def __init__(self, crew_of: Callable[[Fleet, Plan], Crew]) -> None:
         self._crew_of = crew_of
         self._foremen: dict[str, Foreman] = {}
         self._not_before = 0.0
@@ -20,8 +24,7 @@ class Engine:
     def attend(self, desk: Desk, fresh: bool) -> None:
         workspace, known, faults = desk.fleet.workspace, self._foremen, []
         self._foremen = {
-            name: known.get(name) or Foreman(Journal(workspace, name), self._crew_of)
-            for name in journal.active(workspace)
+            name: known.get(name) or Foreman(Journal(workspace, name)) for name in journal.active(workspace)
         }
         for name, foreman in list(self._foremen.items()):
             try:
@@ -34,13 +37,13 @@ class Engine:
 
     def _attend(self, desk: Desk, foreman: Foreman, fresh: bool) -> bool:
         try:
-            foreman.journal.read()
+            crew = self._crew_of(desk.fleet, foreman.journal.read())
         except (MeshError, FileNotFoundError) as error:
             desk.send(f"plan {foreman.journal.id} {error}", f"Plan {foreman.journal.id} has stopped: {error}")
             foreman.journal.retire()
             return False
         try:
-            return foreman.attend(desk, fresh)
+            return foreman.attend(desk, crew, fresh)
         except BlockingIOError:  # a command is changing it
             self._not_before = time.monotonic() + _LOCKED_PAUSE
             return True

@@ -15,7 +15,6 @@ from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_command
 from mesh_core.fleet.environment import user_environment
-from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.states import State
 from mesh_core.mail import message as mail
 from mesh_core.mail import notes, outbox, waiting
@@ -29,7 +28,6 @@ from mesh_core.work.plans.plan import REPLAN, Change, Phase, Plan, Stage, Status
 from mesh_core.work.runner import Job
 from mesh_core.work.runs import Run
 
-CrewOf = Callable[[Fleet, Plan], Crew]
 _SHOWN_OUTPUT = 8000
 _CHORE_SECONDS = 600.0
 _OPENING = "open-"  # with a runtime, names the run that opens an agent
@@ -42,8 +40,8 @@ class _Ending:
 
 
 class Foreman:
-    def __init__(self, journal: Journal, crew_of: CrewOf) -> None:
-        self.journal, self._crew_of = journal, crew_of
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
         self._runs = journal.private / "runs"
         self._wanted: set[str] = set()  # the runs that this round has asked after
         self._worked: dict[str, float] = {}  # by token: for how long its agent has had it
@@ -62,11 +60,15 @@ class Foreman:
             return 0.0
         return min((at for at in self._paused.values() if at > self._attended), default=float("inf"))
 
-    def attend(self, desk: Desk, fresh: bool) -> bool:
+    def attend(self, desk: Desk, crew: Crew, fresh: bool) -> bool:
         """Steps are handed out only if the view is `fresh`. False once the plan needs nothing more."""
         with self.journal.locked(wait=False) as plan:
-            crew, now = self._crew_of(desk.fleet, plan), time.monotonic()
-            self._wanted = set()
+            now, self._wanted = time.monotonic(), set()
+            if plan is not crew.plan:  # its file has just been replaced
+                return True
+            if plan.head.paused and not plan.is_at_rest:
+                self.journal.retire()
+                return False
             self._worked = {plan.steps[n].token: self._worked.get(plan.steps[n].token, 0.0) for n in plan.running}
             for name in list(plan.running):
                 self._follow(desk, crew, name, now - self._attended if fresh else 0.0)
@@ -117,6 +119,7 @@ class Foreman:
     def _after_message(self, desk: Desk, crew: Crew, step: Step, elapsed: float) -> Change | None:
         if not (message := desk.board.get(step.token) or desk.ledger.find(step.token)):
             desk.record(briefs.compose(desk.fleet.workspace, self.plan, step, crew.setting(step)))
+            crew.note_posted(step)
             return None
         if reason := self._given_up(desk, step, message, elapsed):
             # On the bus, so that it is the bus that decides a race with a late answer.

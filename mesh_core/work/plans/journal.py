@@ -69,11 +69,6 @@ class Journal:
             self.activate()
         self._announce(change)
 
-    def remove(self) -> None:
-        self.retire()
-        self._tasks.remove(self._name)
-        self.private.remove(_SEAL)
-
     def activate(self) -> None:
         """Under the lock and before the change, so that the dispatcher neither misses nor retires it."""
         (self._tasks / "active").write(self.id, b"")

@@ -5,7 +5,7 @@ None of these starts the dispatcher: the caller does, afterwards.
 
 import itertools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError, suggest
@@ -27,6 +27,8 @@ class Starter:
 
 def validated(crew: Crew, draft: Draft, present: list[Record]) -> Draft:
     most = crew.fleet.settings.limits.plan_steps
+    if (planner := draft.settings.get("planner")) and (wrong := crew.wrong_with_planner(planner, present)):
+        draft = replace(draft, faults=(*draft.faults, f"planner: {wrong}"))
     return planfile.validate(draft, crew.plan.listed(), lambda to: crew.wrong_with(to, present), most)
 
 
@@ -59,6 +61,8 @@ def add(journal: Journal, crew: Crew, row: dict[str, object], present: list[Reco
 def claim(journal: Journal, crew: Crew, name: str | None, claimer: Taker, record: Record | None) -> Step:
     """Take a step, or with no name the first that the claimer may. In a worktree, the dispatcher prepares it first."""
     with journal.locked() as plan:
+        if plan.head.paused:
+            raise MeshError(f"nothing can be claimed, since {plan.head.paused}")
         if crew.has_trees and crew.load()[claimer.instance]:
             raise MeshError(f"{claimer.name} has a step in hand, and one worktree holds one step. Reply to it first.")
         step = _named(plan, name) if name else _first_free(plan, crew, claimer, record)
@@ -72,6 +76,7 @@ def claim(journal: Journal, crew: Crew, name: str | None, claimer: Taker, record
         step = plan.steps[step.id]
         if stage is Stage.WORKING:  # it is printed, and so never typed
             posted = briefs.compose(journal.workspace, plan, step, crew.setting(step))
+            crew.note_posted(step)
             seen = (bus.event(event, step.token) for event in ("accepted", "delivered", "read"))
             bus.append(journal.workspace, posted, *seen)
         return step
@@ -111,7 +116,25 @@ def cancel(journal: Journal, ledger: Ledger) -> list[str]:
     with journal.locked() as plan:
         if plan.is_at_rest:
             raise MeshError(f"plan {plan.id} is {plan.phase}, so there is nothing to withdraw.")
-        tokens = [plan.steps[name].token for name in plan.running]
-        ledger.record(*(bus.event("cancelled", token, reason="its plan was cancelled") for token in tokens))
-        journal.commit(decisions.cancelled(plan))
-        return tokens
+        journal.activate()
+        return _withdraw(journal, ledger, decisions.cancelled(plan), "its plan was cancelled")
+
+
+def pause(journal: Journal, ledger: Ledger, why: str) -> None:
+    """Take every step back, with no retry spent, and hand out none until `unpause`."""
+    with journal.locked() as plan:
+        _withdraw(journal, ledger, decisions.paused(plan, why), why)
+
+
+def unpause(journal: Journal) -> None:
+    with journal.locked() as plan:
+        journal.activate()
+        if plan.head.paused:
+            journal.commit(Change("plan-unpaused", head={"paused": ""}))
+
+
+def _withdraw(journal: Journal, ledger: Ledger, change: Change, reason: str) -> list[str]:
+    tokens = [journal.plan.steps[name].token for name in journal.plan.running]
+    ledger.record(*(bus.event("cancelled", token, reason=reason) for token in tokens))
+    journal.commit(change)
+    return tokens

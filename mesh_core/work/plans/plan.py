@@ -81,6 +81,7 @@ class Head:
     ended: str = ""  # set once the starter has been told
     notice: str = ""  # the message that told it
     cancelled: bool = False
+    paused: str = ""  # why no step is handed out
     fix_rounds: int = 0
     replans: int = 0
     replacing: tuple[str, ...] = ()  # the failures that the planner was last asked about

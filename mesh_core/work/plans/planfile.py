@@ -179,8 +179,6 @@ def validate(draft: Draft, others: Iterable[Step], wrong_with: AddressCheck, mos
     except graphlib.CycleError as error:
         cycle = " → ".join(reversed(error.args[1]))
         faults.append(f"a cycle, where each step waits for the next: {cycle}. Drop one of these dependencies.")
-    if (planner := draft.settings.get("planner")) and (wrong := wrong_with(planner)):
-        faults.append(f"planner: {wrong}")
     if faults:
         more = [f"and {len(faults) - _SHOWN_FAULTS} more."] if len(faults) > _SHOWN_FAULTS else []
         raise MeshError("\n".join([*faults[:_SHOWN_FAULTS], *more]))

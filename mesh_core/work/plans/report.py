@@ -21,6 +21,7 @@ def heading(plan: Plan) -> dict[str, Any]:
         "fix_rounds": head.fix_rounds,
         "replans": head.replans,
         "cancelled": head.cancelled,
+        "paused": head.paused or None,
         "started": head.started,
         "ended": head.ended or None,
         "outcome": briefs.outcome(plan) if head.ended and plan.phase is not Phase.PLAN else None,
@@ -60,7 +61,7 @@ def _reason(plan: Plan, step: Step, ledger: Ledger) -> str:
         return message.reason if message and (message.hold or message.status in QUEUED) else _DOING.get(step.stage, "")
     if step.status is not Status.PENDING or plan.unmet(step):
         return step.problem if step.status is Status.FAILED else ""
-    if trouble := plan.head.waiting.get(step.to):
+    if trouble := plan.head.paused or plan.head.waiting.get(step.to):
         return trouble
     if step.pause:
         return f"to be retried: {step.problem}"

@@ -1,0 +1,1 @@
+"""Teams: a plan, a leader and a pool of workers."""

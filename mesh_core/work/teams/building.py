@@ -1,0 +1,187 @@
+"""Starting a team, and rebuilding one. Both make whatever is missing, and nothing else."""
+
+import os
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from mesh_core.base import bus
+from mesh_core.base.errors import MeshError, NoFleet
+from mesh_core.base.tmux import SESSION, TARGET, command
+from mesh_core.fleet import capacity, launch, names, session, teams
+from mesh_core.fleet.discovery import View, discover
+from mesh_core.fleet.environment import user_environment
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.launch import Launch
+from mesh_core.fleet.teams import LEADER, Standing, Team, Worker
+from mesh_core.work.plans import orders
+from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.planfile import Draft
+from mesh_core.work.teams import ending, layout, papers, trees
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who starts or resumes a team."""
+
+    starter: orders.Starter
+    pane: str  # its pane in the fleet, if it has one
+    on_look: Callable[[View, Collection[str]], None]  # is shown the instances that are being waited for
+
+
+def refuse_if_taken(fleet: Fleet, team: Team) -> None:
+    workspace, name = fleet.workspace, team.name
+    earlier = teams.find(workspace, name)
+    if earlier and earlier.standing is not Standing.STOPPED:
+        raise MeshError(f"the name {name} is in use. Choose another, or: mesh-team resume {name}, or stop {name}.")
+    if clash := next((each.id for each in team.workers if each.id in fleet.settings.headless), None):
+        raise MeshError(f"the name {clash} is in use, by a headless agent. Choose another name for the team.")
+    placed = [each for each in (*team.workers, *(earlier.workers if earlier else ())) if each.worktree]
+    if placed and (left := trees.leftovers(workspace, name, dict.fromkeys(placed))):
+        how = f"mesh-team merge {name}, and then stop {name}" if earlier else "remove those, if you no longer need them"
+        raise MeshError(f"the name {name} is in use, by {trees.some(left)}. Choose another, or first: {how}.")
+
+
+def refuse_unless_installed(fleet: Fleet, team: Team) -> None:
+    path = user_environment(fleet.workspace).get("PATH", os.defpath)
+    for tool in dict.fromkeys(filter(None, (*(each.tool for each in team.workers), team.policy.leader_tool))):
+        launch.program(fleet.runtime(tool), path)
+
+
+def start(fleet: Fleet, team: Team, draft: Draft, caller: Caller) -> Team:
+    """The caller holds the team's lock, and has made the refusals. If this fails, it is rolled back."""
+    workspace, had_fleet = fleet.workspace, bool(_look(fleet))
+    if earlier := teams.find(workspace, team.name):
+        papers.remove(workspace, earlier)
+    try:
+        papers.save(workspace, team)
+        team, problems = _build(fleet, team, caller, all_or_none=True)
+        if problems:
+            raise MeshError("\n".join(problems))
+    except BaseException as error:
+        kept = _roll_back(fleet, teams.find(workspace, team.name) or team, had_fleet)
+        if not isinstance(error, MeshError):
+            raise
+        listed = "".join(f"\nKept {what}: {why}." for what, why in kept.items())
+        raise MeshError(f"team {team.name} could not start, and was rolled back. {error}{listed}") from None
+    starter = caller.starter if caller.starter.instance else orders.Starter(team.leader)
+    orders.start(Journal(workspace, team.plan), draft, starter, team.name)
+    return _now_running(fleet, team)
+
+
+def resume(fleet: Fleet, team: Team, caller: Caller) -> tuple[Team, list[str]]:
+    """The team, and what is wrong with each agent that did not come back. The others go on without it."""
+    journal = Journal(fleet.workspace, team.plan)
+    try:
+        journal.read()
+    except FileNotFoundError:
+        raise MeshError(f"team {team.name} has no stored plan. Run mesh-team stop {team.name}, and start it.") from None
+    refuse_unless_installed(fleet, team)
+    team, problems = _build(fleet, team, caller, all_or_none=False)
+    team = _now_running(fleet, team)
+    orders.unpause(journal)
+    return team, problems
+
+
+def _now_running(fleet: Fleet, team: Team) -> Team:
+    papers.save(fleet.workspace, team := replace(team, standing=Standing.RUNNING))
+    bus.append(fleet.workspace, bus.event("team-started", team.name, plan=team.plan))
+    return team
+
+
+def _look(fleet: Fleet) -> View | None:
+    try:
+        return discover(fleet)
+    except NoFleet:
+        return None
+
+
+def _roll_back(fleet: Fleet, team: Team, had_fleet: bool) -> dict[str, str]:
+    _, kept = ending.take_down(fleet, team, spare="")
+    if kept:
+        papers.save(fleet.workspace, replace(team, standing=Standing.STOPPED))
+    else:
+        papers.remove(fleet.workspace, team)
+    view = _look(fleet)
+    if view and not had_fleet and len(view.panes) == 1 and not view.agents:
+        unwatched = ("if-shell", "-F", "-t", TARGET, "#{session_attached}", "", f"kill-session -t ={SESSION}")
+        fleet.tmux.run(command(*unwatched))
+    return kept
+
+
+def _build(fleet: Fleet, team: Team, caller: Caller, all_or_none: bool) -> tuple[Team, list[str]]:
+    for worker in team.workers:
+        if worker.worktree:
+            trees.ensure(fleet.workspace, worker)
+    if team.policy.headless and not team.policy.leader_tool and not caller.pane:
+        for worker in team.workers:
+            papers.introduce(fleet.workspace, team, worker)
+        return replace(team, leader=caller.starter.instance or team.leader), []
+    with capacity.allocating(fleet) as (view, environment):
+        team, launched = _fill_window(fleet, team, caller, view, environment)
+
+    def on_look(seen: View) -> None:
+        caller.on_look(seen, launched)
+
+    problems = launch.wait_until_ready(fleet, launched, on_look=on_look, through_dialogs=True, all_or_none=all_or_none)
+    return team, [f"{launched[instance]}: {problem}" for instance, problem in problems.items()]
+
+
+def _fill_window(
+    fleet: Fleet, team: Team, caller: Caller, view: View, environment: dict[str, str]
+) -> tuple[Team, dict[str, str]]:
+    """Also returns the ids of the agents that it launched, by instance."""
+    living = {each.id for each in view.agents if each.alive}
+    missing = [each for each in team.workers if each.id not in living]
+    for worker in missing:
+        papers.introduce(fleet.workspace, team, worker)
+    launches = {w.name: _prepare(fleet, team, w, environment) for w in missing if not team.policy.headless}
+    keeps_leader = team.server == view.server and any(pane.id == team.leader_pane for pane in view.panes)
+    if team.policy.leader_tool and not keeps_leader:
+        runtime = fleet.runtime(team.policy.leader_tool)
+        launches[LEADER] = launch.prepare(fleet, runtime, environment, role=papers.for_leader(team))
+    capacity.refuse_if_full(fleet, view, len(launches))
+    stale = [*launches, *(() if keeps_leader else (layout.HUD,))]
+    layout.close(fleet, team, [each for each in layout.places(fleet, team) if each.part in stale], unhook=False)
+    if not keeps_leader:
+        team = _seat_leader(fleet, team, caller, view, environment)
+        team = replace(team, leader=launches[LEADER].instance) if LEADER in launches else team
+        papers.save(fleet.workspace, team)
+    panes = {
+        part: team.leader_pane if part == LEADER else _new_pane(fleet, team, part, environment) for part in launches
+    }
+    layout.arrange(fleet, team)
+    ordinals, launched = [each.ordinal for each in view.agents], {}
+    for part, prepared in launches.items():
+        ordinals.append(names.lowest_free(ordinals))
+        name = launched[prepared.instance] = f"{team.name}-{part}"
+        launch.start(fleet, panes[part], prepared, ordinals[-1], team=team.name, name=name, part=part)
+    return team, launched
+
+
+def _prepare(fleet: Fleet, team: Team, worker: Worker, environment: dict[str, str]) -> Launch:
+    runtime = fleet.runtime(worker.tool)
+    flags = launch.fill(runtime.worktree_flags if worker.worktree else (), launch.placeholders(fleet))
+    prepared = launch.prepare(fleet, runtime, environment, flags, role=papers.instructions(team, worker))
+    return replace(prepared, folder=worker.worktree or prepared.folder)
+
+
+def _new_pane(fleet: Fleet, team: Team, part: str, environment: dict[str, str]) -> str:
+    """In a window of its own, where it stays if the team's has no room for it."""
+    name = f"team-{team.name}" if part == LEADER else f"{team.name}-{part}"
+    held = part != LEADER or bool(team.policy.leader_tool)
+    pane = session.new_window(fleet, environment, name, held)
+    layout.stamp(fleet, team, pane, part)
+    return pane
+
+
+def _seat_leader(fleet: Fleet, team: Team, caller: Caller, view: View, environment: dict[str, str]) -> Team:
+    """The caller's own pane leads, unless its window is another team's."""
+    windows = {pane.id: pane.formats["window_id"] for pane in view.panes}
+    taken = {windows[pane.id] for pane in view.panes if pane.option("team") not in ("", team.name)}
+    own = caller.pane in windows and windows[caller.pane] not in taken and not team.policy.leader_tool
+    pane = caller.pane if own else _new_pane(fleet, team, LEADER, environment)
+    window = next(each.window for each in layout.places(fleet, team) if each.pane == pane)
+    # An earlier leader may have been brought back, with its instance, by `ta`.
+    return replace(
+        team, leader=caller.starter.instance or team.leader, server=view.server, window=window, leader_pane=pane
+    )

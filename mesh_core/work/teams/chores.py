@@ -1,0 +1,85 @@
+"""The git work before and after a step, which the dispatcher runs as a process of its own.
+
+Each may be repeated after a crash. It prints the step's commit, or else what went wrong.
+"""
+
+import json
+import sys
+from dataclasses import asdict, dataclass
+
+from mesh_core.base.errors import MeshError
+from mesh_core.base.git import Git
+from mesh_core.base.installation import own_module
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import teams
+from mesh_core.fleet.teams import Worker
+from mesh_core.work.plans.plan import Stage
+from mesh_core.work.teams import trees
+
+
+@dataclass(frozen=True)
+class Chore:
+    stage: str
+    root: str
+    team: str
+    worker: str
+    step: str
+    title: str  # of the step's commit
+    needs: dict[str, str]  # the commits of its dependencies, by what to call them
+
+    def command(self) -> list[str]:
+        return own_module(__name__, json.dumps(asdict(self)))
+
+
+def mark_of(worker: Worker) -> str:
+    """Beside the manifests: the step that a worktree was last prepared for and has not finished."""
+    return f"{worker.id}.step"
+
+
+def main() -> None:
+    chore = Chore(**json.loads(sys.argv[1]))
+    workspace = Workspace(chore.root)
+    try:
+        worker = teams.get(workspace, chore.team).worker(chore.worker)
+        assert worker
+        print((_prepare if chore.stage == Stage.PREPARING else _save)(workspace, worker, chore))
+    except (MeshError, OSError) as error:
+        sys.stdout.buffer.write(f"in {chore.worker}'s worktree, {error}".encode(errors="replace"))
+        sys.exit(1)
+
+
+def _prepare(workspace: Workspace, worker: Worker, chore: Chore) -> str:
+    checkout, marks = trees.of(workspace, worker), teams.folder(workspace)
+    left = marks.read_json(mark_of(worker))
+    if left and left["step"] != chore.step:
+        _set_aside(checkout, worker, left["step"], left["base"])
+        marks.remove(mark_of(worker))
+    trees.bring_in(checkout, chore.needs)
+    if not left or left["step"] != chore.step:  # a retry goes on from what its last attempt left
+        marks.write_json(mark_of(worker), {"step": chore.step, "base": trees.head(checkout)})
+    return ""
+
+
+def _set_aside(checkout: Git, worker: Worker, step: str, base: str) -> None:
+    """What an unfinished step left must not pass for the next one's work, nor be lost: it gets its own branch."""
+    commit = trees.snapshot(checkout, f"Unfinished: step {step}, by {worker.id}")
+    if commit != base:
+        checkout.run("update-ref", f"refs/heads/{worker.branch}-unfinished-{commit[:8]}", commit)
+        checkout.run("read-tree", "-m", "-u", commit, base)
+        _put_branch(checkout, worker, base)
+
+
+def _save(workspace: Workspace, worker: Worker, chore: Chore) -> str:
+    checkout = trees.of(workspace, worker)
+    commit = trees.snapshot(checkout, f"{chore.title}\n\nStep {chore.step}, by {worker.id} ({worker.tool}).")
+    if not trees.contains(checkout, commit, f"refs/heads/{worker.branch}"):
+        raise MeshError(f"the work is not on top of the branch {worker.branch}. Switch back to that branch.")
+    _put_branch(checkout, worker, commit)
+    teams.folder(workspace).remove(mark_of(worker))
+    return commit
+
+
+def _put_branch(checkout: Git, worker: Worker, commit: str) -> None:
+    """By name: HEAD is the worker's to change, and may point at any branch."""
+    checkout.run("update-ref", "--no-deref", f"refs/heads/{worker.branch}", commit)
+    checkout.run("symbolic-ref", "HEAD", f"refs/heads/{worker.branch}")

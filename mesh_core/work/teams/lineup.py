@@ -1,0 +1,48 @@
+"""From `--workers` to a team's workers."""
+
+import re
+from collections.abc import Mapping
+
+from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.teams import Policy, Worker
+from mesh_core.work.teams import trees
+
+_BY_WORKER, _FOR_ALL = "AGENT_MESH_WORKER_CLI_MAP", "AGENT_MESH_WORKER_CLI"
+_COMMA = re.compile("[,，、]")
+
+
+def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapping[str, str]) -> tuple[Worker, ...]:
+    chosen = []
+    for number, (entry, source) in enumerate(_entries(fleet, given.strip(), variables), 1):
+        tool, _, role = (part.strip() for part in entry.replace("：", ":", 1).partition(":"))
+        try:
+            runtime = fleet.runtime(tool)
+        except MeshError as error:
+            raise MeshError(f"{source}: {error}") from None
+        if policy.headless and not runtime.headless_flags:
+            raise MeshError(
+                f"{runtime.tool} has no one-shot form, so it cannot be a --headless worker. "
+                f"Use another runtime, or set runtimes.{runtime.tool}.headless_flags."
+            )
+        name = f"worker-{number}"
+        place = trees.place(fleet.workspace, team, name) if policy.worktrees else ("", "")
+        chosen.append(Worker(name, f"{team}-{name}", runtime.tool, role, *place))
+    return tuple(chosen)
+
+
+def _entries(fleet: Fleet, given: str, variables: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each worker's `runtime[:role]`, and where that came from."""
+    listed = [each for each in _COMMA.split(given) if each.strip()]
+    count, most = int(given) if given.isdecimal() else len(listed), fleet.settings.limits.agents
+    if not count:
+        raise UsageError("a team needs a worker. Give --workers a count, or runtimes as in codex,claude:reviewer.")
+    if count > most:
+        raise MeshError(f"the fleet may hold {most} agents, not {count}. Use fewer workers, or raise limits.agents.")
+    if not given.isdecimal():
+        return [(each, "--workers") for each in listed]
+    mapped = [each.strip() for each in _COMMA.split(variables.get(_BY_WORKER, ""))] + [""] * count
+    usual = variables.get(_FOR_ALL, "").strip()
+    default = next(row.tool for row in fleet.catalog.rows if row.default_worker)
+    otherwise = (usual, _FOR_ALL) if usual else (default, "--workers")
+    return [(each, _BY_WORKER) if each else otherwise for each in mapped[:count]]

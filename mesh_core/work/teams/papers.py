@@ -1,0 +1,66 @@
+"""What is written for a team: its manifest, and each worker's `identity.json` and `inbox.md`."""
+
+import os
+import shutil
+from dataclasses import asdict
+
+from mesh_core.base.files import Folder, encode
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import teams
+from mesh_core.fleet.teams import Team, Worker
+from mesh_core.work.teams import chores
+
+
+def _public(workspace: Workspace, team: Team) -> Folder:
+    return workspace.mesh / "teams" / team.name
+
+
+def save(workspace: Workspace, team: Team) -> None:
+    teams.folder(workspace).write_json(f"{team.name}.json", asdict(team))
+    _public(workspace, team).write_json("manifest.json", asdict(team))  # for reading; the mesh never does
+
+
+def remove(workspace: Workspace, team: Team) -> None:
+    for name in (f"{team.name}.json", *map(chores.mark_of, team.workers)):
+        teams.folder(workspace).remove(name)
+    if os.path.lexists(_public(workspace, team).path()):
+        with (workspace.mesh / "teams").enter() as parent:
+            shutil.rmtree(team.name, dir_fd=parent)
+
+
+def introduce(workspace: Workspace, team: Team, worker: Worker) -> None:
+    identity = {"version": teams.VERSION, "name": worker.name, "id": worker.id, "team": team.name}
+    identity |= {"runtime": worker.tool, "role": worker.role or None}
+    identity |= {"worktree": worker.worktree or None, "branch": worker.branch or None}
+    (_public(workspace, team) / worker.name).write_json("identity.json", identity)
+    write_inbox(workspace, team, worker, "None yet. Each step comes as a message.")
+
+
+def write_inbox(workspace: Workspace, team: Team, worker: Worker, step: str) -> None:
+    text = f"# {worker.id}\n\n{instructions(team, worker)}\n\n# Your latest step\n\n{step}\n"
+    (_public(workspace, team) / worker.name).write("inbox.md", encode(text))
+
+
+def instructions(team: Team, worker: Worker) -> str:
+    role = f", and your role is: {worker.role}" if worker.role else ""
+    others = ", ".join([teams.LEADER, *(each.name for each in team.workers if each != worker)])
+    parts = [f"You are {worker.name} of team {team.name}{role}."]
+    if worker.worktree:
+        parts.append(
+            f"Work only in your own worktree, {worker.worktree}, and stay on its branch. It holds the work of each "
+            "step's dependencies. You need not commit: the mesh does, once a step is done."
+        )
+    parts.append(
+        f"To ask a teammate ({others}): mesh-send NAME 'text'; with --no-reply it only tells them. "
+        "mesh-inbox prints your mail, mesh-task status the plan, and mesh-task add 'text' adds a step."
+    )
+    return " ".join(parts)
+
+
+def for_leader(team: Team) -> str:
+    workers = ", ".join(f"{each.name} ({each.role or each.tool})" for each in team.workers)
+    merge = f" When the plan is complete, mesh-team merge {team.name} brings their work into your tree."
+    return (
+        f"You lead team {team.name}, whose workers are {workers}. Give them work with: mesh-task add 'text' "
+        f"[--to worker-N] [--after STEP]. Follow it with mesh-task status.{merge if team.policy.worktrees else ''}"
+    )
