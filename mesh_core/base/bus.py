@@ -74,7 +74,7 @@ def parse(line: bytes) -> dict[str, Any]:
     if not line.strip():
         raise ValueError("blank")
     try:
-        record = json.loads(line.decode("utf-8-sig"))
+        record = json.loads(line.decode().removeprefix("\ufeff"))
     except UnicodeDecodeError:
         raise ValueError("not UTF-8") from None
     except (ValueError, RecursionError):

@@ -9,7 +9,8 @@ import os
 import sqlite3
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -25,13 +26,25 @@ _OWN_TABLES = """
     CREATE TABLE skipped (line INTEGER PRIMARY KEY, why TEXT);
 """
 
-# Takes one bus line, its number and its offset into the tables. Raises ValueError to have it skipped.
-Fold = Callable[[sqlite3.Connection, dict[str, Any], int, int], None]
+
+class Intake(ABC):
+    """Takes a run of bus lines into the tables."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+
+    @abstractmethod
+    def take(self, event: dict[str, Any], number: int, offset: int) -> None:
+        """Raises ValueError to have the line skipped."""
+
+    @abstractmethod
+    def store(self) -> None:
+        """Write what has been held back."""
 
 
 class Index:
-    def __init__(self, workspace: Workspace, tables: str, fold: Fold) -> None:
-        self.workspace, self._tables, self._fold = workspace, _OWN_TABLES + tables, fold
+    def __init__(self, workspace: Workspace, tables: str, intake: type[Intake]) -> None:
+        self.workspace, self._tables, self._intake = workspace, _OWN_TABLES + tables, intake
         self._layout = zlib.crc32(self._tables.encode()) >> 1
         self._open: tuple[sqlite3.Connection, os.stat_result] | None = None
         self.line = 0  # the last line taken in
@@ -89,7 +102,7 @@ class Index:
         database = sqlite3.connect(path, timeout=30)
         self._open = database, os.stat(path)
         self.generation += 1
-        database.executescript("PRAGMA synchronous = NORMAL; PRAGMA trusted_schema = OFF")
+        database.executescript("PRAGMA synchronous = NORMAL; PRAGMA trusted_schema = OFF; PRAGMA cache_size = 100")
         layout = database.execute("PRAGMA user_version").fetchone()[0]
         if layout == 0:
             database.executescript(
@@ -112,17 +125,18 @@ class Index:
                 pass
 
     def _take(self, database: sqlite3.Connection, file: BinaryIO, lines: Iterable[tuple[bytes, int]]) -> bool:
-        offset, number = self.offset, self.line
+        offset, number, intake = self.offset, self.line, self._intake(database)
         with database:
             for line, end in lines:
                 number += 1
                 try:
-                    self._fold(database, bus.parse(line), number, offset)
+                    intake.take(bus.parse(line), number, offset)
                 except ValueError as why:
                     database.execute("INSERT OR REPLACE INTO skipped VALUES (?, ?)", (number, ascii(str(why))[1:-1]))
                 offset = end
             if offset == self.offset:
                 return False
+            intake.store()
             database.execute(
                 "UPDATE position SET offset = ?, line = ?, tail = ?", (offset, number, _tail(file, offset))
             )

@@ -7,7 +7,7 @@ from typing import Any
 
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, suggest
-from mesh_core.base.index import Index
+from mesh_core.base.index import Index, Intake
 from mesh_core.base.workspace import Workspace
 from mesh_core.mail import bare, notes
 from mesh_core.mail.message import ID, OPERATOR, QUEUED, RULES, Kind, Message, Status, describe, fold
@@ -24,6 +24,7 @@ _TABLES = """
     CREATE INDEX by_parent ON messages (parent) WHERE parent IS NOT NULL;
 """
 _BLANK = vars(Message(""))
+_MOST_HELD = 100
 
 
 def _load(stored: str) -> Message:
@@ -42,29 +43,45 @@ def _unread(message: Message) -> bool:
     return message.to_instance == OPERATOR and message.status is Status.DELIVERED and not message.read
 
 
-def _take(database: sqlite3.Connection, event: dict[str, Any], number: int, offset: int) -> None:
-    is_bare = "event" not in event
-    event = bare.as_event(event, number) if is_bare else event
-    name, about = event["event"], event.get("id")
-    if not isinstance(name, str) or not isinstance(about, str):
-        raise ValueError("an event needs a name and an id")
-    if name != "message" and name not in RULES:
-        return  # about something other than a message
-    if not ID.fullmatch(about):
-        raise ValueError("the id is not a message's")
-    row = database.execute("SELECT fields FROM messages WHERE id = ?", (about,)).fetchone()
-    before = row and _load(row[0])
-    after = fold(before, event, number)
-    if not after or after is before:
-        return
-    after = replace(after, bare_offset=offset) if is_bare else after
-    values = {key: value for key, value in vars(after).items() if value != _BLANK[key] or key in ("kind", "status")}
-    database.execute(
-        "INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            *(after.number, after.id, number, todo(after), after.sender, after.to),
-            *(after.sent, after.parent or None, after.status.value, json.dumps(values)),
-        ),
+class _Intake(Intake):
+    """A message's events mostly come close together, so its row is written once for them all."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        super().__init__(database)
+        self._held: dict[str, tuple[Message, int]] = {}  # each with the line that last changed it
+
+    def take(self, event: dict[str, Any], number: int, offset: int) -> None:
+        is_bare = "event" not in event
+        event = bare.as_event(event, number) if is_bare else event
+        name, about = event["event"], event.get("id")
+        if not isinstance(name, str) or not isinstance(about, str):
+            raise ValueError("an event needs a name and an id")
+        if name != "message" and name not in RULES:
+            return  # about something other than a message
+        if not ID.fullmatch(about):
+            raise ValueError("the id is not a message's")
+        before = self._held[about][0] if about in self._held else self._stored(about)
+        after = fold(before, event, number)
+        if after and after is not before:
+            self._held[about] = replace(after, bare_offset=offset) if is_bare else after, number
+        if len(self._held) >= _MOST_HELD:
+            self.store()
+
+    def _stored(self, message: str) -> Message | None:
+        row = self.database.execute("SELECT fields FROM messages WHERE id = ?", (message,)).fetchone()
+        return _load(row[0]) if row else None
+
+    def store(self) -> None:
+        rows = (_row(*each) for each in self._held.values())
+        self.database.executemany("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._held = {}
+
+
+def _row(message: Message, changed: int) -> tuple[object, ...]:
+    values = {key: value for key, value in vars(message).items() if value != _BLANK[key] or key in ("kind", "status")}
+    return (
+        *(message.number, message.id, changed, todo(message), message.sender, message.to),
+        *(message.sent, message.parent or None, message.status.value, json.dumps(values)),
     )
 
 
@@ -94,7 +111,7 @@ class Ledger:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.index = Index(workspace, _TABLES, _take)
+        self.index = Index(workspace, _TABLES, _Intake)
         self.refresh = self.index.refresh
 
     def record(self, *events: dict[str, object]) -> None:
