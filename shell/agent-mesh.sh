@@ -68,6 +68,8 @@ else
   function _agent_mesh_offer { \builtin compgen -W "$(\_agent_mesh shell-init bash --list "$1" 2>/dev/null)" -- "${2-}"; }
 
   function _agent_mesh_complete {
+    \builtin local restore_aliases="$(\builtin shopt -p expand_aliases)"
+    \builtin shopt -u expand_aliases
     \builtin declare -F _shtab_agent_mesh >/dev/null || \builtin eval "$(\_agent_mesh shell-init bash --completions)"
     \builtin local long="$(\_agent_mesh_long_form "${COMP_WORDS[0]}")"
     if [[ -n $long ]]; then
@@ -75,6 +77,7 @@ else
       ((COMP_CWORD += 1))
     fi
     \_shtab_agent_mesh "$@"
+    \builtin eval "$restore_aliases"
   }
   \builtin complete -o bashdefault -F _agent_mesh_complete "${_agent_mesh_programs[@]}"
 fi

@@ -46,12 +46,13 @@ def parser_of(command: str, short: str, about: str) -> argparse.ArgumentParser:
     return parser
 
 
-def actions(parser: argparse.ArgumentParser) -> Callable[[str, object, str], argparse.ArgumentParser]:
+def actions(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentParser]:
     """For a command with actions of its own: a function that adds one, whose handler is then `args.handler`."""
     group = parser.add_subparsers(metavar="ACTION", required=True, prog=parser.prog)
 
-    def add(name: str, handler: object, about: str) -> argparse.ArgumentParser:
-        action = group.add_parser(name, help=about, description=about)
+    def add(name: str, handler: object, about: str, example: str = "") -> argparse.ArgumentParser:
+        epilog = f"example: {parser.prog} {name} {example}".rstrip()
+        action = group.add_parser(name, help=about, description=about[0].upper() + about[1:] + ".", epilog=epilog)
         action.set_defaults(handler=handler)
         add_common_options(action)
         return action

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any, NoReturn
 
-from mesh_core.base.errors import UsageError
+from mesh_core.base.errors import UsageError, suggest
 
 
 class Parser(argparse.ArgumentParser):
@@ -12,6 +12,11 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}\n{self.format_usage()}{self.epilog or ''}".rstrip())
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            choices = [str(each) for each in action.choices]
+            self.error(f"{value!r} is not one of: {', '.join(choices)}.{suggest(str(value), choices)}")
 
 
 def _formatter(prog: str) -> argparse.HelpFormatter:

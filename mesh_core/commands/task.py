@@ -28,7 +28,7 @@ _LISTED = 20
 
 def configure(parser: argparse.ArgumentParser) -> None:
     action = cli.actions(parser)
-    start = action("run", _run, "check a plan whole, and start it")
+    start = action("run", _run, "check a plan whole, and start it", "plan.toml --wait")
     start.add_argument("file", metavar="PLAN", help="a TOML or JSON file, or - for stdin")
     start.add_argument("--dry-run", action="store_true", help="only check it, and print the order")
     start.add_argument("--refuse-checks", action="store_true", help="for an untrusted plan: refuse one with a check")
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         progress.add_wait_options(each)
     listing = action("list", _list, "list the latest plans")
     listing.add_argument("--limit", metavar="N", type=values.count, default=_LISTED, help="how many (default: 20)")
-    add = action("add", _add, "add a step to a plan")
+    add = action("add", _add, "add a step to a plan", "--to codex --after 2 Review the migration")
     add.add_argument("text", metavar="ACTION", nargs="+", help="what to do, in a line")
     add.add_argument("--id", help="the step's id (default: the next number)")
     add.add_argument("--to", metavar="ID", help="who does it (default: any worker of a team, else whoever claims it)")
