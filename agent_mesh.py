@@ -270,6 +270,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             mesh_flags=("--allowedTools=" + ",".join(f"Bash({name} *)" for name in unasked),),
             additions=(
                 Addition(("--append-system-prompt", "{primer}"), unless="^--append-system-prompt"),
+                Addition(variables=hook_variables[1:], when="^--append-system-prompt"),  # then a hook prints it
                 # Hooks by a plugin, since of two --settings only one counts.
                 Addition(("--plugin-dir={hooks}/agent-mesh",)),
             ),

@@ -1,7 +1,9 @@
 """What an agent is given at launch, and that nothing of the user's own is displaced by it."""
 
 import itertools
+import re
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -113,3 +115,14 @@ def test_a_faulty_addition_is_named(mesh):
     mesh.configure(runtimes={"pi": {"additions": [{"unless": "("}]}})
 
     assert "runtimes.pi.additions[1]: '(' is not a regular" in mesh.json("open", "pi", code=1)["error"]
+
+
+def test_the_documented_runtime_launches_and_the_table_has_every_row(mesh):
+    page = (Path(__file__).parent.parent / "docs/runtimes.md").read_text(encoding="utf-8")
+    [table] = re.findall(r"```toml\n(\[runtimes.acme.*?)```", page, re.DOTALL)
+    mesh.stage.install(mesh.bin / "acme")
+    mesh.configure(runtimes={"acme": tomllib.loads(table)["runtimes"]["acme"] | {"screen": {"prompt": "ask> "}}})
+
+    assert mesh.open("acme").start["argv"][:2] == ["chat", "--instructions"]
+    for row in AGENTS:
+        assert f"| {row.tool} | `{row.agent_id}` | {row.tested_version or 'never run'} |" in page

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from mesh_core.base import bus, clock
 from mesh_core.base.files import encode
-from mesh_core.fleet import hook, roster, signals
+from mesh_core.fleet import hook, registry, roster, signals
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.runtime import SignalKeys
 from mesh_core.fleet.signals import Turn
@@ -89,11 +89,11 @@ def _instance(file: str) -> str:
 
 
 def _keys(desk: Desk, instance: str) -> SignalKeys:
-    agent = desk.view and desk.view.instance(instance)
-    known = agent or roster.load(desk.fleet.workspace).get(instance)
-    known_tool = known.tool if known else next((each.tool for each in desk.records if each.instance == instance), "")
-    runtime = desk.fleet.runtimes.get(known_tool)
-    return runtime.signal_keys if runtime else SignalKeys()
+    if desk.view and (agent := desk.view.instance(instance)):
+        return agent.runtime.signal_keys
+    # It is newer than the last look, or there has been no look yet.
+    tool = next((each.tool for each in registry.load(desk.fleet.workspace) if each.instance == instance), "")
+    return desk.fleet.runtimes[tool].signal_keys if tool in desk.fleet.runtimes else SignalKeys()
 
 
 def _message_of(desk: Desk, agent: Agent, turn: Turn) -> Message | None:

@@ -67,19 +67,13 @@ def note_conversation(workspace: Workspace, instance: str, conversation: str) ->
 
 def keep_up(workspace: Workspace, server: str, agents: Sequence[Agent], looked: float) -> None:
     """Take in a discovery that began at `looked`. An agent that ends while its server lives on has quit."""
-    present = [
-        agent
-        for agent in agents
-        if agent.alive and agent.recognised and agent.state is not State.FOREIGN and not agent.option("team")
-    ]
+    running = [agent for agent in agents if agent.alive and agent.recognised and not agent.option("team")]
 
     def updated(known: Roster) -> Roster:
-        unseen = {
-            token: each for token, each in known.items() if each.server not in ("", server) or each.launched >= looked
-        }
-        for agent in present:
+        kept = {token: m for token, m in known.items() if m.server not in ("", server) or m.launched >= looked}
+        for agent in (each for each in running if each.instance in known or each.state is not State.FOREIGN):
             member = known.get(agent.instance) or Member(agent.instance, agent.tool, agent.ordinal)
-            unseen[agent.instance] = replace(member, ordinal=agent.ordinal, server=server)
-        return unseen
+            kept[agent.instance] = replace(member, ordinal=agent.ordinal, server=server)
+        return kept
 
     _change(workspace, updated)

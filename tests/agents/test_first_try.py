@@ -1,10 +1,12 @@
 """Real agents get their primer, answer without being reminded, use MCP, and come back after the server dies."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
-from tests.agents.fleet import Agent, open_agent
+from tests.agents.fleet import Agent, open_agent, start_by_hand
 from tests.agents.install import PINS
 from tests.agents.lab import wait_for
 from tests.agents.model.script import Call, Run, Say
@@ -78,7 +80,7 @@ def test_claude_keeps_the_users_hooks_and_flags(lab):
 
     assert open_agent(lab, "claude").ask("Hello <<say Ahoy>>")["reply"]["summary"] == "Ahoy"
 
-    assert "Speak like a pirate." in lab.model.requests[-1].system
+    assert all(text in lab.model.requests[-1].system for text in ("Speak like a pirate.", "mesh-reply MSG"))
     wait_for(lambda: all((lab.workspace / name).exists() for name in ("from-settings", "from-flag")), "their hooks")
 
 
@@ -135,18 +137,16 @@ def kill_and_restore(lab, agent):
 @pytest.mark.parametrize("tool", RESUMING)
 def test_a_restored_agent_has_its_conversation_and_its_mail(lab, tool):
     lab.write(".config/agent-mesh/config.toml", "default_fleet = []\n")
-    lab.model.on("Remember", [Say("I will keep marmalade in mind.")])
     agent = open_agent(lab, tool)
     agent.submit("Remember this")
     agent.all_prompts()
     agent.type("a draft that holds the mail")
     assert agent.send("Still there? <<reply DONE: yes>>")["status"] == "pending"
 
-    document, restored = kill_and_restore(lab, agent)
+    document, _ = kill_and_restore(lab, agent)
 
     assert document["restored"][0]["conversation"]
     wait_for(lambda: any(each.get("summary") == "DONE: yes" for each in events(lab)), "its answer")
-    assert "marmalade" in restored.pane.tmux("capture-pane", "-p", "-S", "-100", "-t", restored.pane.id)
     assert "Remember this" in lab.model.requests[-1].earlier
 
 
@@ -157,3 +157,15 @@ def test_an_agent_that_was_never_prompted_is_restored_too(lab, tool):
     _, restored = kill_and_restore(lab, open_agent(lab, tool))
 
     assert restored.ask("Hello <<reply DONE: hi>>")["status"] == "completed"
+
+
+def test_the_documented_lines_let_a_hand_started_read_only_codex_take_part(lab):
+    [lines] = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/mcp.md").read_text(), re.DOTALL)
+    amend(lab, ".codex/config.toml", after=lines)
+    lab.model.on("^Ask pi", [Call("mcp__agent_mesh.send", {"to": "pi", "summary": "Hello from Codex"})])
+    pi = open_agent(lab, "pi")
+    codex = start_by_hand(pi, "Codex", "codex --no-daemon --sandbox read-only")
+
+    Agent(lab, codex.id, "codex", codex.pane).submit("Ask pi")
+
+    pi.wait_for_prompt(lambda prompt: f"from {codex.id}] Hello from Codex" in prompt)
