@@ -87,6 +87,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
         paste_limit=800,
         box_share=0.5,
         spare_rows=5,
+        least_rows=3,
         rules=(
             Rule("agents view", blocked, Where.TITLE, r"(^|· )claude agents$"),
             Rule("grey prompt", busy, Where.PROMPT, "❯", tinted=True),

@@ -88,6 +88,15 @@ def test_a_line_that_is_said_to_fit_is_read_back_exactly():
     assert [each.name for each in fitting if not shows_its_paste(each)] == []
 
 
+@pytest.mark.parametrize(("height", "rows"), [(9, 1), (11, 2), (12, 3), (16, 3), (18, 4)])
+def test_claudes_box_keeps_a_few_rows_in_a_short_pane(height, rows):
+    [each] = recordings("claude/draft--paste-190-40x24")
+    screen, row = replace(each.screen, height=height), "x" * 30 + " "
+
+    assert fits_box((row * rows).strip(), screen, each.rules)
+    assert not fits_box((row * (rows + 1)).strip(), screen, each.rules)
+
+
 def test_a_scrolled_box_says_that_text_is_out_of_view():
     for each in recordings("[cp][li]*/draft--paste-700-40x15"):
         box = each.read().box

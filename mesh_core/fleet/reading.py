@@ -15,6 +15,7 @@ from mesh_core.fleet.rules import Rule, ScreenRules, Where
 from mesh_core.fleet.screen import Screen, cell_width
 from mesh_core.fleet.states import State
 
+_FRAME_ROWS = 3  # a box's two borders, and a row of hints
 _VIEWERS = frozenset({"vi", "vim", "nvim", "view", "nano", "pico", "emacs", "hx", "less", "more", "man"})
 _SUSPENDED = re.compile(r"^(zsh: suspended|\[\d+\]\s*[+-]?\s+(\d+ )?(Stopped|suspended))", re.MULTILINE)
 _LAUNCH_ROWS = 4  # a wrapped command line, and nothing drawn yet
@@ -90,8 +91,9 @@ def _box_size(screen: Screen, rules: ScreenRules) -> tuple[int, int]:
     """The columns and rows that the box can fill with text."""
     box = find_box(screen, screen.rows(), rules)
     columns = (box.columns if box else screen.width - 8) - 2  # padding, and a cell for the cursor
-    rows = min(rules.box_rows, int(screen.height * rules.box_share) - rules.spare_rows)
-    return max(1, columns), max(1, rows)
+    share = int(screen.height * rules.box_share)
+    rows = max(share - rules.spare_rows, min(rules.least_rows, share - _FRAME_ROWS), 1)
+    return max(1, columns), min(rules.box_rows, rows)
 
 
 def _parts(screen: Screen, rows: list[str], box: Box | None) -> dict[Where, _Part]:

@@ -64,7 +64,8 @@ class ScreenRules:
     paste_limit: int = 700  # the longest paste, in characters, that is not collapsed
     box_rows: int = 100  # the box scrolls beyond this many rows,
     box_share: float = 0.3  # or beyond this share of the pane's height,
-    spare_rows: int = 0  # less this many rows
+    spare_rows: int = 0  # less this many rows;
+    least_rows: int = 1  # but not under this many, if that share holds them and their frame
 
     rules: tuple[Rule, ...] = ()  # the first that matches decides
     extra_rules: tuple[Rule, ...] = ()  # the user's own, tried first

@@ -16,7 +16,7 @@ from mesh_core.fleet.fleet import Fleet
 
 # Holds a new pane until `launch.start` puts an agent there, and closes it if that never happens.
 PLACEHOLDER = "exec /bin/sleep 30"
-_DETACHED_SIZE = (160, 48)
+_DETACHED_SIZE = (160, 50)
 
 
 @contextlib.contextmanager
