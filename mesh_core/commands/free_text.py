@@ -30,9 +30,10 @@ class Options:
         options, rest = self._leading(words)
         if rest[1:2] == ["--"] and rest[2:]:
             return options, [rest[0], *rest[2:]]
-        trailing, left = self._leading(rest[2:])
+        end = 1 if any(word.startswith("--to=") for word in options) else 2  # then no id comes before the text
+        trailing, left = self._leading(rest[end:])
         known = all(word.partition("=")[0] in (*self._declared, "-h", "--help") for word in trailing)
-        return (options + trailing, rest[:2]) if known and not left and "--" not in rest else (options, rest)
+        return (options + trailing, rest[:end]) if known and not left and "--" not in rest else (options, rest)
 
     def _leading(self, words: list[str]) -> tuple[list[str], list[str]]:
         options, rest = [], list(words)
