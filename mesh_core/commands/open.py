@@ -4,7 +4,7 @@ import argparse
 import time
 from typing import Any
 
-from mesh_core.base.errors import OK, MeshError, NoFleet
+from mesh_core.base.errors import OK, REFUSED, MeshError, NoFleet
 from mesh_core.commands import following, looking
 from mesh_core.commands.context import Context
 from mesh_core.fleet import launch
@@ -32,6 +32,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
         )
     words = ("open", args.tool, *["--new"] * args.new, *(("--", *flags) if flags else ()))
     agent = looking.here_or_relayed(context, lambda: _open(context, args.tool, args.new, flags), *words)
+    if problem := agent.pop("problem", None):
+        return context.fail(problem, REFUSED, agent)
     context.emit(agent, lambda: _say(context, agent))
     return OK
 
@@ -55,9 +57,10 @@ def _open(context: Context, tool: str, new: bool, flags: tuple[str, ...]) -> dic
     instance, reused = capacity.allocate(fleet, request, context.ledger.engaged)
     following.start_dispatcher(context)
     problems = launch.wait_until_ready(fleet, [instance])
-    if problems or not (agent := discover(fleet).instance(instance)):
+    if not (agent := discover(fleet).instance(instance)):
         raise MeshError(problems.get(instance, f"{tool} was closed as soon as it was ready."))
-    return agent.describe() | {"queued": 0, "reused": reused}
+    # One that is left waiting for a person is described too, since it is the caller's once that is settled.
+    return agent.describe() | {"queued": 0, "reused": reused, "problem": problems.get(instance)}
 
 
 def _say(context: Context, agent: dict[str, Any]) -> None:

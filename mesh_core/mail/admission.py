@@ -35,9 +35,10 @@ def admit(message: Message, desk: Desk) -> list[Event]:
         failed = verdict(message.summary) == FAIL
         reason = {"reason": f"{message.sender} answered FAIL"} if failed else {}
         events.insert(0, bus.event("failed" if failed else "completed", request.id, reply=message.id, **reason))
+    owned = request and request.owner  # a plan or a schedule reads its own answers
     if message.to_instance == OPERATOR:
-        events.append(bus.event("delivered", message.id, reason="it is in mesh-inbox"))
-    if request and request.owner:
+        events.append(bus.event("delivered", message.id, reason="" if owned else "it is in mesh-inbox"))
+    if owned:
         events.append(bus.event("read", message.id))
     return events
 

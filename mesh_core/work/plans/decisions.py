@@ -79,6 +79,10 @@ def attempt_failed(plan: Plan, step: Step, problem: str, evidence: str = "", ret
     return Change("step-failed", {step.id: fields | {"status": Status.FAILED, "ended": clock.stamp()}})
 
 
+def opened(plan: Plan, instance: str) -> Change:
+    return Change("plan-opened", head={"agents": plan.head.agents | {instance: clock.stamp()}})
+
+
 def not_started(plan: Plan, step: Step, problem: str) -> Change:
     """No agent could be opened for it, which counts as an attempt."""
     change = attempt_failed(plan, step, problem)

@@ -246,16 +246,13 @@ class Foreman:
                 document = json.loads(ending.output)
             except ValueError:
                 document = {}
-            if instance := document.get("instance"):
-                self.journal.commit(
-                    Change("plan-opened", head={"agents": plan.head.agents | {instance: clock.stamp()}})
-                )
-            else:
-                steps = (step for step in plan.steps.values() if step.status is Status.PENDING and not plan.unmet(step))
-                step = next((each for each in steps if crew.find(desk, each) == Shortage(to_open=tool)), None)
-                if step:
-                    self.journal.commit(decisions.not_started(plan, step, document.get("error", ending.problem)))
-            Run(self._runs / name).remove()
+            if (instance := document.get("instance")) and instance not in plan.head.agents:
+                self.journal.commit(decisions.opened(plan, instance))
+            Run(self._runs / name).remove()  # before a failure is counted, so that a crash cannot count it twice
+            steps = (step for step in plan.steps.values() if step.status is Status.PENDING and not plan.unmet(step))
+            wanting = (step for step in steps if crew.find(desk, step) == Shortage(to_open=tool))
+            if not instance and (step := next(wanting, None)):
+                self.journal.commit(decisions.not_started(plan, step, document.get("error", ending.problem)))
 
     def _tell(self, desk: Desk, key: str, text: str) -> None:
         self._tell_starter(desk, key, f"Plan {self.plan.head.name or self.plan.id}: {text}")

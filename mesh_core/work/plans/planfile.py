@@ -26,7 +26,7 @@ AddressCheck = Callable[[str], str]
 
 
 @dataclass(frozen=True)
-class _WrittenStep:
+class WrittenStep:
     id: str
     action: str
     body: str = ""
@@ -37,7 +37,7 @@ class _WrittenStep:
 
 
 @dataclass(frozen=True)
-class _Written:
+class WrittenPlan:
     steps: tuple[Any, ...] = ()
     name: str = Head.name
     planner: str = Head.planner
@@ -119,7 +119,7 @@ def as_id(value: object) -> object:
 def from_table(table: dict[str, Any]) -> Draft:
     if isinstance(table.get("steps"), dict):
         raise MeshError("steps must be a list. Open each step with [[steps]], in double brackets, and give it an id.")
-    written = schema.build(_Written, _tidied(table))
+    written = schema.build(WrittenPlan, _tidied(table))
     steps, checks, faults = [], dict[str, str](), []
     for number, row in enumerate(written.steps, 1):
         name = as_id(row.get("id")) if isinstance(row, dict) else None
@@ -138,12 +138,12 @@ def from_table(table: dict[str, Any]) -> Draft:
 def _step(row: object) -> tuple[Step, str]:
     if not isinstance(row, dict):
         raise MeshError(f"it must be a table with an id and an action, not {row!r:.60}.")
-    if misplaced := next((key for key in row if hasattr(_Written, key) and not hasattr(_WrittenStep, key)), None):
+    if misplaced := next((key for key in row if hasattr(WrittenPlan, key) and not hasattr(WrittenStep, key)), None):
         raise MeshError(f"{misplaced} is a key of the whole plan. Move it above the first step.")
     needs = row.get("dependencies")
     needs = needs if isinstance(needs, list) else [] if needs in (None, "") else [needs]
     ids = {key: as_id(row[key]) for key in ("id", "to") if key in row} | {"dependencies": list(map(as_id, needs))}
-    written = schema.build(_WrittenStep, _tidied(row | ids))
+    written = schema.build(WrittenStep, _tidied(row | ids))
     if not 0 < len(written.id) <= _LONGEST_ID or not written.id.isprintable() or written.id == REPLAN:
         raise MeshError(f"id must be one line of 1 to {_LONGEST_ID} characters.")
     if not written.action.strip():
