@@ -27,6 +27,7 @@ _USERS_OWN = ("system", "global")
 _PASSED_ON = re.compile(r"(?!GIT_).*|GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH|(AUTHOR|COMMITTER)_(NAME|EMAIL))")
 # No protocol is called "none", so a partial clone fetches nothing, and runs no program to do it.
 _VARIABLES = {"GIT_ALLOW_PROTOCOL": "none", "GIT_EDITOR": ":", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+_OWN_FILTERS_ONLY = ". The mesh runs only the filters that you set with git config --global."
 _SECONDS = 600
 
 
@@ -45,7 +46,8 @@ class Git:
     def run(self, *words: str, stdin: str = "", variables: Mapping[str, str] = {}) -> str:
         status, output, errors = self.attempt(*words, stdin=stdin, variables=variables)
         if status:
-            raise MeshError(f"git {words[0]} failed in {self.tree}: {(errors or output).strip()}")
+            hint = _OWN_FILTERS_ONLY if "filter" in errors else ""
+            raise MeshError(f"git {words[0]} failed: {(errors or output).strip()}{hint}")
         return output.removesuffix("\n")
 
     def paths(self, *words: str, variables: Mapping[str, str] = {}) -> list[str]:

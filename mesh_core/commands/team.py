@@ -32,11 +32,11 @@ _DIALOG_LINES = 15
 
 def configure(parser: argparse.ArgumentParser) -> None:
     action = cli.actions(parser)
-    start = action("start", _start, "start a leader, its workers and a HUD")
+    start = action("start", _start, "start a leader, its workers and a HUD", "docs --workers claude,codex --worktree")
     start.add_argument("name", metavar="NAME", help="the team's name")
     start.add_argument("--workers", metavar="TOOL[:ROLE],...|COUNT", required=True, help="who works in it")
     start.add_argument("--worktree", action="store_true", help="give each worker its own worktree and branch")
-    start.add_argument("--plan", metavar="PLAN", help="a plan to run (default: none; the leader adds steps)")
+    start.add_argument("--plan", metavar="PLAN", help="a plan's file (default: none; the leader adds steps)")
     start.add_argument("--leader", metavar="TOOL", default="", help="start an agent to lead (default: you lead)")
     start.add_argument("--headless", action="store_true", help="workers are one-shot runs, with no panes")
     status = action("status", _status, "show a team, and its plan")
@@ -102,7 +102,7 @@ def _caller(context: Context) -> building.Caller:
                 text += f", and waits for you in window {window} (enter the fleet with ta). It shows:\n{screen}"
             context.notice(text)
 
-    return building.Caller(planning.starter(context), _own_pane(context), on_look)
+    return building.Caller(planning.starter(context), _own_pane(context), context.notice, on_look)
 
 
 def _start(args: argparse.Namespace, context: Context) -> int:

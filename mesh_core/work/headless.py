@@ -38,7 +38,9 @@ def attend(desk: Desk) -> None:
         events = []
         for message in desk.board.queue(instance):
             if not agent:
-                events.append(bus.event("failed", message.id, reason=f"{name} is no longer in the config, or in a running team"))
+                events.append(
+                    bus.event("failed", message.id, reason=f"{name} is no longer in the config, or in a running team")
+                )
             elif room > 0:
                 room -= 1
                 _start(desk, Run(runs / message.id), message, agent, worker.worktree if worker else "")

@@ -25,6 +25,7 @@ class Caller:
 
     starter: orders.Starter
     pane: str  # its pane in the fleet, if it has one
+    tell: Callable[[str], None]
     on_look: Callable[[View, Collection[str]], None]  # is shown the instances that are being waited for
 
 
@@ -59,9 +60,10 @@ def start(fleet: Fleet, team: Team, draft: Draft, caller: Caller) -> Team:
             raise MeshError("\n".join(problems))
     except BaseException as error:
         kept = _roll_back(fleet, teams.find(workspace, team.name) or team, had_fleet)
-        if not isinstance(error, MeshError):
-            raise
         listed = "".join(f"\nKept {what}: {why}." for what, why in kept.items())
+        if not isinstance(error, MeshError):
+            caller.tell(f"team {team.name} was rolled back.{listed}")
+            raise
         raise MeshError(f"team {team.name} could not start, and was rolled back. {error}{listed}") from None
     starter = caller.starter if caller.starter.instance else orders.Starter(team.leader)
     orders.start(Journal(workspace, team.plan), draft, starter, team.name)

@@ -103,7 +103,8 @@ def _members(team: Team, agents: list[Row]) -> list[Row]:
     rows = [each | {"name": teams.LEADER, "role": None} for each in agents if each["instance"] == team.leader]
     for worker in team.workers:
         state = State.STARTING if team.standing is Standing.STARTING else State.EXITED
-        absent = {"id": worker.id, "instance": worker.id, "pane": None, "state": state, "reason": "", "queued": 0}
+        absent = {"id": worker.id, "instance": worker.id, "state": state, "reason": "", "queued": 0}
+        absent |= dict.fromkeys(("ordinal", "window", "target", "pane", "cwd"))
         place = {"worktree": worker.worktree or None, "branch": worker.branch or None}
         own = {"name": worker.name, "tool": worker.tool, "role": worker.role or None}
         rows.append(by_id.get(worker.id, absent) | own | place)
