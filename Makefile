@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap)
 
-.PHONY: demo test lint test-agents test-tmux test-podman chaos programs
+.PHONY: demo test lint test-agents test-tmux test-podman chaos bench programs
 
 demo: .venv/installed
 	@scripts/need-programs tmux
@@ -26,6 +26,12 @@ test-agents: .venv/installed-dev programs
 
 chaos: .venv/installed-dev programs
 	$(BIN)/python -m tests.chaos
+
+# SECTIONS="latency burst" runs only those.
+bench: .venv/installed-dev programs
+	@scripts/need-programs ip:iproute2
+	$(BIN)/python -m benchmarks.install
+	$(BIN)/python -m benchmarks $(SECTIONS)
 
 # The tmux tests again, on the oldest and newest tmux that are supported.
 test-tmux: .venv/installed-dev programs

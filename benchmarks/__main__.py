@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import delivery, dispatcher, fleet, hazards, history
+from benchmarks import delivery, dispatcher, fleet, hazards, history, plan
 from benchmarks.install import PEERS
 from tests.agents.isolation import isolate
 
@@ -20,6 +20,7 @@ SECTIONS = {
     "hazards": hazards.hazards,
     "scale": fleet.scale,
     "body": fleet.body,
+    "plan": plan.chain,
     "idle": dispatcher.idle,
     "year": history.year,
 }

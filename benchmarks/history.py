@@ -64,8 +64,8 @@ def _comparison(name: str, trials: int, *ways: partial) -> tuple[str, ...]:
 def _shows_progress(mesh: Mesh) -> bool:
     shutil.rmtree(mesh.state / "run")
     terminal = mesh.terminal("agent-mesh", "log", "-n", "1")
-    wait_until(lambda: "SUMMARY" in terminal.text)
-    return "Indexing the bus" in terminal.text
+    terminal.wait_for("SUMMARY")
+    return "Indexing the bus" in terminal.output
 
 
 def year(events: int = 1_000_000, notes: int = 100_000, trials: int = 15) -> list[Table]:

@@ -1,0 +1,37 @@
+"""What the plan engine adds to the delivery of a step."""
+
+import json
+import time
+
+from benchmarks import rig
+from benchmarks.report import HEADINGS, Table, duration, times, verdict
+
+
+def _chain(steps: int) -> tuple[float, float]:
+    """Seconds a step: in all, and less the time that the agent took over its turns."""
+    with rig.scratch() as mesh:
+        (agent,) = rig.open_agents(mesh, 1)
+        mesh.stage.on("Do it", reply="DONE: done")
+        rows = [{"id": n, "action": "Do it", "to": agent.id, "dependencies": [n - 1] * bool(n)} for n in range(steps)]
+        (file := mesh.home / "plan.json").write_text(json.dumps(rows))
+        started = time.monotonic()
+        document = json.loads(mesh.spawn("mesh-task", "run", file, "--wait", "--json").communicate()[0])
+        took = time.monotonic() - started
+        assert (document["phase"], len(agent.prompts)) == ("complete", steps)
+        turns = zip(agent.events("prompt"), agent.events("turn_end"), strict=True)
+        return took / steps, (took - sum(end["time"] - start["time"] for start, end in turns)) / steps
+
+
+def chain() -> Table:
+    """A plan whose steps run one after another, on one agent"""
+    (short, short_added), (long, added) = _chain(100), _chain(1000)
+    rows = [
+        ("a step, of 100 and of 1,000", f"{duration(short)} and {duration(long)}", ""),
+        (
+            "less the agent's own turn",
+            f"{duration(short_added)} and {duration(added)}",
+            verdict("under 100 ms", added < 0.1),
+        ),
+        ("growth of a step's cost", times(long / short), verdict("linear (within 20%)", long <= 1.2 * short)),
+    ]
+    return Table(HEADINGS, rows)
