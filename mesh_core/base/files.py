@@ -7,9 +7,9 @@ A whole file is written under a temporary name, synced and renamed: a reader see
 from __future__ import annotations
 
 import fcntl
+import json
 import os
 import stat
-from _json import encode_basestring
 
 from mesh_core.base.errors import MeshError
 
@@ -98,16 +98,12 @@ class Folder:
 
     def read_json(self, name: str) -> Any:
         """None if there is no such file."""
-        import json
-
         try:
             return json.loads(self.read(name))
         except FileNotFoundError:
             return None
 
     def write_json(self, name: str, value: object) -> None:
-        import json
-
         self.write(name, encode(json.dumps(value, ensure_ascii=False, indent=1) + "\n"))
 
     def names(self) -> list[str]:
@@ -165,23 +161,6 @@ class Descriptor:
 def encode(text: str) -> bytes:
     """Arguments and JSON can both carry lone surrogates, which UTF-8 cannot."""
     return text.encode(errors="replace")
-
-
-def json_line(value: object) -> str:
-    """What `json.dumps(value, ensure_ascii=False)` gives. Importing `json` would add a fifth to a delivery's time."""
-    if isinstance(value, str):
-        return encode_basestring(value)
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{encode_basestring(key)}: {json_line(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(json_line, value)) + "]"
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    if isinstance(value, int):
-        return str(value)
-    import json
-
-    return json.dumps(value)
 
 
 def _make_folder(parent: int, name: str) -> bool:

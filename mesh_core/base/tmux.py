@@ -69,6 +69,11 @@ class Tmux:
             return found
         raise NoTmux
 
+    @property
+    def own_pane(self) -> str:
+        """The pane that this process runs in, if that is one of this server's."""
+        return os.environ.get("TMUX_PANE", "") if os.environ.get("TMUX", "").rsplit(",", 2)[0] == self.socket else ""
+
     def run(self, *lines: str) -> str:
         try:
             done = subprocess.run(

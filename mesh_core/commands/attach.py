@@ -35,7 +35,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     ]
     for notice in notices:
         context.notice(notice)
-    inside = os.environ.get("TMUX", "").rsplit(",", 2)[0] == fleet.tmux.socket
+    inside = bool(fleet.tmux.own_pane)
     if context.json or not sys.stdin.isatty():
         document = discover.status(context) | {
             "restored": [_describe(each) for each in restored.members],

@@ -1,10 +1,9 @@
 """agent-mesh cancel"""
 
 import argparse
-import contextlib
 
 from mesh_core.base import bus
-from mesh_core.base.errors import OK, MeshError, Unreachable
+from mesh_core.base.errors import OK, MeshError
 from mesh_core.commands import following
 from mesh_core.commands.context import Context
 from mesh_core.mail.message import HEADLESS, QUEUED, Status
@@ -21,8 +20,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     before = ledger.get(args.message)
     if before.status in (*QUEUED, Status.UNCONFIRMED) or before.awaits_reply:
         ledger.record(bus.event("cancelled", before.id, reason="it was withdrawn"))
-        with contextlib.suppress(Unreachable):
-            following.start_dispatcher(context)
+        following.nudge_dispatcher(context)
     message = ledger.get(args.message)
     if message.status is not Status.CANCELLED:
         raise MeshError(f"{message.id} is already {message.status}, so there is nothing to withdraw.")

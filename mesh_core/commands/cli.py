@@ -47,7 +47,7 @@ def parser_of(command: str, short: str, about: str) -> argparse.ArgumentParser:
 
 
 def actions(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentParser]:
-    """For a command with actions of its own: a function that adds one, whose handler is then `args.handler`."""
+    """For a command with actions of its own: a function that adds one, for `run_action` to call."""
     group = parser.add_subparsers(metavar="ACTION", required=True, prog=parser.prog)
 
     def add(name: str, handler: object, about: str, example: str = "") -> argparse.ArgumentParser:
@@ -58,6 +58,10 @@ def actions(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentP
         return action
 
     return add
+
+
+def run_action(args: argparse.Namespace, context: Context) -> int:
+    return int(args.handler(args, context))
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:

@@ -24,6 +24,12 @@ def start_dispatcher(context: Context) -> None:
         supervisor.ensure_running(upkeep.load_fleet(context.workspace, context.catalog, context.socket_option))
 
 
+def nudge_dispatcher(context: Context) -> None:
+    """For a command that has done its part, and can go on without one."""
+    with contextlib.suppress(Unreachable):
+        start_dispatcher(context)
+
+
 def own_mailbox(context: Context) -> str:
     from mesh_core.fleet import identity, registry
 
@@ -57,15 +63,11 @@ def after_posting(context: Context, ids: Sequence[str], several: bool, wait: boo
 def for_answers(context: Context, ids: Sequence[str], several: bool, seconds: float | None) -> int:
     """Until each is answered, or one is stalled, or mail comes for the waiter."""
     ledger, mailbox = context.ledger, own_mailbox(context)
-
-    def revive() -> None:
-        with contextlib.suppress(Unreachable):
-            start_dispatcher(context)
-
+    seconds = WAIT_SECONDS if seconds is None else seconds
     ledger.refresh()
     began = ledger.index.line
     with waiting.lock_mailbox(context.workspace, mailbox):
-        for messages in waiting.watch(ledger, ids, WAIT_SECONDS if seconds is None else seconds, revive):
+        for messages in waiting.watch(ledger, ids, seconds, lambda: nudge_dispatcher(context)):
             mail = [each for each in waiting.mail_for(ledger, mailbox) if _interrupts(each, ids, began)]
             unfinished = [each for each in messages if not waiting.is_finished(each)]
             if mail or not unfinished or any(map(waiting.is_stalled, unfinished)):

@@ -1,10 +1,9 @@
 """What `task`, `team` and `hud` share: reading a plan, finding one, and knowing who asks."""
 
-import sys
 from typing import Any
 
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable, suggest
-from mesh_core.commands import discover, following
+from mesh_core.commands import discover, following, posting
 from mesh_core.commands.context import Context
 from mesh_core.fleet import discovery, registry, teams
 from mesh_core.fleet.registry import Record
@@ -20,18 +19,13 @@ from mesh_core.work.teams.overview import Overview
 
 def read(context: Context, path: str, crew: Crew) -> Draft:
     """A plan from a file, or from stdin for `-`, checked whole."""
-    limit, name = context.fleet.settings.limits.body_bytes, "the plan on stdin" if path == "-" else path
+    text, agents = posting.read_text(path, context), present(context)
     try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise MeshError(f"cannot read the plan {path}: {error.strerror}. Check the path.") from None
-    agents = present(context)
-    try:
-        draft = orders.validated(crew, planfile.parse(planfile.decode(data, limit)), agents)
+        draft = orders.validated(crew, planfile.parse(text), agents)
         if not draft.steps and not crew.plan.seal.team:
             raise MeshError("it has no steps. Add a [[steps]] table with an id, an action and a to.")
     except MeshError as error:
+        name = "the plan on stdin" if path == "-" else path
         raise MeshError(f"{name} cannot be run, and nothing was sent:\n{error}") from None
     return draft
 

@@ -1,4 +1,4 @@
-"""What `send` and `reply` share: reading a message's text, and putting it on the bus."""
+"""Reading the text that a command is given, and putting a message on the bus."""
 
 from __future__ import annotations
 
@@ -22,32 +22,31 @@ def add_body_options(parser: argparse.ArgumentParser) -> None:
 
 
 def read_body(args: argparse.Namespace, context: Context) -> str:
-    """Reads no more than the limit allows."""
-    if not args.body_file and not args.body:
-        return ""
-    limit = context.fleet.settings.limits.body_bytes
-    name = "the body" if not args.body_file else "stdin" if args.body_file == "-" else args.body_file
+    if args.body_file:
+        return read_text(args.body_file, context)
+    return _as_text(os.fsencode(args.body), "the body", context) if args.body else ""
+
+
+def read_text(path: str, context: Context) -> str:
+    """A file, or stdin for `-`. It reads no more than the limit allows."""
+    name = "stdin" if path == "-" else path
     try:
-        if not args.body_file:
-            data = os.fsencode(args.body)
-        else:
-            with open(
-                sys.stdin.fileno() if args.body_file == "-" else name, "rb", closefd=args.body_file != "-"
-            ) as file:
-                data = file.read(limit + 1)
-        if len(data) > limit:
-            raise MeshError(
-                f"{name} is over {limit} bytes (limits.body_bytes); nothing was sent. Send its path instead."
-            )
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(context.fleet.settings.limits.body_bytes + 1)
+    except OSError as error:
+        raise MeshError(f"cannot read {name}: {error.strerror}; nothing was sent. Check the path.") from None
+    return _as_text(data, name, context)
+
+
+def _as_text(data: bytes, name: str, context: Context) -> str:
+    if len(data) > (limit := context.fleet.settings.limits.body_bytes):
+        raise MeshError(
+            f"{name} is over {limit} bytes (limits.body_bytes); nothing was sent. Give a long text by its path instead."
+        )
+    try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise MeshError(
-            f"{name} is not UTF-8 text; nothing was sent. Save it as UTF-8, or name the file in the message."
-        ) from None
-    except OSError as error:
-        raise MeshError(
-            f"cannot read --body-file {name}: {error.strerror}; nothing was sent. Check the path."
-        ) from None
+        raise MeshError(f"{name} is not UTF-8 text; nothing was sent. Save it as UTF-8.") from None
 
 
 def require_text(summary: str, example: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from mesh_core.base import clock
-from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, Unreachable
+from mesh_core.base.errors import NO_ANSWER, OK, REFUSED
 from mesh_core.commands import following, output, values
 from mesh_core.commands.context import Context
 from mesh_core.mail import waiting
@@ -77,8 +77,7 @@ def wait(context: Context, journal: Journal, seconds: float | None) -> None:
             while _is_going(journal.read()) and (seconds is None or time.monotonic() - began < seconds):
                 if time.monotonic() - drawn >= _REDRAW_SECONDS:
                     drawn = time.monotonic()
-                    with contextlib.suppress(Unreachable):
-                        following.start_dispatcher(context)
+                    following.nudge_dispatcher(context)
                     show(journal.plan)
                 time.sleep(0.05)
     except KeyboardInterrupt:

@@ -1,8 +1,6 @@
 """agent-mesh task"""
 
 import argparse
-import contextlib
-from collections.abc import Callable
 
 from mesh_core.base import clock
 from mesh_core.base.errors import OK, MeshError, Unreachable, UsageError
@@ -54,9 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         each.add_argument("--plan", metavar="PLAN", help=_PLAN)
 
 
-def run(args: argparse.Namespace, context: Context) -> int:
-    handler: Callable[[argparse.Namespace, Context], int] = args.handler
-    return handler(args, context)
+run = cli.run_action
 
 
 def _run(args: argparse.Namespace, context: Context) -> int:
@@ -113,15 +109,10 @@ def _show(args: argparse.Namespace, context: Context, journal: Journal) -> int:
     return progress.exit_status(journal.plan)
 
 
-def _nudge(context: Context) -> None:
-    with contextlib.suppress(Unreachable):
-        following.start_dispatcher(context)
-
-
 def _status(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
     if not journal.plan.head.ended:
-        _nudge(context)
+        following.nudge_dispatcher(context)
     return _show(args, context, journal)
 
 
@@ -135,7 +126,7 @@ def _resume(args: argparse.Namespace, context: Context) -> int:
 def _cancel(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
     withdrawn = [context.ledger.find(token) for token in orders.cancel(journal, context.ledger)]
-    _nudge(context)
+    following.nudge_dispatcher(context)
     text = f"Cancelled {journal.id}. To take it up again: mesh-task resume {journal.id}"
     if reached := sorted({each.to for each in withdrawn if each and each.line}):
         text += f"\nA step had been typed, so these may still be at work: {', '.join(reached)}."
@@ -165,7 +156,7 @@ def _add(args: argparse.Namespace, context: Context) -> int:
     row: dict[str, object] = {"id": args.id, "action": " ".join(args.text), "body": posting.read_body(args, context)}
     row |= {"to": args.to or planfile.ANYONE, "dependencies": args.after}
     step = orders.add(journal, crew_of(context.fleet, journal.plan), row, planning.present(context))
-    _nudge(context)
+    following.nudge_dispatcher(context)
     document = report.describe_step(journal.plan, step, context.ledger) | {"plan": journal.id}
     context.emit(document, f"Added step {step.id} to plan {journal.id}.")
     return OK
@@ -174,7 +165,7 @@ def _add(args: argparse.Namespace, context: Context) -> int:
 def _claim(args: argparse.Namespace, context: Context) -> int:
     journal, (claimer, record) = planning.find(context, args.plan), _claimer(context, args.claimer)
     step = orders.claim(journal, crew_of(context.fleet, journal.plan), args.step, claimer, record)
-    _nudge(context)
+    following.nudge_dispatcher(context)
     context.ledger.refresh()
     text = f"Step {step.id} is yours. It comes as a message, once your worktree holds its dependencies' work."
     if step.stage is Stage.WORKING:

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 import os
 import signal
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -49,9 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         progress.add_wait_options(each)
 
 
-def run(args: argparse.Namespace, context: Context) -> int:
-    handler: Callable[[argparse.Namespace, Context], int] = args.handler
-    return handler(args, context)
+run = cli.run_action
 
 
 def _named(context: Context, name: str | None) -> Team:
@@ -82,11 +80,6 @@ def _in_charge(context: Context, name: str) -> Iterator[None]:
                 signal.signal(number, handler)
 
 
-def _own_pane(context: Context) -> str:
-    socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
-    return os.environ.get("TMUX_PANE", "") if socket == context.fleet.tmux.socket else ""
-
-
 def _caller(context: Context) -> building.Caller:
     shown: dict[str, State] = {}
 
@@ -102,7 +95,7 @@ def _caller(context: Context) -> building.Caller:
                 text += f", and waits for you in window {window} (enter the fleet with ta). It shows:\n{screen}"
             context.notice(text)
 
-    return building.Caller(planning.starter(context), _own_pane(context), context.notice, on_look)
+    return building.Caller(planning.starter(context), context.fleet.tmux.own_pane, context.notice, on_look)
 
 
 def _start(args: argparse.Namespace, context: Context) -> int:
@@ -126,7 +119,7 @@ def _start(args: argparse.Namespace, context: Context) -> int:
     following.start_dispatcher(context)
     if not args.plan and not policy.leader_tool:
         context.notice(papers.for_leader(team))
-    if team.window and not _own_pane(context):
+    if team.window and not context.fleet.tmux.own_pane:
         context.notice(f"to watch, enter the fleet with ta, and go to window team-{team.name}.")
     return _show(args, context, team)
 
@@ -209,7 +202,7 @@ def _stop(args: argparse.Namespace, context: Context) -> int:
     name = _named(context, args.name).name
     with _in_charge(context, name):
         team = teams.get(context.workspace, name)
-        removed, kept = ending.stop(context.fleet, team, context.ledger, _own_pane(context))
+        removed, kept = ending.stop(context.fleet, team, context.ledger, context.fleet.tmux.own_pane)
     bus.wake(context.workspace)
     lines = [f"Stopped team {name}.", *(f"Kept {what}: {why}." for what, why in kept.items())]
     if kept and team.policy.worktrees:

@@ -13,3 +13,6 @@ class State(StrEnum):
     EXITED = "exited"  # the pane is dead, or back at its shell
     FOREIGN = "foreign"  # working in a folder outside this workspace
     UNKNOWN = "unknown"  # no rule understands the screen
+
+
+NEEDS_A_PERSON = (State.BLOCKED, State.LIMITED, State.FOREIGN)

@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from mesh_core.base import bus
 from mesh_core.base.files import Descriptor
 from mesh_core.base.workspace import Workspace, digest
+from mesh_core.fleet.states import NEEDS_A_PERSON
 from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import OPERATOR, QUEUED, Kind, Message, Status
 
 NO_FLEET = "no fleet"  # as a hold
-STALLED = ("blocked", "limited", "foreign", "unanswered", NO_FLEET)
+STALLED = (*NEEDS_A_PERSON, "unanswered", NO_FLEET)
 _REVIVE_SECONDS = 0.5
 
 

@@ -147,7 +147,7 @@ def test_an_interrupted_start_rolls_back_but_keeps_what_a_worker_has_made(mesh):
         (("fix", "--workers", "codex,gemini"), "gemini is not installed"),
         (("fix", "--workers", "plain", "--headless"), "no one-shot form"),
         (("../fix", "--workers", "1"), "cannot be a team's name"),
-        (("fix", "--workers", "1", "--plan", "absent.toml"), "cannot read the plan"),
+        (("fix", "--workers", "1", "--plan", "absent.toml"), "cannot read absent.toml"),
     ],
 )
 def test_a_bad_start_is_refused_before_anything_is_made(mesh, words, said):

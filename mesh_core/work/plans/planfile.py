@@ -62,15 +62,6 @@ class Draft:
     faults: tuple[str, ...] = ()  # of single steps; `validate` reports them with the rest
 
 
-def decode(data: bytes, limit: int) -> str:
-    if len(data) > limit:
-        raise MeshError(f"it is over {limit} bytes (limits.body_bytes). Put long text in files, and name them.")
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise MeshError("it is not UTF-8. Save it as UTF-8.") from None
-
-
 def parse(text: str) -> Draft:
     """TOML or JSON. Numbers with a point are kept as written, so that steps 1.1 and 1.10 stay apart."""
     try:

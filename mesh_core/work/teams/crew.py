@@ -7,7 +7,7 @@ from mesh_core.fleet import teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.registry import Record
-from mesh_core.fleet.states import State
+from mesh_core.fleet.states import NEEDS_A_PERSON, State
 from mesh_core.fleet.teams import LEADER, Team, Worker
 from mesh_core.mail import notes
 from mesh_core.mail.desk import Desk
@@ -20,7 +20,6 @@ from mesh_core.work.teams.chores import Chore
 
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _LONGEST_TITLE = 72
-_NEEDS_A_PERSON = (State.BLOCKED, State.LIMITED, State.FOREIGN)
 
 
 def crew_of(fleet: Fleet, plan: Plan) -> Crew:
@@ -94,7 +93,7 @@ class TeamCrew(Crew):
             return Taker(free[0].id, HEADLESS + free[0].id)
         if free and desk.view:
             return Taker(free[0].id, living[free[0].id].instance, desk.view.server)
-        stuck = [living[each.id] for each in meant if each.id in living and living[each.id].state in _NEEDS_A_PERSON]
+        stuck = [living[each.id] for each in meant if each.id in living and living[each.id].state in NEEDS_A_PERSON]
         return Shortage(f"{stuck[0].id} is {stuck[0].state}: {stuck[0].reason}" if len(stuck) == len(meant) else "")
 
     def _in_turn(self, step: Step, workers: list[Worker]) -> list[Worker]:

@@ -7,7 +7,7 @@ from typing import Any
 from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
-from mesh_core.fleet.states import State
+from mesh_core.fleet.states import NEEDS_A_PERSON, State
 from mesh_core.fleet.teams import Standing, Team
 from mesh_core.mail import ages
 from mesh_core.mail.ledger import Ledger
@@ -17,7 +17,6 @@ from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Status
 
 Row = dict[str, Any]
-_STUCK = (State.BLOCKED, State.LIMITED, State.FOREIGN)
 _FAILURES_NAMED = 5
 
 
@@ -39,7 +38,7 @@ class Overview:
         self._seen = {each["instance"]: self._seen[each["instance"]] for each in rows}
         for row in rows:
             held = next((each for each in mail if each.to_instance == row["instance"] and _needs_a_person(each)), None)
-            if row["state"] in _STUCK or held:
+            if row["state"] in NEEDS_A_PERSON or held:
                 needs.append(held.reason if held else f"{row['id']} is {row['state']}: {row['reason']}")
         gone = [row["id"] for row in rows if row["state"] == State.EXITED]
         if team and gone and team.standing is Standing.RUNNING:
