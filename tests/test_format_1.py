@@ -57,6 +57,8 @@ def test_the_fleet_is_restored_and_its_queued_mail_is_delivered(stored):
 
 def test_a_half_done_plan_is_resumed_with_its_check(stored):
     stored.stage.on("Do ", reply="DONE: ok")
+    for seal in stored.home.glob(".local/state/agent-mesh/*/plans/*/seal.json"):  # its PATH was another machine's
+        seal.write_text(json.dumps(json.loads(seal.read_text()) | {"path": stored.env["PATH"]}))
 
     plan = stored.json("task", "resume", "half-done", "--wait")
 
