@@ -3,7 +3,7 @@
 - One dispatcher serves a workspace, and only it types.
 - A round reads the bus, looks at the fleet, and lets each part take one step. No part waits.
 - All that matters is on the bus, on the panes or in files, so a dispatcher may be killed at any moment.
-- A part that fails is logged, and the others go on.
+- A part that fails is logged, and the others go on. The operator is told of a fault that nobody foresaw.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from mesh_core.dispatch.beats import Beats
 from mesh_core.dispatch.courier import Courier
 from mesh_core.dispatch.followup import FollowUp
 from mesh_core.dispatch.relay import Relay
-from mesh_core.dispatch.seat import Seat
+from mesh_core.dispatch.seat import LOG, Seat
 from mesh_core.dispatch.supervisor import Mode
 from mesh_core.dispatch.turns import Turns
 from mesh_core.dispatch.upkeep import Upkeep
@@ -87,7 +87,13 @@ class Dispatcher:
             yield
         except Exception as error:
             self.faulted = True
-            self.seat.log(str(error) if isinstance(error, MeshError | OSError) else traceback.format_exc())
+            if isinstance(error, MeshError | OSError):
+                self.seat.log(str(error))
+                return
+            self.seat.log(trace := traceback.format_exc())
+            with contextlib.suppress(Exception):  # the fault may be on this path too
+                log = self.desk.fleet.workspace.run.path(LOG)
+                self.desk.send(trace, f"The dispatcher has a fault, which may hold mail up: {error!r:.200}. See {log}")
 
     def _round(self) -> None:
         desk = self.desk
