@@ -3,6 +3,7 @@
 from typing import Any
 
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable, suggest
+from mesh_core.base.processes import server_is_alive
 from mesh_core.commands import discover, following, posting
 from mesh_core.commands.context import Context
 from mesh_core.fleet import discovery, registry, teams
@@ -47,8 +48,11 @@ def caller(context: Context) -> Record | None:
 
 
 def own_team(context: Context) -> Team | None:
-    asking = caller(context)
-    return teams.of_member(context.workspace, asking.id, asking.instance) if asking else None
+    """Of an agent, or of a person at a leader's shell."""
+    if asking := caller(context):
+        return teams.of_member(context.workspace, asking.id, asking.instance)
+    led = (each for each in teams.running(context.workspace) if each.leader_pane and server_is_alive(each.server))
+    return next((each for each in led if each.leader_pane == context.fleet.tmux.own_pane), None)
 
 
 def glance(context: Context, overview: Overview, team: Team | None) -> dict[str, Any]:
@@ -75,9 +79,11 @@ def find(context: Context, name: str | None) -> Journal:
     if not stored:
         raise MeshError("there is no plan in this workspace. To start one: mesh-task run PLAN.toml")
     if not name:
-        running = sorted({*journal.active(workspace), *(each.plan for each in teams.running(workspace))} & {*stored})
+        of_teams = {each.plan: each.name for each in teams.running(workspace)}
+        running = sorted({*journal.active(workspace), *of_teams} & {*stored})
         if len(running) > 1:
-            raise MeshError(f"several plans are running. Name one: {', '.join(running)}.")
+            choices = ", ".join(of_teams.get(each, each) for each in running)
+            raise MeshError(f"several plans are running. Name one (for add and claim, with --plan): {choices}.")
         name = (running or stored)[-1]
     if name in stored:
         return _loaded(Journal(workspace, name))

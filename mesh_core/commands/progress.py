@@ -43,7 +43,7 @@ def _row(step: Document) -> tuple[object, ...]:
     took = (clock.seconds(step["ended"]) if step["ended"] else time.time()) - clock.seconds(step["started"] or "")
     after = ", ".join(step["dependencies"])
     after = after if len(after) <= _LONGEST_CELL else f"{after[: _LONGEST_CELL - 5]}… ({len(step['dependencies'])})"
-    what = (step["reason"] or step["action"]).partition("\n")[0][:200]
+    what = output.clipped((step["reason"] or step["action"]).partition("\n")[0])
     agent = step["agent"] or step["to"] or "-"
     return (
         step["id"],

@@ -1,6 +1,7 @@
 """agent-mesh task"""
 
 import argparse
+import contextlib
 
 from mesh_core.base import clock
 from mesh_core.base.errors import OK, MeshError, Unreachable, UsageError
@@ -66,8 +67,16 @@ def _run(args: argparse.Namespace, context: Context) -> int:
     if args.dry_run:
         return _print_order(context, draft)
     posting.prepare(context)
+    _mention_namesakes(context, draft.settings["name"])
     orders.start(journal, draft, planning.starter(context))
     return _carry_on(args, context, journal)
+
+
+def _mention_namesakes(context: Context, name: str) -> None:
+    for other in journals.active(context.workspace) if name else ():
+        with contextlib.suppress(MeshError, FileNotFoundError):
+            if Journal(context.workspace, other).read().head.name == name:
+                context.notice(f"plan {other} has the same name, and runs on. To end it: mesh-task cancel {other}")
 
 
 def _print_order(context: Context, draft: Draft) -> int:
@@ -143,7 +152,8 @@ def _list(args: argparse.Namespace, context: Context) -> int:
             context.notice(str(error))
             continue
         done = f"{plan['counts']['completed']}/{sum(plan['counts'].values())}"
-        rows.append((name, clock.local(plan["started"]), plan["phase"], done, plan["name"]))
+        team = f"team {plan['team']}{', stopped' * bool(plan['paused'])}" if plan["team"] else ""
+        rows.append((name, clock.local(plan["started"]), plan["phase"], done, team or plan["name"]))
     none = "No plans. To start one: mesh-task run PLAN.toml"
     context.emit(
         {"plans": plans}, (lambda: output.table(("PLAN", "STARTED", "PHASE", "DONE", "NAME"), rows)) if rows else none

@@ -149,7 +149,9 @@ def _show(args: argparse.Namespace, context: Context, team: Team) -> int:
         if document["plan"] and document["plan"]["steps"]:
             output.say("")
             progress.draw(document["plan"])
-        if team.policy.worktrees and document["phase"] is Phase.COMPLETE and team.standing is Standing.RUNNING:
+        if team.standing is Standing.STOPPED:
+            output.say(f"The team is stopped. To start it again: mesh-team resume {team.name}")
+        elif team.policy.worktrees and document["phase"] is Phase.COMPLETE:
             output.say(f"To bring the work into your tree: mesh-team merge {team.name}")
 
     context.emit(document, draw)
@@ -192,7 +194,7 @@ def _merge(args: argparse.Namespace, context: Context) -> int:
     lines = [f"Merged {', '.join(merge.merged)}." if merge.merged else "There was nothing to merge."]
     lines += [f"Not committed, so not merged, in {who}: {trees.some(files)}" for who, files in merge.left.items()]
     if document["phase"] is not Phase.COMPLETE:
-        lines.append(f"The plan is not complete: it is in {document['phase']}.")
+        lines.append(f"The plan is not complete; its phase is {document['phase']}.")
     result = {"commit": merge.commit, "merged": merge.merged, "conflicts": [], "uncommitted": merge.left}
     context.emit(document | result, "\n".join(lines))
     return OK
@@ -206,10 +208,11 @@ def _stop(args: argparse.Namespace, context: Context) -> int:
     bus.wake(context.workspace)
     lines = [f"Stopped team {name}.", *(f"Kept {what}: {why}." for what, why in kept.items())]
     if kept and team.policy.worktrees:
-        lines.append(
-            f"To take its commits: mesh-team merge {name}. To discard a worktree: git worktree remove --force PATH. "
-            "Then stop the team again."
-        )
+        lines += [
+            f"To take a worker's files, commit them in its worktree, and: mesh-team merge {name}. To take an "
+            "unfinished step: git merge BRANCH.",
+            "To discard: git worktree remove --force PATH, or git branch -D BRANCH. Then stop the team again.",
+        ]
     result = {"removed": removed, "kept": [{"what": what, "why": why} for what, why in kept.items()]}
     context.emit(_document(context, team) | result, "\n".join(lines))
     return OK

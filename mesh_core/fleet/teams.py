@@ -107,7 +107,8 @@ def full_address(workspace: Workspace, address: str, sender: str, instance: str,
     if form["team"]:
         team = find(workspace, form["team"])
     elif not (team := of_member(workspace, sender, instance)):
-        if len(teams := running(workspace)) > 1:
+        teams = [each for each in running(workspace) if address == LEADER or each.worker(address)]
+        if len(teams) > 1:
             choices = ", ".join(f"{each.name}-{address}" for each in teams)
             raise MeshError(f"several teams are running, so say whose {address} you mean: {choices}.")
         team = teams[0] if teams else None

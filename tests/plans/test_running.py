@@ -82,6 +82,23 @@ def test_a_failed_check_sends_its_output_back_to_the_same_agent(mesh):
     assert sorted(len(each.prompts) for each in mesh.stage.all()) == [0, 2]
 
 
+def test_whoever_started_a_plan_sees_what_its_failed_check_printed(mesh):
+    with_headless_agent(mesh)
+    mesh.stage.on("Do a", reply="DONE: ok")
+
+    plan = run(mesh, step("a", "bot", check="pytset -q"), retries=0, code=1)
+
+    assert "pytset" in plan["outcome"] and "not found" in plan["outcome"]
+
+
+def test_a_second_plan_with_a_running_ones_name_is_pointed_out(mesh):
+    first = start(mesh, step("a", "anyone"), name="nightly")
+
+    again = mesh.run("task", "run", write_plan(mesh, step("a", "anyone"), name="nightly"))
+
+    assert again.code == 0 and f"mesh-task cancel {first}" in again.err
+
+
 def test_retries_back_off_and_run_out_then_dependents_are_blocked_and_the_starter_is_told(mesh):
     claude = mesh.open("claude")
     mesh.stage.on("Do a", reply="FAIL: no database")

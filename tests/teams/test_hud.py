@@ -1,5 +1,7 @@
 """The HUD, in a real 80 by 10 pane."""
 
+import re
+
 from rich.cells import cell_len
 
 from mesh_core.commands.hud import lines
@@ -25,7 +27,7 @@ def test_what_needs_a_person_comes_first_and_chinese_text_fits_without_colour(me
 
     need, summary, one, two = wait_until(drawn)
 
-    assert need.startswith("! fix-worker-2 is blocked")
+    assert re.fullmatch(r"! fix-worker-2 is blocked.*, in window \d *", need)
     assert summary.startswith("fix  team-exec  2 running, 1 waiting | 1 queued")
     assert one.split()[:3] == ["worker-1", "codex", "busy"] and "遷移: 遷移[bold]資料庫" in one and cell_len(one) <= 80
     assert cell_len(one[: one.index("busy")]) == cell_len(two[: two.index("blocked")])

@@ -1,5 +1,7 @@
 """A team at work: steps, mail, and coming back after a death."""
 
+import re
+
 from tests.plans.support import note, outcomes, replan, step, steps_of, wait_for_step
 from tests.support.machine import kill
 from tests.support.waiting import wait_until
@@ -53,6 +55,7 @@ def test_a_worker_killed_mid_step_has_it_finished_by_another_and_resume_brings_i
     assert len(tracked(mesh)) == 2 and "half.txt" not in tracked(mesh)
     [aside] = [each["what"] for each in mesh.json("team", "stop")["kept"]]
     assert tracked(mesh, aside) == ["half.txt"]
+    assert f"git merge {aside}" in mesh.run("inbox").out
 
 
 def test_resume_rebuilds_a_team_whose_server_was_killed(mesh):
@@ -170,3 +173,47 @@ def test_a_busy_worker_may_claim_a_step_which_comes_once_its_tree_is_ready(mesh)
 
     assert mesh.json("team", "status", *WAIT)["phase"] == "complete"
     assert tracked(mesh, "mesh/fix/worker-1") == ["claimed"]
+
+
+def test_a_workers_question_that_holds_up_a_step_is_put_before_the_person(mesh):
+    mesh.stage.on("Look into", forward=("leader", "Which database?"))
+    mesh.stage.on("Use pg", run='mesh-reply "$(cat asked)" "DONE: looked"')
+    mesh.stage.on("Do a", reply="DONE: ok")
+    start(mesh, "pi")
+    (mesh.workspace / "asked").write_text(mesh.send("worker-1", "Look into it")["id"])
+    mesh.json("task", "add", "Do a")
+
+    reason = wait_for_step(mesh, "fix", "1", reason="Which database?")["reason"]
+
+    assert mesh.json("hud", "fix")["needs"] == [reason]
+    mesh.json("reply", re.search(r"mesh-reply (\w+)", reason)[1], "Use pg")
+    assert mesh.json("team", "status", *WAIT)["phase"] == "complete"
+
+
+def test_a_conflict_between_dependencies_is_settled_in_the_leaders_tree(mesh):
+    for name in "ab":
+        mesh.stage.on(f"Do {name}", run=f"echo {name} > f.txt", reply="DONE: ok")
+    mesh.stage.on("Do c", reply="DONE: ok")
+    steps = step("a", "worker-1"), step("b", "worker-2"), step("c", None, ["a", "b"], check="grep -q both f.txt")
+    team = start(mesh, "claude,pi", "--headless", "--worktree", *WAIT, steps=steps, retries=0, code=1)
+    reason = steps_of(team["plan"])["c"]["reason"]
+    assert "conflicts in f.txt" in reason
+
+    for commit in re.findall(r"\b[0-9a-f]{12}\b", reason):
+        mesh.execute("git", "merge", commit)
+    (mesh.workspace / "f.txt").write_text("both\n")
+    mesh.git("commit", "-qam", "Settle it")
+
+    assert mesh.json("task", "resume", "fix", *WAIT)["phase"] == "complete"
+
+
+def test_among_several_teams_a_leaders_shell_means_its_own(mesh):
+    start(mesh, "pi,pi")
+    leader = start(mesh, "pi", name="other")["leader"]["pane"]
+    assert "--plan" in (error := mesh.json("task", "add", "Where?", code=1)["error"]) and "other" in error
+
+    mesh.type_line(leader, "mesh-task add Here")
+
+    wait_until(lambda: mesh.json("task", "status", "other")["steps"])
+    assert mesh.json("task", "status", "fix")["steps"] == []
+    assert mesh.send("worker-2", "Only one team has one", "--no-reply")["to"] == "fix-worker-2"

@@ -11,6 +11,7 @@ from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Status, Step
 
 _ANSWERS_SHOWN = 200_000  # characters, shared by a step's dependencies
 _FAILURES_NAMED = 10
+_EVIDENCE_LINES = 8
 _HOW_TO_REPLAN = """\
 Answer with replacement steps, as JSON in the form above or as TOML. For example:
 
@@ -83,7 +84,9 @@ def outcome(plan: Plan) -> str:
         return f"{title} was cancelled: {done}."
     failed = plan.listed(Status.FAILED)[:_FAILURES_NAMED]
     lines = [f"{title} failed: {done}, {plan.counts[Status.BLOCKED]} blocked."]
-    lines += [f"Step {step.id}, attempt {step.attempts}: {step.problem}" for step in failed]
+    for step in failed:
+        lines.append(f"Step {step.id}, attempt {step.attempts}: {step.problem}")
+        lines += [f"    {row[:200]}" for row in step.evidence.splitlines()[-_EVIDENCE_LINES:]]
     lines += [f"Replanning failed: {plan.head.replan_problem}"] if plan.head.replan_problem else []
     again = f"To try the failed steps again: mesh-task resume {plan.id}"
     return "\n".join([*lines, again if plan.phase is Phase.FIX else "It has no fix round left."])

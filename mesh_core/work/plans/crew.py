@@ -45,7 +45,7 @@ class Crew:
         """What is wrong with an address in a plan, or nothing."""
         fleet, living = self.fleet, [each for each in present if each.alive]
         if not to:
-            return f'to is missing. Name a runtime or an agent, or write to = "{ANYONE}" to have it claimed.'
+            return f'to is missing. Name a runtime, an agent or "{ANYONE}"; or run the plan with mesh-team start.'
         if to == OPERATOR or to in fleet.settings.headless or any(each.tool == to.lower() for each in living):
             return ""
         try:

@@ -112,9 +112,11 @@ class Foreman:
             return None
         if ending.problem:
             return decisions.attempt_failed(plan, step, ending.output or f"{step.stage} failed: {ending.problem}")
-        if step.stage is Stage.PREPARING:
-            return decisions.moved_on(step, Stage.WORKING)
-        return decisions.completed(step, ending.output)
+        if step.stage is Stage.SAVING:
+            return decisions.completed(step, ending.output)
+        if ending.output:
+            self._tell(desk, ending.output, ending.output)
+        return decisions.moved_on(step, Stage.WORKING)
 
     def _after_message(self, desk: Desk, crew: Crew, step: Step, elapsed: float) -> Change | None:
         if not (message := desk.board.get(step.token) or desk.ledger.find(step.token)):

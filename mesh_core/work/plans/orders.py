@@ -52,7 +52,11 @@ def add(journal: Journal, crew: Crew, row: dict[str, object], present: list[Reco
             raise MeshError(f"plan {plan.id} was cancelled. To go on with it: mesh-task resume {plan.id}")
         number = next(each for each in map(str, itertools.count(len(plan.listed()) + 1)) if each not in plan.steps)
         draft = planfile.from_table({"steps": [row | {"id": row.get("id") or number, "check": None}]})
-        draft = validated(crew, draft, present)
+        try:
+            draft = validated(crew, draft, present)
+        except MeshError as error:
+            name = plan.seal.team or plan.head.name or plan.id
+            raise MeshError(f"nothing was added to plan {name}: {error}") from None
         journal.activate()
         journal.commit(decisions.added(draft))
         return plan.steps[draft.steps[0].id]

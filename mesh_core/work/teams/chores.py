@@ -1,6 +1,6 @@
 """The git work before and after a step, which the dispatcher runs as a process of its own.
 
-Each may be repeated after a crash. It prints the step's commit, or else what went wrong.
+Each may be repeated after a crash. It prints the step's commit, or what it set aside, or else what went wrong.
 """
 
 import json
@@ -50,23 +50,40 @@ def main() -> None:
 
 def _prepare(workspace: Workspace, worker: Worker, chore: Chore) -> str:
     checkout, marks = trees.of(workspace, worker), teams.folder(workspace)
-    left = marks.read_json(mark_of(worker))
+    left, notice = marks.read_json(mark_of(worker)), ""
     if left and left["step"] != chore.step:
-        _set_aside(checkout, worker, left["step"], left["base"])
+        notice = _set_aside(checkout, worker, left["step"], left["base"])
         marks.remove(mark_of(worker))
-    trees.bring_in(checkout, chore.needs)
+    _bring_in(workspace, checkout, chore.needs)
     if not left or left["step"] != chore.step:  # a retry goes on from what its last attempt left
         marks.write_json(mark_of(worker), {"step": chore.step, "base": trees.head(checkout)})
-    return ""
+    return notice
 
 
-def _set_aside(checkout: Git, worker: Worker, step: str, base: str) -> None:
+def _bring_in(workspace: Workspace, checkout: Git, needs: dict[str, str]) -> None:
+    """A conflict is for a person to settle, in the leader's tree. Once they have, their merge is taken."""
+    try:
+        trees.bring_in(checkout, needs)
+    except trees.Conflict as conflict:
+        leader, sides = trees.main(workspace), [trees.head(checkout), *needs.values()]
+        if missing := [each[:12] for each in dict.fromkeys(sides) if not trees.contains(leader, "HEAD", each)]:
+            raise MeshError(
+                f"{conflict}. Settle it in the leader's tree, by git merge on each of {', '.join(missing)}; "
+                "the next attempt takes that."
+            ) from None
+        trees.bring_in(checkout, {"the leader's tree": trees.head(leader)})
+
+
+def _set_aside(checkout: Git, worker: Worker, step: str, base: str) -> str:
     """What an unfinished step left must not pass for the next one's work, nor be lost: it gets its own branch."""
     commit = trees.snapshot(checkout, f"Unfinished: step {step}, by {worker.id}")
-    if commit != base:
-        checkout.run("update-ref", f"refs/heads/{worker.branch}-unfinished-{commit[:8]}", commit)
-        checkout.run("read-tree", "-m", "-u", commit, base)
-        _put_branch(checkout, worker, base)
+    if commit == base:
+        return ""
+    branch = f"{worker.branch}-unfinished-{commit[:8]}"
+    checkout.run("update-ref", f"refs/heads/{branch}", commit)
+    checkout.run("read-tree", "-m", "-u", commit, base)
+    _put_branch(checkout, worker, base)
+    return f"what {worker.id} left of step {step} is now on the branch {branch}. To take it: git merge {branch}"
 
 
 def _save(workspace: Workspace, worker: Worker, chore: Chore) -> str:

@@ -9,7 +9,7 @@ from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.states import NEEDS_A_PERSON, State
 from mesh_core.fleet.teams import LEADER, Team, Worker
-from mesh_core.mail import notes
+from mesh_core.mail import notes, waiting
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.line import plain
 from mesh_core.mail.message import HEADLESS, OPERATOR
@@ -31,6 +31,17 @@ def crew_of(fleet: Fleet, plan: Plan) -> Crew:
     return TeamCrew(fleet, plan, team)
 
 
+def _obstacle(desk: Desk, agent: Agent) -> str:
+    """What a person must do before a worker can take a step, or nothing."""
+    if agent.state in NEEDS_A_PERSON:
+        return f"{agent.id} is {agent.state}: {agent.reason}"
+    owed = desk.board.owed(agent.instance)
+    if silent := next((each for each in owed if each.unanswered), None):
+        return f"{agent.id} has not answered {silent.id}. To free it: agent-mesh cancel {silent.id}"
+    asked = (each for each in desk.board.owed(OPERATOR) if owed and each.from_instance == agent.instance)
+    return next(map(waiting.question, asked), "")
+
+
 class TeamCrew(Crew):
     def __init__(self, fleet: Fleet, plan: Plan, team: Team) -> None:
         super().__init__(fleet, plan)
@@ -43,6 +54,8 @@ class TeamCrew(Crew):
     def wrong_with(self, to: str, present: list[Record]) -> str:
         if self._meant(to) or (to == LEADER and not self.has_trees):
             return ""
+        if to == LEADER:
+            return "the leader has no worktree, so it takes no step in this team. Leave `to` out, or name a worker."
         names = dict.fromkeys(name for w in self.team.workers for name in (w.name, w.tool, w.role) if name)
         return f"{to!r} is no worker of this team.{suggest(to, names)} Leave `to` out, or use: {', '.join(names)}."
 
@@ -93,8 +106,8 @@ class TeamCrew(Crew):
             return Taker(free[0].id, HEADLESS + free[0].id)
         if free and desk.view:
             return Taker(free[0].id, living[free[0].id].instance, desk.view.server)
-        stuck = [living[each.id] for each in meant if each.id in living and living[each.id].state in NEEDS_A_PERSON]
-        return Shortage(f"{stuck[0].id} is {stuck[0].state}: {stuck[0].reason}" if len(stuck) == len(meant) else "")
+        obstacles = [each.id in living and _obstacle(desk, living[each.id]) for each in meant]
+        return Shortage(str(obstacles[0]) if all(obstacles) else "")
 
     def _in_turn(self, step: Step, workers: list[Worker]) -> list[Worker]:
         """A worker that answered a failed attempt has that work in its tree, so the retry is kept for it."""

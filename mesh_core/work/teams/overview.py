@@ -1,5 +1,6 @@
 """The fleet or one team at a glance, as `hud` and `team status` show it."""
 
+import re
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,7 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
 from mesh_core.fleet.states import NEEDS_A_PERSON, State
 from mesh_core.fleet.teams import Standing, Team
-from mesh_core.mail import ages
+from mesh_core.mail import ages, waiting
 from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import OPERATOR, Message
 from mesh_core.work.plans import journal, report
@@ -39,11 +40,15 @@ class Overview:
         for row in rows:
             held = next((each for each in mail if each.to_instance == row["instance"] and _needs_a_person(each)), None)
             if row["state"] in NEEDS_A_PERSON or held:
-                needs.append(held.reason if held else f"{row['id']} is {row['state']}: {row['reason']}")
+                why = held.reason if held else f"{row['id']} is {row['state']}: {row['reason']}"
+                window = re.search(r":(\d+)", row["target"] or "")
+                needs.append(f"{why}, in window {window[1]}" if window else why)
+            asked = (each for each in mail if each.from_instance == row["instance"] and each.to_instance == OPERATOR)
+            needs += [waiting.question(each) for each in asked if each.owed]
         gone = [row["id"] for row in rows if row["state"] == State.EXITED]
         if team and gone and team.standing is Standing.RUNNING:
             needs.append(f"{', '.join(gone)} exited: mesh-team resume {team.name}")
-        needs += [text for plan in plans for text in _troubles(plan)]
+        needs += [text for plan in plans for text in _troubles(plan) if not any(text in each for each in needs)]
         needs += [unseen] if unseen else []
         unread = self.ledger.count_unread()
         return {

@@ -63,7 +63,7 @@ def of(workspace: Workspace, worker: Worker) -> Git:
 def refuse_unless_ready(workspace: Workspace, plan_file: str) -> None:
     """Workers start from the last commit, so all else would be missing from their trees. The plan may be new."""
     root, leader = workspace.root, main(workspace)
-    if not os.path.isdir(leader.folder):
+    if not os.path.isfile(os.path.join(leader.folder, "HEAD")):
         raise MeshError(
             f"{root} is not a git repository, or not the top of its main checkout, and --worktree needs one. "
             "Run git init and commit, or drop --worktree."
