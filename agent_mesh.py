@@ -102,6 +102,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             Rule("usage limit", limited, Where.ABOVE, claude_limit, until=r"^([●⏺]|❯ [^/])"),
             Rule("usage limit notice", limited, Where.BELOW, r"^  ⚠ Usage limit reached"),
             Rule("usage limit menu", limited, Where.DIALOG, r"^[ ❯]+\d\. Stop and wait for limit"),
+            Rule("not logged in", blocked, Where.ABOVE, r"^ {3,}Not logged in · .*\Z"),
             Rule("transcript view", blocked, Where.DIALOG, r"^  Showing detailed transcript"),
             Rule("approval", blocked, Where.DIALOG, r"^ Do you want to .*(\n .*)?\n [ ❯] 1\. Yes"),
             Rule("menu", blocked, Where.DIALOG, r"^▔{9}|^ +[❯⌕] "),

@@ -96,3 +96,12 @@ def test_the_crontab_line_works_as_pasted(mesh):
     assert (done.code, done.out, done.err) == (0, "", "")
     assert list(project.agents()) == ["pi-main"]
     assert [standin.start["cwd"] for standin in mesh.stage.all()] == [str(project.workspace)]
+
+
+def test_a_schedule_for_a_misspelt_agent_is_found_before_it_is_due(mesh):
+    schedules = {to: {"cron": "0 9 1 1 *", "to": to, "message": "Hello"} for to in ("reveiwer", "reviewer", "codex")}
+    mesh.configure(headless={"reviewer": {"runtime": "claude"}}, schedules=schedules)
+
+    [finding] = [each for each in mesh.json("doctor")["findings"] if each["check"] == "schedules"]
+
+    assert "Did you mean reviewer?" in finding["detail"] and "schedules.reveiwer.to" in finding["fix"]

@@ -68,7 +68,7 @@ def locate(given: str | None) -> Workspace:
             break
         if os.path.isfile(os.path.join(folder, "memory", "mesh", BUS)):
             return Workspace(folder)
-        if os.path.exists(os.path.join(folder, ".git")):
+        if _is_checkout(folder):
             return Workspace(_main_checkout(folder))
     return Workspace(here)
 
@@ -88,9 +88,14 @@ def _upwards(folder: str) -> list[str]:
     return [folder] if parent == folder else [folder, *_upwards(parent)]
 
 
+def _is_checkout(folder: str) -> bool:
+    """Codex's sandbox leaves an empty `.git` folder wherever it may write, /tmp included."""
+    return any(os.path.isfile(os.path.join(folder, path)) for path in (".git", ".git/HEAD"))
+
+
 def _checkout(folder: str) -> str:
     """The root of the nearest git checkout at or above a folder, or an empty string."""
-    return next((above for above in _upwards(folder) if os.path.exists(os.path.join(above, ".git"))), "")
+    return next((above for above in _upwards(folder) if _is_checkout(above)), "")
 
 
 def _main_checkout(checkout: str) -> str:

@@ -14,18 +14,19 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from mesh_core.base import bus, git, installation, processes, settings
-from mesh_core.base.errors import MeshError, NoFleet, NoTmux
+from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
 from mesh_core.base.tmux import Tmux, find_program
 from mesh_core.base.workspace import BUS
 from mesh_core.commands.context import Context
 from mesh_core.dispatch import seat
 from mesh_core.fleet import fleet as fleets
-from mesh_core.fleet import launch
+from mesh_core.fleet import launch, teams
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import commands_folder, user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
+from mesh_core.mail.message import OPERATOR
 
 _ANSWER_SECONDS = 20
 _AT_ONCE = 3  # some take seconds of processor time just to start
@@ -66,7 +67,7 @@ def examine(context: Context) -> tuple[list[Finding], Fleet | None]:
         loaded = fleets.load(context.workspace, context.catalog, context.socket_option, config)
         commands_folder(loaded)
         fleet = loaded
-        findings.append(Finding("workspace", Level.OK, fleet.workspace.root))
+        findings += [Finding("workspace", Level.OK, fleet.workspace.root), *_schedules(fleet)]
     if fleet:
         with _reported(findings, "socket", "see to that, or adopt another server with --socket"):
             findings += _fleet(fleet)
@@ -159,6 +160,17 @@ def _mcp() -> Finding:
     if importlib.util.find_spec("mcp"):
         return Finding("mcp", Level.OK, "the SDK is installed")
     return Finding("mcp", Level.NOTE, "the SDK is not installed; a read-only Codex needs it", installation.GET_MCP)
+
+
+def _schedules(fleet: Fleet) -> list[Finding]:
+    """Otherwise a misspelt target shows only when it is first due."""
+    workers = (worker.id for team in teams.running(fleet.workspace) for worker in team.workers)
+    known, findings = [OPERATOR, *fleet.settings.headless, *workers], []
+    for name, schedule in fleet.settings.schedules.items():
+        if schedule.to not in known and not fleets.could_be_pane(schedule.to, fleet.runtimes):
+            detail = f"no agent is called {schedule.to!r}.{suggest(schedule.to, known)}"
+            findings.append(Finding("schedules", Level.WARN, detail, f"correct schedules.{name}.to in the config"))
+    return findings
 
 
 def _fleet(fleet: Fleet) -> list[Finding]:

@@ -11,7 +11,7 @@ import os
 import sys
 from types import SimpleNamespace
 
-from mesh_core.base.errors import OK, REFUSED, USAGE, MeshError, UsageError, suggest
+from mesh_core.base.errors import OK, REFUSED, USAGE, MeshError, NoFleet, UsageError, suggest
 from mesh_core.commands.context import Context
 from mesh_core.commands.free_text import Options
 
@@ -83,6 +83,8 @@ def main(
     context.json = "--json" in words
     try:
         return _run(os.path.basename(words[0]), words[1:], context)
+    except NoFleet as error:  # most often, this is the wrong folder
+        return context.fail(f"{error} The workspace is {context.workspace.root}", error.status)
     except MeshError as error:
         return context.fail(str(error), error.status)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -102,7 +104,9 @@ def _run(program: str, words: list[str], context: Context) -> int:
     if command in (None, "help"):
         return _without_command(words, context, asked=command == "help")
     if command not in commands:
-        raise UsageError(f"there is no command {command!r}.{suggest(str(command), commands)} See agent-mesh --help.")
+        shorts = [short for _, short, _ in commands.values() if short in (command, f"mesh-{command}")]
+        hint = f" Did you mean {shorts[0]}?" if shorts else suggest(str(command), commands)
+        raise UsageError(f"there is no command {command!r}.{hint} See agent-mesh --help.")
     context.program = commands[command][1] or f"agent-mesh {command}"
     args = arguments(commands[command], words)
     context.json, context.workspace_option, context.socket_option = args.json, args.workspace, args.socket

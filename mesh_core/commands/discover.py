@@ -31,7 +31,7 @@ def status(context: Context) -> dict[str, Any]:
     except (NoFleet, NoTmux):
         if not _headless(context):
             raise
-        return _document(context, [])
+        return _document(context, []) | {"fleet": False}
 
 
 def _headless(context: Context) -> dict[str, Headless]:
@@ -55,6 +55,7 @@ def _document(context: Context, panes: list[dict[str, Any]]) -> dict[str, Any]:
     ]
     return {
         "workspace": context.workspace.root,
+        "fleet": True,
         "socket": context.fleet.tmux.socket,
         "agents": [each | {"queued": queued[each["instance"]]} for each in (*panes, *headless)],
         "inbox": context.ledger.count_unread(),
@@ -67,5 +68,7 @@ def _draw(document: dict[str, Any]) -> None:
         output.table(("ID", "WINDOW", "STATE", "QUEUED", "WHY"), rows)
     else:
         output.say("No agents. To start one: mesh-open TOOL")
+    if not document["fleet"]:
+        output.say("No fleet is running. To start it: ta")
     if document["inbox"]:
         output.say(f"{document['inbox']} unread for operator: mesh-inbox")

@@ -52,7 +52,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
 
 
 def _row(message: Message) -> tuple[str, ...]:
-    summary = " ".join(message.summary.split())[:120] + (f" ({message.reason})" if message.reason else "")
+    summary = output.clipped(message.summary, 120)
+    summary += f" ({message.reason})" if message.reason and not message.read else ""
     return (
         clock.local(message.updated),
         message.id,

@@ -13,7 +13,7 @@ from mesh_core.fleet.environment import user_environment
 from mesh_core.mail import outbox
 from mesh_core.mail.message import OPERATOR
 
-EXAMPLE = "mesh-open codex -- --sandbox read-only"
+EXAMPLE = "mesh-open codex -- --model MODEL"
 TAKES_FLAGS = True
 
 

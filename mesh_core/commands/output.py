@@ -54,6 +54,10 @@ def one_line(cell: object) -> str:
     return " ".join(harmless(str(cell)).split())
 
 
+def clipped(text: str, most: int = 200) -> str:
+    return line if len(line := one_line(text)) <= most else f"{line[: most - 1]}…"
+
+
 def drawn_table(headings: Sequence[str], rows: Sequence[Sequence[object]], wrap: bool = True) -> Table:
     """Without `wrap`, each row is one line, and the last column is cut short."""
     from rich.table import Table

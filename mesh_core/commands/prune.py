@@ -45,13 +45,14 @@ def _archive_notes(args: argparse.Namespace, context: Context) -> int:
 
 def _forget_agents(args: argparse.Namespace, context: Context) -> int:
     try:
-        discover(context.fleet)
+        living = {agent.id for agent in discover(context.fleet).agents}
     except Unreachable as error:
         return context.fail(f"nothing was changed, since {error}", error.status, _NOTHING)
     stale, backup = registry.prune(context.workspace, args.apply)
     ids = [record.id for record in stale]
-    done = f"Forgot {', '.join(ids)}. The registry's backup is {backup}"
-    dry = f"These have no pane: {', '.join(ids)}. To forget them: mesh-prune --apply"
+    named = ", ".join(f"an earlier {each}" if each in living else each for each in ids)
+    done = f"Forgot {named}. The registry's backup is {backup}"
+    dry = f"These have no pane: {named}. To forget them: mesh-prune --apply"
     context.emit(
         _NOTHING | {"stale": ids, "applied": args.apply, "backup": backup},
         done if backup else dry if ids else "Nothing is stale.",

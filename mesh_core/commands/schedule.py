@@ -33,4 +33,4 @@ def _result(last: dict[str, Any] | None) -> str:
     if not last:
         return "never run"
     detail = last["reply"]["summary"] if last["reply"] else last["reason"]
-    return f"{clock.local(last['sent'])} {last['id']} {last['status']} {detail[:100]}"
+    return f"{clock.local(last['sent'])} {last['id']} {last['status']} {output.clipped(detail, 100)}"

@@ -14,6 +14,7 @@ EXAMPLE = 'mesh-send --wait codex "Review the last commit"'
 TAKES_TEXT = True
 _USAGE = "mesh-send [OPTIONS] ID TEXT...\n       agent-mesh send --to ID --summary TEXT [OPTIONS]"
 _LONGEST_ENVELOPE = 64_000
+_SWITCHES = ("--json", "--manual", "--no-reply", "--wait")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -73,6 +74,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
 
     from mesh_core.commands import following  # only now: the dispatcher types while this loads
 
+    if len(text) > 1 and text[-1] in _SWITCHES:
+        context.notice(f"{text[-1]} was sent as a part of the text. Options go before the id.")
     return following.after_posting(context, ids, addresses == ["all"] or len(addresses) > 1, args.wait, args.timeout)
 
 

@@ -42,9 +42,9 @@ def _draw(message: dict[str, Any]) -> Tree:
         (plain(f"{message['from']} → {message['to']}"), "bold"),
         f"  {message['id']}  depth {message['depth']}  ",
         (message["status"], output.STYLES[message["status"]]),
-        f" after {took}\n{plain(message['summary'])[:200]}",
+        f" after {took}\n{output.clipped(message['summary'])}",
         f"\n{plain(message['reason'])}" if message["reason"] else "",
-        f"\n↩ {plain(message['reply']['summary'])[:200]}" if message["reply"] else "",
+        f"\n↩ {output.clipped(message['reply']['summary'])}" if message["reply"] else "",
         (f"\n{clock.local(message['sent'])}  {message['note']}", "dim"),
     )
     tree = Tree(label)

@@ -12,6 +12,8 @@ def resend(ledger: Ledger, message: Message, to: str | None = None, sender: str 
     """Post a copy, and return its id."""
     if message.status in QUEUED:
         raise MeshError(f"{message.id} is still {message.status}. To move it, first: agent-mesh cancel {message.id}")
+    if (copy := ledger.find(message.resent)) and copy.status in QUEUED:
+        raise MeshError(f"{message.id} has been resent as {copy.id}, which is still {copy.status}; nothing was sent.")
     text = notes.text(ledger.workspace, message.id)
     if not text and message.bare_offset < 0:
         raise MeshError(f"the note of {message.id}, {message.note}, is missing. Send its text with mesh-send.")

@@ -37,6 +37,11 @@ def is_stalled(message: Message) -> bool:
     return message.hold in STALLED
 
 
+def question(message: Message) -> str:
+    """What a person is told of a request that waits for their answer."""
+    return f"{message.sender} waits for your answer (mesh-reply {message.id} '...'): {message.summary[:200]}"
+
+
 def watch(ledger: Ledger, ids: Sequence[str], seconds: float, revive: Callable[[], object]) -> Iterator[list[Message]]:
     """The messages as they are now, and again at each change of the bus, until the time is up."""
     started = revived = time.monotonic()

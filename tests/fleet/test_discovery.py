@@ -140,3 +140,25 @@ def test_the_meshs_folders_are_private_and_invisible_to_git(mesh):
 def test_ps_which_macos_uses_agrees_with_the_usual_lookup():
     by_ps, usual = processes.listed_by_ps()[os.getpid()], processes.lookup()(os.getpid())
     assert (by_ps.foreground, by_ps.stopped, by_ps.name) == (usual.foreground, False, usual.name)
+
+
+def test_an_empty_git_folder_that_a_sandbox_left_marks_no_project(mesh):
+    project = mesh.another_project("plain/project", git=False)
+    (project.workspace.parent / ".git").mkdir()
+
+    assert project.json("discover", code=4)["error"].endswith(f"The workspace is {project.workspace}")
+
+
+def test_a_headless_agent_does_not_hide_that_no_fleet_is_running(mesh):
+    mesh.configure(headless={"bot": {"runtime": "claude"}})
+
+    assert "No fleet is running" in mesh.run("discover").out
+    mesh.open("pi")
+    assert mesh.json("discover")["fleet"]
+
+
+def test_prune_tells_a_dead_agent_from_the_one_that_has_its_name_now(mesh):
+    mesh.json("close", mesh.open("pi").id)
+    mesh.open("pi")
+
+    assert "no pane: an earlier pi-main." in mesh.run("prune").out

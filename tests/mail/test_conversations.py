@@ -197,3 +197,13 @@ def test_holds_and_the_operators_mail_show_in_the_status_line(mesh):
     mesh.json("cancel", held["id"])
     mesh.json("inbox")
     wait_until(lambda: "mesh" not in mesh.format(codex.pane, "#{@mesh_status}"))
+
+
+def test_a_second_resend_is_refused_while_the_first_is_queued(mesh):
+    pi = mesh.open("pi")
+    pi.set(busy=True)
+    withdrawn = mesh.json("cancel", mesh.send(pi, "once")["id"])["id"]
+
+    copy = mesh.json("resend", withdrawn)["id"]
+
+    assert copy in mesh.json("resend", withdrawn, code=1)["error"]
