@@ -12,23 +12,24 @@ fi
 \builtin unalias ta mesh-status mesh-open mesh-send mesh-reply mesh-wait mesh-inbox \
   mesh-smoke mesh-prune mesh-task mesh-team 2>/dev/null || \builtin true
 
-function _agent_mesh { \command "${_agent_mesh_command[@]}" "$@"; }
-
-function ta { \_agent_mesh attach "$@"; }
-function mesh-status { \_agent_mesh discover "$@"; }
-function mesh-open { \_agent_mesh open "$@"; }
-function mesh-send { \_agent_mesh send "$@"; }
-function mesh-reply { \_agent_mesh reply "$@"; }
-function mesh-wait { \_agent_mesh wait "$@"; }
-function mesh-inbox { \_agent_mesh inbox "$@"; }
-function mesh-smoke { \_agent_mesh smoke "$@"; }
-function mesh-prune { \_agent_mesh prune "$@"; }
-function mesh-task { \_agent_mesh task "$@"; }
-function mesh-team { \_agent_mesh team "$@"; }
+# Each stands alone: Claude Code copies these into its own shell, without variables or functions that start with _.
+function ta { \command "${_agent_mesh_command[@]:-agent-mesh}" attach "$@"; }
+function mesh-status { \command "${_agent_mesh_command[@]:-agent-mesh}" discover "$@"; }
+function mesh-open { \command "${_agent_mesh_command[@]:-agent-mesh}" open "$@"; }
+function mesh-send { \command "${_agent_mesh_command[@]:-agent-mesh}" send "$@"; }
+function mesh-reply { \command "${_agent_mesh_command[@]:-agent-mesh}" reply "$@"; }
+function mesh-wait { \command "${_agent_mesh_command[@]:-agent-mesh}" wait "$@"; }
+function mesh-inbox { \command "${_agent_mesh_command[@]:-agent-mesh}" inbox "$@"; }
+function mesh-smoke { \command "${_agent_mesh_command[@]:-agent-mesh}" smoke "$@"; }
+function mesh-prune { \command "${_agent_mesh_command[@]:-agent-mesh}" prune "$@"; }
+function mesh-task { \command "${_agent_mesh_command[@]:-agent-mesh}" task "$@"; }
+function mesh-team { \command "${_agent_mesh_command[@]:-agent-mesh}" team "$@"; }
 
 # Completion. The full script is made at the first Tab, so that it costs a new shell nothing.
 _agent_mesh_programs=(agent-mesh ta mesh-status mesh-open mesh-send mesh-reply mesh-wait mesh-inbox
   mesh-smoke mesh-prune mesh-task mesh-team)
+
+function _agent_mesh { \command "${_agent_mesh_command[@]}" "$@"; }
 
 function _agent_mesh_long_form {
   case ${1##*/} in

@@ -66,3 +66,15 @@ def test_options_may_follow_text_that_is_one_argument(mesh):
     sent = mesh.execute("mesh-send", "pi", "--help me", "--from", "operator", "--json").json
     assert (sent["summary"], sent["status"]) == ("--help me", "delivered")
     assert mesh.json("send", "--from", "operator", "--to", pi.id, "--summary", "-x")["summary"] == "-x"
+    assert mesh.json("send", "--from=operator", f"--to={pi.id}", "one argument")["summary"] == "one argument"
+
+
+def test_an_option_after_several_words_is_text_and_the_sender_is_told(mesh):
+    pi = mesh.open("pi")
+
+    assert "--wait was sent as a part" in mesh.execute("mesh-send", "--from=operator", "pi", "say", "hi", "--wait").err
+    pi.wait_for_prompt("say hi --wait")
+
+
+def test_a_short_forms_name_is_suggested_as_a_command(mesh):
+    assert "Did you mean mesh-status?" in mesh.run("status").err
