@@ -1,10 +1,12 @@
 """The mesh as its user drives it: public commands only."""
 
+import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from agent_mesh import AGENTS
 from tests.agents.lab import Lab, wait_for
 from tests.agents.pane import Pane
 
@@ -17,9 +19,7 @@ class Agent:
     pane: Pane
 
     def state(self) -> str:
-        return str(
-            next(each for each in self.lab.mesh("discover")["agents"] if each["id"] == self.id)["state"]
-        )
+        return str(next(each for each in self.lab.mesh("discover")["agents"] if each["id"] == self.id)["state"])
 
     def wait_until(self, state: str) -> None:
         wait_for(lambda: self.state() == state, f"{self.id} to be {state}")
@@ -38,6 +38,8 @@ class Agent:
 
     def submit(self, text: str) -> None:
         self.type(text)
+        # Gemini takes an Enter that comes sooner for a part of the paste, and its screen shows no sign of when.
+        time.sleep(next(row.settle_seconds for row in AGENTS if row.tool == self.tool))
         self.pane.press("Enter")
         self.wait_for_prompt(lambda prompt: prompt == text)
 
@@ -77,6 +79,4 @@ def start_by_hand(beside: Agent, window: str, tool: str) -> Agent:
 def is_alone(prompt: str, message: Any) -> bool:
     """Whether a prompt is this message's line, with nothing of anyone else's joined to it."""
     opening = f"[mesh {message['id']} from {message['from']}] "
-    return (
-        prompt.startswith(opening) and prompt.rstrip(" ").endswith(" [end]") and prompt.count("[mesh ") == 1
-    )
+    return prompt.startswith(opening) and prompt.rstrip(" ").endswith(" [end]") and prompt.count("[mesh ") == 1

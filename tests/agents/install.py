@@ -70,9 +70,7 @@ def install_node() -> None:
         source = ["--override-channels", "-c", "conda-forge", f"nodejs>={wanted},<23"]
         subprocess.run([conda, "create", "-q", "-y", "-p", str(prefix), *source], check=True)
     else:
-        sys.exit(
-            f"The agents need Node {wanted} or later. Put it (with npm) or micromamba on PATH, and retry."
-        )
+        sys.exit(f"The agents need Node {wanted} or later. Put it (with npm) or micromamba on PATH, and retry.")
 
 
 def install(pin: Pin) -> None:

@@ -56,7 +56,8 @@ def files(url: str, workspace: Path) -> dict[str, str]:
                 "base_url": f"{url}/hermes/v1",
                 "api_key": KEY,
                 "context_length": 200_000,
-            }
+            },
+            "security": {"tirith_enabled": False},  # a scanner that it would have to download
         },
         ".config/opencode/opencode.json": {
             "autoupdate": False,

@@ -8,7 +8,7 @@ import pytest
 
 from tests.agents.fleet import Agent, open_agent, start_by_hand
 from tests.agents.install import PINS
-from tests.agents.lab import wait_for
+from tests.agents.lab import MESH, wait_for
 from tests.agents.model.script import Call, Run, Say
 from tests.agents.pane import Pane
 
@@ -68,6 +68,16 @@ def test_an_agent_that_delegates_answers_only_after_its_child(lab):
     lab.model.on(r"\(automatic reply\) teal", [Say("It is teal.")], runtime="claude")
 
     assert claude.ask("Find a colour")["reply"]["summary"] == "It is teal."
+
+
+@pytest.mark.parametrize("shell", ["zsh", "bash"])
+def test_claude_can_reply_when_the_users_shell_loads_the_functions(lab, shell):
+    lab.environment["SHELL"] = str(lab.bin / shell)
+    lab.write(f".{shell}rc", f'eval "$({MESH} shell-init {shell})"\n')
+
+    reply = open_agent(lab, "claude").ask("Hello <<reply DONE: by the function>>")["reply"]
+
+    assert (reply["summary"], reply["automatic"]) == ("DONE: by the function", False)
 
 
 def test_claude_keeps_the_users_hooks_and_flags(lab):
@@ -162,6 +172,7 @@ def test_an_agent_that_was_never_prompted_is_restored_too(lab, tool):
 def test_the_documented_lines_let_a_hand_started_read_only_codex_take_part(lab):
     [lines] = re.findall(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/mcp.md").read_text(), re.DOTALL)
     amend(lab, ".codex/config.toml", after=lines)
+    (lab.bin / "agent-mesh").symlink_to(MESH)
     lab.model.on("^Ask pi", [Call("mcp__agent_mesh.send", {"to": "pi", "summary": "Hello from Codex"})])
     pi = open_agent(lab, "pi")
     codex = start_by_hand(pi, "Codex", "codex --no-daemon --sandbox read-only")

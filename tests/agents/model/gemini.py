@@ -56,7 +56,5 @@ def error(failure: Fail) -> Json:
     if failure.usage_limit:
         violation = {"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}
         error["message"] = "You exceeded your current quota."
-        error["details"] = [
-            {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [violation]}
-        ]
+        error["details"] = [{"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [violation]}]
     return {"error": error}
