@@ -119,8 +119,7 @@ class Courier:
             except BlockingIOError:
                 move = Move(Act.HOLD, f"{agent.id} is waiting for mail, and will print it", State.BUSY)
         if move.act in (Act.HOLD, Act.LEAVE):
-            left = watch.quiet > 60 and agent.state is not State.BUSY and not message.line
-            trail.due = now + (_LONG_HELD_PAUSE if left else _HELD_PAUSE)
+            trail.due = now + _held_pause(message, agent, watch.quiet)
         else:
             trail.due = now + (min(watch.quiet / 4, 0.1) if move.act is Act.WAIT else 0)
         if move.act is Act.DELIVERED and agent.state is not State.BUSY:
@@ -149,6 +148,12 @@ class Courier:
         if move.hold:
             events += _hold_the_rest(desk, queue[1:], agent, move)
         return events
+
+
+def _held_pause(message: Message, agent: Agent, quiet: float) -> float:
+    if agent.state is State.BUSY:  # it has often just replied, and so is about to end its turn
+        return min(max(quiet / 4, 0.01), _HELD_PAUSE)
+    return _LONG_HELD_PAUSE if quiet > 60 and not message.line else _HELD_PAUSE
 
 
 def _hold_the_rest(desk: Desk, rest: list[Message], agent: Agent, move: Move) -> list[Event]:
