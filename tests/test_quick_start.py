@@ -1,6 +1,7 @@
-"""mesh-send posts before it loads argparse, and must behave as if it had loaded it."""
+"""mesh-send posts before it loads argparse or json, and must behave as if it had loaded them."""
 
 import argparse
+import json
 import sys
 
 from hypothesis import given
@@ -8,9 +9,11 @@ from hypothesis import strategies as st
 
 from agent_mesh import COMMANDS
 from mesh_core.base.errors import UsageError
+from mesh_core.base.files import json_line
 from mesh_core.commands import cli
 
 ROWS = [row for group in COMMANDS.values() for row in group if row[0] in ("send", "reply")]
+SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(exclude_categories=()))
 UNTIL_THE_APPEND = """
 import os, sys
 from agent_mesh import main
@@ -19,6 +22,11 @@ bus.wake = lambda workspace: True
 bus.append = lambda *_: print(*sys.modules, flush=True) or os._exit(0)
 main(sys.argv[1:])
 """
+
+
+@given(st.recursive(SCALARS, lambda each: st.lists(each) | st.tuples(each) | st.dictionaries(st.text(), each)))
+def test_a_line_is_the_json_that_the_library_writes(value):
+    assert json_line(value) == json.dumps(value, ensure_ascii=False)
 
 
 def outcome(parse):
@@ -46,4 +54,4 @@ def test_nothing_slow_is_loaded_before_a_message_is_on_the_bus(mesh):
         loaded = set(mesh.execute(sys.executable, "-c", UNTIL_THE_APPEND, *words).out.split())
         already = set(mesh.execute(sys.executable, "-c", "import sys; print(*sys.modules)").out.split())
         assert "mesh_core.mail.outbox" in loaded
-        assert not {"argparse", "dataclasses", "sqlite3", "subprocess", "typing"} & (loaded - already)
+        assert not {"argparse", "collections", "dataclasses", "json", "re", "sqlite3", "typing"} & (loaded - already)

@@ -9,12 +9,11 @@ from __future__ import annotations
 
 import errno
 import fcntl
-import json
 import os
 import stat
 
 from mesh_core.base import clock
-from mesh_core.base.files import encode
+from mesh_core.base.files import encode, json_line
 from mesh_core.base.workspace import BUS, Workspace
 
 TYPE_CHECKING = False
@@ -34,7 +33,7 @@ def event(name: str, about: str, /, **fields: object) -> dict[str, object]:
 
 def append(workspace: Workspace, *events: dict[str, object]) -> None:
     """With no events, this only ends a last line that lacks its newline."""
-    data = encode("".join(json.dumps(each, ensure_ascii=False) + "\n" for each in events))
+    data = encode("".join(json_line(each) + "\n" for each in events))
     with workspace.mesh.open(BUS, os.O_RDWR | os.O_APPEND | os.O_CREAT) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         size = os.fstat(file).st_size
@@ -68,6 +67,8 @@ def lines(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
 
 def parse(line: bytes) -> dict[str, Any]:
     """Raises ValueError, with the reason, for a line that cannot be used."""
+    import json
+
     if not line.endswith(b"\n"):
         raise ValueError(f"longer than {LONGEST_LINE >> 20} MiB")
     if not line.strip():

@@ -7,9 +7,9 @@ A whole file is written under a temporary name, synced and renamed: a reader see
 from __future__ import annotations
 
 import fcntl
-import json
 import os
 import stat
+from _json import encode_basestring, make_encoder
 
 from mesh_core.base.errors import MeshError
 
@@ -98,12 +98,16 @@ class Folder:
 
     def read_json(self, name: str) -> Any:
         """None if there is no such file."""
+        import json
+
         try:
             return json.loads(self.read(name))
         except FileNotFoundError:
             return None
 
     def write_json(self, name: str, value: object) -> None:
+        import json
+
         self.write(name, encode(json.dumps(value, ensure_ascii=False, indent=1) + "\n"))
 
     def names(self) -> list[str]:
@@ -161,6 +165,15 @@ class Descriptor:
 def encode(text: str) -> bytes:
     """Arguments and JSON can both carry lone surrogates, which UTF-8 cannot."""
     return text.encode(errors="replace")
+
+
+def json_line(value: object) -> str:
+    """The encoder behind `json.dumps`. Importing `json` itself would add a fifth to a delivery's time."""
+    return "".join(make_encoder(None, _no_json, encode_basestring, None, ": ", ", ", False, False, True)(value, 0))
+
+
+def _no_json(value: object) -> None:
+    raise TypeError(f"{value!r} has no form in JSON")
 
 
 def _make_folder(parent: int, name: str) -> bool:

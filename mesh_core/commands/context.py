@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import sys
-from functools import cached_property
 
 from mesh_core.base import workspace
 from mesh_core.base.workspace import Workspace
@@ -12,11 +10,22 @@ from mesh_core.base.workspace import Workspace
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from functools import cached_property
 
     from mesh_core.commands.cli import Table
     from mesh_core.fleet.fleet import Catalog, Fleet
     from mesh_core.fleet.runtime import AgentSpec
     from mesh_core.mail.ledger import Ledger
+else:
+
+    class cached_property:
+        """As in functools, which every mesh-send would otherwise load before its message is on its way."""
+
+        def __init__(self, load):
+            self._load = load
+
+        def __get__(self, context, _):
+            return vars(context).setdefault(self._load.__name__, self._load(context))
 
 
 class Context:
@@ -57,6 +66,8 @@ class Context:
     def emit(self, document: object, text: str | Callable[[], None] = "") -> None:
         """Print a command's result: the document under --json, else the text, or what a function draws."""
         if self.json:
+            import json
+
             _write(json.dumps(document, ensure_ascii=False))
         elif callable(text):
             text()

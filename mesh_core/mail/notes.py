@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 
-from mesh_core.base.files import Folder, encode
+from mesh_core.base.files import Folder, encode, json_line
 from mesh_core.base.workspace import Workspace
 
 _FENCE = b"---\n"
@@ -14,7 +13,7 @@ _ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x20
 
 
 def write(workspace: Workspace, message: str, front: dict[str, object], text: bytes) -> None:
-    lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}\n" for key, value in front.items() if value)
+    lines = (f"{key}: {json_line(value)}\n" for key, value in front.items() if value)
     header = encode(f"id: {message}\n" + "".join(lines).translate(_ESCAPED))
     workspace.notes.write(f"{message}.md", _FENCE + header + _FENCE + text)
 
