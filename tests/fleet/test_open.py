@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.waiting import wait_until
 
 
@@ -38,8 +40,11 @@ def test_sixteen_racing_opens_get_the_sixteen_lowest_ordinals(mesh):
     assert len(mesh.agents()) == len(mesh.stage.all()) == 16
 
 
-def test_a_crash_at_start_is_reported_with_its_last_words_and_leaves_no_window(mesh):
-    mesh.stage.at_startup("codex", crash="cannot read auth.json")
+@pytest.mark.parametrize("row", [0, 1])
+def test_a_crash_at_start_is_reported_with_its_last_words_and_leaves_no_window(mesh, row):
+    if row == 0 and "3.2" in mesh.execute("tmux", "-V").out:
+        pytest.skip("tmux 3.2 scrolls away the top row of a dead pane's alternate screen")
+    mesh.stage.at_startup("codex", crash="\r\n" * row + "cannot read auth.json")
     assert "cannot read auth.json" in mesh.json("open", "codex", code=1)["error"]
     assert mesh.agents() == {}
 

@@ -223,7 +223,7 @@ def test_an_agent_at_its_trust_dialog_is_waited_for_and_no_other_is_opened(mesh)
 
 
 def test_an_agent_that_crashes_at_start_fails_the_step_with_its_last_words(mesh):
-    mesh.stage.at_startup("codex", crash="no such model")
+    mesh.stage.at_startup("codex", crash="Error:\r\nno such model")
 
     plan = run(mesh, step("a"), retries=1, code=1)
 

@@ -100,7 +100,7 @@ def test_a_worker_that_cannot_start_rolls_back_what_this_start_made_and_nothing_
     other = mesh.open("pi")
     start(mesh, "pi", "--worktree", name="earlier")
     before = panes(mesh), branches(mesh)
-    mesh.stage.at_startup("claude", crash="no such model")
+    mesh.stage.at_startup("claude", crash="Error:\r\nno such model")
 
     error = start(mesh, "codex,claude", "--worktree", steps=[step("a")], code=1)["error"]
 
