@@ -18,7 +18,7 @@ from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import OPTIONS, last_lines
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.fleet.states import State
+from mesh_core.fleet.states import NEEDS_A_PERSON, State
 
 _SHOWN_LINES = 15
 
@@ -175,9 +175,7 @@ def wait_until_ready(
                 if token not in since or since[token][0] is not agent.state:
                     since[token] = agent.state, now
                 steady = now - since[token][1] >= STAYS_IDLE_SECONDS
-                stuck = agent.state in (State.LIMITED, State.FOREIGN) or (
-                    agent.state is State.BLOCKED and not through_dialogs
-                )
+                stuck = agent.state in NEEDS_A_PERSON and not (through_dialogs and agent.state is State.BLOCKED)
                 if agent.alive and (agent.ready or (agent.state is State.IDLE and steady)):
                     fleet.tmux.run(*mark_ready(agent))
                 elif agent.pane.flag("pane_dead") or (steady and (stuck or not agent.alive)) or now > deadline:

@@ -83,10 +83,13 @@ class Desk:
             "server": self.view.server if self.view else "",
         }
 
+    def route_to(self, instance: str) -> dict[str, str]:
+        """The same for an instance that may be gone. Empty if it is dead, so that the operator is told instead."""
+        record = next((each for each in self.records if each.instance == instance), None)
+        if not record or self.is_dead(instance, record.server):
+            return {}
+        return {"to": record.id, "to_instance": instance, "server": record.server}
+
     def tell_sender(self, key: str, message: Message, summary: str, body: str = "") -> None:
         """A notice about a message, for its sender, or for the operator if the sender is dead."""
-        sender = next((each for each in self.records if each.instance == message.from_instance), None)
-        route = {}
-        if sender and not self.is_dead(sender.instance, sender.server):
-            route = {"to": sender.id, "to_instance": sender.instance, "server": sender.server}
-        self.send(f"{key} {message.id}", summary, body, about=message.id, **route)
+        self.send(f"{key} {message.id}", summary, body, about=message.id, **self.route_to(message.from_instance))

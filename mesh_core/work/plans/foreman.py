@@ -261,11 +261,7 @@ class Foreman:
 
     def _tell_starter(self, desk: Desk, key: str, text: str) -> str:
         summary, _, body = text.partition("\n")
-        starter = next((each for each in desk.records if each.instance == self.plan.head.starter), None)
-        route = {}
-        if starter and not desk.is_dead(starter.instance, starter.server):
-            route = {"to": starter.id, "to_instance": starter.instance, "server": starter.server}
-        return desk.send(f"{self.plan.owner} {key}", summary, body, **route)
+        return desk.send(f"{self.plan.owner} {key}", summary, body, **desk.route_to(self.plan.head.starter))
 
     def _finish(self, desk: Desk) -> bool:
         plan = self.plan
