@@ -53,6 +53,7 @@ class Message:
     expected_output: str = ""
     reply_to: str = ""  # the request that a reply closes
     automatic: bool = False  # a reply that the mesh made from the receiver's last answer
+    limited: bool = False  # a reply that says that a headless run met a usage limit
     about: str = ""  # the message that a reminder or a notice from the mesh concerns
     parent: str = ""
     origin: str = ""  # where the command ran, as `outbox.origin` writes it
@@ -125,7 +126,7 @@ class Rule:
 _ANY = tuple(Status)
 _FREE = {"reason": "", "hold": ""}
 _SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
-_FIRST = f"{_SENT} origin terminal socket owner automatic from_instance to_instance server"
+_FIRST = f"{_SENT} origin terminal socket owner automatic limited from_instance to_instance server"
 _ADMITTED = f"{_SENT} from_instance to_instance server task_chain delegation_depth sent"
 RULES = {
     "accepted": Rule((Status.PENDING,), _ADMITTED, _FREE),
