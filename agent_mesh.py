@@ -69,12 +69,20 @@ def _catalog() -> tuple[AgentSpec, ...]:
     # The fields are explained in docs/screen-rules.md.
     busy, blocked, limited = State.BUSY, State.BLOCKED, State.LIMITED
     spinner = "[⠁-⣿]"
-    quota = r"(?i:(usage|rate|weekly|credit|spending)[\s_]+(limit|cap|balance)|quota|out of credits|\b429\b)"
-    claude_limit = (
-        r"^(  ⎿|∷)\s+(You.(ve\s+(hit|reached)\s+your\s[^.·]*limit|re\s+out\s+of\s)|[\w -]+ limit reached"
+    # Sought only in a runtime's own error. Part of a name or a path, a line's number and a full disk do not count.
+    quota = (
+        r"(?i:(?<![\w/.#-])(?<!\w:)(?<!disk\s)(?<!line\s)"
+        r"((usage|rate|weekly|credit|spending)\s+(limit(s|ed)?|cap|balance)|out\s+of\s+credits|quota(?!\s+project)"
+        r"|(rate|usage)_limit_(error|exceeded|reached)|insufficient_quota|resource_exhausted|429)"
+        r"(?![\w/-]|[.,]\w))"
+    )
+    claude_own_limit = (
+        r"(You.(ve\s+(hit|reached)\s+your\s[^.·]*limit|re\s+out\s+of\s)|(?!Context)[\w -]+ limit reached"
         rf"|Credit balance|API Error:(.+\n)*?.*{quota})"
     )
+    claude_limit = rf"^(  ⎿|∷)\s++{claude_own_limit}"
     grok_limit = rf"^ *┃ +(Retry failed|Rate limited|You.ve (hit|reached))(.*\n *┃)*?.*{quota}"
+    opencode_limit = r"(?is)\A *[■⬝].*(?<![\w/.-])(quota|usage\W+limit|credits?)(?![\w/-]|\.\w)"
     hermes_limit = rf"^(❌| ─  ⚕ Hermes .*\n[─\s]*API call failed)(.+\n)*?.*{quota}"
 
     claude = ScreenRules(
@@ -102,6 +110,14 @@ def _catalog() -> tuple[AgentSpec, ...]:
             Rule("usage limit", limited, Where.ABOVE, claude_limit, until=r"^([●⏺]|❯ [^/])"),
             Rule("usage limit notice", limited, Where.BELOW, r"^  ⚠ Usage limit reached"),
             Rule("usage limit menu", limited, Where.DIALOG, r"^[ ❯]+\d\. Stop and wait for limit"),
+            # The footer is no sign: it goes on listing an agent that has been stopped.
+            Rule(
+                "background agent",
+                busy,
+                Where.ABOVE,
+                r"^[·✢✳✶✻✽*] Waiting for \d+\s+background\s+agent",
+                until=r'^([·✢✳✶✻✽*❯]\s|[●⏺] (Agent|Task) ")',
+            ),
             Rule("not logged in", blocked, Where.ABOVE, r"^ {3,}Not logged in · .*\Z"),
             Rule("transcript view", blocked, Where.DIALOG, r"^  Showing detailed transcript"),
             Rule("approval", blocked, Where.DIALOG, r"^ Do you want to .*(\n .*)?\n [ ❯] 1\. Yes"),
@@ -137,7 +153,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             Rule("approval in the title", blocked, Where.TITLE, r"^\[ . \] Action Required"),
             Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
             Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to interrupt.*\Z"),
-            Rule("status row", busy, Where.ABOVE, r"^[•◦] .*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"),
+            Rule("status row", busy, Where.ABOVE, r"^([•◦] |\w).*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"),
             Rule("queued input", busy, Where.ABOVE, r"^• (Queued|Messages to be).*(\n .*)*\n  ↳ .*(\n .*)*\Z"),
             Rule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
             Rule("usage limit", limited, Where.ABOVE, rf"^■ (.+\n)?.*{quota}", until=r"^[›•■]"),
@@ -228,7 +244,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
         paste_limit=150,
         box_rows=6,
         rules=(
-            Rule("usage limit", limited, Where.BELOW, r"(?is)\A *[■⬝].*(quota|usage\W+limit|credit)"),
+            Rule("usage limit", limited, Where.BELOW, opencode_limit),
             Rule("progress bar", busy, Where.BELOW, r"[■⬝]|\[retrying|esc (again to )?interrupt"),
             Rule("approval", blocked, Where.DIALOG, r"^ *┃ +△ "),
             Rule("menu", blocked, Where.DIALOG, r"\S {3,}esc\b"),

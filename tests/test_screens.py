@@ -107,6 +107,26 @@ def test_a_usage_limit_counts_only_while_it_is_the_latest_news():
     assert misread(recordings("*/*limit*")) == []
 
 
+@pytest.mark.parametrize(
+    "words", ["credit_balance.py", "src/quota.py", "a quotation", "Disk quota exceeded", "app.py:429", "line 429"]
+)
+@pytest.mark.parametrize(
+    ("runtime", "error"), [("claude", "  ⎿  API Error: 400"), ("codex", "■"), ("gemini", "✕ [API Error:")]
+)
+def test_a_name_in_an_agents_own_error_is_no_usage_limit(runtime, error, words):
+    [rule] = (rule for rule in RULES[runtime].rules if rule.name == "usage limit")
+    assert re.search(rule.pattern, f"{error} You exceeded your current quota.")
+    assert not re.search(rule.pattern, f"{error} Cannot read {words}")
+
+
+def test_codex_without_animations_is_busy_for_the_whole_of_its_turn():
+    assert misread(recordings("codex/*--no-animations-*")) == []
+
+
+def test_claude_is_busy_with_a_background_agent_but_not_with_a_shell_or_once_it_has_finished():
+    assert misread(recordings("claude/*--background-*")) == []
+
+
 def test_a_limit_that_has_been_waited_out_leaves_an_idle_agent_but_not_an_open_menu():
     for name in ("claude", "codex", "grok", "hermes", "pi"):
         assert load(f"{name}/limited--usage-limit-120x40").read(past_limit=True).state == "idle"
