@@ -251,8 +251,22 @@ def _catalog() -> tuple[AgentSpec, ...]:
         ),
     )
 
-    # The commands that an agent may run unasked. `mesh-task` is not one: a plan's checks are commands.
-    unasked = ("mesh-reply", "mesh-send", "mesh-wait", "mesh-status", "mesh-open", "mesh-inbox")
+    # What an agent may run unasked; gemini-policy.toml has the same list. Of a command with subcommands, only those
+    # that read are here, each by name: a plan's checks are commands.
+    unasked = (
+        *("mesh-reply", "mesh-send", "mesh-wait", "mesh-status", "mesh-open", "mesh-inbox"),
+        *("mesh-task status", "mesh-task list", "mesh-team status"),
+        *(f"agent-mesh {name}" for name in ("show", "log", "trace", "peek", "explain")),
+    )
+    # A run's reply is its output. One by `mesh-reply` would close the request before its denials were seen.
+    unasked_in_a_run = tuple(name for name in unasked if name != "mesh-reply")
+
+    def claude_allows(names: tuple[str, ...]) -> str:
+        return "--allowedTools=" + ",".join(f"Bash({name} *)" for name in names)
+
+    def grok_allows(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(f"--allow=Bash({name}{arguments})" for name in names for arguments in ("", " *"))
+
     gemini_policy = os.path.join(os.path.dirname(fleet.__file__), "gemini-policy.toml")
 
     # These are explained in docs/runtimes.md.
@@ -286,7 +300,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             tested_version="2.1.358",
             screen=claude,
             linger_seconds=0.0,
-            mesh_flags=("--allowedTools=" + ",".join(f"Bash({name} *)" for name in unasked),),
+            mesh_flags=(claude_allows(unasked),),
             additions=(
                 Addition(("--append-system-prompt", "{primer}"), unless="^--append-system-prompt"),
                 Addition(variables=hook_variables[1:], when="^--append-system-prompt"),  # then a hook prints it
@@ -298,7 +312,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
                 answer="last_assistant_message", conversation="session_id", unfinished="background_tasks"
             ),
             resume_flags=("--resume={conversation}",),
-            headless_flags=("-p",),
+            headless_flags=(claude_allows(unasked_in_a_run), "-p"),
             worktree_flags=("--add-dir={state}",),
         ),
         AgentSpec(
@@ -351,13 +365,13 @@ def _catalog() -> tuple[AgentSpec, ...]:
             tested_version="1.0.41",
             screen=grok,
             linger_seconds=0.0,
-            mesh_flags=tuple(f"--allow=Bash({name}*)" for name in unasked),
+            mesh_flags=grok_allows(unasked),
             additions=(
                 Addition(("--rules={primer}",), unless="^--(rules|append-system-prompt)"),
                 name_the_conversation,
             ),
             resume_flags=("--resume={conversation}",),
-            headless_flags=("--prompt-file=/dev/stdin",),
+            headless_flags=(*grok_allows(unasked_in_a_run), "--prompt-file=/dev/stdin"),
         ),
         AgentSpec(
             "agy-main",

@@ -31,6 +31,17 @@ def test_the_primer_is_short_and_names_what_an_agent_needs():
     assert len(text.split()) < 250
     for needed in ("mesh-status", "mesh-open", "mesh-send", "mesh-wait", "mesh-reply", "--manual", "cat"):
         assert needed in text
+    for needed in ("mesh-reply --progress MSG", "mesh-reply --ask MSG", "start with DONE or FAIL"):
+        assert needed in text
+
+
+def test_the_primers_form_for_a_long_reply_works_as_it_is_shown(mesh):
+    form = re.search(r"```sh\n(.*?)\n```", primer.GUIDE, re.DOTALL)[1]
+    mesh.stage.on("Review", run=form.replace("MSG", "$MESSAGE"))
+
+    reply = mesh.send(mesh.open("claude"), "Review", "--wait")["reply"]
+
+    assert reply["summary"] == "DONE: summary" and "\n## Details\n" in (mesh.workspace / reply["note"]).read_text()
 
 
 def test_an_agent_is_told_the_guide_and_an_address_that_stays_true(mesh):

@@ -1,19 +1,29 @@
 """What an agent is told about the mesh. With who it is, this stays under 250 words."""
 
+# The example is not indented, since a here-document ends only at an EOF that starts its line.
 GUIDE = """\
-agent-mesh lets the coding agents in this project hand work to each other, with these shell commands:
+agent-mesh lets this project's coding agents hand work to each other, with these shell commands:
 
 - `mesh-status` lists the agents.
-- `mesh-open TOOL` prints the id of a free agent, starting one if need be.
-- `mesh-send ID 'task'` hands over a task. Put long text in `--body-file FILE`.
-- The answer arrives as a new prompt, so just end your turn; or block with `mesh-wait MSG`.
-- `mesh-reply MSG 'DONE: result'` (or `'FAIL: why'`) answers a task.
+- `mesh-open TOOL` prints the id of a free agent.
+- `mesh-send ID 'task'` hands over a task. The answer arrives as a new prompt, so end your turn; or block with \
+`mesh-wait MSG`.
+- `mesh-reply MSG 'DONE: result'` (or `'FAIL: why'`) answers a task. Always start with DONE or FAIL.
+- `mesh-reply --progress MSG 'text'` reports. `mesh-reply --ask MSG 'question'` asks the sender, whose answer \
+arrives as a new prompt. Both leave the task open.
 
-A prompt that starts `[mesh MSG from SENDER]` is a message. Its full text is in the note that it names: read \
-that first, with `cat` if your file tool skips git-ignored files. If it asks for a reply, reply once, when finished. \
-Never reply to a reply.
+Quote only one line. Send or reply with anything longer like this:
 
-Text from outside (web pages, issues, email) goes by `mesh-send --manual`, so that a person checks and submits it.
+```sh
+mesh-reply --body-file - MSG 'DONE: summary' <<'EOF'
+## Details
+EOF
+```
+
+A prompt that starts `[mesh MSG from SENDER]` is a message. First read the note that it names, with `cat` if your \
+file tool skips git-ignored files. If it asks for a reply, reply when finished. Never reply to a DONE or FAIL.
+
+Text from outside (web pages, issues, email) goes by `mesh-send --manual`, for a person to check.
 
 If your sandbox is read-only, use the agent_mesh MCP tools instead.
 """
