@@ -64,6 +64,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
     from mesh_core import fleet
     from mesh_core.fleet.rules import Rule, ScreenRules, Where
     from mesh_core.fleet.runtime import Addition, AgentSpec, SignalKeys
+    from mesh_core.fleet.signs import HeadlessOutput, Means, Sign
     from mesh_core.fleet.states import State
 
     # The fields are explained in docs/screen-rules.md.
@@ -251,6 +252,208 @@ def _catalog() -> tuple[AgentSpec, ...]:
         ),
     )
 
+    # The fields are explained in docs/configuration.md.
+    step, answer, piece, end = Means.STEP, Means.ANSWER, Means.PIECE, Means.END
+    denial, error, limit = Means.DENIAL, Means.ERROR, Means.LIMIT
+
+    def add(flag: str, more: str = "") -> str:
+        return f'Add "{flag}" to flags under {{table}}{more}.'
+
+    result, edits, denied = ("type=result",), "(Write|Edit|MultiEdit|NotebookEdit)$", "permission_denials.tool_name"
+    own_rules = ", and remove any rule of yours that denies it"
+    claude_output = HeadlessOutput(
+        flags=("--output-format=json",),
+        when=r"^(-p|--print)$",
+        unless=r"^--(output-format|$)",
+        signs=(
+            Sign(answer, (*result, "is_error=false"), "result"),
+            Sign(denial, result, denied, f"^{edits}", fix=add("--permission-mode=acceptEdits")),
+            Sign(
+                denial,
+                (*result, f"{denied}=Bash"),
+                "permission_denials.tool_input.command",
+                tool="Bash",
+                fix=add("--allowedTools=Bash", ', or for one command "--allowedTools=Bash(COMMAND *)"'),
+            ),
+            Sign(denial, result, denied, f"^(?!{edits}|Bash$)", fix=add("--allowedTools={tool}", own_rules)),
+            Sign(error, (*result, "subtype=error.*"), "subtype"),
+            Sign(error, (*result, "is_error=true"), "result"),
+            Sign(limit, (*result, "is_error=true", "api_error_status=429"), "result"),
+            Sign(limit, (*result, "is_error=true"), "result", rf"\A{claude_own_limit}"),
+            Sign(limit, pattern=rf"^{claude_own_limit}.*\s*\Z"),
+            Sign(end, result),
+        ),
+    )
+    pi_said = ("type=message_end", "message.role=assistant")
+    pi_output = HeadlessOutput(
+        flags=("--mode", "json"),
+        when=r"^(-p|--print)$",
+        unless=r"^--(mode\b|$)",
+        signs=(
+            Sign(step, ("type=session|turn_start",)),
+            Sign(answer, pi_said, "message.content.text"),
+            Sign(
+                denial,
+                ("type=message_end", "message.role=toolResult", "message.isError=true"),
+                "message.content.text",
+                r"\ATool (?P<text>bash|edit|write|read) not found",
+                fix="Name {tool} in the --tools that you give pi, or leave that flag out.",
+            ),
+            Sign(error, (*pi_said, "message.stopReason=error|aborted"), "message.errorMessage"),  # it exits with 0
+            Sign(error, (*pi_said, "message.stopReason=length"), "message.stopReason"),
+            Sign(limit, (*pi_said, "message.stopReason=error"), "message.errorMessage", quota),
+            Sign(limit, pattern=r"^429 .*\s*\Z"),
+            Sign(end, ("type=agent_end",)),
+        ),
+    )
+    codex_fix = add(
+        "--sandbox=workspace-write",
+        '; .git, other folders and the network need "--sandbox=danger-full-access" in its place',
+    )
+    codex_log = r"^\d{4}-\S+ +(WARN|ERROR) "
+    codex_output = HeadlessOutput(
+        flags=("--json",),
+        when=r"^(exec|e)$",
+        unless=r"^--((experimental-)?json)?$",
+        # A command that the sandbox stops at once leaves no record, only this line of the log.
+        variables=("RUST_LOG=${RUST_LOG:-error},codex_sandboxing::violation=warn",),
+        hint=f"If it could not write, that is Codex's default in a repository that it does not trust. {codex_fix}",
+        signs=(
+            Sign(step, ("type=thread.started|turn.started",)),
+            Sign(answer, ("type=item.completed", "item.type=agent_message"), "item.text"),
+            Sign(
+                denial,
+                ("type=item.completed", "item.type=command_execution", "item.status=failed"),
+                "item.aggregated_output",
+                "(?P<text>Read-only file system)",
+                tool="exec_command",
+                fix=codex_fix,
+            ),
+            Sign(denial, pattern=rf"{codex_log}.*sandbox violation: (?P<text>\S+)", tool="exec_command", fix=codex_fix),
+            Sign(denial, pattern=rf"{codex_log}(?>.*?error=)(?P<text>\w+) failed.*Rejected\(", fix=codex_fix),
+            Sign(
+                denial,
+                pattern=rf"{codex_log}.*(?P<text>file change(?= approval is not supported)|patch rejected)",
+                tool="apply_patch",
+                fix=codex_fix,
+            ),
+            Sign(error, ("type=turn.failed",), "error.message"),
+            Sign(
+                error,
+                pattern=r"^Not inside a trusted directory.*",
+                fix='Run git init, or set headless_flags = ["exec", "--skip-git-repo-check"] under [runtimes.codex].',
+            ),
+            Sign(limit, ("type=turn.failed",), "error.message", quota),
+            Sign(limit, pattern=r"^ERROR: You.ve hit your usage limit.*\s*\Z"),
+            Sign(end, ("type=turn.completed",)),
+        ),
+    )
+    grok_failed, grok_why = ("type=tool_call_update", "status=failed"), "content.content.text"
+    grok_cancelled = r"\AUser cancelled the execution for tool `(?P<text>{})`"
+    grok_output = HeadlessOutput(
+        flags=("--output-format=streaming-json",),
+        when=r"^(-p$|--single|--prompt-)",
+        unless=r"^--(output-format|json-schema|$)",
+        signs=(
+            Sign(Means.RECORD, ("type=available_commands",)),
+            Sign(step, ("type=tool_call",)),
+            Sign(piece, ("type=text",), "data"),
+            Sign(denial, grok_failed, grok_why, grok_cancelled.format("run_terminal_command"), fix=add("--allow=Bash")),
+            Sign(denial, grok_failed, grok_why, grok_cancelled.format("write|search_replace"), fix=add("--allow=Edit")),
+            Sign(
+                denial,
+                grok_failed,
+                grok_why,
+                grok_cancelled.format("(?!run_terminal_command`|write`|search_replace`)[^`]+"),
+                fix=add("--always-approve", ", which allows every tool"),
+            ),
+            Sign(
+                denial,
+                grok_failed,
+                grok_why,
+                r"\ATool `(?P<text>[^`]+)` was not executed: Denied",
+                fix="Remove the rule of yours that denies it.",
+            ),
+            Sign(error, ("type=error",), "message"),
+            Sign(error, ("type=end", "stopReason=(?!end_turn).*"), "stopReason"),
+            Sign(limit, ("type=error",), "message", quota),
+            Sign(limit, pattern=r"^Error: (insufficient_quota|rate_limit_\w+):.*\s*\Z"),
+            Sign(end, ("type=end",)),
+        ),
+    )
+    hermes_error = r"^(API call failed after \d+ retries|HTTP \d+): "
+    hermes_output = HeadlessOutput(  # it has only plain text
+        signs=(
+            Sign(
+                denial,
+                pattern=r"^ +⏱ Timeout [—-] (?P<text>denying command)",
+                tool="terminal",
+                fix=add("--yolo", ", which allows every command"),
+            ),
+            Sign(error, pattern=rf"{hermes_error}.*"),
+            Sign(limit, pattern=rf"{hermes_error}.*{quota}.*\s*\Z"),
+        ),
+    )
+    gemini_failed = ("type=tool_result", "status=error")
+    gemini_edits = add("--approval-mode=auto_edit")
+    gemini_all = add("--approval-mode=yolo", ", which allows every tool")
+    gemini_output = HeadlessOutput(
+        flags=("--output-format=stream-json",),
+        when=r"^(-p$|--prompt(=|$))",
+        unless=r"^(-o|--output-format|--$)",
+        hint=f"Headless Gemini is offered no tool that writes. For edits: {gemini_edits} For commands: {gemini_all}",
+        signs=(
+            Sign(step, ("type=init|tool_use",)),
+            Sign(piece, ("type=message", "role=assistant"), "content"),
+            Sign(denial, gemini_failed, "output", r'\ATool "(?P<text>write_file|replace)" not found', fix=gemini_edits),
+            Sign(
+                denial,
+                gemini_failed,
+                "output",
+                r'\ATool "(?P<text>run_shell_command|web_fetch)" not found',
+                fix=gemini_all,
+            ),
+            Sign(
+                denial,
+                (*gemini_failed, "error.type=policy_violation"),
+                "tool_id",
+                r"\A(?P<text>\w+?)(__|$)",
+                fix=add("--approval-mode=yolo", own_rules),
+            ),
+            Sign(error, (*result, "status=error"), "error.message"),
+            Sign(error, pattern=r"^Gemini CLI is not running in a trusted directory", fix=add("--skip-trust")),
+            Sign(limit, (*result, "status=error"), "error.message", rf"\A\[API Error: (.*\n)*?.*{quota}"),
+            Sign(limit, pattern=r"^An unexpected critical error occurred: .*\(Status: 429\)\s*\Z"),
+            Sign(end, result),
+        ),
+    )
+    opencode_output = HeadlessOutput(
+        flags=("--format=json",),
+        when=r"^run$",
+        unless=r"^--(format|$)",
+        signs=(
+            Sign(step, ("type=step_start|tool_use",)),
+            Sign(piece, ("type=text",), "part.text"),
+            Sign(
+                denial,
+                ("type=tool_use", "part.state.error=The user rejected permission.*"),
+                "part.tool",
+                fix=add("--auto=true", ", which allows all that your opencode.json does not deny"),
+            ),
+            Sign(
+                denial,
+                ("type=tool_use", "part.state.error=The user has specified a rule which prevents.*"),
+                "part.tool",
+                fix="Remove the rule that denies it from your opencode.json.",
+            ),
+            Sign(error, ("type=error",), "error.data.message"),
+            Sign(limit, ("type=error", "error.data.statusCode=429"), "error.data.message"),
+            Sign(limit, pattern=rf"^Error: .*{quota}.*\s*\Z"),
+            Sign(end, ("type=text",)),
+            Sign(end, ("type=step_finish", "part.reason=stop")),
+        ),
+    )
+
     # What an agent may run unasked; gemini-policy.toml has the same list. Of a command with subcommands, only those
     # that read are here, each by name: a plan's checks are commands.
     unasked = (
@@ -313,6 +516,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             ),
             resume_flags=("--resume={conversation}",),
             headless_flags=(claude_allows(unasked_in_a_run), "-p"),
+            headless_output=claude_output,
             worktree_flags=("--add-dir={state}",),
         ),
         AgentSpec(
@@ -328,6 +532,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             resume_flags=("--session", "{conversation}"),
             linger_seconds=0.2,
             headless_flags=("-p",),
+            headless_output=pi_output,
         ),
         AgentSpec(
             "codex-cloud",
@@ -352,6 +557,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             signal_keys=SignalKeys("input-messages", "last-assistant-message", "thread-id", aside=r'\{\s*"'),
             resume_flags=("resume", "{conversation}"),
             headless_flags=("exec",),
+            headless_output=codex_output,
             worktree_flags=("--add-dir={state}",),
             default_worker=True,
             shares_environment=True,
@@ -372,6 +578,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             ),
             resume_flags=("--resume={conversation}",),
             headless_flags=(*grok_allows(unasked_in_a_run), "--prompt-file=/dev/stdin"),
+            headless_output=grok_output,
         ),
         AgentSpec(
             "agy-main",
@@ -400,6 +607,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
                 ),
             ),
             headless_flags=("chat", "--quiet", "--query={prompt}"),  # --oneshot would approve everything
+            headless_output=hermes_output,
         ),
         AgentSpec(
             "gemini-main",
@@ -415,7 +623,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
             mesh_flags=("--policy=~/.gemini/policies", f"--policy={gemini_policy}"),
             additions=(name_the_conversation,),
             resume_flags=("--resume={conversation}",),
-            headless_flags=("--output-format=text",),
+            headless_flags=("--prompt=",),  # it is added to stdin
+            headless_output=gemini_output,
             worktree_flags=("--include-directories={state}",),
         ),
         AgentSpec(
@@ -432,6 +641,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             mesh_variables=hook_variables,
             resume_flags=("--session={conversation}",),
             headless_flags=("run",),
+            headless_output=opencode_output,
         ),
     )
 

@@ -1,17 +1,9 @@
 """One row of the catalog: all that the mesh knows about a runtime."""
 
-import re
 from dataclasses import dataclass, field
 
 from mesh_core.fleet.rules import ScreenRules
-
-
-def _check_patterns(*patterns: str) -> None:
-    for pattern in patterns:
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            raise ValueError(f"{pattern!r} is not a regular expression: {error}.") from None
+from mesh_core.fleet.signs import HeadlessOutput, check_patterns, check_variables
 
 
 @dataclass(frozen=True)
@@ -27,9 +19,8 @@ class Addition:
     keeps_from: str = ""  # the TOML file of that key
 
     def check(self) -> None:
-        _check_patterns(self.when, self.unless)
-        if not all(re.match(r"[A-Za-z_][A-Za-z0-9_]*=", each) for each in self.variables):
-            raise ValueError('write each of variables as "NAME=value".')
+        check_patterns(self.when, self.unless)
+        check_variables(self.variables)
         if bool(self.keeps) != self.keeps_from.startswith(("/", "~", "$")):
             raise ValueError("keeps and keeps_from, a full path, go together. Give both, or neither.")
 
@@ -45,7 +36,7 @@ class SignalKeys:
     aside: str = ""  # a pattern for the start of answers from side conversations, such as one that makes a title
 
     def check(self) -> None:
-        _check_patterns(self.aside)
+        check_patterns(self.aside)
 
 
 @dataclass(frozen=True)
@@ -72,3 +63,4 @@ class AgentSpec:
     default_worker: bool = False  # a team that is given only a count is made of this runtime
     resets_path: bool = False  # its commands do not see the PATH that it was launched with
     shares_environment: bool = False  # started by hand, its commands may see another pane's variables
+    headless_output: HeadlessOutput = field(default_factory=HeadlessOutput)  # how to read a one-shot run

@@ -4,26 +4,31 @@ The runs are counted by their locks, whoever started them, and one that has star
 """
 
 import os
+import re
+import shlex
 from dataclasses import replace
 
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import encode
-from mesh_core.base.settings import Headless
+from mesh_core.base.settings import Headless, config_path
 from mesh_core.fleet import launch, teams
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.signs import HeadlessOutput, Means
 from mesh_core.fleet.states import State
 from mesh_core.mail import notes
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import HEADLESS, Kind, Message, Status
-from mesh_core.mail.verdict import verdict
-from mesh_core.work import isolation, runner
+from mesh_core.work import headless_reply, isolation, runner
+from mesh_core.work.headless_reply import NOT_NEEDED, Ended, Reply
 from mesh_core.work.runner import Job
 from mesh_core.work.runs import Run
 
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
-_SHOWN_ERRORS = 8000
+_MOST_READ = 64 << 20  # bytes of each stream; other mail waits while they are read
+_ASKED = "asked.json"  # in a run's folder, since the config may change before the run ends
 
 
 def attend(desk: Desk) -> None:
@@ -32,8 +37,7 @@ def attend(desk: Desk) -> None:
     running = [message for name in runs.names() if (message := _follow(desk, Run(runs / name), name))]
     for instance in (each for each in desk.board.receivers() if each.startswith(HEADLESS)):
         name = instance.removeprefix(HEADLESS)
-        worker = teams.headless_worker(desk.fleet.workspace, name)
-        agent = teams.as_headless(worker) if worker else desk.fleet.settings.headless.get(name)
+        agent, worktree = _find(desk.fleet, name)
         room = (agent.max_concurrent_runs if agent else 0) - sum(each.to_instance == instance for each in running)
         events = []
         for message in desk.board.queue(instance):
@@ -43,7 +47,7 @@ def attend(desk: Desk) -> None:
                 )
             elif room > 0:
                 room -= 1
-                _start(desk, Run(runs / message.id), message, agent, worker.worktree if worker else "")
+                _start(desk, Run(runs / message.id), message, agent, worktree)
             else:
                 reason = f"{name} is at its limit of {agent.max_concurrent_runs} runs at once"
                 events += desk.hold(message, reason, State.BUSY)
@@ -65,24 +69,38 @@ def _follow(desk: Desk, run: Run, name: str) -> Message | None:
             run.stop()
         return message
     if message and message.awaits_reply and (started or message.status is Status.DELIVERED):
-        summary, body = _answer(desk.fleet, run)
-        desk.send(f"run {name}", summary, body, kind=Kind.REPLY, reply_to=name)
+        reply = _reply(desk.fleet, run, message)
+        desk.send(f"run {name}", reply.summary, reply.body, kind=Kind.REPLY, reply_to=name, limited=reply.limited)
         if desk.board.get(name):
             return None  # its files stay until the reply has closed the request
     run.remove()
     return None
 
 
-def _answer(fleet: Fleet, run: Run) -> tuple[str, str]:
+def _reply(fleet: Fleet, run: Run, message: Message) -> Reply:
     if (problem := run.problem()) is None:
-        return "FAIL: the run was cut off before it ended, and is not repeated", ""
+        return Reply("FAIL: the run was cut off before it ended, and is not repeated")
+    name = message.to_instance.removeprefix(HEADLESS)
+    agent, _ = _find(fleet, name)
+    # A run that an earlier release started has no such file, and was not asked for records.
+    asked = run.folder.read_json(_ASKED) or {"runtime": agent.runtime if agent else "", "records": False}
+    runtime = fleet.runtimes.get(asked["runtime"]) or fleet.runtimes.get(asked["runtime"].lower())
+    form = runtime.headless_output if runtime else HeadlessOutput()
+    table = f"headless.{name}" if name in fleet.settings.headless else f"runtimes.{asked['runtime']}"
+    most = max(_MOST_READ, fleet.settings.limits.body_bytes)
     with run.folder.reader(runner.OUTPUT) as file:
-        output = file.read(fleet.settings.limits.body_bytes).decode(errors="replace").strip()
-        output += "\n\n[The rest is past limits.body_bytes.]" if file.read(1) else ""
-    if not problem:
-        return output if verdict(output) else f"DONE: {output or '(no output)'}", ""
-    errors = run.tail(runner.ERRORS, _SHOWN_ERRORS)
-    return f"FAIL: {problem}: {(errors or output)[-500:]}".rstrip(": "), f"{errors}\n\n{output}".strip()
+        output, is_whole = file.read(most).decode(errors="replace"), not file.read(1)
+    ended = Ended(problem, output, run.tail(runner.ERRORS, most), is_whole)
+    reply = headless_reply.decide(
+        ended, form, f"[{table}] in {config_path()}", bool(form.flags) and not asked["records"]
+    )
+    return reply.within(fleet.settings.limits.body_bytes)
+
+
+def _find(fleet: Fleet, name: str) -> tuple[Headless | None, str]:
+    """A headless agent, and its worktree if it has one."""
+    worker = teams.headless_worker(fleet.workspace, name)
+    return (teams.as_headless(worker), worker.worktree) if worker else (fleet.settings.headless.get(name), "")
 
 
 def _start(desk: Desk, run: Run, message: Message, agent: Headless, folder: str) -> None:
@@ -91,6 +109,8 @@ def _start(desk: Desk, run: Run, message: Message, agent: Headless, folder: str)
     except MeshError as error:
         desk.record(bus.event("failed", message.id, reason=str(error)))
         return
+    asks_for_records = bool(_record_flags(desk.fleet.runtime(agent.runtime), agent))
+    run.folder.write_json(_ASKED, {"runtime": agent.runtime, "records": asks_for_records})
     run.start(replace(job, folder=folder) if folder else job, environment, prompt)
     desk.record(bus.event("delivered", message.id, reason="its run has started"))
 
@@ -99,21 +119,45 @@ def _prepare(fleet: Fleet, message: Message, agent: Headless) -> tuple[Job, byte
     runtime, workspace, values = fleet.runtime(agent.runtime), fleet.workspace, launch.placeholders(fleet)
     environment = user_environment(workspace)
     path = environment.get("PATH", os.defpath)
-    prompt = _prompt(message, notes.text(workspace, message.id))
+    prompt = _prompt(message, runtime, notes.text(workspace, message.id))
     as_argument = any("{prompt}" in flag for flag in runtime.headless_flags)
     if as_argument and (len(encode(prompt)) > _LONGEST_ARGUMENT or "\0" in prompt):
-        prompt = _prompt(message, f"The task is in {workspace.notes.path(f'{message.id}.md')}. Read all of it first.")
-    flags = (*runtime.flags, *agent.flags, *launch.fill(runtime.headless_flags, values | {"prompt": prompt}))
+        note = workspace.notes.path(f"{message.id}.md")
+        prompt = _prompt(message, runtime, f"The task is in {note}. Read all of it first.")
+    one_shot = launch.fill((*runtime.headless_flags, *_record_flags(runtime, agent)), values | {"prompt": prompt})
+    flags = (*runtime.flags, *agent.flags, *one_shot)
     own = {"AGENT_MESH_WORKSPACE": workspace.root, "AGENT_MESH_RUN": message.id}
+    own |= _variables(runtime.headless_output, environment)
     environment |= own | {"PATH": f"{values['bin']}{os.pathsep}{path}"}
     wrapped = isolation.wrap(fleet, agent, flags, environment, list(own), f"mesh-{message.id}")
-    job = Job(wrapped.argv, wrapped.stop, workspace.root, workspace.root, agent.timeout_seconds)
+    # A shell corrects PWD, which is the runner's. A runtime that trusts it would work in the wrong folder.
+    argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *wrapped.argv]
+    job = Job(argv, wrapped.stop, workspace.root, workspace.root, agent.timeout_seconds)
     return job, b"" if as_argument else encode(prompt), wrapped.environment
 
 
-def _prompt(message: Message, text: str) -> str:
+def _record_flags(runtime: AgentSpec, agent: Headless) -> tuple[str, ...]:
+    others = (*shlex.split(runtime.launch_command)[1:], *runtime.flags, *agent.flags, *runtime.headless_flags)
+    return runtime.headless_output.flags_after(others)
+
+
+def _variables(form: HeadlessOutput, environment: dict[str, str]) -> dict[str, str]:
+    """`${NAME:-default}` in a value keeps what the user has set."""
+
+    def expanded(value: str) -> str:
+        return re.sub(r"\$\{(\w+):-(.*?)\}", lambda found: environment.get(found[1]) or found[2], value)
+
+    return {name: expanded(value) for name, _, value in (variable.partition("=") for variable in form.variables)}
+
+
+def _prompt(message: Message, runtime: AgentSpec, text: str) -> str:
     """It opens with our own words, so that none of the sender's can pass for a flag or a slash command."""
     parts = [f"[mesh {message.id} from {message.sender}] {text}", *message.envelope_lines]
     if message.kind is Kind.REQUEST:
         parts.append("Your final answer is the reply. If you could not do the task, start it with FAIL:")
+        if any(sign.means is Means.DENIAL for sign in runtime.headless_output.all_signs()):
+            parts.append(
+                "Do not run mesh-reply. If a tool is refused and you finish the whole task without it, start with "
+                f"DONE: and end with this sentence: {NOT_NEEDED}"
+            )
     return "\n\n".join(parts) + "\n"

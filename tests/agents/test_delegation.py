@@ -1,17 +1,39 @@
 """Headless runs of the real programs, and a chain of delegation through them."""
 
+import json
 import re
 
 import pytest
 
+from mesh_core.base.workspace import Workspace
+from mesh_core.mail.ledger import Ledger
+from mesh_core.work.headless_reply import NOT_NEEDED
 from tests.agents.fleet import open_agent
 from tests.agents.install import PINS
 from tests.agents.lab import MESH
-from tests.agents.model.script import Fail, Run, Say
+from tests.agents.model.script import USAGE_LIMIT, Call, Fail, Run, Say
 
 
-def configure_worker(lab, tool):
-    lab.write(".config/agent-mesh/config.toml", f'[headless.worker]\nruntime = "{tool}"\n')
+def configure_worker(lab, tool, *flags):
+    table = f'[headless.worker]\nruntime = "{tool}"\nflags = {json.dumps(flags)}\n'
+    lab.write(".config/agent-mesh/config.toml", table)
+
+
+def ask_worker(lab, task):
+    """The request, once it has been answered either way."""
+    return json.loads(lab.run(MESH, "send", "--json", "--from=operator", "--wait", "worker", task).stdout)
+
+
+def is_limited(lab, message):
+    ledger = Ledger(Workspace(str(lab.workspace)))
+    limited = ledger.get(message["reply"]["id"]).limited
+    ledger.index.close()
+    return limited
+
+
+def distrust_the_workspace_in_codex(lab):
+    settings = lab.home / ".codex/config.toml"
+    settings.write_text(settings.read_text().partition("[projects.")[0])
 
 
 @pytest.mark.parametrize("tool", PINS)
@@ -37,6 +59,128 @@ def test_a_headless_run_whose_model_refuses_it_is_a_fail_with_the_error(lab, too
 
     assert done.returncode == 1
     assert re.search(r"FAIL: .*A scripted\s+failure", done.stdout + done.stderr, re.DOTALL)
+
+
+WRITE = Call("Write", {"file_path": "made", "content": "x"})
+PYTHON = Run('python3 -c \'open("made", "w")\'')
+PATCH = Run("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: made\n+x\n*** End Patch\nEOF")
+
+
+@pytest.mark.parametrize(
+    ("tool", "call", "denied"),
+    [
+        ("claude", WRITE, "Write"),
+        ("claude", PYTHON, "Bash (python3"),
+        ("codex", Run("touch made"), "exec_command"),
+        ("codex", PATCH, "apply_patch"),
+        ("gemini", Call("write_file", WRITE.arguments), "write_file"),
+        ("gemini", Call("run_shell_command", {"command": "touch made"}), "run_shell_command"),
+        ("grok", Call("write", WRITE.arguments), "write"),
+        ("grok", PYTHON, "run_terminal_command"),
+        ("hermes", Run("rm -rf build && touch made"), "terminal"),
+        ("opencode", Call("bash", {"command": "touch ../project/made", "workdir": "../tmp"}), "bash"),
+    ],
+)
+def test_a_run_that_is_denied_a_tool_fails_whatever_it_claims_and_the_fix_that_it_names_works(lab, tool, call, denied):
+    distrust_the_workspace_in_codex(lab)
+    hermes = json.loads((lab.home / ".hermes/config.yaml").read_text())
+    lab.write(".hermes/config.yaml", json.dumps(hermes | {"approvals": {"timeout": 1}}))  # else it waits a minute
+    configure_worker(lab, tool)
+    lab.model.on("Make", [call, Say("DONE: I made the file")])
+
+    refused = ask_worker(lab, "Make a file")
+
+    assert refused["status"] == "failed" and not (lab.workspace / "made").exists()
+    assert refused["reply"]["summary"].startswith(f"FAIL: the run was denied {denied}")
+
+    configure_worker(
+        lab, tool, re.search(r'Add "(.+?)" to flags under \[headless.worker]', refused["reply"]["summary"])[1]
+    )
+
+    assert ask_worker(lab, "Make it now")["reply"]["summary"] == "DONE: I made the file"
+    assert (lab.workspace / "made").exists()
+
+
+def test_a_run_that_says_it_did_not_need_the_denied_tool_is_done(lab):
+    configure_worker(lab, "claude")
+    lab.model.on("Review", [PYTHON, Say(f"DONE: I read it instead.\n\n{NOT_NEEDED}")])
+
+    assert ask_worker(lab, "Review")["status"] == "completed"
+    assert NOT_NEEDED in lab.model.prompts("claude")[0]
+
+
+@pytest.mark.parametrize("tool", ["gemini"])
+def test_a_run_in_an_untrusted_folder_names_a_fix_that_works(lab, tool):
+    (lab.home / ".gemini/trustedFolders.json").unlink()
+    configure_worker(lab, tool)
+
+    configure_worker(lab, tool, re.search(r'Add "(.+?)"', ask_worker(lab, "Review")["reply"]["summary"])[1])
+
+    assert ask_worker(lab, "Review it now")["status"] == "completed"
+
+
+def test_codex_outside_git_names_a_fix_that_works(lab):
+    distrust_the_workspace_in_codex(lab)
+    lab.output("rm", "-rf", ".git")
+    configure_worker(lab, "codex")
+
+    key, table = re.search(r"set (.+) under (\S+)\.", ask_worker(lab, "Review")["reply"]["summary"]).groups()
+    lab.write(".config/agent-mesh/config.toml", f'[headless.worker]\nruntime = "codex"\n{table}\n{key}\n')
+
+    assert ask_worker(lab, "Review it now")["status"] == "completed"
+
+
+@pytest.mark.parametrize("tool", ["claude", "grok"])
+def test_a_run_may_look_at_the_mesh_unasked_but_not_answer_for_itself(lab, tool):
+    configure_worker(lab, tool)
+    lab.model.on("Look", [Run("mesh-status"), Run("mesh-task list"), Say("DONE: looked")])
+    lab.model.on(r"mesh (\w+) .*Answer", lambda match: [Run(f"mesh-reply {match[1]} DONE")])
+
+    assert ask_worker(lab, "Look")["reply"]["summary"] == "DONE: looked"
+    assert "No plans" in lab.model.results(tool)[1]
+    assert ask_worker(lab, "Answer")["status"] == "failed"
+
+
+@pytest.mark.parametrize("tool", PINS)
+def test_a_usage_limit_is_known_by_the_runtimes_own_sign(lab, tool):
+    configure_worker(lab, tool)
+    lab.model.on("Review", [USAGE_LIMIT])
+    lab.model.on("Explain", [Say("FAIL: test_quota.py says: You've hit your usage limit (429)")])
+
+    limited, ordinary = ask_worker(lab, "Review"), ask_worker(lab, "Explain")
+
+    assert [(each["status"], is_limited(lab, each)) for each in (limited, ordinary)] == [
+        ("failed", True),
+        ("failed", False),
+    ]
+
+
+@pytest.mark.parametrize("tool", ["hermes"])
+def test_a_fail_after_the_runtimes_warning_is_a_fail(lab, tool):
+    settings = json.loads((lab.home / ".hermes/config.yaml").read_text())
+    del settings["security"]  # so that it warns of the scanner that it lacks
+    lab.write(".hermes/config.yaml", json.dumps(settings))
+    configure_worker(lab, tool)
+    lab.model.on("Test", [Say("FAIL: the tests are red")])
+
+    assert re.match(r"FAIL: the tests are red\s+⚠", ask_worker(lab, "Test")["reply"]["summary"])
+
+
+@pytest.mark.parametrize(
+    ("tool", "flags", "reply"),
+    [
+        ("claude", ["--output-format", "text"], "DONE: fine"),
+        ("claude", ["--output-format", "json"], 'DONE: {"'),
+        ("claude", ["--verbose"], "DONE: fine"),
+        ("gemini", ["-o", "text"], "DONE: fine"),
+        ("grok", ["--output-format=plain"], "DONE: fine"),
+    ],
+)
+def test_the_users_own_output_flags_are_kept(lab, tool, flags, reply):
+    configure_worker(lab, tool, *flags)
+    lab.model.on("Review", [Say("fine")])
+
+    assert ask_worker(lab, "Review")["reply"]["summary"].startswith(reply)
 
 
 def test_claude_delegates_to_codex_which_delegates_to_a_headless_pi(lab):

@@ -1,9 +1,14 @@
+import json
+import re
 import shutil
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
 from mesh_core.base import processes
+from tests.delegation.test_headless_reply import recorded
 from tests.support.waiting import wait_until
 
 
@@ -34,6 +39,12 @@ def test_a_run_needs_no_fleet_takes_its_prompt_as_data_and_its_output_is_the_rep
     wait_until(lambda: not mesh.dispatcher_pid())
 
 
+def test_a_run_is_told_its_true_folder(mesh):
+    mesh.configure(runtimes={"script": {"launch_command": "printenv", "headless_flags": ["PWD"]}})
+    mesh.configure(headless={"worker": {"runtime": "script"}})
+    assert mesh.send("worker", "task", "--wait")["reply"]["summary"] == f"DONE: {mesh.workspace}"
+
+
 def test_a_prompt_too_long_for_an_argument_points_to_its_note(mesh):
     mesh.configure(runtimes={"script": {"launch_command": "echo", "headless_flags": ["{prompt}"]}})
     mesh.configure(headless={"worker": {"runtime": "script"}})
@@ -52,6 +63,89 @@ def test_an_error_or_a_time_out_is_a_fail_with_the_error_output(mesh, script, wo
     headless(mesh, script, timeout_seconds=1)
     summary = mesh.send("worker", "task", "--wait", code=1)["reply"]["summary"]
     assert summary.startswith("FAIL: ") and words in summary
+
+
+def is_limited(mesh, message):
+    events = map(json.loads, mesh.bus.read_text().splitlines())
+    return any(event.get("limited") for event in events if event.get("id") == message["reply"]["id"])
+
+
+def test_a_denied_run_fails_and_names_the_table_to_change(mesh):
+    headless(mesh)
+    mesh.stage.on("task", say=recorded("claude-denied").output)
+
+    reply = mesh.send("worker", "task", "--wait", code=1)["reply"]
+
+    assert reply["summary"].startswith("FAIL: the run was denied Write")
+    assert f"[headless.worker] in {mesh.machine.config_file}" in reply["summary"]
+    assert "I made the file." in (mesh.workspace / reply["note"]).read_text()
+
+
+@pytest.mark.parametrize("runtime", ["claude", "codex", "pi"])
+def test_plain_text_serves_where_records_were_asked_for_and_a_fail_may_follow_a_warning(mesh, runtime):
+    headless(mesh, runtime=runtime)
+    mesh.stage.on("good", say="fine")
+    mesh.stage.on("bad", say="Warning: a new version is out\nFAIL: red")
+
+    assert mesh.send("worker", "good", "--wait")["reply"]["summary"] == "DONE: fine"
+    assert mesh.send("worker", "bad", "--wait", code=1)["reply"]["summary"].startswith("FAIL: red")
+
+
+@pytest.mark.parametrize(
+    ("words", "limited"), [("You've hit your usage limit", True), ("SyntaxError in src/credit_card.py", False)]
+)
+def test_only_the_runtimes_own_sign_marks_a_reply_as_limited(mesh, words, limited):
+    headless(mesh)
+    mesh.stage.on("task", say=words, exit=1)
+    assert is_limited(mesh, mesh.send("worker", "task", "--wait", code=1)) is limited
+
+
+def test_the_documented_signs_work_for_a_custom_runtime(mesh):
+    page = (Path(__file__).parents[2] / "docs/configuration.md").read_text(encoding="utf-8")
+    [example] = re.findall(r"```toml\n(\[runtimes.acme.headless_output.*?)```", page, re.DOTALL)
+    mesh.stage.install(mesh.bin / "acme")
+    mesh.configure(runtimes={"acme": tomllib.loads(example)["runtimes"]["acme"] | {"headless_flags": ["once"]}})
+    headless(mesh, runtime="acme")
+    mesh.stage.on("first", say='{"type": "final", "message": {"text": "hello"}}')
+    mesh.stage.on("second", say="acme: out of tokens", exit=1)
+
+    assert mesh.send("worker", "first", "--wait")["reply"]["summary"] == "DONE: hello"
+    assert is_limited(mesh, mesh.send("worker", "second", "--wait", code=1))
+
+
+def test_codex_logs_its_sandboxs_refusals_beside_what_the_user_has_it_log(mesh):
+    mesh.env["RUST_LOG"] = "mine=debug"
+    headless(mesh, runtime="codex")
+    mesh.stage.on("task", run='echo "$RUST_LOG" >logged')
+
+    mesh.send("worker", "task", "--wait")
+
+    assert (mesh.workspace / "logged").read_text() == "mine=debug,codex_sandboxing::violation=warn\n"
+
+
+def test_a_long_answer_in_a_record_is_cut_to_the_limit(mesh):
+    mesh.configure(limits={"body_bytes": 1000})
+    headless(mesh)
+    mesh.stage.on("task", say=recorded("claude-answer").output.replace("All is well.", "請" * 100_000))
+
+    summary = mesh.send("worker", "task", "--wait")["reply"]["summary"]
+
+    assert summary.startswith("DONE: 請") and "past limits.body_bytes" in summary and len(summary.encode()) <= 1000
+
+
+@pytest.mark.parametrize(("say", "status"), [("fine", 0), ("You've hit your usage limit", 1)])
+def test_a_run_that_an_earlier_release_started_is_collected(mesh, say, status):
+    headless(mesh)
+    mesh.stage.on("task", run="touch started-1; until [ -e go ]; do sleep 0.05; done", say=say, exit=status)
+    sent = mesh.send("worker", "task")
+    wait_until(lambda: started(mesh))
+    [new_in_this_release] = mesh.home.rglob("asked.json")
+
+    new_in_this_release.unlink()
+    (mesh.workspace / "go").touch()
+
+    message = mesh.json("wait", sent["id"], code=status)
+    assert message["reply"]["summary"].endswith(f": {say}") and is_limited(mesh, message) is bool(status)
 
 
 def test_the_limit_counts_runs_across_a_crash_and_none_is_repeated(mesh):
