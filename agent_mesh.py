@@ -97,6 +97,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
         box_share=0.5,
         spare_rows=5,
         least_rows=3,
+        background=r"(?:^  |· )(\d+) shells?(?: ·|,|$)",
         rules=(
             Rule("agents view", blocked, Where.TITLE, r"(^|· )claude agents$"),
             Rule("grey prompt", busy, Where.PROMPT, "❯", tinted=True),
@@ -148,6 +149,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
         prompt=r"(?:›|(!)) ",
         bottom=r"─{3}.*|\n(?=(?:  .*\n)*  .*\s*\Z)",
         collapsed=r"\[Pasted Content \d+ chars\]( #\d+)?",
+        background=r"^  (\d+) background terminals? running",
         paste_limit=1000,
         box_share=0.5,
         rules=(
@@ -512,8 +514,12 @@ def _catalog() -> tuple[AgentSpec, ...]:
             ),
             mesh_variables=hook_variables[:1],
             signal_keys=SignalKeys(
-                answer="last_assistant_message", conversation="session_id", unfinished="background_tasks"
+                answer="last_assistant_message",
+                conversation="session_id",
+                unfinished="background_tasks",
+                resumed="<task-notification>",
             ),
+            command_seconds=115.0,
             resume_flags=("--resume={conversation}",),
             headless_flags=(claude_allows(unasked_in_a_run), "-p"),
             headless_output=claude_output,
@@ -530,6 +536,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             additions=(Addition(("--extension", "{hooks}/pi.js")),),
             mesh_variables=hook_variables,
             resume_flags=("--session", "{conversation}"),
+            command_seconds=86400.0,  # it never leaves one running
             linger_seconds=0.2,
             headless_flags=("-p",),
             headless_output=pi_output,
@@ -559,6 +566,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             headless_flags=("exec",),
             headless_output=codex_output,
             worktree_flags=("--add-dir={state}",),
+            transcript=f"{codex_home}/sessions/*/*/*/rollout-*-${{CODEX_THREAD_ID:-none}}.jsonl",
             default_worker=True,
             shares_environment=True,
         ),

@@ -3,7 +3,6 @@
 import json
 import unicodedata
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +13,6 @@ from mesh_core.fleet import names
 from mesh_core.mail import line
 from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import RULES, Kind, Message, Status, fold
-from mesh_core.mail.verdict import verdict
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 runtimes, ordinals = st.sampled_from(AGENTS), st.integers(0, 9999)
@@ -65,18 +63,6 @@ def test_a_short_summary_is_typed_as_written_and_a_box_with_more_is_not_ours(sum
     assert f"] {' '.join(summary.split())} | note" in typed
     assert line.box_holds("\n".join(typed[at : at + 38] for at in range(0, len(typed), 38)), typed)
     assert not any(line.box_holds(box, typed) for box in (typed + "x", "x" + typed, typed[1:], "", None))
-
-
-@pytest.mark.parametrize(
-    ("expected", "summaries"),
-    [
-        ("done", ["DONE: x", "done:x", "DONE：x", "**DONE:** x", "**Done**: x", "✅ DONE: x", "DONE"]),
-        ("fail", ["FAIL: x", "FAILED: x", "failed：x", "`FAIL:` x", " Failure: x"]),
-        ("", ["Done is better than perfect", "Failover: test it", "Reply DONE: when finished", "undone: x", ""]),
-    ],
-)
-def test_a_verdict_is_read_in_its_usual_spellings(expected, summaries):
-    assert [verdict(summary) for summary in summaries] == [expected] * len(summaries)
 
 
 junk = st.one_of(st.none(), st.booleans(), st.integers(), any_text, st.lists(st.integers(), max_size=2))

@@ -6,18 +6,8 @@ import pytest
 
 from mesh_core.fleet import signals
 from mesh_core.fleet.runtime import SignalKeys
+from tests.support.hooks import signal, turn
 from tests.support.waiting import wait_until
-
-
-def signal(agent, **payload):
-    done = agent.run("sh", "-c", 'printf %s "$0" | "$AGENT_MESH_SIGNAL"', json.dumps(payload))
-    assert (done.code, done.out, done.err) == (0, "", "")
-
-
-def turn(agent, text, answer, **more):
-    """The agent's hooks report a whole turn about the prompt that holds this text."""
-    signal(agent, prompt=agent.wait_for_prompt(text))
-    signal(agent, answer=answer, **more)
 
 
 def waiting_signals(mesh):
@@ -150,18 +140,6 @@ def test_the_end_of_a_turn_cuts_the_linger_short(mesh):
     pi.wait_for_prompt("second")
 
 
-def test_work_in_the_background_puts_the_answer_off_until_the_reminder(mesh):
-    mesh.configure(remind_seconds=1)
-    claude = mesh.open("claude")
-    message = mesh.send(claude, "build it")
-
-    for prompt, answer in (("build it", "It is building."), ("Reminder", "Built.")):
-        signal(claude, prompt=claude.wait_for_prompt(prompt))
-        signal(claude, last_assistant_message=answer, background_tasks=[{"id": "b1"}])
-
-    assert mesh.wait_for_status(message, "completed")["reply"]["summary"] == "Built."
-
-
 def test_the_hook_is_silent_and_ends_whatever_goes_wrong(mesh, pi):
     [hook] = mesh.home.glob(".local/state/agent-mesh/*/signal")
     never_closed = 'mkfifo pipe; exec 3<>pipe; "$0" <&3'
@@ -178,6 +156,6 @@ def test_a_side_conversation_is_not_the_agents_own():
         payload = {"thread-id": "t", "input-messages": ["old", "new"], "last-assistant-message": answer}
         return signals.read("abc.1", json.dumps(payload).encode(), keys)
 
-    assert (read("Hello").prompt, read("Hello").conversation) == ("new", "t")
+    assert (read("Hello").prompts, read("Hello").conversation) == (("new",), "t")
     assert read('{"title": "A task"}').conversation == ""
     assert read(None).answer == ""

@@ -1,6 +1,7 @@
 """A SQLite index of the bus, so that no command reads more than the lines that are new.
 
-It is disposable: one that is missing, damaged, of another layout or of another bus is rebuilt.
+It is disposable: one that is missing, damaged or of another bus is rebuilt. One of another layout is left to the
+release that made it, which may still be running, and ours goes beside it: each would rebuild the other's for ever.
 Any process may bring it up to date, under a blocking lock, and it commits with the offset it reached.
 """
 
@@ -46,10 +47,17 @@ class Index:
     def __init__(self, workspace: Workspace, tables: str, intake: type[Intake]) -> None:
         self.workspace, self._tables, self._intake = workspace, _OWN_TABLES + tables, intake
         self._layout = zlib.crc32(self._tables.encode()) >> 1
+        self._name_beside = f"{_FILE}.{self._layout}"
+        self._name = self._name_beside if os.path.exists(workspace.run.path(self._name_beside)) else _FILE
         self._open: tuple[sqlite3.Connection, os.stat_result] | None = None
         self.line = 0  # the last line taken in
         self.offset = 0
+        self.tail = 0  # the `checksum` at that offset
         self.generation = 0  # moves when the index is opened anew, which voids what callers cached
+
+    @property
+    def _path(self) -> str:
+        return self.workspace.run.path(self._name)
 
     def rows(self, query: str, *values: object) -> list[Any]:
         if not self._open:
@@ -67,6 +75,11 @@ class Index:
         except sqlite3.DatabaseError as error:
             self._rebuild_after(error)
 
+    def checksum(self, offset: int) -> int:
+        """Of the bus up to an offset that it once reached. Another bus, or an older copy, has another."""
+        with self.workspace.mesh.reader(BUS) as file:
+            return _tail(file, offset)
+
     def close(self) -> None:
         if self._open:
             self._open[0].close()
@@ -74,26 +87,26 @@ class Index:
 
     def _rebuild_after(self, error: sqlite3.DatabaseError) -> None:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self.workspace.run.path(_FILE))
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._path)
         with self.workspace.run.lock("index.lock"):
             try:
                 self._discard()
                 self._catch_up()
             except sqlite3.DatabaseError as again:
                 self.close()
-                raise OSError(errno.EIO, f"cannot write the index ({again})", self.workspace.run.path(_FILE)) from None
+                raise OSError(errno.EIO, f"cannot write the index ({again})", self._path) from None
 
     def _discard(self) -> None:
         self.close()
         for suffix in ("", "-wal", "-shm"):
-            self.workspace.run.remove(_FILE + suffix)
+            self.workspace.run.remove(self._name + suffix)
 
     def _connection(self) -> sqlite3.Connection:
         assert self._open
         return self._open[0]
 
     def _connect(self) -> sqlite3.Connection:
-        path = self.workspace.run.path(_FILE)
+        path = self._path
         if os.path.islink(path) or not os.path.isfile(path):
             self._discard()  # a log left by a deleted index must not be replayed into the new one
         elif self._open and os.path.samestat(self._open[1], os.stat(path)):
@@ -108,6 +121,10 @@ class Index:
             database.executescript(
                 f"PRAGMA journal_mode = WAL; BEGIN; {self._tables}; PRAGMA user_version = {self._layout}; COMMIT"
             )
+        elif layout != self._layout and self._name == _FILE:
+            self._name = self._name_beside
+            self.close()
+            return self._connect()
         elif layout != self._layout:
             raise sqlite3.DatabaseError("another layout")
         return database
@@ -118,7 +135,7 @@ class Index:
         with open(self.workspace.mesh.open(BUS, os.O_RDONLY | os.O_CREAT).number, "rb") as file:
             if not position or position[2] != _tail(file, position[0]):
                 raise sqlite3.DatabaseError("another bus")
-            self.offset, self.line, _ = position
+            self.offset, self.line, self.tail = position
             file.seek(self.offset)
             new = _with_progress(bus.lines(file), self.offset, os.fstat(file.fileno()).st_size)
             while self._take(database, file, islice(new, _LINES_A_COMMIT)):
@@ -137,10 +154,9 @@ class Index:
             if offset == self.offset:
                 return False
             intake.store()
-            database.execute(
-                "UPDATE position SET offset = ?, line = ?, tail = ?", (offset, number, _tail(file, offset))
-            )
-        self.offset, self.line = offset, number
+            tail = _tail(file, offset)
+            database.execute("UPDATE position SET offset = ?, line = ?, tail = ?", (offset, number, tail))
+        self.offset, self.line, self.tail = offset, number, tail
         return True
 
 

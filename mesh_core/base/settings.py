@@ -33,6 +33,7 @@ class Limits:
     hops: int = 5
     messages_per_minute: int = 30  # from one agent to another
     plan_steps: int = 1000
+    notice_chain: int = 40  # turns in a row that a notice began, and that sent another
 
     def check(self) -> None:
         _require_positive(self, *(limit.name for limit in fields(self)))
@@ -110,6 +111,7 @@ class Settings:
     socket: str = ""
     heartbeat_seconds: float = SHORTEST_HEARTBEAT
     remind_seconds: float = 10.0  # how long a receiver may sit idle without replying
+    background_seconds: float = 3600.0  # how long its background work puts that off, outside a plan
     limit_retry_seconds: float = 900.0  # how long a usage limit is left before it is tried again
     limits: Limits = field(default_factory=Limits)
     runtimes: dict[str, dict[str, Any]] = field(default_factory=dict)  # checked with the catalog
@@ -119,7 +121,7 @@ class Settings:
 
     def check(self) -> None:
         _check_heartbeat(self.heartbeat_seconds)
-        _require_positive(self, "remind_seconds", "limit_retry_seconds")
+        _require_positive(self, "remind_seconds", "background_seconds", "limit_retry_seconds")
         for table in ("runtimes", "headless", "agents", "schedules"):
             for name in getattr(self, table):
                 if not NAME.fullmatch(name):

@@ -119,7 +119,7 @@ def arguments(row: tuple[str, str, str], words: list[str]) -> SimpleNamespace:
         declared = Options()
         _declare_common(declared, None)
         module.configure(declared)
-        options, text = declared.split(words)
+        options, text = declared.split(words, getattr(module, "OPTIONS_AFTER_ID", ()))
         values = declared.values(options)
     elif getattr(module, "TAKES_FLAGS", False) and "--" in words:
         options, text = words[: words.index("--")], words[words.index("--") + 1 :]

@@ -8,8 +8,10 @@ from typing import Any
 from mesh_core.base import bus
 from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, UNREACHABLE, MeshError, Unreachable
 from mesh_core.commands.context import Context
-from mesh_core.mail import notes, outbox, waiting
+from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.mail import line, notes, outbox, waiting
 from mesh_core.mail.message import HEADLESS, OPERATOR, QUEUED, Kind, Message, Status
+from mesh_core.mail.reader import Reader
 
 WAIT_SECONDS = 90.0
 _SETTLE_SECONDS = 20.0
@@ -42,39 +44,66 @@ def own_mailbox(context: Context) -> str:
     return HEADLESS if identity.claimed(origin, records) else OPERATOR
 
 
+def reader(context: Context) -> Reader:
+    from mesh_core.fleet import fleet, registry
+
+    mailbox = own_mailbox(context)
+    record = next((each for each in registry.load(context.workspace) if each.instance == mailbox), None)
+    if not record:
+        return Reader(context.ledger, mailbox, None)
+    runtimes = {row.tool: row for row in context.catalog.rows}
+    with contextlib.suppress(MeshError):  # a broken config must not keep an answer from its reader
+        runtimes = fleet.configure(context.catalog)[1]
+    return Reader(context.ledger, mailbox, runtimes.get(record.tool) or AgentSpec("", record.tool, "", ""))
+
+
+def until_settled(
+    context: Context, ids: Sequence[str], seconds: float = _SETTLE_SECONDS, or_accepted: bool = False
+) -> list[Message]:
+    """Until each is delivered, refused or held."""
+    start_dispatcher(context)
+    for messages in waiting.watch(context.ledger, ids, seconds, lambda: start_dispatcher(context)):
+        if all(waiting.is_settled(each) or (or_accepted and each.accepted) for each in messages):
+            break
+    return messages
+
+
 def after_posting(context: Context, ids: Sequence[str], several: bool, wait: bool, seconds: float | None) -> int:
     """Until each is delivered, refused or held, and with `wait` until each is answered."""
-    began = time.monotonic()
+    began, own = time.monotonic(), reader(context)
     patience = _SETTLE_SECONDS if seconds is None else min(max(seconds, 2), _SETTLE_SECONDS)
     try:
-        start_dispatcher(context)
-        for messages in waiting.watch(context.ledger, ids, patience, lambda: start_dispatcher(context)):
-            if all(waiting.is_settled(each) or (wait and each.accepted) for each in messages):
-                break
+        messages = until_settled(context, ids, patience, or_accepted=wait)
     except MeshError as error:
         messages = [context.ledger.get(each) for each in ids]
         return context.fail(f"{error} {_kept(messages)}", error.status, _document(context, messages, several))
     seconds = (WAIT_SECONDS if seconds is None else seconds) - (time.monotonic() - began)
     if wait and any(each.accepted for each in messages):
-        return for_answers(context, ids, several, seconds)
-    return _report(context, messages, several, [], waited=False)
+        return for_answers(context, own, ids, several, seconds)
+    status = _report(context, messages, several, [], waited=False)
+    own.mark_seen(failures=messages)
+    return status
 
 
-def for_answers(context: Context, ids: Sequence[str], several: bool, seconds: float | None) -> int:
+def for_answers(context: Context, own: Reader, ids: Sequence[str], several: bool, seconds: float | None) -> int:
     """Until each is answered, or one is stalled, or mail comes for the waiter."""
-    ledger, mailbox = context.ledger, own_mailbox(context)
+    ledger, reported = context.ledger, {""}
     seconds = WAIT_SECONDS if seconds is None else seconds
     ledger.refresh()
     began = ledger.index.line
-    with waiting.lock_mailbox(context.workspace, mailbox):
+    with own:
         for messages in waiting.watch(ledger, ids, seconds, lambda: nudge_dispatcher(context)):
-            mail = [each for each in waiting.mail_for(ledger, mailbox) if _interrupts(each, ids, began)]
+            mail = [each for each in waiting.mail_for(ledger, own.mailbox) if _interrupts(each, ids, began)]
             unfinished = [each for each in messages if not waiting.is_finished(each)]
             if mail or not unfinished or any(map(waiting.is_stalled, unfinished)):
                 break
-        status = _report(context, messages, several, mail, waited=True, mailbox=mailbox)
-        answers = [each for each in waiting.mail_for(ledger, mailbox) if each.id in {m.reply for m in messages}]
-        waiting.mark_seen(ledger, [*mail, *answers])
+            for progress in filter(None, map(ledger.find, {each.progress for each in unfinished} - reported)):
+                context.notice(f"{progress.sender} reports on {progress.reply_to}: {progress.summary}")
+                reported.add(progress.id)
+        status = _report(context, messages, several, mail, waited=True)
+        printed = {each.reply for each in messages}
+        answers = [each for each in waiting.mail_for(ledger, own.mailbox) if each.id in printed]
+        own.mark_seen([*mail, *answers], [each for each in messages if each.from_instance == own.mailbox])
     return status
 
 
@@ -99,14 +128,7 @@ def _document(context: Context, messages: Sequence[Message], several: bool) -> d
     return {"messages": described} if several else described[0]
 
 
-def _report(
-    context: Context,
-    messages: Sequence[Message],
-    several: bool,
-    mail: Sequence[Message],
-    waited: bool,
-    mailbox: str = "",
-) -> int:
+def _report(context: Context, messages: Sequence[Message], several: bool, mail: Sequence[Message], waited: bool) -> int:
     document = _document(context, messages, several)
     if waited:
         document["mail"] = [context.ledger.describe(each) for each in mail]
@@ -124,7 +146,6 @@ def _report(
         again = f"\nNo answer yet. To wait again: mesh-wait {' '.join(unfinished)}" if unfinished else ""
         context.emit(document, text + again)
         status = NO_ANSWER if unfinished else REFUSED if lost else OK
-    waiting.mark_seen(context.ledger, failures=[m for m in lost if not waited or m.from_instance == mailbox])
     return status
 
 
@@ -132,11 +153,20 @@ def outcome(context: Context, message: Message, with_answer: bool = True) -> str
     """A message's status, with its answer or the way forward."""
     status = "held" if message.status is Status.PENDING and message.hold else message.status
     text = f"{message.id}{' to ' + message.to if message.to else ''}: {status}"
-    if reply := context.ledger.find(message.reply):
-        return f"{text}\n{letter(context, reply)}" if with_answer else text
+    if context.ledger.find(message.reply):
+        answers = context.ledger.answers(message) if with_answer else []
+        return "\n".join([text, *(letter(context, each) for each in answers)])
     text += f": {message.reason}" if message.reason else ""
+    if message.awaits_reply and with_answer:
+        said = [*context.ledger.answers(message), *filter(None, [context.ledger.find(message.progress)])]
+        text += "".join(f"\n{letter(context, each)}" for each in said)
+        text += "".join(f"\n{waiting.question(each)}" for each in context.ledger.open_questions(message))
     if message.status is Status.FAILED:
-        again = "" if message.reply_to else f" To send it again: agent-mesh resend {message.id} [--to ID]"
+        again = (
+            ""
+            if message.reply_to or message.is_question
+            else f" To send it again: agent-mesh resend {message.id} [--to ID]"
+        )
         text += f"\nThe note is kept: {notes.place(context.workspace, message.id)}.{again}"
     return text
 
@@ -148,7 +178,7 @@ def letter(context: Context, message: Message) -> str:
         note = f"{context.workspace.root}/{notes.place(context.workspace, message.id)}"
         text = f"{text[:_SHOWN_CHARACTERS]}\n[The rest is in {note}]"
     answering = f", answering {message.reply_to}" if message.reply_to else ""
-    text = f"(automatic reply) {text}" if message.automatic else text
+    text = line.label(message) + text
     lines = [f"[mesh {message.id} from {message.sender}{answering}] {text}", *message.envelope_lines]
     if message.awaits_reply:
         lines.append(f"When finished run: mesh-reply {message.id} 'DONE: ...' (or 'FAIL: ...')")

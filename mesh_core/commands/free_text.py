@@ -25,9 +25,16 @@ class Options:
     def add_mutually_exclusive_group(self) -> Options:
         return Options(self._declared, exclusive=True)
 
-    def split(self, words: list[str]) -> tuple[list[str], list[str]]:
-        """The options, each as one word, and the rest. Options may also follow text that is one argument."""
+    def split(self, words: list[str], after_id: tuple[str, ...] = ()) -> tuple[list[str], list[str]]:
+        """The options, each as one word, and the rest.
+
+        Options may also follow text that is one argument, and those in `after_id` may stand between the id and it.
+        """
         options, rest = self._leading(words)
+        while "--" not in words[: len(words) - len(rest)] and rest[1:] and rest[1].partition("=")[0] in after_id:
+            facts = self._declared.get(rest[1])
+            end = 3 if facts and not _is_switch(facts) else 2
+            options, rest = [*options, "=".join(rest[1:end])], [rest[0], *rest[end:]]
         if rest[1:2] == ["--"] and rest[2:]:
             return options, [rest[0], *rest[2:]]
         end = 1 if any(word.startswith("--to=") for word in options) else 2  # then no id comes before the text

@@ -15,13 +15,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    ledger, mailbox = context.ledger, following.own_mailbox(context)
-    with waiting.lock_mailbox(context.workspace, mailbox):
-        mail = waiting.mail_for(ledger, mailbox)
-        described = [ledger.describe(each) | {"text": notes.text(context.workspace, each.id)} for each in mail]
-        context.emit(
-            {"messages": described},
-            "\n\n".join(following.letter(context, each) for each in mail) or "No mail.",
-        )
-        waiting.mark_seen(ledger, () if args.keep else mail)
+    ledger, reader = context.ledger, following.reader(context)
+    mail = waiting.mail_for(ledger, reader.mailbox)
+    described = [ledger.describe(each) | {"text": notes.text(context.workspace, each.id)} for each in mail]
+    context.emit({"messages": described}, "\n\n".join(following.letter(context, each) for each in mail) or "No mail.")
+    reader.mark_seen(() if args.keep else mail)
     return OK

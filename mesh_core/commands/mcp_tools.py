@@ -23,6 +23,7 @@ from mesh_core.base.files import Descriptor, Folder, encode
 from mesh_core.base.installation import own_command
 from mesh_core.base.settings import NAME
 from mesh_core.base.workspace import Workspace
+from mesh_core.mail.reader import TOOL_CALL_VARIABLE
 
 Document = dict[str, Any]
 _WAIT_SECONDS = 50.0  # clients commonly give up on a tool after 60
@@ -62,12 +63,13 @@ class Tools:
         if text and file:
             raise ToolError("Give the text or a file, not both.")
         argv = own_command(*command.split(), *self._common, *words)
+        environment = os.environ | {TOOL_CALL_VARIABLE: "1"}
         try:
             if file:
                 with self._open(file) as source:
-                    done = await anyio.run_process(argv, stdin=source, check=False)
+                    done = await anyio.run_process(argv, stdin=source, env=environment, check=False)
             else:
-                done = await anyio.run_process(argv, input=encode(text) or b"\n", check=False)
+                done = await anyio.run_process(argv, input=encode(text) or b"\n", env=environment, check=False)
         except (OSError, ValueError) as error:
             raise ToolError(f"Nothing was done: {error}. Long or unusual text belongs in body.") from None
         if not done.stdout:
@@ -121,9 +123,12 @@ class Tools:
         options += _options(wait=wait, timeout=float(timeout), body_file="-" if body or body_file else "")
         return await self._run("send", *options, text=body, file=body_file)
 
-    async def reply(self, message: str, summary: str, body: str = "", body_file: str = "") -> Document:
-        """Answer a message, by its id, once you have finished. Start `summary` with DONE: or FAIL:."""
-        options = _options(body_file="-" if body or body_file else "")
+    async def reply(
+        self, message: str, summary: str, body: str = "", body_file: str = "", progress: bool = False, ask: bool = False
+    ) -> Document:
+        """Answer a message, by its id, once you have finished. Start `summary` with DONE: or FAIL:. With `progress`
+        it only reports, and with `ask` it asks the sender, whose answer comes as a new prompt; both leave it open."""
+        options = _options(body_file="-" if body or body_file else "", progress=progress, ask=ask)
         return await self._run("reply", *options, "--", message, summary, text=body, file=body_file)
 
     async def wait(self, message: str, timeout: float = _WAIT_SECONDS) -> Document:
@@ -161,6 +166,10 @@ class Tools:
         """Add a step to a plan. `after` names the steps that it depends on."""
         options = [*_options(plan=plan, to=to), *(f"--after={step}" for step in after)]
         return await self._run("task add", *options, *_values(action))
+
+    async def task_accept(self, step: str, plan: str = "") -> Document:
+        """In a plan that you started, take as done a step whose agent answered with neither DONE nor FAIL."""
+        return await self._run("task accept", *_options(plan=plan), *_values(step))
 
     async def task_claim(self, step: str = "", plan: str = "") -> Document:
         """Take a pending step (default: the first that you may), and get its text."""

@@ -8,7 +8,7 @@ import sys
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, UsageError
 from mesh_core.commands.context import Context
-from mesh_core.mail import outbox
+from mesh_core.mail import outbox, person
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,6 +72,9 @@ def post(context: Context, routes: list[dict[str, object]], summary: str, body: 
         caller["socket"] = socket_path(socket)
     try:
         events = [outbox.compose(context.workspace, caller | route, summary, body) for route in routes]
+        if not str(caller["origin"]).startswith(("instance ", "run ")):
+            for reply in (event for event in events if event["kind"] == "reply"):
+                person.leave_mark(context.workspace, str(reply["id"]))
         outbox.post(context.workspace, *events)
     except OSError as error:
         error.strerror = f"{error.strerror}; nothing was sent"

@@ -12,6 +12,7 @@ from mesh_core.base.errors import NO_ANSWER, OK, REFUSED
 from mesh_core.commands import following, output, values
 from mesh_core.commands.context import Context
 from mesh_core.mail import waiting
+from mesh_core.mail.message import OPERATOR
 from mesh_core.work.plans import report
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Phase, Plan, Status
@@ -60,40 +61,68 @@ def draw(plan: Document) -> None:
     output.say(headline(plan))
     if plan["steps"]:
         output.table(_HEADINGS, [_row(step) for step in plan["steps"]])
+    if plan["paused"] and not plan["team"]:
+        output.say(f"\nThe plan is held: {plan['paused']}")
+    for step in (each for each in plan["steps"] if each["undecided"] is not None):
+        output.say(f"\nStep {step['id']} waits, since {step['reason']}\nIts answer:\n{step['undecided']}")
     if plan["outcome"]:
         output.say(plan["outcome"])
 
 
-def exit_status(plan: Plan) -> int:
-    """Of a wait."""
+def show(args: argparse.Namespace, context: Context, journal: Journal, emit: Callable[[], None]) -> int:
+    """Print a plan by `emit`: now, or with --wait once it has ended or needs the caller. Returns the exit status."""
+    if not args.wait:
+        emit()
+        return OK
+    with following.reader(context) as reader:
+        _wait(context, journal, args.timeout, reader.mailbox)
+        emit()
+        plan = journal.plan
+        mail = waiting.mail_for(context.ledger, reader.mailbox)
+        reader.mark_seen([each for each in mail if each.id == plan.head.notice])  # it needs no notice of the end
     return NO_ANSWER if not plan.head.ended else OK if plan.phase is Phase.COMPLETE else REFUSED
 
 
-def wait(context: Context, journal: Journal, seconds: float | None) -> None:
-    """Until the plan has ended or the time is up. Ctrl-C only stops the watching."""
-    began, drawn = time.monotonic(), 0.0
+def _wait(context: Context, journal: Journal, seconds: float | None, mailbox: str) -> None:
+    """Ctrl-C only stops the watching."""
+    drawn = 0.0
+
+    def is_over(plan: Plan) -> bool:
+        nonlocal drawn
+        if not _is_going(plan):
+            return True
+        if time.monotonic() - drawn < _REDRAW_SECONDS:
+            return False
+        drawn = time.monotonic()
+        following.nudge_dispatcher(context)
+        redraw(plan)
+        return mailbox == plan.head.starter != OPERATOR and _needs_its_starter(context, plan)
+
     try:
-        with _display(context) as show:
-            while _is_going(journal.read()) and (seconds is None or time.monotonic() - began < seconds):
-                if time.monotonic() - drawn >= _REDRAW_SECONDS:
-                    drawn = time.monotonic()
-                    following.nudge_dispatcher(context)
-                    show(journal.plan)
-                time.sleep(0.05)
+        with _display(context) as redraw:
+            wait_until(context, journal, is_over, seconds)
     except KeyboardInterrupt:
         context.notice(f"the plan goes on. To watch again: mesh-task status {journal.id} --wait")
         raise
+
+
+def wait_until(context: Context, journal: Journal, is_over: Callable[[Plan], bool], seconds: float | None) -> None:
+    began = time.monotonic()
+    while not is_over(journal.read()) and (seconds is None or time.monotonic() - began < seconds):
+        time.sleep(0.05)
     context.ledger.refresh()
 
 
 def _is_going(plan: Plan) -> bool:
-    return not plan.head.ended and not (plan.head.paused and not plan.is_at_rest) and plan.phase is not Phase.PLAN
+    return not plan.head.ended and not (plan.held and not plan.is_at_rest) and plan.phase is not Phase.PLAN
 
 
-def mark_told(context: Context, plan: Plan) -> None:
-    """A starter that has seen the end needs no notice of it."""
-    mail = waiting.mail_for(context.ledger, following.own_mailbox(context))
-    waiting.mark_seen(context.ledger, [each for each in mail if each.id == plan.head.notice])
+def _needs_its_starter(context: Context, plan: Plan) -> bool:
+    """An agent takes no mail while it waits, and the plan would wait for it in turn."""
+    context.ledger.refresh()
+    running = [plan.steps[name] for name in plan.running]
+    requests = filter(None, (context.ledger.find(step.token) for step in running))
+    return any(map(report.is_undecided, running)) or any(map(context.ledger.open_questions, requests))
 
 
 @contextlib.contextmanager

@@ -12,21 +12,32 @@ if TYPE_CHECKING:
 
 EXAMPLE = "mesh-reply m7k2q9x4td 'DONE: the tests pass'"
 TAKES_TEXT = True
+# Taken for text, one of these would close the request with the wrong answer.
+OPTIONS_AFTER_ID = ("--ask", "--progress", "--body", "--body-file", "--json")
 _USAGE = "mesh-reply [OPTIONS] MSG TEXT..."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE
     posting.add_body_options(parser)
+    parser.add_argument("--progress", action="store_true", help="report, and leave the request open; wakes nobody")
+    parser.add_argument("--ask", action="store_true", help="ask its sender a question; the request stays open")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    if len(args.words) < 2 or not args.words[0]:
+    has_body = bool(args.body or args.body_file)
+    if len(args.words) < (1 if has_body else 2) or not args.words[0]:
         raise UsageError(f"give a message's id and your answer.\nusage: {_USAGE}\nexample: {EXAMPLE}")
-    summary = " ".join(args.words[1:])
+    if args.progress and args.ask:
+        raise UsageError("give --progress or --ask, not both; nothing was sent.")
+    request, summary, body = args.words[0], " ".join(args.words[1:]), posting.read_body(args, context)
+    if not args.words[1:]:
+        summary, body = body.strip(), ""
     posting.require_text(summary, EXAMPLE)
-    route: dict[str, object] = {"kind": "reply", "reply_to": args.words[0]}
-    ids = posting.post(context, [route], summary, posting.read_body(args, context))
+    route: dict[str, object] = {"kind": "progress" if args.progress else "reply", "reply_to": request}
+    if args.ask:
+        route = {"kind": "request", "about": request}
+    ids = posting.post(context, [route], summary, body)
 
     from mesh_core.commands import following  # only now: the dispatcher types while this loads
 

@@ -55,6 +55,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
     text = words if args.to else words[1:]
     if not addresses or (args.summary is None) == (not text):
         raise UsageError(f"give a receiver and one message.\nusage: {_USAGE}\nexample: {EXAMPLE}")
+    if text[:2] == ["--body-file", "-"]:  # as text, it would be sent in place of the body
+        raise UsageError("put --body-file - before the id; nothing was sent. As in: mesh-send --body-file - ID 'task'")
     summary = " ".join(text) if text else args.summary
     posting.require_text(summary, EXAMPLE)
     if len(args.context + args.expected_output + "".join(args.constraint)) > _LONGEST_ENVELOPE:
@@ -71,6 +73,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
     }
     receivers = _everyone(context, args.sender) if "all" in addresses else list(dict.fromkeys(addresses))
     ids = posting.post(context, [fields | {"to": each} for each in receivers], summary, body)
+    if args.wait:  # the caller's shell tool may stop watching long before the answer comes
+        context.notice(f"sent {' '.join(ids)}; waiting for the answer. To wait again: mesh-wait {' '.join(ids)}")
 
     from mesh_core.commands import following  # only now: the dispatcher types while this loads
 

@@ -11,7 +11,8 @@ from mesh_core.commands.context import Context
 from mesh_core.fleet import registry
 from mesh_core.fleet.fleet import could_be_pane
 from mesh_core.fleet.registry import Record
-from mesh_core.mail.message import OPERATOR
+from mesh_core.mail.message import OPERATOR, Kind
+from mesh_core.mail.message import Status as MessageStatus
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans import orders, planfile, report
 from mesh_core.work.plans.crew import Crew, Taker
@@ -23,6 +24,7 @@ from mesh_core.work.teams.crew import crew_of
 EXAMPLE = "mesh-task run plan.toml --wait"
 _PLAN = "a plan's id or name, or a team (default: your team's, the one that is running, or the latest)"
 _LISTED = 20
+_ACCEPT_SECONDS = 10.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         each.add_argument("plan", metavar="PLAN", nargs="?", help=_PLAN)
     for each in (start, status, resume):
         progress.add_wait_options(each)
+    resume.add_argument(
+        "--checks-from", metavar="FILE", help="for a plan whose checks are lost: the file it was run from"
+    )
     listing = action("list", _list, "list the latest plans")
     listing.add_argument("--limit", metavar="N", type=values.count, default=_LISTED, help="how many (default: 20)")
     add = action("add", _add, "add a step to a plan", "--to codex --after 2 Review the migration")
@@ -49,7 +54,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     claim = action("claim", _claim, "take a pending step, and print it")
     claim.add_argument("step", metavar="STEP", nargs="?", help="default: the first that you may take")
     claim.add_argument("--from", dest="claimer", metavar="ID", help="who takes it, if not the agent or person asking")
-    for each in (add, claim):
+    accept = action("accept", _accept, "take as done a step that was answered with neither DONE nor FAIL", "review")
+    accept.add_argument("step", metavar="STEP", help="a step that waits for a verdict; one with a check never does")
+    for each in (add, claim, accept):
         each.add_argument("--plan", metavar="PLAN", help=_PLAN)
 
 
@@ -108,14 +115,11 @@ def _carry_on(args: argparse.Namespace, context: Context, journal: Journal) -> i
 
 
 def _show(args: argparse.Namespace, context: Context, journal: Journal) -> int:
-    if args.wait:
-        progress.wait(context, journal, args.timeout)
-    document = report.describe(journal.read(), context.ledger)
-    context.emit(document, lambda: progress.draw(document))
-    if not args.wait:
-        return OK
-    progress.mark_told(context, journal.plan)
-    return progress.exit_status(journal.plan)
+    def emit() -> None:
+        document = report.describe(journal.read(), context.ledger)
+        context.emit(document, lambda: progress.draw(document))
+
+    return progress.show(args, context, journal, emit)
 
 
 def _status(args: argparse.Namespace, context: Context) -> int:
@@ -127,9 +131,39 @@ def _status(args: argparse.Namespace, context: Context) -> int:
 
 def _resume(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
-    if not orders.resume(journal):
+    if args.checks_from:
+        _reseal(context, journal, args.checks_from)
+    if not orders.resume(journal) and not args.checks_from:
         context.notice("no step has failed, so none was reopened.")
     return _carry_on(args, context, journal)
+
+
+def _reseal(context: Context, journal: Journal, path: str) -> None:
+    if following.own_mailbox(context) != OPERATOR or not context.workspace.private.is_writable():
+        raise MeshError("only a person may give a plan its checks, since they run outside every sandbox.")
+    text = posting.read_text(path, context)
+    try:
+        draft = planfile.parse(text)
+    except MeshError as error:
+        raise MeshError(f"{path} cannot be read as a plan: {error}") from None
+    orders.reseal(journal, draft)
+
+
+def _accept(args: argparse.Namespace, context: Context) -> int:
+    """It is a DONE on the agent's behalf, so the dispatcher judges who gives it, and the step goes on as usual."""
+    journal = planning.find(context, args.plan)
+    step = orders.undecided(journal.plan, args.step, context.ledger)
+    route: dict[str, object] = {"kind": Kind.REPLY, "reply_to": step.token, "accepts": True}
+    ids = posting.post(context, [route], "DONE: the answer above was accepted as it is.", "")
+    [reply] = following.until_settled(context, ids)
+    if reply.status is not MessageStatus.DELIVERED:
+        raise MeshError(
+            reply.reason or "the dispatcher did not answer. The acceptance is kept, and counts once it does."
+        )
+    progress.wait_until(context, journal, lambda plan: plan.steps.get(step.id) != step, _ACCEPT_SECONDS)
+    document = report.describe_step(journal.plan, journal.plan.steps.get(step.id, step), context.ledger)
+    context.emit(document | {"plan": journal.id}, f"Accepted step {step.id} of plan {journal.id}.")
+    return OK
 
 
 def _cancel(args: argparse.Namespace, context: Context) -> int:
@@ -174,7 +208,7 @@ def _add(args: argparse.Namespace, context: Context) -> int:
 
 def _claim(args: argparse.Namespace, context: Context) -> int:
     journal, (claimer, record) = planning.find(context, args.plan), _claimer(context, args.claimer)
-    step = orders.claim(journal, crew_of(context.fleet, journal.plan), args.step, claimer, record)
+    step = orders.claim(journal, context.ledger, crew_of(context.fleet, journal.plan), args.step, claimer, record)
     following.nudge_dispatcher(context)
     context.ledger.refresh()
     text = f"Step {step.id} is yours. It comes as a message, once your worktree holds its dependencies' work."

@@ -140,8 +140,10 @@ def _resume(args: argparse.Namespace, context: Context) -> int:
 
 def _show(args: argparse.Namespace, context: Context, team: Team) -> int:
     journal = Journal(context.workspace, team.plan)
-    if args.wait:
-        progress.wait(context, journal, args.timeout)
+    return progress.show(args, context, journal, lambda: _emit(context, team))
+
+
+def _emit(context: Context, team: Team) -> None:
     document = _document(context, team)
 
     def draw() -> None:
@@ -155,10 +157,6 @@ def _show(args: argparse.Namespace, context: Context, team: Team) -> int:
             output.say(f"To bring the work into your tree: mesh-team merge {team.name}")
 
     context.emit(document, draw)
-    if not args.wait:
-        return OK
-    progress.mark_told(context, journal.plan)
-    return progress.exit_status(journal.plan)
 
 
 def _document(context: Context, team: Team) -> dict[str, Any]:

@@ -14,4 +14,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    return following.for_answers(context, args.messages, len(args.messages) > 1, args.timeout)
+    return following.for_answers(
+        context, following.reader(context), args.messages, len(args.messages) > 1, args.timeout
+    )

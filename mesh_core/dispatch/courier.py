@@ -4,12 +4,10 @@ Nothing here waits, so a slow pane never delays another. Events are on the bus b
 announce are sent. What is kept in memory is only timing: a new courier picks up from the bus and the panes.
 """
 
-import fcntl
 import os
 import shlex
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from mesh_core.base import bus
@@ -39,20 +37,25 @@ class _Trail:
     mark: str = ""
     saw_dialog: bool = False
     saw_busy: bool = False
+    keyed_before: int = 0  # a person's last key, as it was known before the paste
+    saw_key: bool = False
 
     def observe(self, message: Message, agent: Agent, now: float) -> typist.Watch:
         mark = typist.mark(message) if typist.was_pasted(message, agent) else ""
         picture = (agent.state, agent.box, mark, agent.pane.option("entered"))
         if picture != self.picture:
             self.picture, self.changed = picture, now
-        if mark != self.mark or agent.state is State.DRAFT:
+        if not mark:
+            self.keyed_before, self.saw_key = agent.pane.keyed_at, False
+        self.saw_key |= agent.pane.keyed_at > self.keyed_before
+        if mark != self.mark or agent.box:
             self.mark, self.saw_dialog, self.saw_busy = mark, False, False
         covered = agent.box is None and agent.state is State.BLOCKED and now - self.changed >= typist.REPAINT_SECONDS
         self.saw_dialog |= covered and not self.saw_busy
-        self.saw_busy |= agent.state is State.BUSY and not agent.box
+        self.saw_busy |= agent.state is State.BUSY and agent.box == ""
         if agent.state is State.BUSY:
             self.resting_until = 0.0
-        return typist.Watch(now - self.changed, self.saw_dialog, self.saw_busy)
+        return typist.Watch(now - self.changed, self.saw_dialog, self.saw_busy, self.saw_key)
 
 
 class Courier:
@@ -71,16 +74,15 @@ class Courier:
         events: list[Event] = []
         script: dict[str, str] = {}  # by message
         ready: list[str] = []
-        with ExitStack() as mailboxes:
-            for agent in (agent for agent in agents if agent.instance in desk.fresh):
-                if self._has_started(desk, agent) and agent.stamped and not agent.option("ready"):
-                    ready += mark_ready(agent)
-                bundle.settle(desk, agent.instance)
-                if queue := desk.board.queue(agent.instance):
-                    agent = _past_limit(agent) if queue[0].kind is Kind.NUDGE else agent
-                    move = self._choose(desk, queue[0], agent, mailboxes)
-                    events += self._carry_out(desk, move, queue, agent, script)
-            desk.record(*events)
+        for agent in (agent for agent in agents if agent.instance in desk.fresh):
+            if self._has_started(desk, agent) and agent.stamped and not agent.option("ready"):
+                ready += mark_ready(agent)
+            bundle.settle(desk, agent.instance)
+            if queue := desk.board.queue(agent.instance):
+                agent = _past_limit(agent) if queue[0].kind is Kind.NUDGE else agent
+                move = self._choose(desk, queue[0], agent)
+                events += self._carry_out(desk, move, queue, agent, script)
+        desk.record(*events)
         # A message that was cancelled or read before our intent reached the bus must not be typed.
         wanted = [step for key, step in script.items() if (each := desk.board.get(key)) and each.status in QUEUED]
         if (wanted or ready) and self._still_in_charge():
@@ -94,14 +96,16 @@ class Courier:
     def _trail(self, agent: Agent) -> _Trail:
         # An earlier dispatcher may have pressed Enter a moment ago.
         rest = agent.runtime.linger_seconds if agent.option("entered") else 0
-        return self._trails.get(agent.instance) or _Trail(resting_until=time.monotonic() + rest)
+        return self._trails.get(agent.instance) or _Trail(
+            resting_until=time.monotonic() + rest, keyed_before=agent.pane.keyed_at
+        )
 
     @staticmethod
     def _has_started(desk: Desk, agent: Agent) -> bool:
         working = agent.state in (State.IDLE, State.BUSY, State.DRAFT, State.LIMITED)
         return agent.ready or (working and desk.steady(agent) >= STAYS_IDLE_SECONDS)
 
-    def _choose(self, desk: Desk, message: Message, agent: Agent, mailboxes: ExitStack) -> Move:
+    def _choose(self, desk: Desk, message: Message, agent: Agent) -> Move:
         trail, now = self._trails[agent.instance], time.monotonic()
         if message.pane not in ("", _place(desk, agent)):
             return Move(Act.UNCONFIRMED, f"{agent.id} was restarted while this was being typed")
@@ -112,12 +116,6 @@ class Courier:
         if move.act is Act.PASTE:
             small = Move(Act.HOLD, f"{agent.id}'s pane is too small to show a message; enlarge it", State.BLOCKED)
             move = Move(Act.PASTE, line=text) if (text := _line(desk, message, agent)) else small
-        if move.act is Act.PASTE:
-            try:
-                alone = fcntl.LOCK_EX | fcntl.LOCK_NB
-                mailboxes.enter_context(waiting.lock_mailbox(desk.fleet.workspace, agent.instance, alone))
-            except BlockingIOError:
-                move = Move(Act.HOLD, f"{agent.id} is waiting for mail, and will print it", State.BUSY)
         if move.act in (Act.HOLD, Act.LEAVE):
             trail.due = now + _held_pause(message, agent, watch.quiet)
         else:
@@ -137,7 +135,9 @@ class Courier:
             events += bundle.pack(desk, message, bundle.riders(desk, message, agent))
             pastes = message.pastes + (not message.line or typist.was_pasted(message, agent))
             if (text, pastes) != (message.line, message.pastes):
-                events.append(bus.event("typing", message.id, line=text, pane=_place(desk, agent), pastes=pastes))
+                intent: Event = {"line": text, "pane": _place(desk, agent), "pastes": pastes}
+                intent |= {"running_before": list(agent.background)} if agent.background else {}
+                events.append(bus.event("typing", message.id, **intent))
             script[message.id] = keys.paste(agent, text, typist.mark(replace(message, pastes=pastes)))
         elif move.act in (Act.ENTER, Act.LEAVE) and message.status is Status.PENDING:
             events.append(bus.event("notified", message.id, reason=move.reason, hold=move.hold))
@@ -179,7 +179,7 @@ def _line(desk: Desk, message: Message, agent: Agent) -> str:
     screen = agent.pane.screen
     assert screen  # it was judged idle
     message, note = bundle.as_typed(message, bundle.riders(desk, message, agent))
-    note = os.path.relpath(os.path.join(desk.fleet.workspace.root, note), os.path.realpath(agent.pane.cwd))
+    note = os.path.join(desk.fleet.workspace.root, note)
     reply = "mesh-reply"
     if not agent.option("launched") or agent.runtime.resets_path:
         reply = shlex.quote(os.path.join(commands_folder(desk.fleet), reply))
@@ -188,4 +188,7 @@ def _line(desk: Desk, message: Message, agent: Agent) -> str:
     def fits(text: str) -> bool:
         return len(text) <= longest and fits_box(text, screen, agent.runtime.screen)
 
-    return line.typed_line(message, note, reply, fits)
+    # The agent's shell may be in any folder by now, so a relative path is only for a full one that cannot be typed.
+    return line.typed_line(message, note, reply, fits) or line.typed_line(
+        message, os.path.relpath(note, os.path.realpath(agent.pane.cwd)), reply, fits
+    )

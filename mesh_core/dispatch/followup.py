@@ -3,6 +3,7 @@
 import time
 
 from mesh_core.base import bus
+from mesh_core.dispatch import background
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.states import State
@@ -11,6 +12,7 @@ from mesh_core.mail.desk import Desk, Event
 from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, QUEUED, Kind, Message, Status
 
 _SENDER_MAY_SEE_IT_SECONDS = 2.0  # a `send` or `wait` that prints a failure makes the notice needless
+_TURN_ENDED_SECONDS = 1.0
 _UNKNOWN_SECONDS = 5.0
 _SHOWN_LINES = 20
 
@@ -31,8 +33,10 @@ class FollowUp:
         for instance in desk.board.receivers():
             if instance != OPERATOR and not instance.startswith(HEADLESS):
                 self._attend(desk, instance)
+        desk.record(*_overtaken_questions(desk))
         for message in desk.board.untold():
-            if self._lasted(f"untold {message.id}") >= _SENDER_MAY_SEE_IT_SECONDS:
+            has_no_command = message.bare_offset >= 0
+            if has_no_command or self._lasted(f"untold {message.id}") >= _SENDER_MAY_SEE_IT_SECONDS:
                 _report_failure(desk, message)
         for agent in desk.view.agents if desk.view else ():
             if agent.state is State.UNKNOWN and desk.steady(agent) >= _UNKNOWN_SECONDS:
@@ -66,25 +70,52 @@ class FollowUp:
             desk.send(key, summary, kind=Kind.NUDGE, **desk.address(agent))
 
     def _chase(self, desk: Desk, agent: Agent, owed: list[Message]) -> None:
-        patience = desk.fleet.settings.remind_seconds
-        parents = {each.parent for each in desk.board.all() if each.awaits_reply and not each.unanswered}
-        for message in (each for each in owed if not each.unanswered and each.id not in parents):
+        for message in (each for each in owed if _is_silent_about(desk, agent, each)):
+            patience = desk.fleet.settings.remind_seconds
+            if message.remarked:  # it has answered, so only its turn's end is waited for
+                patience = min(patience, _TURN_ENDED_SECONDS)
             idle = self._lasted(f"idle {message.id} {message.reminded} {agent.pane.option('pasted')}")
             if min(idle, desk.steady(agent)) < patience:
                 continue
             if not message.reminded:
-                summary = f"Reminder: {message.sender} is waiting for your reply to {message.id}."
-                body = f"The request is in {message.note}. Answer it with: mesh-reply {message.id} 'DONE: ...'"
-                about = {"kind": Kind.REMINDER, "about": message.id, **desk.address(agent)}
-                desk.send(f"reminder {message.id}", summary, body, **about)
-                desk.record(bus.event("reminded", message.id))
-                continue
-            reason = f"{agent.id} went idle without replying, even after a reminder"
-            if not message.owner:
-                screen = last_lines(desk.fleet.tmux, agent.pane.id, _SHOWN_LINES)
-                summary = f"unanswered: {message.id}. {reason}. The request stays open."
-                desk.tell_sender("unanswered", message, summary, f"The end of its screen:\n\n````\n{screen}\n````")
-            desk.record(bus.event("unanswered", message.id, reason=reason))
+                _remind(desk, agent, message)
+            elif message.remarks:  # its plan decides what an answer with no verdict is worth
+                desk.record(bus.event("completed", message.id, reply=message.remarks[-1]))
+            else:
+                _report_unanswered(desk, agent, message)
+
+
+def _is_silent_about(desk: Desk, agent: Agent, request: Message) -> bool:
+    """Whether an idle agent waits for nothing that would let it answer."""
+    if request.unanswered or background.on_the_task(desk, agent, request):
+        return False
+    if any(each.reply_to == request.id for each in desk.board.unadmitted()):
+        return False
+    children = (each for each in desk.board.all() if each.parent == request.id and each.awaits_reply)
+    return not any(child.is_question or not child.unanswered for child in children)
+
+
+def _remind(desk: Desk, agent: Agent, request: Message) -> None:
+    summary = f"Reminder: {request.sender} is waiting for your reply to {request.id}."
+    if request.remarks:
+        summary = f"Reminder: say DONE or FAIL for {request.id}, or ask your question with mesh-reply --ask."
+    body = (
+        f"The request is in {desk.fleet.workspace.root}/{request.note}. Answer it with one of:\n\n"
+        f"    mesh-reply {request.id} 'DONE: the result'\n"
+        f"    mesh-reply {request.id} 'FAIL: why not'\n"
+        f"    mesh-reply --ask {request.id} 'your question'"
+    )
+    desk.send(f"reminder {request.id}", summary, body, kind=Kind.REMINDER, about=request.id, **desk.address(agent))
+    desk.record(bus.event("reminded", request.id))
+
+
+def _report_unanswered(desk: Desk, agent: Agent, request: Message) -> None:
+    reason = f"{agent.id} went idle without replying, even after a reminder"
+    if not request.owner:
+        screen = last_lines(desk.fleet.tmux, agent.pane.id, _SHOWN_LINES)
+        summary = f"unanswered: {request.id}. {reason}. The request stays open."
+        desk.tell_sender("unanswered", request, summary, f"The end of its screen:\n\n````\n{screen}\n````")
+    desk.record(bus.event("unanswered", request.id, reason=reason))
 
 
 def _sits_idle(desk: Desk, agent: Agent) -> bool:
@@ -92,11 +123,29 @@ def _sits_idle(desk: Desk, agent: Agent) -> bool:
 
 
 def _stalls(desk: Desk, taken: list[Message], agent: Agent) -> list[Event]:
-    """Say on each open request when its receiver needs a person, and when it no longer does."""
+    """Say on each open request whether its receiver needs a person, or works in the background."""
     if desk.steady(agent) < typist.REPAINT_SECONDS:
         return []
-    reason, hold = (typist.why_held(agent), agent.state) if agent.state in waiting.STALLED else ("", "")
-    return [event for each in taken if not each.unanswered for event in desk.hold(each, reason, hold)]
+    events = []
+    for request in (each for each in taken if not each.unanswered):
+        reason, hold = "", ""
+        if agent.state in waiting.STALLED:
+            reason, hold = typist.why_held(agent), agent.state
+        elif agent.state is not State.BUSY and background.on_the_task(desk, agent, request):
+            reason, hold = f"{agent.id}'s turn has ended, and its background work goes on", waiting.BACKGROUND
+        events += desk.hold(request, reason, hold)
+    return events
+
+
+def _overtaken_questions(desk: Desk) -> list[Event]:
+    """Nobody waits for the answer to a question once its request has ended."""
+    questions = (each for each in desk.board.all() if each.is_question and each.accepted and each.awaits_reply)
+    spare = (each for each in questions if not desk.board.get(each.about) and not _is_being_typed(each))
+    return [bus.event("cancelled", each.id, reason=f"{each.about} has ended") for each in spare]
+
+
+def _is_being_typed(message: Message) -> bool:
+    return message.status in QUEUED and bool(message.line)
 
 
 def _needless(desk: Desk, mail: list[Message], agent: Agent) -> list[Event]:

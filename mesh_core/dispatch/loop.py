@@ -28,11 +28,13 @@ from mesh_core.dispatch.upkeep import Upkeep
 from mesh_core.fleet import registry
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
-from mesh_core.mail import admission, ages, waiting
+from mesh_core.fleet.states import BETWEEN_TURNS
+from mesh_core.mail import admission, ages, reader, waiting
 from mesh_core.mail.board import Board
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import Message
+from mesh_core.mail.rollback import RollbackGuard
 from mesh_core.work import headless, schedules
 from mesh_core.work.plans.engine import Engine
 from mesh_core.work.silence import SilenceBreaker
@@ -52,6 +54,7 @@ class Dispatcher:
         self.beats, self.upkeep, self.relay = Beats(), Upkeep(), Relay()
         self.courier, self.follow_up, self.silence = Courier(self.seat.is_held), FollowUp(), SilenceBreaker()
         self.turns = Turns(self.courier.rest)
+        self.rollback = RollbackGuard()
         self.plans, self.keeper = Engine(crew_of), Keeper()
         self.started = time.monotonic()
         self.surveyed = self.started - 3600  # the last look at the whole fleet
@@ -102,11 +105,13 @@ class Dispatcher:
         with self._contained():
             self.turns.collect(desk)
         desk.board.refresh()
+        self.rollback.check(desk)
         # Chosen before the look, so that no message is judged against a fleet older than itself.
         posted = self._posted()
         whole = beat or bool(posted) or time.monotonic() >= self._survey_at()
         self._look(whole)
         parts: list[Callable[[Desk], object]] = [
+            _disown_waiters,
             lambda _: self._admit(posted),
             self.turns.attend,
             self.courier.deliver,
@@ -117,8 +122,9 @@ class Dispatcher:
             parts += [self.follow_up.run, self._report_skipped, self.silence.observe, self.keeper.attend]
         if beat:
             parts += [self._on_beat, lambda _: self._end_last_line()]
-        for part in (*parts, self._show_status):
+        for part in (*parts, self._show_status, self.rollback.note):
             with self._contained():
+                self.rollback.check(desk)
                 part(desk)
         if beat and self.upkeep.was_upgraded() and not self.relay.running and not self._is_typing():
             os.execv(sys.executable, sys.orig_argv)
@@ -166,6 +172,8 @@ class Dispatcher:
             )
             for each in agents
         }
+        resting = {each.instance for each in agents if each.instance in desk.fresh and each.state in BETWEEN_TURNS}
+        desk.rested = {token: time.time() if token in resting else desk.rested.get(token, 0.0) for token in desk.since}
 
     def _admit(self, posted: list[Message]) -> None:
         for message in posted:
@@ -206,12 +214,11 @@ class Dispatcher:
         return any(at <= time.monotonic() for at in self.courier.due(self.desk).values())
 
     def _is_moving(self) -> bool:
-        """Whether any message is still on its way to being delivered, refused or held."""
+        """Whether any message is still on its way to being delivered or held, or to being reported as lost."""
         desk = self.desk
         heads = (desk.board.queue(instance)[0] for instance in self.courier.due(desk))
-        return bool(self._posted() or self.relay.running or self.plans.is_moving(desk)) or any(
-            not head.hold for head in heads
-        )
+        others = self._posted() or desk.board.untold() or self.relay.running or self.plans.is_moving(desk)
+        return bool(others) or any(not head.hold for head in heads)
 
     def _is_done(self) -> bool:
         desk = self.desk
@@ -221,7 +228,7 @@ class Dispatcher:
             return False
         if desk.view or self.faulted:
             return True  # the tmux server's loop takes over, or else the next command tries again
-        return not (self._is_moving() or desk.board.untold() or headless.has_work(desk))
+        return not (self._is_moving() or headless.has_work(desk))
 
     def _pause(self) -> float:
         if self.faulted:
@@ -232,3 +239,9 @@ class Dispatcher:
         polled = now + (0.02 if self.relay.running else _WATCH_SECONDS)
         looks = (*self.courier.due(self.desk).values(), *self.turns.due.values())
         return min(polled, self.beats.next_at(), self._survey_at(), *looks) - now
+
+
+def _disown_waiters(desk: Desk) -> None:
+    looked_at = (agent for agent in desk.view.agents if agent.instance in desk.fresh) if desk.view else ()
+    elsewhere = [agent.instance for agent in looked_at if agent.state in BETWEEN_TURNS or agent.background_on_screen]
+    reader.disown_waiters(desk.fleet.workspace, elsewhere)

@@ -1,86 +1,107 @@
 """Acting on turn signals: proof that a prompt was taken, and the reply of an agent that forgot to send one.
 
 - A signal never makes an agent idle. Only its screen does, and an answer waits for that too.
-- A turn is about a message only if its prompt was that message's line and nothing else.
+- A turn answers a message only if it had one prompt, and that was the message's line and nothing else.
 - A signal's file stays until its turn has been dealt with, so a new dispatcher carries on.
 """
 
+import contextlib
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from itertools import groupby
 
 from mesh_core.base import bus, clock
+from mesh_core.base.errors import Unreachable
 from mesh_core.base.files import encode
+from mesh_core.dispatch import background, open_turns
 from mesh_core.fleet import hook, registry, roster, signals
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.registry import Record
 from mesh_core.fleet.runtime import SignalKeys
 from mesh_core.fleet.signals import Turn
 from mesh_core.fleet.states import State
+from mesh_core.mail import line, replies
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.line import box_holds
-from mesh_core.mail.message import ID, MESH, QUEUED, Kind, Message, Status
+from mesh_core.mail.message import MESH, QUEUED, Kind, Message, Status
+from mesh_core.mail.verdict import FAIL, verdict
 
 _FILE = re.compile(r"\w+\.[0-9]+")
-_OPENING = re.compile(rf"\s*\[mesh ({ID.pattern})\b")
 
 
 class Turns:
     def __init__(self, rest: Callable[[Agent, float], None]) -> None:
         self._rest = rest  # leaves an agent alone for so many seconds from now
         self._signals: dict[str, Turn] = {}  # by file
-        self.due: dict[str, float] = {}  # when to look again at each agent whose answer is waiting
+        self._interrupts = open_turns.Interrupts()
+        self.due: dict[str, float] = {}  # when to look again at each agent whose answer or turn is waiting
 
     def collect(self, desk: Desk) -> None:
         """Call this before the round's look, so that no signal is newer than the screen that it is judged with."""
         workspace, known = desk.fleet.workspace, self._signals
-        folder = workspace.private / hook.FOLDER
+        folder, script = workspace.private / hook.FOLDER, []
         self._signals = {}
         for file in filter(_FILE.fullmatch, folder.names()):
             if not (signal := known.get(file)):
-                instance = _instance(file)
-                signal = signals.read(file, folder.read(file), _keys(desk, instance))
-                roster.note_conversation(workspace, instance, signal.conversation)
-                if signal.answer is not None and desk.board.to(instance):
-                    self.due[instance] = 0.0
+                record = _record(desk, _instance(file))
+                runtime = record and desk.fleet.runtimes.get(record.tool)
+                signal = signals.read(file, folder.read(file), runtime.signal_keys if runtime else SignalKeys())
+                roster.note_conversation(workspace, _instance(file), signal.conversation)
+                agent = desk.view and desk.view.instance(_instance(file))
+                script += open_turns.mark_pane(record, agent.pasted if agent else "", signal) if record else []
+                if signal.answer is not None and desk.board.to(_instance(file)):
+                    self.due[_instance(file)] = 0.0
             self._signals[file] = signal
+        if script:
+            with contextlib.suppress(Unreachable):  # the look meets this too, and reports it
+                desk.fleet.tmux.run(*script)
 
     def attend(self, desk: Desk) -> None:
         self.due = {}
         if not desk.view:
             return
+        interrupted = self._interrupts.notice(desk)
+        self.due |= self._interrupts.due
         for instance, files in groupby(self._signals, _instance):
             agent = desk.view.instance(instance)
             turns = signals.joined(self._signals[file] for file in files)
             for turn in turns:
-                if self._deal_with(desk, agent, turn, last=turn is turns[-1]):
+                may_go_on = turn is turns[-1] and instance not in interrupted
+                if not agent or self._deal_with(desk, agent, turn, may_go_on):
                     for file in turn.files:
                         (desk.fleet.workspace.private / hook.FOLDER).remove(file)
 
-    def _deal_with(self, desk: Desk, agent: Agent | None, turn: Turn, last: bool) -> bool:
+    def _deal_with(self, desk: Desk, agent: Agent, turn: Turn, may_go_on: bool) -> bool:
         """False while there may be more to do about this turn."""
-        if not agent or not (message := _message_of(desk, agent, turn)):
-            return True
-        newest = agent.pane.option("pasted").startswith(f"{message.id}.")
-        if message.status in (*QUEUED, Status.UNCONFIRMED):
+        messages = [message for prompt in turn.prompts if (message := _message_of(desk, agent, prompt))]
+        for message in (each for each in messages if each.status in (*QUEUED, Status.UNCONFIRMED)):
             desk.record(bus.event("delivered", message.id, reason=""))
-            if newest:
+            if message.id == agent.pasted:
                 self._rest(agent, agent.runtime.linger_seconds)
         if turn.answer is None:
-            return not last
+            return not (turn.is_open and may_go_on)
+        if not messages or len(turn.prompts) > 1:
+            return True
+        [message] = messages
+        newest = message.id == agent.pasted
         if newest:
             self._rest(agent, 0.0)
         request = _request_served(desk, message)
-        if not turn.answer.strip() or not request or request.to_instance != agent.instance or not request.awaits_reply:
+        if not request or request.to_instance != agent.instance or not turn.answer.strip():
+            return True
+        if not _may_answer(desk, request, message, turn.answer):
             return True
         at_rest = agent.instance in desk.fresh and agent.state in (State.IDLE, State.DRAFT, State.EXITED)
+        left_running = agent.background if turn.background is None and at_rest else turn.background or ()
+        if _is_put_off(desk, request, message, left_running):
+            return not (may_go_on and turn.background)  # the runtime resumes the turn when that work ends
         if (newest and not at_rest) or _has_unadmitted_mail(desk, agent, request):
             self.due[agent.instance] = time.monotonic() + min(max(time.time() - turn.at, 0.1) / 4, 1.0)
             return False
-        working_on = turn.unfinished and message.kind is not Kind.REMINDER
-        if not working_on and not _awaits_a_child(desk, request, message, turn):
+        if not _awaits_a_child(desk, request, message, turn):
             answer = encode(turn.answer.strip())[: desk.fleet.settings.limits.body_bytes].decode(errors="ignore")
-            desk.send(f"automatic {request.id}", answer, kind=Kind.REPLY, reply_to=request.id, automatic=True)
+            key = f"automatic {request.id} {message.id}"
+            desk.send(key, answer, kind=Kind.REPLY, reply_to=request.id, automatic=True)
         return True
 
 
@@ -88,19 +109,33 @@ def _instance(file: str) -> str:
     return file.partition(".")[0]
 
 
-def _keys(desk: Desk, instance: str) -> SignalKeys:
-    if desk.view and (agent := desk.view.instance(instance)):
-        return agent.runtime.signal_keys
-    # It is newer than the last look, or there has been no look yet.
-    tool = next((each.tool for each in registry.load(desk.fleet.workspace) if each.instance == instance), "")
-    return desk.fleet.runtimes[tool].signal_keys if tool in desk.fleet.runtimes else SignalKeys()
+def _record(desk: Desk, instance: str) -> Record | None:
+    # It may be newer than the last look, or there may have been no look yet.
+    is_in_view = desk.view and desk.view.instance(instance)
+    records = desk.present if is_in_view else registry.load(desk.fleet.workspace)
+    return next((each for each in records if each.instance == instance), None)
 
 
-def _message_of(desk: Desk, agent: Agent, turn: Turn) -> Message | None:
-    opening = _OPENING.match(turn.prompt or "")
-    message = desk.ledger.find(opening[1]) if opening else None
-    ours = message and message.to_instance == agent.instance and box_holds(turn.prompt, message.line)
+def _message_of(desk: Desk, agent: Agent, prompt: str) -> Message | None:
+    message = desk.ledger.find(line.message_in(prompt))
+    ours = message and message.to_instance == agent.instance and line.box_holds(prompt, message.line)
     return message if ours else None
+
+
+def _may_answer(desk: Desk, request: Message, prompt: Message, answer: str) -> bool:
+    """Whether a turn's last words may stand as a reply. They add to the agent's own only if they say more."""
+    if not request.awaits_reply:
+        return verdict(answer) == FAIL and replies.has_no_verdict(request, desk)
+    earlier = filter(None, map(desk.ledger.find, (*request.remarks, request.progress)))
+    said = {each.kind for each in earlier if each.number > prompt.number and not each.automatic}
+    if Kind.REPLY in said:  # "Done." may mean only that the reply has been sent
+        return verdict(answer) == FAIL
+    return Kind.PROGRESS not in said or bool(verdict(answer))
+
+
+def _is_put_off(desk: Desk, request: Message, prompt: Message, left_running: Collection[str]) -> bool:
+    was_reminded_anyway = prompt.kind is Kind.REMINDER and background.is_overdue(desk, request)
+    return bool(background.begun_for(request, left_running)) and not was_reminded_anyway
 
 
 def _request_served(desk: Desk, message: Message) -> Message | None:

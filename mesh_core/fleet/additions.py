@@ -43,7 +43,9 @@ def resolve(
     addition: Addition, flags: Sequence[str], folder: str, environment: Mapping[str, str]
 ) -> dict[str, object] | None:
     """An addition's own placeholders, or None if it is to be left out. `flags` are the user's."""
-    files = [path for pattern in addition.files for path in glob.glob(_expand(pattern, environment), root_dir=folder)]
+    files = [
+        path for pattern in addition.files for path in glob.glob(expand_path(pattern, environment), root_dir=folder)
+    ]
     theirs = "\n".join([*flags, *(_read(os.path.join(folder, path)) for path in files)])
     if not re.search(addition.when, theirs, re.MULTILINE):
         return None
@@ -54,13 +56,13 @@ def resolve(
     import tomllib
 
     try:
-        kept = tomllib.loads(_read(_expand(addition.keeps_from, environment))).get(addition.keeps, "")
+        kept = tomllib.loads(_read(expand_path(addition.keeps_from, environment))).get(addition.keeps, "")
     except tomllib.TOMLDecodeError:
         return None  # we cannot tell what would be lost
     return {"theirs": kept} if isinstance(kept, str | list) else None
 
 
-def _expand(path: str, environment: Mapping[str, str]) -> str:
+def expand_path(path: str, environment: Mapping[str, str]) -> str:
     """`~` and `${NAME:-default}`, as a shell would."""
     return os.path.expanduser(re.sub(r"\$\{(\w+):-(.*?)\}", lambda found: environment.get(found[1]) or found[2], path))
 

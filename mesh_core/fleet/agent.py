@@ -1,5 +1,6 @@
 """An agent as discovery finds it, and how a pane is judged."""
 
+import re
 import time
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from mesh_core.fleet.states import State
 
 STARTUP_SECONDS = 60.0
 STAYS_IDLE_SECONDS = 0.75  # a starting agent may draw its box, and then replace it with a dialog
+TURN_IS_OPEN = "its hooks have not reported the end of its turn"  # as the reason of an agent that looks at rest
+_STATUS_ROWS = 4  # above the cursor
 _NO_AGENT_SHOWN = (State.UNKNOWN, State.EXITED, State.STARTING)
 
 
@@ -54,6 +57,26 @@ class Agent:
         """Past its start-up: marked so, or idle in a window that has been still for a while."""
         still = time.time() - int(self.pane.formats["window_activity"]) > 1 + STAYS_IDLE_SECONDS
         return bool(self.option("ready")) or (self.state is State.IDLE and still)
+
+    @property
+    def pasted(self) -> str:
+        """The id of the last message that was pasted into it."""
+        return self.pane.option("pasted").partition(".")[0]
+
+    @property
+    def background_on_screen(self) -> int:
+        """How many commands it shows as running in the background."""
+        screen, pattern = self.pane.screen, self.runtime.screen.background
+        if not screen or not pattern:
+            return 0
+        near_the_box = "\n".join(screen.rows()[max(screen.cursor_y - _STATUS_ROWS, 0) :])
+        found = re.search(pattern, near_the_box, re.MULTILINE)
+        return 0 if not found else int(found[1]) if found.lastindex and found[1].isdecimal() else 1
+
+    @property
+    def background(self) -> tuple[str, ...]:
+        """Its background work: by the ids that its last turn ended with, or else numbered, as its screen counts it."""
+        return tuple(self.option("background").split() or map(str, range(min(self.background_on_screen, 100))))
 
     def describe(self) -> dict[str, object]:
         window, pane = self.pane.position
@@ -110,4 +133,16 @@ def _read(pane: Pane, runtime: AgentSpec, terminal: processes.Terminal, stamped:
         return Reading(State.BLOCKED, "its pane is in copy mode; press q there", reading.box)
     if pane.flag("pane_input_off"):
         return Reading(State.BLOCKED, "its pane's input is off; turn it on with select-pane -e", reading.box)
+    if stamped and _turn_is_open(pane, reading.state):
+        return Reading(State.BUSY, TURN_IS_OPEN, reading.box)
     return reading
+
+
+def _turn_is_open(pane: Pane, shown: State) -> bool:
+    """Whether its signals veto a screen that looks at rest. `dispatch.open_turns` keeps the option."""
+    word, _, answered = pane.option("turn").partition(" ")
+    if word == "open":
+        return shown in (State.IDLE, State.DRAFT)
+    # A runtime that reports only a turn's end is in one from our Enter until then.
+    pasted, entered = (pane.option(name).partition(".")[0] for name in ("pasted", "entered"))
+    return word == "ended" and shown is State.IDLE and entered == pasted and pasted not in ("", answered)

@@ -24,6 +24,8 @@ OPTIONS = (
     "part",  # in a pane that a team made: leader, hud, or a worker's name
     "pasted",  # the last message pasted, set in the same step as the paste
     "entered",  # the last message that Enter was pressed for, and how many times
+    "turn",  # what its signals last said: `open`, or `ended` and the message that the turn was about
+    "background",  # the work that its last turn left running
     "silence",  # how far the silence breaker has got
 )
 _SCREEN_NUMBERS = ("pane_width", "pane_height", "cursor_x", "cursor_y", "cursor_flag", "alternate_on")

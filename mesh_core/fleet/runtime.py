@@ -32,11 +32,12 @@ class SignalKeys:
     prompt: str = "prompt"  # text, or a list whose last item counts
     answer: str = "answer"
     conversation: str = "conversation"
-    unfinished: str = ""  # if not empty in the payload, the agent will go on by itself
+    unfinished: str = ""  # the work that a turn leaves running in the background
     aside: str = ""  # a pattern for the start of answers from side conversations, such as one that makes a title
+    resumed: str = ""  # a pattern for the start of the prompt that it gives itself when such work ends
 
     def check(self) -> None:
-        check_patterns(self.aside)
+        check_patterns(self.aside, self.resumed)
 
 
 @dataclass(frozen=True)
@@ -64,3 +65,5 @@ class AgentSpec:
     resets_path: bool = False  # its commands do not see the PATH that it was launched with
     shares_environment: bool = False  # started by hand, its commands may see another pane's variables
     headless_output: HeadlessOutput = field(default_factory=HeadlessOutput)  # how to read a one-shot run
+    command_seconds: float = 10.0  # how long its shell tool is sure to go on watching a command
+    transcript: str = ""  # better than that: a glob for a file that grows once its model has moved on from a command

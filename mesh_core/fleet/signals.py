@@ -5,7 +5,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from mesh_core.base.workspace import digest
 from mesh_core.fleet.runtime import SignalKeys
+
+_MOST_BACKGROUND = 100
 
 
 @dataclass(frozen=True)
@@ -14,10 +17,16 @@ class Turn:
 
     files: tuple[str, ...]  # the signals that it was read from
     at: float  # of the last of them, in seconds since the epoch
-    prompt: str | None = None
+    prompts: tuple[str, ...] = ()  # more than one if others came before it had ended
     answer: str | None = None  # None until it has ended
     conversation: str = ""
-    unfinished: bool = False  # the agent will go on by itself
+    background: tuple[str, ...] | None = None  # the work that it left running, if its runtime said
+    resumes: bool = False  # the runtime began it, because some background work had ended
+    aside: bool = False  # it may be of a side conversation, such as one that makes a title
+
+    @property
+    def is_open(self) -> bool:
+        return self.answer is None and (bool(self.prompts) or self.resumes)
 
 
 def read(file: str, payload: bytes, keys: SignalKeys) -> Turn:
@@ -30,9 +39,17 @@ def read(file: str, payload: bytes, keys: SignalKeys) -> Turn:
     if not isinstance(facts, dict):
         return nothing
     prompt, answer = (_text(facts[key]) if key in facts else None for key in (keys.prompt, keys.answer))
-    aside = keys.aside and answer and re.match(keys.aside, answer)
-    conversation = "" if aside else _text(facts.get(keys.conversation))
-    return Turn(nothing.files, nothing.at, prompt, answer, conversation, bool(facts.get(keys.unfinished)))
+    aside = bool(keys.aside and answer and re.match(keys.aside, answer))
+    resumes = bool(keys.resumed and prompt and re.match(keys.resumed, prompt))
+    return replace(
+        nothing,
+        prompts=() if prompt is None or resumes else (prompt,),
+        answer=answer,
+        conversation="" if aside else _text(facts.get(keys.conversation)),
+        background=_ids(facts[keys.unfinished]) if keys.unfinished in facts else None,
+        resumes=resumes,
+        aside=aside,
+    )
 
 
 def _text(value: object) -> str:
@@ -40,12 +57,28 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
+def _ids(work: object) -> tuple[str, ...]:
+    """Of a list of objects with an id. Anything else that is not empty stands for one piece of work."""
+    pieces = work if isinstance(work, list) else [work] if work else []
+    names = (piece.get("id", piece) if isinstance(piece, dict) else piece for piece in pieces[:_MOST_BACKGROUND])
+    return tuple(digest(repr(name))[:8] for name in names)
+
+
 def joined(signals: Iterable[Turn]) -> list[Turn]:
-    """An answer belongs to the latest prompt. A user's own hook may make a turn go on, so its last answer counts."""
+    """Signals in order, as turns. A user's own hook may make a turn go on, so its last answer counts."""
     turns: list[Turn] = []
     for signal in signals:
-        if turns and signal.prompt is None and signal.answer is not None:
-            turns[-1] = replace(signal, files=turns[-1].files + signal.files, prompt=turns[-1].prompt)
+        if turns and _belongs_to(signal, turns[-1]):
+            turn = turns[-1]
+            turns[-1] = replace(signal, files=turn.files + signal.files, prompts=turn.prompts + signal.prompts)
         else:
             turns.append(signal)
     return turns
+
+
+def _belongs_to(signal: Turn, turn: Turn) -> bool:
+    if signal.resumes:
+        return turn.is_open or bool(turn.background)
+    if signal.is_open:
+        return turn.is_open  # a prompt in mid-turn: nobody can tell which of them the next answer is to
+    return signal.answer is not None and not signal.prompts

@@ -15,4 +15,5 @@ class State(StrEnum):
     UNKNOWN = "unknown"  # no rule understands the screen
 
 
+BETWEEN_TURNS = (State.IDLE, State.DRAFT, State.LIMITED)
 NEEDS_A_PERSON = (State.BLOCKED, State.LIMITED, State.FOREIGN)

@@ -30,6 +30,7 @@ class Desk:
     fresh: set[str] = field(default_factory=set)  # the instances that were judged in this round
     records: list[Record] = field(default_factory=list)  # the registry, absent agents included
     since: dict[str, tuple[State, float]] = field(default_factory=dict)  # when each took its state
+    rested: dict[str, float] = field(default_factory=dict)  # when each was last seen between turns, since the epoch
 
     @property
     def present(self) -> list[Record]:

@@ -16,12 +16,13 @@ from mesh_core.mail.message import ID, OPERATOR, QUEUED, RULES, Kind, Message, S
 _TABLES = """
     CREATE TABLE messages (
         number INTEGER PRIMARY KEY, id TEXT UNIQUE, changed INTEGER, todo TEXT,
-        sender TEXT, receiver TEXT, sent TEXT, parent TEXT, status TEXT, fields TEXT
+        sender TEXT, receiver TEXT, sent TEXT, parent TEXT, chain TEXT, status TEXT, fields TEXT
     );
     CREATE INDEX by_change ON messages (changed);
     CREATE INDEX by_todo ON messages (todo) WHERE todo IS NOT NULL;
     CREATE INDEX by_sender ON messages (sender, receiver, sent);
     CREATE INDEX by_parent ON messages (parent) WHERE parent IS NOT NULL;
+    CREATE INDEX by_chain ON messages (chain) WHERE chain IS NOT NULL;
 """
 _BLANK = vars(Message(""))
 _MOST_HELD = 100
@@ -73,7 +74,7 @@ class _Intake(Intake):
 
     def store(self) -> None:
         rows = (_row(*each) for each in self._held.values())
-        self.database.executemany("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self.database.executemany("INSERT OR REPLACE INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
         self._held = {}
 
 
@@ -81,7 +82,7 @@ def _row(message: Message, changed: int) -> tuple[object, ...]:
     values = {key: value for key, value in vars(message).items() if value != _BLANK[key] or key in ("kind", "status")}
     return (
         *(message.number, message.id, changed, todo(message), message.sender, message.to),
-        *(message.sent, message.parent or None, message.status.value, json.dumps(values)),
+        *(message.sent, message.parent or None, message.chain or None, message.status.value, json.dumps(values)),
     )
 
 
@@ -136,7 +137,7 @@ class Ledger:
         raise MeshError(f"there is no message {message!r}.{suggest(message, recent)} agent-mesh log lists them.")
 
     def describe(self, message: Message) -> dict[str, Any]:
-        return describe(message, self.find(message.reply), lambda each: notes.place(self.workspace, each))
+        return describe(message, self.find, lambda each: notes.place(self.workspace, each))
 
     def active(self) -> list[Message]:
         return self._with_todo("active", "unread and active")
@@ -175,8 +176,20 @@ class Ledger:
     def count_sent(self, sender: str, receiver: str, since: str) -> int:
         """Of those that were accepted, replies aside."""
         query = "SELECT count(*) FROM messages WHERE sender = ? AND receiver = ? AND sent > ?"
-        query += " AND json_extract(fields, '$.depth') AND json_extract(fields, '$.kind') != 'reply'"
+        query += " AND json_extract(fields, '$.depth') AND json_extract(fields, '$.kind') NOT IN ('reply', 'progress')"
         return int(self.index.rows(query, sender, receiver, since)[0][0])
+
+    def wakers(self, chain: str) -> set[str]:
+        """The notices of a chain that woke an agent which then sent another."""
+        query = "SELECT DISTINCT json_extract(fields, '$.woken_by') FROM messages WHERE chain = ?"
+        return {row[0] for row in self.index.rows(query, chain)}
+
+    def answers(self, request: Message) -> list[Message]:
+        """All that its receiver has replied, in order."""
+        return [each for each in map(self.find, dict.fromkeys([*request.remarks, request.reply])) if each]
+
+    def open_questions(self, request: Message) -> list[Message]:
+        return [each for each in map(self.find, request.questions) if each and each.awaits_reply]
 
     def skipped(self, after: int = 0, most: int = 20) -> list[tuple[int, str]]:
         """The number of each bus line that could not be used, and why."""

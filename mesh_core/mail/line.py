@@ -4,14 +4,16 @@ It starts with `[mesh` and ends with `[end]`, so no text of the sender's is at e
 runtimes give `!`, `/`, `@`, `$` and `\\` a meaning.
 """
 
+import re
 import unicodedata
 from collections.abc import Callable
 
-from mesh_core.mail.message import Kind, Message
+from mesh_core.mail.message import ID, Kind, Message
 
 MOST_BYTES = 700
 MOST_FOR_A_WORKER = 199  # characters
 _LEAST_SUMMARY = 12  # characters; with less room than this, the line drops words of its own
+_OPENING = re.compile(rf"\s*\[mesh ({ID.pattern})\b")
 
 
 def plain(text: str) -> str:
@@ -20,13 +22,22 @@ def plain(text: str) -> str:
     return " ".join("".join(char for char in shown if unicodedata.category(char)[0] != "C").split())
 
 
+def label(message: Message) -> str:
+    """What goes before a message's text, where its kind would not show otherwise."""
+    if message.is_question:
+        return f"(question about {plain(message.about)}) "
+    if message.kind is Kind.PROGRESS:
+        return "(progress) "
+    return "(automatic reply) " if message.automatic else ""
+
+
 def typed_line(message: Message, note: str, reply_command: str, fits_box: Callable[[str], bool]) -> str:
     """As much as fits: the summary is cut first, then our own words. Empty if not even the note's path fits."""
     summary = plain(message.summary)[:MOST_BYTES]
     answered = message.about if message.kind is Kind.REMINDER else message.id
     reply = f"{reply_command} {plain(answered)} 'DONE: ...'"
     head, middle = f"[mesh {message.id} from {plain(message.sender)[:64]}] ", f" | note: {note}"
-    head += "(automatic reply) " if message.automatic else ""
+    head += label(message) + ("(you may have seen this) " if message.printed else "")
     tails = [f"{middle} [end]"]
     if message.kind in (Kind.REQUEST, Kind.REMINDER):
         tails = [f"{middle} | when finished run: {reply} (or 'FAIL: ...') [end]", f"{middle} | then: {reply} [end]"]
@@ -50,9 +61,23 @@ def typed_line(message: Message, note: str, reply_command: str, fits_box: Callab
     return least if fits(least) else ""
 
 
+def message_in(prompt: str) -> str:
+    """The id that a prompt opens with, or an empty string."""
+    return found[1] if (found := _OPENING.match(prompt)) else ""
+
+
 def box_holds(box: str | None, line: str) -> bool:
     """Whether a box shows this line and nothing else. Wrapping moves spaces, and terminals drop joiners."""
     return box is not None and _visible(box) == _visible(line)
+
+
+def screen_holds(rows: list[str], line: str) -> bool:
+    """Whether the whole line is somewhere in these rows, between whatever borders and bullets."""
+    return _letters(line) in _letters("".join(rows))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, plain(text)))
 
 
 def _visible(text: str) -> str:

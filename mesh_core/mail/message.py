@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
+from mesh_core.mail.verdict import verdict
+
 OPERATOR = "operator"  # the person; also the mailbox of every sender that has no pane
 MESH = "mesh"  # the sender of reminders and notices
 HEADLESS = "headless:"  # with its name, stands where a pane agent has its instance
@@ -30,6 +32,7 @@ class Kind(StrEnum):
     REQUEST = "request"  # asks for a reply
     NOTICE = "notice"
     REPLY = "reply"
+    PROGRESS = "progress"  # a report on a request that stays open; it is never typed
     REMINDER = "reminder"  # from the mesh: a reply is owed
     NUDGE = "nudge"  # from the mesh: tries whether a usage limit has ended
 
@@ -51,10 +54,13 @@ class Message:
     context: str = ""
     constraints: list[str] = field(default_factory=list)
     expected_output: str = ""
-    reply_to: str = ""  # the request that a reply closes
+    reply_to: str = ""  # the request that a reply or a progress report answers
     automatic: bool = False  # a reply that the mesh made from the receiver's last answer
     limited: bool = False  # a reply that says that a headless run met a usage limit
-    about: str = ""  # the message that a reminder or a notice from the mesh concerns
+    about: str = ""  # the message that a question, a reminder or a notice from the mesh concerns
+    accepts: bool = False  # a reply by `mesh-task accept`
+    needs_verdict: bool = False  # a plan's step, which an agent's reply closes only with DONE or FAIL
+    starter: str = ""  # of a plan's step: the instance that started the plan, and that takes its questions
     parent: str = ""
     origin: str = ""  # where the command ran, as `outbox.origin` writes it
     terminal: bool = False  # whether it ran at a terminal
@@ -68,6 +74,9 @@ class Message:
     server: str = ""  # the tmux server that the receiver ran under
     task_chain: list[str] = field(default_factory=list)
     depth: int = 0
+    by_person: bool = False  # a reply from outside every agent's pane, run and sandbox
+    woken_by: str = ""  # of a notice: the notice that began the turn in which it was sent
+    chain: str = ""  # and the first notice of that chain
     # Its progress:
     status: Status = Status.PENDING
     reason: str = ""
@@ -76,14 +85,20 @@ class Message:
     line: str = ""  # what is typed; set before the first paste
     pane: str = ""  # the server and pane that it is typed into
     pastes: int = 0
+    running_before: list[str] = field(default_factory=list)  # the receiver's background work, when this was typed
     rides_with: str = ""  # the message whose line stands for this one too
     reply: str = ""
+    remarks: list[str] = field(default_factory=list)  # the replies before that one, which had no verdict
+    remarked: bool = False  # one has come since it was sent, or since the reminder
+    progress: str = ""  # the latest progress report
+    questions: list[str] = field(default_factory=list)  # its receiver's, of which some may still be open
     orphaned: bool = False  # its receiver died
     resent: str = ""  # the message that took its place
     reminded: bool = False
     unanswered: bool = False
     told: bool = False  # its sender knows that it failed
     read: bool = False  # printed by `wait` or `inbox`
+    printed: bool = False  # the same, by a command that its agent may no longer have been watching
 
     @property
     def note(self) -> str:
@@ -97,13 +112,22 @@ class Message:
         return [f"{label}: {text}" for label, text in (*parts, ("Expected output", self.expected_output)) if text]
 
     @property
+    def verdict(self) -> str:
+        """Of a reply: DONE, FAIL, or an empty string."""
+        return verdict(self.summary) if self.kind is Kind.REPLY else ""
+
+    @property
+    def is_question(self) -> bool:
+        return self.kind is Kind.REQUEST and bool(self.about)
+
+    @property
     def awaits_reply(self) -> bool:
         return self.kind is Kind.REQUEST and self.status in OPEN
 
     @property
     def owed(self) -> bool:
         """A request that its receiver has, or may have by now, and has not answered."""
-        return self.awaits_reply and (self.status is not Status.PENDING or bool(self.line))
+        return self.awaits_reply and (self.status is not Status.PENDING or bool(self.line) or self.printed)
 
     @property
     def untold(self) -> bool:
@@ -126,25 +150,30 @@ class Rule:
 _ANY = tuple(Status)
 _FREE = {"reason": "", "hold": ""}
 _SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
-_FIRST = f"{_SENT} origin terminal socket owner automatic limited from_instance to_instance server"
-_ADMITTED = f"{_SENT} from_instance to_instance server task_chain delegation_depth sent"
+_ROUTE = "from_instance to_instance server"
+_FIRST = f"{_SENT} {_ROUTE} origin terminal socket owner automatic limited accepts needs_verdict starter"
+_ADMITTED = f"{_SENT} {_ROUTE} task_chain delegation_depth sent by_person woken_by chain"
 RULES = {
     "accepted": Rule((Status.PENDING,), _ADMITTED, _FREE),
     "held": Rule(OPEN, "reason hold"),
-    "typing": Rule(QUEUED, "line pane pastes", _FREE | {"status": Status.PENDING}),
+    "typing": Rule(QUEUED, "line pane pastes running_before", _FREE | {"status": Status.PENDING}),
     "bundled": Rule(QUEUED, "rides_with"),
     "notified": Rule(QUEUED, "reason hold", _FREE | {"status": Status.NOTIFIED}),
     "delivered": Rule((*QUEUED, Status.UNCONFIRMED), "reason", _FREE | {"status": Status.DELIVERED}),
     "unconfirmed": Rule(QUEUED, "reason", _FREE | {"status": Status.UNCONFIRMED}),
-    "completed": Rule((*OPEN, Status.UNCONFIRMED), "reply", _FREE | {"status": Status.COMPLETED}),
+    "completed": Rule((*OPEN, Status.UNCONFIRMED), "reply remarks", _FREE | {"status": Status.COMPLETED}),
     "failed": Rule(
         (*OPEN, Status.UNCONFIRMED),
-        "reason reply orphaned from from_instance",
+        "reason reply remarks orphaned from from_instance",
         _FREE | {"status": Status.FAILED},
     ),
     "cancelled": Rule((*OPEN, Status.UNCONFIRMED), "reason", _FREE | {"status": Status.CANCELLED}),
     "read": Rule(_ANY, sets={"read": True}),
-    "reminded": Rule(OPEN, sets={"reminded": True}),
+    "printed": Rule(QUEUED, sets={"printed": True}),
+    "remarked": Rule((*OPEN, Status.UNCONFIRMED), "remarks", {"remarked": True}),
+    "progressed": Rule((*OPEN, Status.UNCONFIRMED), "progress"),
+    "asked": Rule((*OPEN, Status.UNCONFIRMED), "questions"),
+    "reminded": Rule(OPEN, sets={"reminded": True, "remarked": False}),
     "unanswered": Rule(OPEN, "reason", {"unanswered": True, "hold": "unanswered"}),
     "told": Rule(_ANY, sets={"told": True}),
     "resent": Rule(_ANY, "resent", {"told": True}),
@@ -161,13 +190,21 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
         return message or Message(event["id"], when, number, updated=when, **_taken(event, _FIRST))
     rule = RULES[name]
     changes = rule.sets | _taken(event, rule.takes)
-    if not message or message.status not in rule.applies or (name == "accepted" and message.accepted):
+    if not message or (name == "accepted" and message.accepted):
+        return message
+    if message.status not in rule.applies and not _replaces_its_reply(message, changes, event):
         return message
     if name == "accepted":
         changes["accepted"] = when or message.sent
     if "status" in changes:
         changes["updated"] = when
     return Message(**vars(message) | changes)
+
+
+def _replaces_its_reply(message: Message, changes: dict[str, Any], event: dict[str, Any]) -> bool:
+    """A DONE or FAIL may follow a reply that had neither. It names that reply, so a stray late event cannot."""
+    is_answered = message.status is Status.COMPLETED and bool(message.reply)
+    return is_answered and bool(changes.get("reply")) and event.get("replaces") == message.reply
 
 
 def _taken(event: dict[str, Any], keys: str) -> dict[str, Any]:
@@ -186,8 +223,12 @@ def _checked(name: str, value: Any) -> Any:
     return _SURROGATE.sub("?", value) if kind is str and not value.isascii() else value
 
 
-def describe(message: Message, reply: Message | None, note_of: Callable[[str], str]) -> dict[str, Any]:
+def describe(message: Message, find: Callable[[str], Message | None], note_of: Callable[[str], str]) -> dict[str, Any]:
     """The message as `--json` shows it."""
+    # Only a request is answered, so even a forged bus cannot make a loop.
+    reply = find(message.reply) if message.kind is Kind.REQUEST else None
+    reply = reply if reply and reply.kind is not Kind.REQUEST else None
+    progress = find(message.progress)
     return {
         "id": message.id,
         "from": message.sender,
@@ -195,12 +236,15 @@ def describe(message: Message, reply: Message | None, note_of: Callable[[str], s
         "kind": message.kind,
         "summary": message.summary,
         "status": message.status,
+        "verdict": (reply or message).verdict or None,
         "reason": message.reason,
+        "progress": progress.summary if progress else None,
         "note": note_of(message.id),
         "depth": message.depth,
         "task_chain": message.task_chain,
         "parent": message.parent or None,
         "reply_to": message.reply_to or None,
+        "about": message.about or None,
         "context": message.context,
         "constraints": message.constraints,
         "expected_output": message.expected_output,
@@ -208,5 +252,5 @@ def describe(message: Message, reply: Message | None, note_of: Callable[[str], s
         "automatic": message.automatic,
         "sent": message.sent,
         "updated": message.updated,
-        "reply": describe(reply, None, note_of) if reply else None,
+        "reply": describe(reply, find, note_of) if reply else None,
     }

@@ -4,7 +4,7 @@
 - Enter is pressed only while the box holds our text and nothing else, and never for --manual text.
 - A paste or an Enter is marked on the pane in the same tmux step. So after a crash the pane itself
   says how far the typing got, and nothing is typed twice.
-- A message is delivered only when the agent is seen to have taken it.
+- A message is delivered only when it is seen to have left the box: after our Enter, or into the conversation.
 """
 
 import re
@@ -13,7 +13,7 @@ from enum import Enum, auto
 
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.states import State
-from mesh_core.mail.line import box_holds
+from mesh_core.mail.line import box_holds, screen_holds
 from mesh_core.mail.message import Message, Status
 
 REPAINT_SECONDS = 0.15  # a screen caught between two frames looks unknown, or like a dialog
@@ -49,7 +49,8 @@ class Watch:
 
     quiet: float  # seconds for which the agent's state and box have not changed
     saw_dialog: bool = False
-    saw_busy: bool = False
+    saw_busy: bool = False  # with an empty box, since our text was last in it
+    saw_key: bool = False  # a person's, in this pane
 
 
 def mark(message: Message) -> str:
@@ -75,15 +76,24 @@ def next_move(message: Message, agent: Agent, watch: Watch, now: float) -> Move:
     box = (agent.box or "").strip()
     if box_holds(agent.box, message.line) or (collapsed and re.fullmatch(collapsed, box, re.DOTALL)):
         return _in_the_box(message, agent, watch, now)
-    if agent.box is None and agent.state is not State.BUSY:
-        return _held(agent)
+    if agent.box is None:  # whatever else is on show, nobody can tell where our text is
+        is_half_drawn = agent.state is State.BUSY and watch.quiet < 1
+        return Move(Act.WAIT) if is_half_drawn else _held(agent)
     if f"[mesh{message.id}" in "".join(box.split()):
         return _mixed(agent, watch)
     if presses(message, agent):
-        # A box that is too small, or half redrawn, may show only the end of our text.
-        partly = len(box) > 8 and "".join(box.split())[-8:] in "".join(message.line.split())
-        return _mixed(agent, watch) if partly else Move(Act.DELIVERED)
+        return _after_enter(message, agent, watch)
     return _not_in_the_box(message, agent, watch, now)
+
+
+def _after_enter(message: Message, agent: Agent, watch: Watch) -> Move:
+    """The box is on show, and does not start with our text."""
+    if not agent.box:
+        return Move(Act.DELIVERED)
+    # A box that is too small may show only the end of our text, and one that is half drawn, anything.
+    shown = "".join(agent.box.split())
+    is_our_end = len(shown) > 8 and shown[-8:] in "".join(message.line.split())
+    return _mixed(agent, watch) if is_our_end or watch.quiet < 1 else Move(Act.DELIVERED)
 
 
 def _before_pasting(agent: Agent, now: float) -> Move:
@@ -125,27 +135,36 @@ def _mixed(agent: Agent, watch: Watch) -> Move:
 def _not_in_the_box(message: Message, agent: Agent, watch: Watch, now: float) -> Move:
     """We pasted, and never pressed Enter: a person took the text, or a dialog did, or it is yet to show."""
     seen = message.status is Status.NOTIFIED
-    on_screen = "".join("".join(agent.pane.screen.rows()).split()) if agent.pane.screen else ""
-    submitted = f"[mesh{message.id}" in on_screen and (watch.quiet > VANISH_SECONDS or agent.state is State.BUSY)
-    if (submitted and not watch.saw_dialog) or (seen and watch.saw_busy and not watch.saw_dialog):
-        return Move(Act.DELIVERED, "a person submitted it")
+    rows = agent.pane.screen.rows() if agent.pane.screen else []
+    if not agent.box and (submitted := _submitted(message, agent, watch, rows)):
+        return submitted
     if agent.state is State.DRAFT:
         return _mixed(agent, watch)
     if agent.state is not State.IDLE:
         return _held(agent)
     if agent.unread_input or watch.quiet < (VANISH_SECONDS if seen or watch.saw_dialog else SHOW_SECONDS):
         return Move(Act.WAIT)
-    if submitted and agent.pane.keyed_at and seen:
-        return Move(Act.DELIVERED, "a person submitted it")
-    if message.manual and seen:
+    may_be_taken = watch.saw_busy or f"[mesh{message.id}" in "".join("".join(rows).split())
+    if message.manual and seen and not may_be_taken:
         return Move(Act.DISCARDED, "a person discarded it from the input box")
     # A dialog that came and went proves that the agent has drawn since. Without one, the paste may yet show.
-    if watch.saw_dialog and not submitted and message.pastes < MOST_PASTES:
+    if watch.saw_dialog and not may_be_taken and message.pastes < MOST_PASTES:
         return _before_pasting(agent, now)
     return Move(
         Act.UNCONFIRMED,
         f"it was pasted, but is not in {agent.id}'s input box; the mesh pressed no Enter",
     )
+
+
+def _submitted(message: Message, agent: Agent, watch: Watch, rows: list[str]) -> Move | None:
+    """For an empty box. A busy agent proves nothing by itself: it may be at work on something else."""
+    was_in_the_box = message.status is Status.NOTIFIED
+    has_settled = watch.quiet > VANISH_SECONDS or (was_in_the_box and agent.state is State.BUSY)
+    is_in_the_conversation = has_settled and screen_holds(rows, message.line)
+    began_a_turn = was_in_the_box and watch.saw_key and watch.saw_busy and not watch.saw_dialog
+    if not is_in_the_conversation and not began_a_turn:
+        return None
+    return Move(Act.DELIVERED, "a person submitted it" if watch.saw_key else "it was submitted, though not by the mesh")
 
 
 def _person_is_typing(agent: Agent, now: float) -> bool:

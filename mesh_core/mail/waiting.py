@@ -1,27 +1,16 @@
-"""Waiting on messages, and reading mail.
+"""Waiting on messages, and finding a mailbox's mail."""
 
-A waiter holds a shared lock on its mailbox. The dispatcher starts typing into an agent only under the
-same lock, taken alone. So mail is either printed or typed, and a waiter that dies frees it at once.
-"""
-
-import fcntl
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from mesh_core.base import bus
-from mesh_core.base.files import Descriptor
-from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet.states import NEEDS_A_PERSON
 from mesh_core.mail.ledger import Ledger
-from mesh_core.mail.message import OPERATOR, QUEUED, Kind, Message, Status
+from mesh_core.mail.message import OPERATOR, QUEUED, Kind, Message
 
 NO_FLEET = "no fleet"  # as a hold
+BACKGROUND = "background"  # as a hold: its receiver's turn has ended, but not the work that it began
 STALLED = (*NEEDS_A_PERSON, "unanswered", NO_FLEET)
 _REVIVE_SECONDS = 0.5
-
-
-def lock_mailbox(workspace: Workspace, instance: str, how: int = fcntl.LOCK_SH) -> Descriptor:
-    return (workspace.run / "mailboxes").lock(digest(instance)[:12], how)
 
 
 def is_settled(message: Message) -> bool:
@@ -39,7 +28,8 @@ def is_stalled(message: Message) -> bool:
 
 def question(message: Message) -> str:
     """What a person is told of a request that waits for their answer."""
-    return f"{message.sender} waits for your answer (mesh-reply {message.id} '...'): {message.summary[:200]}"
+    whose = "your" if message.to_instance == OPERATOR else f"{message.to}'s"
+    return f"{message.sender} waits for {whose} answer (mesh-reply {message.id} '...'): {message.summary[:200]}"
 
 
 def watch(ledger: Ledger, ids: Sequence[str], seconds: float, revive: Callable[[], object]) -> Iterator[list[Message]]:
@@ -66,15 +56,3 @@ def mail_for(ledger: Ledger, instance: str) -> list[Message]:
         return ledger.unread()
     waiting = (each for each in ledger.queued() if each.accepted and each.to_instance == instance)
     return [each for each in waiting if not each.line and not each.manual and each.kind is not Kind.NUDGE]
-
-
-def mark_seen(ledger: Ledger, mail: Sequence[Message] = (), failures: Sequence[Message] = ()) -> None:
-    """Call this only after printing, so that a reader that dies first loses nothing."""
-    events = [bus.event("told", each.id) for each in failures if each.untold]
-    for message in mail:
-        if message.status is Status.PENDING:
-            events.append(bus.event("delivered", message.id, reason="its receiver read it with a command"))
-        events.append(bus.event("read", message.id))
-    if events:
-        bus.append(ledger.workspace, *events)
-        bus.wake(ledger.workspace)

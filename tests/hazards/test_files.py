@@ -1,9 +1,11 @@
 """The state folder is damaged, tampered with, or out of room."""
 
+import contextlib
 import errno
 import io
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 
@@ -180,3 +182,14 @@ def test_an_unforeseen_fault_in_the_dispatcher_is_told_to_the_operator_once(mesh
 
     [notice] = mesh.json("inbox")["messages"]
     assert "ZeroDivisionError" in notice["summary"] and "dispatcher.log" in notice["summary"]
+
+
+def test_the_index_of_a_release_that_may_still_run_is_left_to_it(mesh):
+    sent = mesh.send("operator", "kept", "--no-reply", sender="cron")
+    wait_until(lambda: not mesh.dispatcher_pid())
+    with contextlib.closing(sqlite3.connect(mesh.state / "run/index.sqlite")) as theirs:
+        theirs.execute("PRAGMA user_version = 7")
+
+    assert mesh.show(sent)["summary"] == "kept"
+    with contextlib.closing(sqlite3.connect(mesh.state / "run/index.sqlite")) as theirs:
+        assert theirs.execute("PRAGMA user_version").fetchone() == (7,)

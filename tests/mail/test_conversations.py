@@ -1,10 +1,3 @@
-import fcntl
-import json
-import os
-import signal
-
-from mesh_core.base.workspace import digest
-from tests.support.machine import kill
 from tests.support.waiting import wait_until
 
 
@@ -12,68 +5,10 @@ def inbox(mesh):
     return mesh.json("inbox", "--keep")["messages"]
 
 
-def is_taken(lock):
-    with lock.open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
-
-
-def start_waiting(mesh, standin, message):
-    """`mesh-wait` in the background, as that agent, which looks idle meanwhile."""
-    instance = standin.start["env"]["AGENT_MESH_INSTANCE"]
-    waiter = mesh.spawn("mesh-wait", message["id"], "--json", env={"AGENT_MESH_INSTANCE": instance})
-    lock = mesh.state / "run/mailboxes" / digest(instance)[:12]
-    wait_until(lambda: lock.exists() and is_taken(lock))
-    return waiter
-
-
 def test_a_wait_that_times_out_says_so_and_leaves_the_request_open(mesh):
     sent = mesh.send(mesh.open("pi"), "slow", "--wait", "--timeout", "0.2", code=3)
     assert sent["reply"] is None
     mesh.wait_for_status(sent, "delivered")
-
-
-def test_an_answer_that_a_waiter_printed_is_not_typed_too(mesh):
-    claude, codex = mesh.open("claude"), mesh.open("codex")
-    sent = mesh.send(codex, "task", sender="claude-main")
-    waiter = start_waiting(mesh, claude, sent)
-
-    codex.run("mesh-reply", sent["id"], "DONE: printed")
-
-    assert json.loads(waiter.communicate()[0])["reply"]["summary"] == "DONE: printed"
-    mesh.send(claude, "later mail", "--no-reply")
-    claude.wait_for_prompt("later mail")
-    assert len(claude.prompts) == 1
-
-
-def test_the_answer_is_typed_if_the_waiter_dies(mesh):
-    claude, codex = mesh.open("claude"), mesh.open("codex")
-    sent = mesh.send(codex, "task", sender="claude-main")
-    waiter = start_waiting(mesh, claude, sent)
-    with (mesh.state / "run/index.lock").open() as index:  # it must not be stopped while it holds this
-        fcntl.flock(index, fcntl.LOCK_EX)
-        kill(waiter.pid, signal.SIGSTOP)
-        os.waitid(os.P_PID, waiter.pid, os.WSTOPPED)
-
-    assert "will print it" in codex.run("mesh-reply", sent["id"], "DONE: typed").out
-    waiter.kill()
-
-    claude.wait_for_prompt("DONE: typed")
-
-
-def test_two_agents_that_ask_each_other_do_not_wait_for_ever(mesh):
-    claude, codex = mesh.open("claude"), mesh.open("codex")
-    sent = mesh.send(codex, "task", sender="claude-main")
-    waiter = start_waiting(mesh, claude, sent)
-
-    question = codex.run("mesh-send", "--json", "claude", "which file?").json
-
-    assert [each["id"] for each in json.loads(waiter.communicate()[0])["mail"]] == [question["id"]]
-    assert waiter.returncode == 3 and not claude.typed
-    assert mesh.show(question)["status"] == "delivered"
 
 
 def test_a_wait_ends_early_when_the_receiver_is_blocked_limited_or_gone(mesh):

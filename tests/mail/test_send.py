@@ -15,10 +15,12 @@ def test_an_agent_hands_off_a_task_and_gets_the_done_once(mesh):
 
     message, reply = sent["id"], done["reply"]["id"]
     assert codex.prompts == [
-        f"[mesh {message} from claude-main] review it | note: memory/handoff/{message}.md"
+        f"[mesh {message} from claude-main] review it | note: {mesh.workspace}/memory/handoff/{message}.md"
         f" | when finished run: mesh-reply {message} 'DONE: ...' (or 'FAIL: ...') [end]"
     ]
-    assert claude.prompts == [f"[mesh {reply} from codex-cloud] DONE: fine | note: memory/handoff/{reply}.md [end]"]
+    assert claude.prompts == [
+        f"[mesh {reply} from codex-cloud] DONE: fine | note: {mesh.workspace}/memory/handoff/{reply}.md [end]"
+    ]
     assert (mesh.workspace / sent["note"]).read_text().endswith("---\n\nreview it\n\nall of it\n")
     assert len(mesh.json("log")["messages"]) == 2
 

@@ -1,10 +1,11 @@
 """What the mesh writes for a plan: a step's message, the planner's, and the word on how it ended."""
 
 import json
+import shlex
 
-from mesh_core.base.workspace import Workspace
 from mesh_core.mail import notes, outbox
 from mesh_core.mail.desk import Event
+from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import MESH, Kind
 from mesh_core.work.plans import planfile
 from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Status, Step
@@ -23,12 +24,34 @@ Answer with replacement steps, as JSON in the form above or as TOML. For example
 - If nothing can help, answer FAIL."""
 
 
-def compose(workspace: Workspace, plan: Plan, step: Step, setting: str = "") -> Event:
+def compose(ledger: Ledger, plan: Plan, step: Step, setting: str = "") -> Event:
     """Write the note of a step's attempt, and return the event that posts it. `setting` is its team's part."""
     route = {"to": step.assignee, "to_instance": step.instance, "server": step.server, "parent": plan.head.parent}
     fields: dict[str, object] = {"origin": MESH, "kind": Kind.REQUEST, "from": f"plan:{plan.id}", "owner": plan.owner}
-    parts = _for_planner(plan, step) if step.id == REPLAN else _for_step(workspace, plan, step, setting)
-    return outbox.compose(workspace, fields | route, step.action, "\n\n".join(filter(None, parts)), step.token)
+    fields |= {"needs_verdict": step.id != REPLAN, "starter": plan.head.starter}
+    parts = _for_planner(plan, step) if step.id == REPLAN else _for_step(ledger, plan, step, setting)
+    return outbox.compose(ledger.workspace, fields | route, step.action, "\n\n".join(filter(None, parts)), step.token)
+
+
+def answer(ledger: Ledger, step: Step, most: int = _ANSWERS_SHOWN) -> str:
+    """All that was replied to a step's latest attempt. The findings may be in one reply, and DONE in the next."""
+    workspace, request = ledger.workspace, ledger.find(step.token)
+    replies = list(dict.fromkeys(filter(None, (*(request.remarks if request else ()), step.reply))))
+    texts = []
+    for reply in replies:
+        text, room = notes.text(workspace, reply), most // len(replies)
+        rest = f"\n[The rest is in {workspace.root}/{notes.place(workspace, reply)}]"
+        texts.append(text if len(text) <= room else text[:room] + rest)
+    return "\n\n".join(texts)
+
+
+def how_to_decide(plan: Plan, step: Step) -> str:
+    """For a step that was answered with no verdict."""
+    accept = shlex.join(("mesh-task", "accept", "--plan", plan.id, *["--"] * step.id.startswith("-"), step.id))
+    return (
+        f"{step.assignee} said neither DONE nor FAIL. If the work is done: {accept}. "
+        f"If not: mesh-reply {step.token} 'FAIL: what to do instead'"
+    )
 
 
 def _fenced(text: str) -> str:
@@ -38,7 +61,7 @@ def _fenced(text: str) -> str:
     return f"{fence}\n{text}\n{fence}" if text else ""
 
 
-def _for_step(workspace: Workspace, plan: Plan, step: Step, setting: str) -> list[str]:
+def _for_step(ledger: Ledger, plan: Plan, step: Step, setting: str) -> list[str]:
     parts = [
         step.body,
         f"This is step {step.id} of plan {plan.head.name or plan.id}, attempt {step.attempts}.",
@@ -50,10 +73,7 @@ def _for_step(workspace: Workspace, plan: Plan, step: Step, setting: str) -> lis
         parts += ["## Why the last attempt failed", step.problem, _fenced(step.evidence)]
     room = _ANSWERS_SHOWN // max(len(step.dependencies), 1)
     for earlier in (plan.steps[name] for name in step.dependencies if name in plan.steps):
-        answer = notes.text(workspace, earlier.reply) if earlier.reply else ""
-        if len(answer) > room:
-            answer = f"{answer[:room]}\n[The rest is in {workspace.root}/{notes.place(workspace, earlier.reply)}]"
-        parts += [f"## The answer to step {earlier.id}, from {earlier.assignee}", answer]
+        parts += [f"## The answer to step {earlier.id}, from {earlier.assignee}", answer(ledger, earlier, room)]
     return parts
 
 

@@ -96,11 +96,16 @@ class Crew:
 
     def load(self) -> Counter[str]:
         """How many of the plan's steps each instance has in hand."""
-        return Counter(self.plan.steps[name].instance for name in self.plan.running)
+        return Counter(step.instance for step in self.steps_in_hand())
+
+    def steps_in_hand(self) -> list[Step]:
+        """A step that waits for a person frees its agent, unless its work is in that agent's worktree."""
+        running = (self.plan.steps[name] for name in self.plan.running)
+        return [step for step in running if self.has_trees or step.stage is not Stage.UNDECIDED]
 
     def _by_name(self, desk: Desk, to: str) -> Taker | Shortage:
         """One step at a time, so that the rest stay free to be claimed or cancelled."""
-        if any(self.plan.steps[name].assignee == to for name in self.plan.running):
+        if any(step.assignee == to for step in self.steps_in_hand()):
             return Shortage()
         try:
             record = registry.resolve(to, desk.present)

@@ -1,14 +1,13 @@
 """What happens next to a step, given what has happened to it. Pure: each decision is one `Change`."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.mail import message as mail
-from mesh_core.mail.message import HEADLESS, Message
-from mesh_core.mail.verdict import DONE, verdict
+from mesh_core.mail.message import Message
+from mesh_core.mail.verdict import DONE, FAIL
 from mesh_core.work.plans import planfile
 from mesh_core.work.plans.plan import FIX_ROUNDS, REPLAN, REPLANS, Change, Plan, Stage, Status, Step, dependents_of
 from mesh_core.work.plans.planfile import AddressCheck, Draft
@@ -16,8 +15,6 @@ from mesh_core.work.plans.planfile import AddressCheck, Draft
 _LONGEST_PROBLEM = 500
 _REOPENED = {"status": Status.PENDING, "failures": 0, "pause": 0.0, "ended": ""}
 _UNFINISHED = {"ended": "", "notice": "", "cancelled": False}
-# A headless run has no screen, so its errors are all that can show a usage limit.
-_LIMITED_RUN = re.compile(r"FAIL: it exited.*((usage|rate|weekly|spending|hit your).limit|quota|credit)", re.I | re.S)
 
 
 def taken(step: Step, token: str, stage: Stage, assignee: str, instance: str, server: str, claimed: bool) -> Change:
@@ -28,27 +25,26 @@ def taken(step: Step, token: str, stage: Stage, assignee: str, instance: str, se
 
 
 def after_message(plan: Plan, step: Step, message: Message, reply: Message | None, limit_pause: float) -> Change | None:
-    """None while the attempt is open. `limit_pause` is how long a usage limit is left alone."""
+    """None while the attempt is open, or still waits for a person. `limit_pause` is how long a usage limit is left."""
     if message.status is mail.Status.CANCELLED:  # a person's decision, which a retry would overrule
         return attempt_failed(plan, step, f"its message was cancelled: {message.reason}", retry=False)
     if message.status not in (mail.Status.COMPLETED, mail.Status.FAILED):
         return None
     if not reply:
         return attempt_failed(plan, step, message.reason)
-    if (
-        message.status is mail.Status.FAILED
-        and step.instance.startswith(HEADLESS)
-        and _LIMITED_RUN.match(reply.summary)
-    ):
+    if reply.limited:
         problem = f"{step.assignee} is limited: {reply.summary}"[:_LONGEST_PROBLEM]
         return Change("step-limited", {step.id: {"status": Status.PENDING, "pause": limit_pause, "problem": problem}})
-    unproven = reply.automatic and verdict(reply.summary) != DONE and step.id not in (*plan.seal.checks, REPLAN)
-    if message.status is mail.Status.FAILED:
-        change = attempt_failed(plan, step, f"{step.assignee} answered {reply.summary}")
-    elif unproven:
-        change = attempt_failed(plan, step, f"{step.assignee} ended its turn without saying DONE: {reply.summary}")
-    else:
+    is_done = reply.verdict == DONE or reply.by_person
+    can_be_tested = step.id in plan.seal.checks or step.id == REPLAN  # a planner's steps are checked as a file is
+    if message.status is mail.Status.FAILED or reply.verdict == FAIL:
+        change = attempt_failed(plan, step, f"{reply.sender} answered {reply.summary}")
+    elif is_done or can_be_tested:
         change = Change("step-answered", {step.id: {"stage": Stage.CHECKING}})
+    elif step.stage is Stage.UNDECIDED:
+        return None
+    else:
+        change = moved_on(step, Stage.UNDECIDED)
     return _with_answer(plan, step, change, reply)
 
 

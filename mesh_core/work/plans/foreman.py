@@ -21,7 +21,7 @@ from mesh_core.mail import notes, outbox, waiting
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import Message
 from mesh_core.work import runner
-from mesh_core.work.plans import briefs, decisions
+from mesh_core.work.plans import briefs, decisions, seals
 from mesh_core.work.plans.crew import Crew, Shortage, Taker
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Change, Phase, Plan, Stage, Status, Step
@@ -66,7 +66,9 @@ class Foreman:
             now, self._wanted = time.monotonic(), set()
             if plan is not crew.plan:  # its file has just been replaced
                 return True
-            if plan.head.paused and not plan.is_at_rest:
+            if plan.held and not plan.is_at_rest:
+                if plan.unsealed:
+                    self._tell_person(desk, f"unsealed {plan.revision} {desk.fleet.workspace.root}", plan.unsealed)
                 self.journal.retire()
                 return False
             self._worked = {plan.steps[n].token: self._worked.get(plan.steps[n].token, 0.0) for n in plan.running}
@@ -97,8 +99,10 @@ class Foreman:
         plan = self.plan
         if not mail.ID.fullmatch(step.token):
             raise MeshError("its record was edited or damaged")
-        if step.stage is Stage.WORKING:
+        if step.stage in (Stage.WORKING, Stage.UNDECIDED):
             return self._after_message(desk, crew, step, elapsed)
+        if step.stage is not Stage.PREPARING and not self._has_earned_its_stage(desk, step):
+            return decisions.moved_on(step, Stage.WORKING)
         if step.id == REPLAN:
             answer, most = notes.text(desk.fleet.workspace, step.reply), desk.fleet.settings.limits.plan_steps
             return decisions.replanned(plan, answer, lambda to: crew.wrong_with(to, desk.present), most)
@@ -118,9 +122,18 @@ class Foreman:
             self._tell(desk, ending.output, ending.output)
         return decisions.moved_on(step, Stage.WORKING)
 
+    def _has_earned_its_stage(self, desk: Desk, step: Step) -> bool:
+        """The journal may have been edited, and a FAIL may have followed the reply that began the check."""
+        message = desk.ledger.find(step.token)
+        if not message or message.status is not mail.Status.COMPLETED:
+            return False
+        needs_a_pass = step.stage is Stage.SAVING and step.id in self.plan.seal.checks
+        return not needs_a_pass or seals.has_passed(self.journal.private, step)
+
     def _after_message(self, desk: Desk, crew: Crew, step: Step, elapsed: float) -> Change | None:
         if not (message := desk.board.get(step.token) or desk.ledger.find(step.token)):
-            desk.record(briefs.compose(desk.fleet.workspace, self.plan, step, crew.setting(step)))
+            seals.forget_pass(self.journal.private, step)
+            desk.record(briefs.compose(desk.ledger, self.plan, step, crew.setting(step)))
             crew.note_posted(step)
             return None
         if reason := self._given_up(desk, step, message, elapsed):
@@ -133,6 +146,9 @@ class Foreman:
         change = decisions.after_message(self.plan, step, message, reply, pause)
         if change and change.event == "step-limited":
             self._tell(desk, f"{step.id} limited", f"step {step.id} waits: {step.assignee} is at a usage limit.")
+        if step.stage is Stage.UNDECIDED and not change:
+            waits = f"step {step.id} waits, since {briefs.how_to_decide(self.plan, step)}"
+            self._tell_person(desk, f"{message.id} undecided", f"{waits}\n{briefs.answer(desk.ledger, step)}")
         return change
 
     def _given_up(self, desk: Desk, step: Step, message: Message, elapsed: float) -> str:
@@ -146,7 +162,8 @@ class Foreman:
             return ""
         if message.unanswered:
             return message.reason
-        if message.status not in mail.QUEUED and not waiting.is_stalled(message):
+        waits_for_others = waiting.is_stalled(message) or desk.ledger.open_questions(message)
+        if message.status not in mail.QUEUED and not waits_for_others:
             self._worked[step.token] = self._worked.get(step.token, 0.0) + elapsed
         limit = step.timeout_seconds or self.plan.head.timeout_seconds
         return f"it timed out after {limit:g} s" if self._worked.get(step.token, 0.0) > limit else ""
@@ -161,7 +178,7 @@ class Foreman:
                 return None
             if ending.problem:
                 return decisions.attempt_failed(self.plan, step, f"its check failed: {ending.problem}", ending.output)
-            self.journal.record_pass(step.id)
+            seals.record_pass(self.journal.private, step)
         return decisions.moved_on(step, Stage.SAVING) if crew.has_trees else decisions.completed(step)
 
     def _run(
@@ -258,6 +275,16 @@ class Foreman:
 
     def _tell(self, desk: Desk, key: str, text: str) -> None:
         self._tell_starter(desk, key, f"Plan {self.plan.head.name or self.plan.id}: {text}")
+
+    def _tell_person(self, desk: Desk, key: str, text: str) -> None:
+        """The operator, and the starter too if that is an agent."""
+        plan, key = self.plan, f"{key} to a person"
+        if desk.ledger.find(outbox.derived_id(f"{plan.owner} {key}")):
+            return
+        if desk.route_to(plan.head.starter):
+            self._tell(desk, f"{key} and its starter", text)
+        summary, _, body = f"Plan {plan.head.name or plan.id}: {text}".partition("\n")
+        desk.send(f"{plan.owner} {key}", summary, body)
 
     def _tell_starter(self, desk: Desk, key: str, text: str) -> str:
         summary, _, body = text.partition("\n")

@@ -13,18 +13,17 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
-from mesh_core.base import bus, clock, schema
+from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
-from mesh_core.base.workspace import Workspace, digest
+from mesh_core.base.workspace import Workspace
+from mesh_core.work.plans import seals
 from mesh_core.work.plans.plan import Change, Plan, Seal, Status
 
 VERSION = 1
 ID = re.compile(r"p[0-9a-f]{6}")
-_SEAL = "seal.json"
 
 
 def _tasks(workspace: Workspace) -> Folder:
@@ -60,10 +59,11 @@ class Journal:
         self._name, self._tasks = f"{plan_id}.jsonl", _tasks(workspace)
         self._file = -1  # open while the lock is held
         self._offset, self._inode, self._last = 0, -1, b""
+        self._seal: Seal | None = None  # as it was when the file was last read from its start
 
     def create(self, change: Change, seal: Seal) -> None:
         if seal != Seal():
-            self.private.write_json(_SEAL, {"version": VERSION, **asdict(seal)})
+            seals.write(self.private, seal)
         self._tasks.write(self._name, _line(change))
         with self.locked():
             self.activate()
@@ -113,17 +113,15 @@ class Journal:
             about |= {"reason": step.problem} if step.status in (Status.PENDING, Status.FAILED) else {}
         bus.append(self.workspace, bus.event(change.event, self.id, **about, phase=self.plan.phase))
 
-    def record_pass(self, step: str) -> None:
-        (self.private / "passed").write(digest(step)[:32], b"")
-
-    def _has_passed(self, step: str) -> bool:
-        return os.path.exists((self.private / "passed").path(digest(step)[:32]))
-
     def _catch_up(self, file: int) -> bool:
         """True if the file ends in an unfinished line."""
         found = os.fstat(file)
-        if found.st_ino != self._inode or os.pread(file, len(self._last), self._offset - len(self._last)) != self._last:
-            self.plan, self._offset, self._inode = Plan(self.id, self._seal()), 0, found.st_ino
+        is_another = os.pread(file, len(self._last), self._offset - len(self._last)) != self._last
+        was_resealed = bool(self.plan.unsealed) and seals.read(self.private, self.id) != self._seal
+        if is_new := found.st_ino != self._inode or is_another or was_resealed:
+            self._seal = seals.read(self.private, self.id)
+            self.plan = Plan(self.id, self._seal or Seal())
+            self._offset, self._inode, self._last = 0, found.st_ino, b""
         *lines, rest = os.pread(file, found.st_size - self._offset, self._offset).split(b"\n")
         try:
             for line in lines:
@@ -134,6 +132,8 @@ class Journal:
             self._inode = -1
             raise
         self.plan.settle()
+        if is_new:
+            self.plan.unsealed = seals.why_unusable(self.workspace, self.plan, self._seal)
         return bool(rest)
 
     def _take(self, line: bytes) -> None:
@@ -150,7 +150,9 @@ class Journal:
     def _skips_check(self, step: str, fields: Any) -> bool:
         if step not in self.plan.seal.checks:
             return False
-        return not isinstance(fields, dict) or (fields.get("status") == Status.COMPLETED and not self._has_passed(step))
+        if not isinstance(fields, dict):
+            return True
+        return fields.get("status") == Status.COMPLETED and seals.passed_attempt(self.private, step) is None
 
     def _verify(self) -> None:
         plan = self.plan
@@ -159,12 +161,6 @@ class Journal:
         if lost or not plan.revision:
             fault = f"it has lost step {lost}, which has a check" if lost else "it holds no plan"
             raise MeshError(f"{self._tasks.path(self._name)} was edited or damaged: {fault}. Run the plan again.")
-
-    def _seal(self) -> Seal:
-        table = self.private.read_json(_SEAL) or {}
-        self._refuse_newer(table.pop("version", VERSION))
-        self._last = b""
-        return schema.build(Seal, table)
 
     def _refuse_newer(self, version: object) -> None:
         if version != VERSION:

@@ -12,7 +12,7 @@ from mesh_core.base.errors import MeshError, suggest
 from mesh_core.fleet.registry import Record
 from mesh_core.mail import outbox
 from mesh_core.mail.ledger import Ledger
-from mesh_core.work.plans import briefs, decisions, planfile
+from mesh_core.work.plans import briefs, decisions, planfile, seals
 from mesh_core.work.plans.crew import Crew, Taker
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Change, Plan, Seal, Stage, Status, Step
@@ -41,6 +41,7 @@ def start(journal: Journal, draft: Draft, starter: Starter, team: str = "") -> N
             "Run the plan from a terminal, or leave its checks out."
         )
     head = draft.settings | {"started": clock.stamp(), "starter": starter.instance, "parent": starter.parent}
+    head |= {"checked": list(draft.checks), "team": team}
     seal = Seal(draft.checks, os.environ.get("PATH", "") if trusted else "", team)
     journal.create(Change("plan-started", decisions.added(draft).steps, head), seal)
 
@@ -62,14 +63,16 @@ def add(journal: Journal, crew: Crew, row: dict[str, object], present: list[Reco
         return plan.steps[draft.steps[0].id]
 
 
-def claim(journal: Journal, crew: Crew, name: str | None, claimer: Taker, record: Record | None) -> Step:
+def claim(
+    journal: Journal, ledger: Ledger, crew: Crew, name: str | None, claimer: Taker, record: Record | None
+) -> Step:
     """Take a step, or with no name the first that the claimer may. In a worktree, the dispatcher prepares it first."""
     with journal.locked() as plan:
-        if plan.head.paused:
-            raise MeshError(f"nothing can be claimed, since {plan.head.paused}")
+        if plan.held:
+            raise MeshError(f"nothing can be claimed, since {plan.held}")
         if crew.has_trees and crew.load()[claimer.instance]:
             raise MeshError(f"{claimer.name} has a step in hand, and one worktree holds one step. Reply to it first.")
-        step = _named(plan, name) if name else _first_free(plan, crew, claimer, record)
+        step = _claimable(plan, name) if name else _first_free(plan, crew, claimer, record)
         if not crew.may_claim(step, claimer, record):
             raise MeshError(f"step {step.id} is for {step.to or 'a worker of the team'}, not for {claimer.name}.")
         stage = Stage.PREPARING if crew.has_trees else Stage.WORKING
@@ -79,17 +82,37 @@ def claim(journal: Journal, crew: Crew, name: str | None, claimer: Taker, record
         )
         step = plan.steps[step.id]
         if stage is Stage.WORKING:  # it is printed, and so never typed
-            posted = briefs.compose(journal.workspace, plan, step, crew.setting(step))
+            posted = briefs.compose(ledger, plan, step, crew.setting(step))
             crew.note_posted(step)
             seen = (bus.event(event, step.token) for event in ("accepted", "delivered", "read"))
             bus.append(journal.workspace, posted, *seen)
         return step
 
 
+def undecided(plan: Plan, name: str, ledger: Ledger) -> Step:
+    """The step of that name, if `accept` can apply to it."""
+    step = _named(plan, name)
+    if plan.held:
+        raise MeshError(f"nothing can be accepted, since {plan.held}")
+    if step.id in plan.seal.checks:
+        raise MeshError(f"step {step.id} has a check, and only that check can pass it. See: mesh-task status")
+    if step.status is not Status.IN_PROGRESS:
+        raise MeshError(f"step {step.id} is {step.status}, so it has no answer to accept. See: mesh-task status")
+    request = ledger.find(step.token)
+    if step.stage is not Stage.UNDECIDED and not (step.stage is Stage.WORKING and request and request.remarks):
+        raise MeshError(f"step {step.id} does not wait for a verdict: it is {step.stage}. See: mesh-task status")
+    return step
+
+
 def _named(plan: Plan, name: str) -> Step:
     step = plan.steps.get(str(planfile.as_id(name)))
     if not step or step.id == REPLAN:
         raise MeshError(f"plan {plan.id} has no step {name!r}.{suggest(name, plan.steps)} See: mesh-task status")
+    return step
+
+
+def _claimable(plan: Plan, name: str) -> Step:
+    step = _named(plan, name)
     if step.status is not Status.PENDING:
         holder = f", with {step.assignee}" if step.status is Status.IN_PROGRESS else ""
         raise MeshError(f"step {step.id} is {step.status}{holder}, so it cannot be claimed. See: mesh-task status")
@@ -108,11 +131,36 @@ def _first_free(plan: Plan, crew: Crew, claimer: Taker, record: Record | None) -
 def resume(journal: Journal) -> bool:
     """Reopen the failed steps, which uses a fix round. False if there were none."""
     with journal.locked() as plan:
+        if plan.unsealed:
+            raise MeshError(f"plan {plan.id} was not resumed: {plan.unsealed}")
         change = decisions.resumed(plan)
         journal.activate()
         if change:
             journal.commit(change)
         return bool(change)
+
+
+def reseal(journal: Journal, draft: Draft) -> None:
+    """Take a held plan's checks from its file again. Those of completed steps run again: their passes are lost too."""
+    with journal.locked() as plan:
+        if not plan.unsealed:
+            raise MeshError(f"plan {plan.id} has its checks, and they cannot be changed. Drop --checks-from.")
+        if seals.team_of(journal.workspace, plan):
+            raise MeshError(f"plan {plan.id} was not resumed: {plan.unsealed}")
+        faults = [
+            *draft.faults,
+            *(
+                f"step {name} had a check, and has none there."
+                for name in plan.head.checked or ()
+                if name not in draft.checks
+            ),
+            *(f"step {name} is not in the plan." for name in draft.checks if name not in plan.steps),
+        ]
+        if not any(step.id in plan.steps for step in draft.steps):
+            faults.append("it has none of the plan's steps.")
+        if faults:
+            raise MeshError(f"that file is not the one that plan {plan.id} was run from: {faults[0]} It is still held.")
+        seals.write(journal.private, Seal(draft.checks, os.environ.get("PATH", "")))
 
 
 def cancel(journal: Journal, ledger: Ledger) -> list[str]:

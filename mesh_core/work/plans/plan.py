@@ -26,6 +26,7 @@ class Status(StrEnum):
 class Stage(StrEnum):
     PREPARING = "preparing"  # its dependencies' commits are being merged into a worktree
     WORKING = "working"  # its message is on its way, or with the agent
+    UNDECIDED = "undecided"  # it was answered with no verdict and has no check, so it waits for a person
     CHECKING = "checking"
     SAVING = "saving"  # its work is being committed in a worktree
 
@@ -88,6 +89,9 @@ class Head:
     replan_problem: str = ""  # why its last answer was of no use
     agents: dict[str, str] = field(default_factory=dict)  # instance -> when it was opened for us, or last answered
     waiting: dict[str, str] = field(default_factory=dict)  # a step's `to` -> why nobody can take it
+    # What its seal must hold. Anyone can edit these, so they only show that a seal is lost; they never replace it.
+    checked: tuple[str, ...] | None = None  # the steps with a check; None in a plan that did not record them
+    team: str = ""
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,7 @@ class Change:
 class Plan:
     def __init__(self, plan_id: str, seal: Seal) -> None:
         self.id, self.seal, self.head = plan_id, seal, Head()
+        self.unsealed = ""  # why its checks cannot be found or trusted, and how to go on
         self.revision = 0  # how many changes it has had
         self.steps: dict[str, Step] = {}
         self.order: list[str] = []  # each step after its dependencies
@@ -141,6 +146,11 @@ class Plan:
     @property
     def is_at_rest(self) -> bool:
         return self.phase is not Phase.EXEC and REPLAN not in self.steps
+
+    @property
+    def held(self) -> str:
+        """Why nothing of it moves, or an empty string."""
+        return self.unsealed if self.unsealed and self.phase is not Phase.COMPLETE else self.head.paused
 
     def listed(self, *statuses: Status) -> list[Step]:
         """The plan's own steps in order: all, or those with one of these statuses."""

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from mesh_core.mail import waiting
 from mesh_core.mail.ledger import Ledger
-from mesh_core.mail.message import QUEUED
+from mesh_core.mail.message import QUEUED, Message
 from mesh_core.work.plans import briefs
 from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Stage, Status, Step
 
@@ -21,7 +22,7 @@ def heading(plan: Plan) -> dict[str, Any]:
         "fix_rounds": head.fix_rounds,
         "replans": head.replans,
         "cancelled": head.cancelled,
-        "paused": head.paused or None,
+        "paused": plan.held or None,
         "started": head.started,
         "ended": head.ended or None,
         "outcome": briefs.outcome(plan) if head.ended and plan.phase is not Phase.PLAN else None,
@@ -49,19 +50,37 @@ def describe_step(plan: Plan, step: Step, ledger: Ledger) -> dict[str, Any]:
         "agent": step.assignee or None,
         "token": step.token or None,
         "reply": step.reply or None,
+        "undecided": briefs.answer(ledger, step) if is_undecided(step) else None,
         "commit": step.commit or None,
         "started": step.started or None,
         "ended": step.ended or None,
     }
 
 
+def is_undecided(step: Step) -> bool:
+    return step.status is Status.IN_PROGRESS and step.stage is Stage.UNDECIDED
+
+
+def _while_working(message: Message, ledger: Ledger) -> str:
+    if questions := ledger.open_questions(message):
+        return waiting.question(questions[0])
+    if message.hold or message.status in QUEUED:
+        return message.reason
+    progress = ledger.find(message.progress)
+    return progress.summary if progress else ""
+
+
 def _reason(plan: Plan, step: Step, ledger: Ledger) -> str:
     if step.status is Status.IN_PROGRESS:
+        if plan.unsealed:
+            return plan.unsealed
+        if is_undecided(step):
+            return briefs.how_to_decide(plan, step)
         message = ledger.find(step.token) if step.stage is Stage.WORKING else None
-        return message.reason if message and (message.hold or message.status in QUEUED) else _DOING.get(step.stage, "")
+        return _while_working(message, ledger) if message else _DOING.get(step.stage, "")
     if step.status is not Status.PENDING or plan.unmet(step):
         return step.problem if step.status is Status.FAILED else ""
-    if trouble := plan.head.paused or plan.head.waiting.get(step.to):
+    if trouble := plan.held or plan.head.waiting.get(step.to):
         return trouble
     if step.pause:
         return f"to be retried: {step.problem}"

@@ -118,7 +118,7 @@ class TeamCrew(Crew):
         return own or others
 
     def _is_free(self, desk: Desk, worker: Worker, agent: Agent | None) -> bool:
-        if any(self.plan.steps[name].assignee == worker.id for name in self.plan.running):
+        if any(step.assignee == worker.id for step in self.steps_in_hand()):
             return False
         if any(each.awaits_reply for each in desk.board.to(agent.instance if agent else HEADLESS + worker.id)):
             return False

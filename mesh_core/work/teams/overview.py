@@ -13,7 +13,7 @@ from mesh_core.fleet.teams import Standing, Team
 from mesh_core.mail import ages, waiting
 from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import OPERATOR, Message
-from mesh_core.work.plans import journal, report
+from mesh_core.work.plans import briefs, journal, report
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Status
 
@@ -88,14 +88,17 @@ class Overview:
 
 
 def _needs_a_person(message: Message) -> bool:
-    return message.hold not in ("", "queued", State.BUSY, State.STARTING, State.UNKNOWN)
+    return message.hold not in ("", "queued", waiting.BACKGROUND, State.BUSY, State.STARTING, State.UNKNOWN)
 
 
 def _troubles(plan: Plan) -> list[str]:
     failed = plan.listed(Status.FAILED) if plan.counts[Status.FAILED] and REPLAN not in plan.steps else []
     mine = (plan.steps[name] for name in plan.running if plan.steps[name].instance == OPERATOR)
+    undecided = filter(report.is_undecided, (plan.steps[name] for name in plan.running))
     return [
+        *([f"plan {plan.id}: {plan.unsealed}"] if plan.unsealed and plan.held else []),
         *plan.head.waiting.values(),
+        *(f"step {each.id} waits, since {briefs.how_to_decide(plan, each)}" for each in undecided),
         *(f"step {each.id} failed: {each.problem}" for each in failed[:_FAILURES_NAMED] if not plan.head.cancelled),
         *(f"{each.action} is yours: agent-mesh show {each.token}" for each in mine),
     ]

@@ -1,0 +1,78 @@
+"""Keeping on each pane whether its agent's signals say that a turn is open, which vetoes an idle-looking screen.
+
+A runtime may send no signal when its turn is interrupted. A working agent's screen keeps moving, so a turn is taken to
+have been interrupted once the screen both looks at rest and has stopped changing.
+"""
+
+import time
+from dataclasses import dataclass
+
+from mesh_core.base.tmux import only_if, set_pane_options
+from mesh_core.fleet.agent import TURN_IS_OPEN, Agent
+from mesh_core.fleet.registry import Record
+from mesh_core.fleet.signals import Turn
+from mesh_core.mail import line
+from mesh_core.mail.desk import Desk
+
+STILL_SECONDS = 10.0
+_STILL_AFTER_A_KEY_SECONDS = 3.0  # a person has just pressed one there, which may well have been Esc
+_LOOK_SECONDS = 0.4
+
+
+def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
+    """The tmux step that notes one signal, if it says anything of a turn. `pasted` is the pane's last message."""
+    about = line.message_in(signal.prompts[0]) if signal.prompts else ""
+    if signal.is_open:
+        options = {"turn": "open"}
+    elif signal.aside and not about:
+        return []
+    elif signal.answer is not None and signal.prompts:  # such a runtime says nothing when a turn begins
+        options = {"turn": f"ended {about or pasted}"}
+    elif signal.answer is not None or signal.conversation:
+        options = {"turn": ""}
+    else:
+        return []
+    if signal.background is not None:
+        options["background"] = " ".join(signal.background)
+    return [only_if(record.pane, {"@mesh_instance": record.instance}, set_pane_options(record.pane, **options))]
+
+
+@dataclass(frozen=True)
+class _Stillness:
+    picture: object
+    since: float
+    looked: float
+
+
+class Interrupts:
+    def __init__(self) -> None:
+        self._still: dict[str, _Stillness] = {}  # by instance
+
+    @property
+    def due(self) -> dict[str, float]:
+        """When to look again at each agent whose screen is vetoed."""
+        return {instance: still.looked + _LOOK_SECONDS for instance, still in self._still.items()}
+
+    def notice(self, desk: Desk) -> set[str]:
+        """End the turns that were interrupted, and return their agents' instances."""
+        vetoed = [agent for agent in desk.view.agents if agent.reason == TURN_IS_OPEN] if desk.view else []
+        self._still = {each.instance: self._still[each.instance] for each in vetoed if each.instance in self._still}
+        interrupted = [agent for agent in vetoed if agent.instance in desk.fresh and self._has_stopped(agent)]
+        for agent in interrupted:
+            ended = f"ended {agent.pasted}" if agent.option("turn").startswith("ended") else ""
+            desk.fleet.tmux.run(*set_pane_options(agent.pane.id, turn=ended))
+        return {agent.instance for agent in interrupted}
+
+    def _has_stopped(self, agent: Agent) -> bool:
+        now, picture, before = time.monotonic(), _picture(agent), self._still.get(agent.instance)
+        since = before.since if before and before.picture == picture else now
+        self._still[agent.instance] = _Stillness(picture, since, now)
+        still_for = now - since
+        stopped_at_a_key = abs(time.time() - still_for - agent.pane.keyed_at) < 2  # tmux counts whole seconds
+        return still_for >= (_STILL_AFTER_A_KEY_SECONDS if stopped_at_a_key else STILL_SECONDS)
+
+
+def _picture(agent: Agent) -> object:
+    """Without what is under the box, where a user's own status line may have a clock."""
+    screen = agent.pane.screen
+    return screen and (screen.pane_title, screen.rows()[: screen.cursor_y], agent.pane.option("entered"))

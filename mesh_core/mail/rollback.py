@@ -1,0 +1,71 @@
+"""Noticing that the bus has been put back to an older copy, as from a backup or by `git stash`.
+
+Mail that is queued in that copy may have been dealt with since. So the state folder, which is not put back with the
+workspace, lists the messages that have left the queue, and how far the bus had got.
+"""
+
+import os
+
+from mesh_core.base import bus
+from mesh_core.base.workspace import BUS
+from mesh_core.mail.desk import Desk
+from mesh_core.mail.message import ID, QUEUED, Status
+
+_FILE = "dealt-with"  # each line: an offset in the bus, its checksum there, and some ids
+_MOST_BYTES = 1 << 20  # then its older half is dropped
+
+
+class RollbackGuard:
+    def __init__(self) -> None:
+        self._generation = -1  # of the index, which is opened anew for another bus
+        self._line = 0  # up to which the bus has been noted
+
+    def check(self, desk: Desk) -> None:
+        """Call this before anything is delivered."""
+        index = desk.ledger.index
+        if index.generation == self._generation:
+            return
+        generation, line, record = index.generation, index.line, _read(desk)
+        last = next((row for row in reversed(record) if len(row) > 1 and "".join(row[:2]).isdecimal()), None)
+        if last and index.checksum(int(last[0])) != int(last[1]):
+            _withhold(desk, {word for row in record for word in row if ID.fullmatch(word)}, last)
+            _append(desk, [])
+        self._generation, self._line = generation, line
+
+    def note(self, desk: Desk) -> None:
+        line = desk.ledger.index.line
+        if line == self._line:
+            return
+        changed = desk.ledger.changed_since(self._line)
+        _append(desk, [each.id for each in changed if each.status is not Status.PENDING or each.line])
+        self._line = line
+
+
+def _withhold(desk: Desk, dealt_with: set[str], last: list[str]) -> None:
+    again = [each.id for each in desk.board.all() if each.status in QUEUED and each.id in dealt_with]
+    reason = "the bus was put back to an older copy, and this had been dealt with since; it is not sent again"
+    desk.record(*(bus.event("unconfirmed", message, reason=reason) for message in again))
+    withheld = f" Queued messages that had been dealt with are unconfirmed, and not sent again: {len(again)}."
+    desk.send(
+        f"rollback {last[:2]}",
+        f"memory/mesh/{BUS} was erased, or put back to an older copy. What happened after that copy is missing from "
+        f"it, so check any open request or plan before you rely on it.{withheld if again else ''}",
+    )
+
+
+def _read(desk: Desk) -> list[list[str]]:
+    try:
+        text = desk.fleet.workspace.private.read(_FILE).decode(errors="replace")
+    except FileNotFoundError:
+        return []
+    return [row.split() for row in text.split("\n")[:-1]]
+
+
+def _append(desk: Desk, ids: list[str]) -> None:
+    private, index = desk.fleet.workspace.private, desk.ledger.index
+    row = " ".join((str(index.offset), str(index.tail), *ids)) + "\n"
+    with private.open(_FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT) as file:
+        os.write(file, row.encode())
+        is_too_long = os.fstat(file).st_size > _MOST_BYTES
+    if is_too_long:
+        private.write(_FILE, private.read(_FILE)[-max(_MOST_BYTES // 2, len(row) + 1) :].partition(b"\n")[2])

@@ -1,0 +1,108 @@
+"""A plan's seal and the record of its passed checks, in the user's state folder, where no sandbox writes.
+
+That folder is named for the workspace's path, so a project that is moved or copied leaves it behind. A plan that
+should have a seal and has none is held: it never runs without its checks.
+"""
+
+import contextlib
+from dataclasses import asdict
+
+from mesh_core.base import schema
+from mesh_core.base.errors import MeshError
+from mesh_core.base.files import Folder, encode
+from mesh_core.base.workspace import Workspace, digest
+from mesh_core.fleet import roster
+from mesh_core.work.plans.plan import Plan, Seal, Step
+
+VERSION = 1
+_FILE = "seal.json"
+
+
+def write(folder: Folder, seal: Seal) -> None:
+    folder.write_json(_FILE, {"version": VERSION, **asdict(seal)})
+
+
+def read(folder: Folder, plan_id: str) -> Seal | None:
+    """None if it is missing or damaged."""
+    try:
+        table = dict(folder.read_json(_FILE))
+        version = table.pop("version")
+    except (ValueError, TypeError, KeyError, PermissionError):
+        return None
+    if version != VERSION:
+        raise MeshError(
+            f"plan {plan_id} is stored in format version {version!r:.20}, and this agent-mesh reads version "
+            f"{VERSION}. Upgrade agent-mesh."
+        )
+    try:
+        return schema.build(Seal, table)
+    except MeshError:
+        return None
+
+
+def why_unusable(workspace: Workspace, plan: Plan, seal: Seal | None) -> str:
+    """Why a plan must be held, and how to go on. Empty if it has all that it was started with."""
+    checked = plan.head.checked
+    if seal and seal.checks.keys() >= set(checked or ()):
+        return ""
+    team = team_of(workspace, plan)
+    if not seal and not team and (checked == () or (checked is None and _was_started_here(workspace, plan))):
+        return ""
+    place = (workspace.private / "plans" / plan.id).path(_FILE)
+    lost = f"{place} is missing or damaged, as when a project is moved or copied"
+    if team:
+        return (
+            f"its checks and its team, {team}, cannot be found: {lost}. Move the project back and run "
+            f"mesh-team resume {team}; or run mesh-task cancel {plan.id}, and start a new team."
+        )
+    return (
+        f"its checks cannot be found: {lost}. To go on, give it the file that it was run from: "
+        f"mesh-task resume {plan.id} --checks-from FILE. To drop it: mesh-task cancel {plan.id}"
+    )
+
+
+def _was_started_here(workspace: Workspace, plan: Plan) -> bool:
+    """For a plan that does not say which steps have checks. Only one that a sandboxed agent started has no seal."""
+    return plan.head.starter in roster.load(workspace)
+
+
+def team_of(workspace: Workspace, plan: Plan) -> str:
+    """By what the workspace says, for a plan with no seal to ask."""
+    if plan.head.checked is not None:
+        return plan.head.team
+    manifests = workspace.mesh / "teams"
+    for name in manifests.names():
+        with contextlib.suppress(ValueError, TypeError, KeyError, OSError, MeshError):
+            if (manifests / name).read_json("manifest.json")["plan"] == plan.id:
+                return name
+    return ""
+
+
+def _pass_name(step: str) -> str:
+    return digest(step)[:32]
+
+
+def _attempt(step: Step) -> bytes:
+    """With its agent, since that decides the worktree in which the check ran."""
+    return encode(f"{step.token} {step.assignee}")
+
+
+def record_pass(folder: Folder, step: Step) -> None:
+    (folder / "passed").write(_pass_name(step.id), _attempt(step))
+
+
+def forget_pass(folder: Folder, step: Step) -> None:
+    (folder / "passed").remove(_pass_name(step.id))
+
+
+def passed_attempt(folder: Folder, step: str) -> bytes | None:
+    """None if no attempt of the step has passed its check."""
+    try:
+        return (folder / "passed").read(_pass_name(step))
+    except FileNotFoundError:
+        return None
+
+
+def has_passed(folder: Folder, step: Step) -> bool:
+    """Whether this very attempt has."""
+    return passed_attempt(folder, step.id) == _attempt(step)

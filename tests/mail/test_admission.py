@@ -1,0 +1,199 @@
+"""Admission's decisions, one row each, on a real bus with no dispatcher."""
+
+import time
+from dataclasses import replace
+
+import pytest
+
+from mesh_core.base import bus
+from mesh_core.base.settings import Headless, Limits, Settings
+from mesh_core.base.tmux import Tmux
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet.discovery import View
+from mesh_core.fleet.fleet import Catalog, Fleet
+from mesh_core.fleet.states import State
+from mesh_core.mail import admission, outbox, person
+from mesh_core.mail.board import Board
+from mesh_core.mail.desk import Desk
+from mesh_core.mail.ledger import Ledger
+from tests.support.tables import RUNTIMES, agent
+
+STEP = {"origin": "mesh", "from": "plan:p1", "owner": "plan p1", "needs_verdict": True, "starter": "claude"}
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    settings = Settings(limits=Limits(hops=2, notice_chain=3), headless={"bot": Headless("pi")})
+    fleet = Fleet(Workspace(str(tmp_path)), Catalog((), (), {}), settings, RUNTIMES, Tmux("/nowhere"))
+    agents = (*map(agent, ("claude", "codex", "pi")), agent("grok", State.EXITED))
+    ledger = Ledger(fleet.workspace)
+    view = View("server", agents, ())
+    yield Desk(fleet, ledger, Board(ledger), view, records=view.records)
+    ledger.index.close()
+
+
+def post(desk, by, text="Do it", **fields):
+    """`by` is an agent's runtime, `person`, or `sandbox`, which has no identity and cannot write the state folder."""
+    origin = {"from": "operator"} if by in ("person", "sandbox") else {"origin": f"instance {by}"}
+    event = outbox.compose(desk.fleet.workspace, {"kind": "request"} | origin | fields, text)
+    if by == "person":
+        person.leave_mark(desk.fleet.workspace, event["id"])
+    desk.record(event)
+    desk.record(*admission.admit(desk.ledger.get(event["id"]), desk))
+    return desk.ledger.get(event["id"])
+
+
+def taken(desk, by, to, **fields):
+    message = post(desk, by, to=to, **fields)
+    desk.record(bus.event("delivered", message.id))
+    return message
+
+
+@pytest.mark.parametrize(
+    ("by", "text", "fields", "expected"),
+    [
+        ("claude", "Do it", {"to": "codex"}, ("request", "pending", "")),
+        ("claude", "Do it", {"to": "bot"}, ("request", "pending", "")),
+        ("claude", "Do it", {"to": "operator"}, ("request", "delivered", "mesh-inbox")),
+        ("claude", "Fail fast if the config is missing", {"to": "codex"}, ("request", "pending", "")),
+        ("claude", "Error: it crashes, please look", {"to": "codex"}, ("request", "pending", "")),
+        ("claude", "DONE: unasked", {"to": "codex"}, ("notice", "pending", "")),
+        ("claude", "Do it", {"to": "claude"}, ("request", "failed", "is the sender")),
+        ("claude", "Do it", {"to": "nobody"}, ("request", "failed", "no agent")),
+        ("claude", "Do it", {"to": "grok"}, ("request", "failed", "exited")),
+        ("claude", "Do it", {"to": "bot", "manual": True}, ("request", "failed", "no input box")),
+        ("unknown", "Do it", {"to": "codex"}, ("request", "failed", "who is sending")),
+        ("person", "Do it", {"to": "codex", "from": "mesh"}, ("request", "failed", "cannot be a sender")),
+        ("person", "Do it", {"to": "codex", "socket": "/other"}, ("request", "failed", "Drop --socket")),
+        ("codex", "DONE", {"kind": "reply", "reply_to": "mmissing"}, ("reply", "failed", "no message")),
+        ("codex", "Why?", {"about": "mmissing"}, ("request", "failed", "no message")),
+    ],
+)
+def test_a_new_message(desk, by, text, fields, expected):
+    message = post(desk, by, text, **fields)
+
+    assert (message.kind, message.status) == expected[:2]
+    assert expected[2] in message.reason
+
+
+# Each reply is who gives it and its text; the last column says whether the last of them was accepted.
+REPLIES = [
+    ({}, ["codex DONE: ok"], "completed", "done", True),
+    ({}, ["codex FAIL - the tests are red"], "failed", "fail", True),
+    ({}, ["codex Failures fixed"], "completed", None, True),
+    ({}, ["codex Working on it", "codex FAIL: 4 tests fail"], "failed", "fail", True),
+    ({}, ["codex Working on it", "codex DONE: ok"], "completed", "done", True),
+    ({}, ["codex Working on it", "codex Still at it"], "completed", None, False),
+    ({}, ["codex Working on it", "pi FAIL: no"], "completed", None, False),
+    ({}, ["codex Working on it", "codex DONE: ok", "codex FAIL: no"], "completed", "done", False),
+    ({}, ["codex FAIL: no", "codex DONE: ok"], "failed", "fail", False),
+    ({}, ["claude DONE: mine"], "delivered", None, False),
+    (STEP, ["codex DONE: ok"], "completed", "done", True),
+    (STEP, ["codex 失敗：測試沒過"], "failed", "fail", True),
+    (STEP, ["codex Which branch do you mean?"], "delivered", None, True),
+    (STEP, ["codex Working on it", "codex Still at it"], "delivered", None, True),
+    (STEP, ["codex Working on it", "codex DONE"], "completed", "done", True),
+    (STEP, ["person Looks fine"], "completed", None, True),
+    (STEP, ["sandbox Looks fine"], "delivered", None, True),
+    (STEP, ["claude DONE: not mine to say"], "delivered", None, False),
+    (STEP, ["codex Which branch?", "claude FAIL: use main"], "failed", "fail", True),
+    (STEP, ["codex Which branch?", "pi FAIL: use main"], "delivered", None, False),
+]
+
+
+@pytest.mark.parametrize(("fields", "replies", "status", "verdict", "accepted"), REPLIES)
+def test_what_replies_make_of_a_request(desk, fields, replies, status, verdict, accepted):
+    request = taken(desk, "claude", "codex", **fields)
+
+    posted = [post(desk, *each.split(" ", 1), kind="reply", reply_to=request.id) for each in replies]
+
+    shown = desk.ledger.describe(desk.ledger.get(request.id))
+    assert (shown["status"], shown["verdict"], bool(posted[-1].accepted)) == (status, verdict, accepted)
+    assert desk.ledger.answers(desk.ledger.get(request.id)) == [each for each in posted if each.accepted]
+
+
+@pytest.mark.parametrize(
+    ("by", "sender"), [("person", "operator"), ("claude", "claude-1"), ("codex", None), ("pi", None), ("sandbox", None)]
+)
+def test_only_a_person_or_the_starter_accepts_a_step(desk, by, sender):
+    step = taken(desk, "claude", "codex", **STEP)
+    post(desk, "codex", "Here it is", kind="reply", reply_to=step.id)
+
+    reply = post(desk, by, "DONE: accepted", kind="reply", reply_to=step.id, accepts=True)
+
+    assert desk.ledger.get(step.id).status == ("completed" if sender else "delivered")
+    assert reply.sender == sender if sender else "only a person" in reply.reason
+
+
+@pytest.mark.parametrize(
+    ("by", "fields", "asked"),
+    [
+        ("claude", {}, "claude-1"),
+        ("person", {}, "operator"),
+        ("claude", STEP, "claude-1"),
+        ("claude", STEP | {"starter": ""}, "operator"),
+        ("claude", STEP | {"starter": "codex"}, "operator"),
+        ("claude", STEP | {"starter": "gone"}, "operator"),
+    ],
+)
+def test_a_question_goes_to_the_sender_or_the_starter_and_takes_no_hop(desk, by, fields, asked):
+    request = taken(desk, by, "codex", **fields)
+
+    question = post(desk, "codex", "Which branch?", about=request.id)
+
+    assert (question.to, question.depth, question.awaits_reply, question.read) == (asked, request.depth, True, False)
+    assert desk.ledger.open_questions(desk.ledger.get(request.id)) == [question]
+
+
+def test_a_headless_run_cannot_ask(desk):
+    request = taken(desk, "claude", "bot")
+
+    assert "End with FAIL" in post(desk, "run", "Which?", about=request.id, origin=f"run {request.id}").reason
+
+
+def test_progress_is_never_queued_and_never_a_verdict(desk):
+    request = taken(desk, "claude", "codex")
+
+    post(desk, "codex", "DONE: half", kind="progress", reply_to=request.id)
+
+    shown = desk.ledger.describe(desk.ledger.get(request.id))
+    assert (shown["status"], shown["verdict"], shown["progress"]) == ("delivered", None, "DONE: half")
+    assert desk.board.queue("claude") == []
+
+
+def test_a_delegation_ends_at_the_hop_limit(desk):
+    taken(desk, "person", "claude")
+    taken(desk, "claude", "codex")
+
+    assert "limits.hops" in post(desk, "codex", to="pi").reason
+    assert post(desk, "codex", to="operator").status == "delivered"
+
+
+def woken(desk, by, to):
+    """A notice that is typed into its receiver."""
+    notice = taken(desk, by, to, kind="notice")
+    agents = (agent(to, State.BUSY, pasted=f"{notice.id}.1") if each.tool == to else each for each in desk.view.agents)
+    desk.view = replace(desk.view, agents=tuple(agents)) if notice.accepted else desk.view
+    return notice
+
+
+def test_a_ring_of_notices_stops_at_the_limit_and_the_operator_is_told_once(desk):
+    ring = [("person", "claude"), ("claude", "codex"), ("codex", "pi"), ("pi", "claude"), *[("claude", "codex")] * 2]
+
+    assert [bool(woken(desk, *each).accepted) for each in ring] == [True] * 4 + [False] * 2
+    assert sum("limits.notice_chain" in each.summary for each in desk.board.unadmitted()) == 1
+    assert desk.board.untold() == []
+    assert post(desk, "claude", to="operator", kind="notice").accepted
+    assert post(desk, "claude", to="codex").accepted
+
+
+def test_many_notices_from_one_turn_count_once_and_a_turn_of_its_own_starts_anew(desk):
+    woken(desk, "person", "claude")
+    assert all(woken(desk, "claude", to).accepted for to in ("codex", "pi") * 5)
+    assert woken(desk, "codex", "claude").accepted and woken(desk, "pi", "codex").accepted
+    assert not woken(desk, "claude", "pi").accepted
+
+    desk.rested["claude"] = time.time() + 5
+
+    assert woken(desk, "claude", "pi").accepted

@@ -1,0 +1,84 @@
+"""The typist's decisions, one row each."""
+
+import pytest
+
+from mesh_core.fleet.states import State
+from mesh_core.mail.message import Message, Status
+from mesh_core.mail.typist import Act, Watch, next_move
+from tests.support.tables import agent
+
+LINE = "[mesh maaaaa from operator] count the lines | note: /p/memory/handoff/maaaaa.md [end]"
+NOW = 1000.0
+IDLE, BUSY, DRAFT, BLOCKED = State.IDLE, State.BUSY, State.DRAFT, State.BLOCKED
+IN_THE_CONVERSATION = ("› " + LINE[:40], "  " + LINE[40:])
+PRINTED_BY_A_WAITER = ("[mesh maaaaa from operator] count the lines",)
+
+
+def move(stage, quiet=5.0, manual=False, saw="", **seen):
+    """`stage` is how far the typing has got: new, pasted, seen (in the box), or a number of Enters."""
+    status = Status.PENDING if stage in ("new", "pasted") else Status.NOTIFIED
+    message = Message("maaaaa", manual=manual, status=status, line="" if stage == "new" else LINE, pastes=1)
+    marks = {} if stage == "new" else {"pasted": "maaaaa.1"}
+    marks |= {"entered": f"maaaaa.1 {stage}"} if isinstance(stage, int) else {}
+    watch = Watch(quiet, saw_dialog="dialog" in saw, saw_busy="busy" in saw, saw_key="key" in saw)
+    return next_move(message, agent(**marks, **seen), watch, NOW)
+
+
+ROWS = {
+    "an idle, empty box": ("new", {}, Act.PASTE),
+    **{f"an agent that is {each}": ("new", {"state": each}, Act.HOLD) for each in State if each is not IDLE},
+    "a screen between two frames": ("new", {"state": State.UNKNOWN, "box": None, "quiet": 0.01}, Act.WAIT),
+    "a person's key a moment ago": ("new", {"keyed_at": NOW - 2}, Act.HOLD),
+    "a person's key long ago": ("new", {"keyed_at": NOW - 9}, Act.PASTE),
+    "input that it has not read": ("new", {"unread": True}, Act.HOLD),
+    "our line alone in the box": ("pasted", {"state": DRAFT, "box": LINE}, Act.ENTER),
+    "our line, wrapped": ("pasted", {"state": DRAFT, "box": LINE.replace(" |", "\n|")}, Act.ENTER),
+    "our line, collapsed": ("pasted", {"state": DRAFT, "box": "[Pasted Content 90 chars]"}, Act.ENTER),
+    "manual text in the box": ("pasted", {"state": DRAFT, "box": LINE, "manual": True}, Act.LEAVE),
+    "our line and a person's words": ("seen", {"state": DRAFT, "box": LINE + " and more"}, Act.HOLD),
+    "our line, half drawn": ("pasted", {"state": DRAFT, "box": LINE[:30], "quiet": 0.1}, Act.WAIT),
+    "our line in a busy agent's box": ("seen", {"state": BUSY, "box": LINE}, Act.HOLD),
+    "a dialog over our line": ("seen", {"state": BLOCKED, "box": None}, Act.HOLD),
+    "a paste yet to show": ("pasted", {}, Act.WAIT),
+    "a paste that never shows": ("pasted", {"quiet": 31}, Act.UNCONFIRMED),
+    "a paste that a dialog threw away": ("pasted", {"saw": "dialog"}, Act.PASTE),
+    "an empty box after Enter": (1, {"quiet": 0}, Act.DELIVERED),
+    "a busy agent's empty box after Enter": (1, {"state": BUSY, "quiet": 0}, Act.DELIVERED),
+    "a person's next draft after Enter": (1, {"state": DRAFT, "box": "and now mine"}, Act.DELIVERED),
+    "a box that may be half drawn after Enter": (1, {"state": DRAFT, "box": " ", "quiet": 0.1}, Act.WAIT),
+    "only the end of our line after Enter": (1, {"state": DRAFT, "box": LINE[-30:]}, Act.HOLD),
+    "no box after Enter, for a moment": (1, {"state": BUSY, "box": None, "quiet": 0.1}, Act.WAIT),
+    "no box after Enter, for long": (1, {"state": BUSY, "box": None}, Act.HOLD),
+    "an Enter that may yet be taken": (1, {"state": DRAFT, "box": LINE, "quiet": 0.5}, Act.WAIT),
+    "a swallowed Enter": (1, {"state": DRAFT, "box": LINE}, Act.ENTER),
+    "five swallowed Enters": (5, {"state": DRAFT, "box": LINE, "quiet": 9}, Act.UNCONFIRMED),
+    "busy, with our line on show and no box": (
+        "seen",
+        {"state": BUSY, "box": None, "rows": IN_THE_CONVERSATION, "saw": "busy"},
+        Act.HOLD,
+    ),
+    "busy, with our line gone and nobody there": ("seen", {"state": BUSY, "saw": "busy"}, Act.HOLD),
+    "busy, with only our id on show": ("seen", {"state": BUSY, "rows": PRINTED_BY_A_WAITER}, Act.HOLD),
+    "idle again, with no sign of our line": ("seen", {"saw": "busy", "manual": True}, Act.UNCONFIRMED),
+    "manual text that was cleared": ("seen", {"manual": True, "saw": "key"}, Act.DISCARDED),
+    "a key, a dialog and then work": ("seen", {"state": BUSY, "saw": "key dialog busy"}, Act.HOLD),
+}
+
+
+@pytest.mark.parametrize(("stage", "seen", "act"), ROWS.values(), ids=ROWS)
+def test_the_next_move(stage, seen, act):
+    assert move(stage, **seen).act is act
+
+
+@pytest.mark.parametrize(
+    ("seen", "reason"),
+    [
+        ({"state": BUSY, "saw": "key busy"}, "a person submitted it"),
+        ({"rows": IN_THE_CONVERSATION, "saw": "key"}, "a person submitted it"),
+        ({"rows": IN_THE_CONVERSATION}, "it was submitted, though not by the mesh"),
+    ],
+)
+def test_a_person_is_named_only_if_their_key_was_seen(seen, reason):
+    found = move("seen", **seen)
+
+    assert (found.act, found.reason) == (Act.DELIVERED, reason)
