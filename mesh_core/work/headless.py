@@ -18,9 +18,10 @@ from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.signs import HeadlessOutput, Means
 from mesh_core.fleet.states import State
-from mesh_core.mail import notes
+from mesh_core.mail import notes, replies
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import HEADLESS, Kind, Message, Status
+from mesh_core.mail.verdict import FAIL, verdict
 from mesh_core.work import headless_reply, isolation, runner
 from mesh_core.work.headless_reply import NOT_NEEDED, Ended, Reply
 from mesh_core.work.runner import Job
@@ -68,9 +69,11 @@ def _follow(desk: Desk, run: Run, name: str) -> Message | None:
         if not message or (message.status in (Status.CANCELLED, Status.FAILED) and not message.reply):
             run.stop()
         return message
-    if message and message.awaits_reply and (started or message.status is Status.DELIVERED):
+    is_open = message and message.awaits_reply and (started or message.status is Status.DELIVERED)
+    if message and (is_open or replies.has_no_verdict(message, desk)):
         reply = _reply(desk.fleet, run, message)
-        desk.send(f"run {name}", reply.summary, reply.body, kind=Kind.REPLY, reply_to=name, limited=reply.limited)
+        if is_open or verdict(reply.summary) == FAIL:  # after the run's own plain reply, only that is news
+            desk.send(f"run {name}", reply.summary, reply.body, kind=Kind.REPLY, reply_to=name, limited=reply.limited)
         if desk.board.get(name):
             return None  # its files stay until the reply has closed the request
     run.remove()

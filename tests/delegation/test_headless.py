@@ -247,3 +247,13 @@ def test_under_bubblewrap_only_the_workspace_is_writable_and_only_named_variable
 
     assert "Read-only file system" in output and "given-\n" in output and "agents:" not in output
     assert (mesh.workspace / "inside").exists() and not outside.exists()
+
+
+def test_a_run_that_fails_after_its_own_plain_reply_fails_the_request(mesh):
+    mesh.configure(headless={"bot": {"runtime": "pi"}})
+    mesh.stage.on("task", run='mesh-reply "$AGENT_MESH_RUN" "Working on it"', say="it broke", exit=1)
+
+    sent = mesh.send("bot", "task")
+
+    assert "it broke" in mesh.wait_for_status(sent, "failed")["reply"]["summary"]
+    assert "Working on it" in mesh.run("show", sent["id"]).out

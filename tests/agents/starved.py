@@ -1,0 +1,96 @@
+"""Real Codex agents with the processor starved: `python -m tests.agents.starved [MESSAGES]`.
+
+Their screens are late and half drawn. Each message's status is judged by what the model was sent.
+"""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+from tests.agents.fleet import Agent
+from tests.agents.isolation import isolate
+from tests.agents.lab import Lab, open_lab, wait_for
+from tests.agents.model.script import Say
+from tests.agents.pane import Pane
+
+AGENTS = 3
+SECONDS_A_MESSAGE = 20  # only a run that is stuck waits this long
+
+
+def open_codex(lab: Lab) -> Agent:
+    opened = lab.mesh("open", "codex", "--new")
+    return Agent(lab, opened["id"], "codex", Pane(lab, lab.mesh("discover")["socket"], opened["pane"]))
+
+
+def lower_priority(pid: int) -> None:
+    """Of a process, its threads and its children."""
+    with contextlib.suppress(OSError):  # where sessions are scheduled as groups, this is the one that counts
+        Path(f"/proc/{pid}/autogroup").write_text("19")
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, int(task.name), 19)
+            for child in (task / "children").read_text().split():
+                lower_priority(int(child))
+
+
+def run(lab: Lab, count: int, busy_loops: int) -> Counter[str]:
+    lab.model.on(r"\] (job-\d+)", lambda match: [Say(f"DONE: {match[1]}")])
+    agents = [open_codex(lab) for _ in range(AGENTS)]
+    for agent in agents:
+        agent.ask("Warm up <<say DONE: ok>>")
+        lower_priority(int(agent.pane.tmux("display", "-p", "-t", agent.pane.id, "#{pane_pid}")))
+    with contextlib.ExitStack() as load:
+        for _ in range(busy_loops):
+            load.callback(subprocess.Popen(["sh", "-c", "while :; do :; done"], start_new_session=True).kill)
+        bus = lab.workspace / "memory/mesh/bus_queue.jsonl"
+        with bus.open("a") as file:
+            rows = ({"from": "operator", "to": agents[n % AGENTS].id, "task": f"job-{n}"} for n in range(count))
+            file.write("".join(json.dumps(row) + "\n" for row in rows))
+
+        def ended() -> bool:
+            events = map(json.loads, bus.read_text().split("\n")[:-1])
+            closed = {each["id"] for each in events if each.get("event") in ("completed", "failed", "unconfirmed")}
+            time.sleep(1)
+            return len(closed) >= count + AGENTS
+
+        wait_for(ended, "every message to end", SECONDS_A_MESSAGE * count)
+    return judge(lab, bus, count)
+
+
+def judge(lab: Lab, bus: Path, count: int) -> Counter[str]:
+    """Every outcome but `right` and `unconfirmed` is a false status."""
+    taken = Counter(re.findall(r"\[mesh (\w+) ", " ".join(lab.model.prompts("codex"))))
+    events = [json.loads(line) for line in bus.read_text().splitlines()]
+    by_a_person = {each["id"] for each in events if "submitted" in each.get("reason", "")}
+    outcomes = Counter[str]()
+    for message in lab.mesh("log", "-n", str(4 * count + 100))["messages"]:
+        if message["kind"] != "request" or not message["summary"].startswith("job-"):
+            continue
+        if message["id"] in by_a_person:
+            outcomes["said to be submitted by somebody else"] += 1
+        elif taken[message["id"]] > 1:
+            outcomes["taken twice"] += 1
+        elif message["status"] == "unconfirmed":
+            outcomes["unconfirmed"] += 1
+        elif not taken[message["id"]]:
+            outcomes[f"{message['status']}, and never taken"] += 1
+        elif (message["reply"] or {}).get("summary") != f"DONE: {message['summary']}":
+            outcomes[f"{message['status']}, without its own answer"] += 1
+        else:
+            outcomes["right"] += 1
+    return outcomes
+
+
+if __name__ == "__main__":
+    isolate()
+    began, messages = time.monotonic(), int(sys.argv[1]) if sys.argv[1:] else 500
+    with open_lab() as opened:
+        found = run(opened, messages, os.cpu_count() or 1)
+    print(dict(found), f"in {time.monotonic() - began:.0f} s")
+    sys.exit(found["right"] + found["unconfirmed"] != messages)
