@@ -1,34 +1,53 @@
-"""Running git in a folder that others can write.
+"""The one door to git. It runs no program that a workspace can name.
 
-A repository's own config and hooks are in the workspace, and so is a worktree's `.git` file. Git is told where
-the repository is, and every setting there that names a program is replaced by the user's own or a harmless one.
+- Git never takes settings from the workspace. It reads a repository's config and hooks in its common folder, so each
+  call gets a common folder of our own, in the state folder: links to the real data, and a config written from an
+  allow-list. Whatever an agent changes meanwhile, nothing else gets in.
+- GIT_DIR stays the real one, so the user's own config applies whole, with its `includeIf "gitdir:..."`.
+- Git starts more of itself in a submodule, which has its own config. The `git` that it finds for that refuses.
+- Git, and the PATH on which the user's own filters are found, come from outside the workspace.
 """
 
+import contextlib
 import os
 import re
+import shlex
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from mesh_core.base import git_settings, programs, repository
 from mesh_core.base.errors import MeshError
-from mesh_core.base.tmux import find_program
+from mesh_core.base.git_settings import Settings
+from mesh_core.base.repository import Repository
 from mesh_core.base.workspace import BUS, Workspace
 
-_RUN_NOTHING = ("-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null")
-_FIXED = (*_RUN_NOTHING, "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "submodule.recurse=false")
-_HARMLESS = {
-    r"filter\..*\.(clean|smudge|process)": "",  # one that is `required`, as for encryption, then stops git
-    r"merge\..*\.driver": "git merge-file %A %O %B",
-    r"branch\..*\.mergeoptions|pull\.twohead|hook\..*\.event": "",
-    r"gpg\.(.*\.)?program|diff\.external|diff\..*\.(command|textconv)|hook\..*\.command": "false",
+_DATA = ("HEAD", "objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow", "worktrees", "lfs")
+# These overrule the user's own config, which may name a hooks folder in the project, or go into submodules.
+_FIXED = (
+    *("core.fsmonitor=false", "core.hooksPath=/dev/null", "submodule.recurse=false"),
+    *("gc.auto=0", "maintenance.auto=false", "worktree.useRelativePaths=false"),
+)
+_PASSED_ON = re.compile(r"(?!GIT_).*|GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|(AUTHOR|COMMITTER)_(NAME|EMAIL))")
+_VARIABLES = {
+    "GIT_ALLOW_PROTOCOL": "none",  # no protocol has this name
+    "GIT_EDITOR": ":",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
 }
-_USERS_OWN = ("system", "global")
-_PASSED_ON = re.compile(r"(?!GIT_).*|GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH|(AUTHOR|COMMITTER)_(NAME|EMAIL))")
-# No protocol is called "none", so a partial clone fetches nothing, and runs no program to do it.
-_VARIABLES = {"GIT_ALLOW_PROTOCOL": "none", "GIT_EDITOR": ":", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+_INNER_GIT = """#!/bin/sh
+[ "$GIT_COMMON_DIR" = {common} ] && unset GIT_EXEC_PATH && exec {program} "$@"
+echo "agent-mesh runs no git in a nested repository" >&2
+exit 128
+"""
 _OWN_FILTERS_ONLY = ". The mesh runs only the filters that you set with git config --global."
 _SECONDS = 600
+_QUICK_SECONDS = 5  # for reading one file, which an agent may have replaced with a FIFO
+_WAS_UNTRACKED = "bus-was-untracked"  # in the state folder
+
+Outcome = tuple[int, str, str]  # an exit status, the output and the errors
 
 
 @dataclass(frozen=True)
@@ -56,69 +75,131 @@ class Git:
     def succeeds(self, *words: str) -> bool:
         return not self.attempt(*words)[0]
 
-    def attempt(self, *words: str, stdin: str = "", variables: Mapping[str, str] = {}) -> tuple[int, str, str]:
+    def attempt(self, *words: str, stdin: str = "", variables: Mapping[str, str] = {}) -> Outcome:
         """Its exit status, output and errors."""
-        return self._call(words, stdin, {**self._overrides, **variables})
+        with _confined(self.root, self._repository, self._settings) as confinement:
+            return _start(self.root, words, self.tree, {**variables, **confinement}, _SECONDS, stdin)
 
     @cached_property
-    def _overrides(self) -> dict[str, str]:
-        status, listed, errors = self._call(("config", "--list", "--show-scope", "-z"), "", {})
+    def _repository(self) -> Repository:
+        found = Repository(self.tree, self.folder, os.path.join(self.root, ".git"))
+        found.refuse_redirected_writes()
+        return found
+
+    @cached_property
+    def _settings(self) -> Settings:
+        return _allowed_settings(self.root, self._repository)
+
+
+def _allowed_settings(root: str, found: Repository) -> Settings:
+    """`git config --file` only parses: the git that does it runs with none of the repository's settings."""
+
+    def listed(path: str) -> Settings:
+        if not os.path.isfile(path):
+            return []
+        words = ("config", "--file", path, "--includes", "--list", "-z")
+        with _confined(root, found, []) as confinement:
+            status, output, errors = _start(root, words, "/", confinement, _QUICK_SECONDS)
         if status:
-            raise MeshError(f"git cannot read its config in {self.tree}: {errors.strip()}")
-        fields, own, replaced = listed.split("\0"), {}, dict[str, str]()
-        for scope, (key, _, value) in zip(fields[::2], (each.partition("\n") for each in fields[1::2]), strict=False):
-            if scope in _USERS_OWN:
-                own[key] = value
-            elif named := next((pattern for pattern in _HARMLESS if re.fullmatch(pattern, key, re.DOTALL)), None):
-                replaced[key] = _HARMLESS[named]
-        variables = {"GIT_CONFIG_COUNT": str(len(replaced))}
-        for number, (key, harmless) in enumerate(replaced.items()):
-            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": own.get(key, harmless)}
-        return variables
+            raise MeshError(f"git cannot read its config in {found.tree}: {errors.strip()}")
+        return git_settings.parse(output)
 
-    def _call(self, words: tuple[str, ...], stdin: str, variables: Mapping[str, str]) -> tuple[int, str, str]:
-        environment = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
-        environment |= {"GIT_DIR": self.folder, "GIT_WORK_TREE": self.tree}
-        environment |= {"GIT_COMMON_DIR": os.path.join(self.root, ".git"), **_VARIABLES, **variables}
-        try:
-            done = subprocess.run(
-                [_program(), *_FIXED, *words],
-                cwd=self.tree,
-                env=environment,
-                input=os.fsencode(stdin),
-                capture_output=True,
-                timeout=_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise MeshError(f"git {words[0]} did not end in {_SECONDS} s, in {self.tree}.") from None
-        return done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
+    settings = listed(os.path.join(found.common, "config"))
+    if git_settings.has_worktree_config(settings):
+        settings += listed(os.path.join(found.folder, "config.worktree"))
+    return git_settings.allowed(settings)
 
 
-def _program() -> str:
-    if program := find_program("git", os.environ.get("PATH", os.defpath)):
+@contextlib.contextmanager
+def _confined(root: str, found: Repository, settings: Settings) -> Iterator[dict[str, str]]:
+    """The variables that keep git to our common folder. That is not in /tmp, which a sandbox may write."""
+    workspace = Workspace(root)
+    programs.refuse_state_inside(workspace)
+    (parent := workspace.private / "git").make()
+    with tempfile.TemporaryDirectory(dir=parent.path()) as common:
+        for name in _DATA:
+            os.symlink(os.path.join(found.common, name), os.path.join(common, name))
+        inner_git = _INNER_GIT.format(common=shlex.quote(common), program=shlex.quote(_program(root)))
+        for name, text, mode in (("config", git_settings.as_file(settings), 0o600), ("git", inner_git, 0o700)):
+            with open(os.path.join(common, name), "wb") as file:
+                os.fchmod(file.fileno(), mode)
+                file.write(os.fsencode(text))
+        yield {"GIT_DIR": found.folder, "GIT_WORK_TREE": found.tree, "GIT_COMMON_DIR": common, "GIT_EXEC_PATH": common}
+
+
+def _start(
+    root: str, words: Sequence[str], folder: str, variables: Mapping[str, str], seconds: float, stdin: str = ""
+) -> Outcome:
+    environment = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+    environment |= {**_VARIABLES, **variables, "PATH": programs.trusted_path(_path(), root)}
+    try:
+        done = subprocess.run(
+            [_program(root), *(word for setting in _FIXED for word in ("-c", setting)), *words],
+            cwd=folder,
+            env=environment,
+            input=os.fsencode(stdin),
+            capture_output=True,
+            timeout=seconds,
+        )
+    except subprocess.TimeoutExpired:
+        raise MeshError(f"git {words[0]} did not end in {seconds} s, in {root}.") from None
+    return done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
+
+
+def _path() -> str:
+    return os.environ.get("PATH", os.defpath)
+
+
+def _program(root: str) -> str:
+    if program := programs.find_trusted("git", _path(), root):
         return program
-    raise MeshError("git is not on PATH. Install it: apt install git, or brew install git.")
+    why = programs.passed_over("git", _path()) or "git is not on PATH"
+    raise MeshError(f"{why}. Install it: apt install git, or brew install git.")
 
 
-def version() -> tuple[int, ...]:
-    printed = subprocess.run([_program(), "--version"], cwd="/", capture_output=True, timeout=30).stdout
-    return tuple(map(int, re.findall(rb"[0-9]+", printed)[:2]))
+def version(root: str = "") -> tuple[int, ...]:
+    """`root` is the workspace, whose own programs are passed over."""
+    _, printed, _ = _start(root, ("--version",), "/", {"GIT_DIR": os.devnull}, _SECONDS)
+    return tuple(map(int, re.findall(r"[0-9]+", printed)[:2]))
 
 
-def refuse_tracked_bus(workspace: Workspace) -> None:
-    """A clone must not arrive with orders in it."""
-    program = find_program("git", os.environ.get("PATH", os.defpath))
-    if not program:
-        return
-    listed = subprocess.run(
-        [program, *_RUN_NOTHING, "ls-files", "--", f"memory/mesh/{BUS}", "memory/mesh/run"],
-        cwd=workspace.root,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=30,
-    )
-    if listed.stdout:
+def refuse_tracked_bus(workspace: Workspace) -> str:
+    """A clone must not arrive with orders in it. Returns why git could not tell, if the bus is used all the same.
+
+    A bus that was once found untracked did not arrive so, and a damaged repository then holds no mail up.
+    """
+    programs.refuse_state_inside(workspace)
+    if not workspace.private.is_writable():
+        return ""  # a sandbox delivers nothing, and the dispatcher checks before it does
+    was_untracked, doubt = _WAS_UNTRACKED in workspace.private.names(), ""
+    try:
+        is_tracked = _tracks_bus(workspace.root)
+    except (MeshError, OSError) as error:
+        is_tracked, doubt = False, f"git cannot tell whether it tracks the bus ({str(error).rstrip('.')})"
+    if is_tracked:
+        workspace.private.remove(_WAS_UNTRACKED)
         raise MeshError(
             f"git tracks the bus, memory/mesh/{BUS}, so it may hold someone else's orders; nothing is delivered. "
             "If it is yours: git rm -r --cached memory/mesh. If it is not: git rm -rf memory/mesh."
         )
+    if doubt and not was_untracked and os.path.lexists(workspace.mesh.path(BUS)):
+        raise MeshError(
+            f"{doubt}, so it may hold someone else's orders; nothing is delivered, and the bus is kept. "
+            "Repair the repository, or move memory/mesh away."
+        )
+    if not was_untracked:
+        with contextlib.suppress(OSError):  # on a full disk, the next check writes it
+            workspace.private.write(_WAS_UNTRACKED, b"")
+    return doubt
+
+
+def _tracks_bus(root: str) -> bool:
+    found = repository.around(root)
+    if not found or not programs.find_trusted("git", _path(), root):
+        return False
+    words = ("ls-files", "--", f"memory/mesh/{BUS}", "memory/mesh/run")
+    with _confined(root, found, _allowed_settings(root, found)) as confinement:
+        status, output, errors = _start(root, words, root, confinement, _QUICK_SECONDS)
+    if status and not output:
+        raise MeshError(" ".join(errors.split()) or f"it ended with status {status}")
+    return bool(output)

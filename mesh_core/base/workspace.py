@@ -33,10 +33,10 @@ class Workspace:
         if not folder:
             return False
         folder = os.path.realpath(folder)
-        checkout, own = _checkout(folder), _checkout(self.root)
+        checkout, own = nearest_checkout(folder), nearest_checkout(self.root)
         if checkout == own:
             return os.path.commonpath([folder, self.root]) == self.root
-        return bool(checkout and own) and _main_checkout(checkout) == own
+        return bool(checkout and own) and main_checkout(checkout) == own
 
 
 def digest(text: str) -> str:
@@ -69,7 +69,7 @@ def locate(given: str | None) -> Workspace:
         if os.path.isfile(os.path.join(folder, "memory", "mesh", BUS)):
             return Workspace(folder)
         if _is_checkout(folder):
-            return Workspace(_main_checkout(folder))
+            return Workspace(main_checkout(folder))
     return Workspace(here)
 
 
@@ -93,17 +93,30 @@ def _is_checkout(folder: str) -> bool:
     return any(os.path.isfile(os.path.join(folder, path)) for path in (".git", ".git/HEAD"))
 
 
-def _checkout(folder: str) -> str:
+def nearest_checkout(folder: str) -> str:
     """The root of the nearest git checkout at or above a folder, or an empty string."""
     return next((above for above in _upwards(folder) if _is_checkout(above)), "")
 
 
-def _main_checkout(checkout: str) -> str:
-    """A linked worktree's `.git` is a file that says `gitdir: MAIN/.git/worktrees/NAME`."""
+def main_checkout(checkout: str) -> str:
+    """A linked worktree's `.git` is a file that says `gitdir: MAIN/.git/worktrees/NAME`.
+
+    An agent can write such a file to name any project, so it counts only if that project names the worktree too.
+    """
     link = os.path.join(checkout, ".git")
-    if not os.path.isfile(link):
-        return checkout
-    with open(link, "rb") as file:
-        target = os.fsdecode(file.read(8192)).removeprefix("gitdir: ").rstrip("\r\n")
-    main, found, _ = os.path.realpath(os.path.join(checkout, target)).rpartition("/.git/worktrees/")
-    return main if found else checkout
+    target = read_pointer(link)
+    main, found, _ = target.rpartition("/.git/worktrees/")
+    is_mutual = found and read_pointer(os.path.join(target, "gitdir")) == link
+    return main if is_mutual else checkout
+
+
+def read_pointer(path: str) -> str:
+    """The real path that one of git's one-line files names, or an empty string if it is no such file."""
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # it may be a FIFO by now
+            target = os.fsdecode(file.read(8192) or b"").removeprefix("gitdir: ").rstrip("\r\n")
+        return os.path.realpath(os.path.join(os.path.dirname(path), target))
+    except (OSError, ValueError):
+        return ""

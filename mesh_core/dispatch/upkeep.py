@@ -3,7 +3,7 @@
 import os
 import sys
 
-from mesh_core.base import git, installation, settings
+from mesh_core.base import git, installation, repository, settings
 from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet import fleet as fleets
@@ -54,7 +54,8 @@ class Upkeep:
         self._config = version
 
     def check_bus_is_untracked(self, workspace: Workspace) -> None:
-        if (version := _version(os.path.join(workspace.root, ".git", "index"))) != self._git_index:
+        found = repository.around(workspace.root)
+        if (version := _version(os.path.join(found.folder, "index")) if found else ()) != self._git_index:
             git.refuse_tracked_bus(workspace)
             self._git_index = version
 

@@ -68,7 +68,7 @@ def refuse_unless_ready(workspace: Workspace, plan_file: str) -> None:
             f"{root} is not a git repository, or not the top of its main checkout, and --worktree needs one. "
             "Run git init and commit, or drop --worktree."
         )
-    if git.version() < _OLDEST_GIT:
+    if git.version(root) < _OLDEST_GIT:
         raise MeshError("--worktree needs git 2.38 or later. Upgrade git, or drop --worktree.")
     if not leader.succeeds("rev-parse", "--verify", "HEAD^{commit}"):
         raise MeshError("the repository has no commits yet, and a worktree starts from one. Commit, and try again.")
@@ -122,8 +122,12 @@ def ensure(workspace: Workspace, worker: Worker) -> None:
     _forget(workspace, worker)
     known = leader.succeeds("rev-parse", "--verify", f"refs/heads/{worker.branch}")
     where = (worker.worktree, worker.branch) if known else ("--no-track", "-b", worker.branch, worker.worktree, "HEAD")
+    os.makedirs(os.path.join(leader.folder, "worktrees"), exist_ok=True)  # git cannot make it through a link
     leader.run("worktree", "add", "--no-checkout", *where)
-    of(workspace, worker).run("read-tree", "--reset", "-u", "HEAD")  # with the config as that worktree sees it
+    checkout = of(workspace, worker)
+    # Git named the common folder that it was given, which lasted for that call only.
+    Folder(workspace.root, FOLDER, worker.id).write(".git", os.fsencode(f"gitdir: {checkout.folder}\n"), 0o644)
+    checkout.run("read-tree", "--reset", "-u", "HEAD")  # with the config as that worktree sees it
 
 
 def _forget(workspace: Workspace, worker: Worker) -> None:

@@ -1,0 +1,48 @@
+"""Where a checkout's git files are, told without running git."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mesh_core.base.errors import MeshError
+from mesh_core.base.workspace import nearest_checkout, read_pointer
+
+_WRITTEN_BY_GIT = ("index", "packed-refs", "logs", "refs", "reftable")
+
+
+@dataclass(frozen=True)
+class Repository:
+    tree: str
+    folder: str  # has this checkout's HEAD and index
+    common: str  # has what all its checkouts share: objects, branches and config
+
+    def refuse_redirected_writes(self) -> None:
+        """Git writes through a link, so a reflog could be made to add a line to the user's shell profile."""
+        pointed = read_pointer(os.path.join(self.folder, "commondir")) or self.folder
+        if os.path.realpath(pointed) != os.path.realpath(self.common):
+            raise MeshError(
+                f"the commondir file in {self.folder} does not lead to {self.common}, so git was not run. "
+                "Correct that file, and try again."
+            )
+        written = (os.path.join(folder, name) for folder in {self.folder, self.common} for name in _WRITTEN_BY_GIT)
+        if link := next((link for path in written for link in _links(path)), None):
+            raise MeshError(
+                f"{link} is a symbolic link, which git would write through, so git was not run. "
+                "Remove the link, or put a real file or folder in its place."
+            )
+
+
+def _links(path: str) -> Iterator[str]:
+    if os.path.islink(path):
+        yield path
+    for folder, folders, files in os.walk(path):
+        yield from filter(os.path.islink, (os.path.join(folder, name) for name in (*folders, *files)))
+
+
+def around(folder: str) -> Repository | None:
+    """Of the nearest checkout at or above a folder. Unlike git, this takes no folder for a bare repository."""
+    if not (tree := nearest_checkout(folder)):
+        return None
+    entry = os.path.join(tree, ".git")
+    own = read_pointer(entry) or entry
+    return Repository(tree, own, read_pointer(os.path.join(own, "commondir")) or own)
