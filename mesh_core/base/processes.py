@@ -1,4 +1,7 @@
-"""What the operating system knows of a pane's processes: by /proc on Linux, by `ps` elsewhere."""
+"""What the operating system knows of a pane's processes: by /proc on Linux, by `ps` elsewhere.
+
+A macOS sandbox denies `ps` and `sysctl`. That raises Sandboxed: it is "cannot see", and never "gone".
+"""
 
 import fcntl
 import functools
@@ -8,6 +11,8 @@ import sys
 import termios
 from collections.abc import Callable
 from dataclasses import dataclass
+
+from mesh_core.base.errors import Sandboxed
 
 SHELLS = frozenset(("sh", "ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "nu", "pwsh", "tcsh", "zsh"))
 _INTERACTIVE_FLAGS = frozenset(("-i", "--rcfile", "--init-file"))
@@ -62,7 +67,15 @@ def listed_by_ps() -> dict[int, Process]:
 
 
 def _output(*argv: str) -> str:
-    return os.fsdecode(subprocess.run(argv, capture_output=True, check=True, timeout=10).stdout)
+    try:
+        printed = subprocess.run(argv, capture_output=True, check=True, timeout=10).stdout
+    except (OSError, subprocess.SubprocessError):
+        printed = b""
+    if not printed.strip():
+        raise Sandboxed(
+            f"the fleet cannot be seen, since {argv[0]} gives no answer here. Run this outside the sandbox."
+        )
+    return os.fsdecode(printed)
 
 
 @dataclass(frozen=True)
@@ -101,6 +114,19 @@ def server_pid(identity: str) -> int:
 
 
 def server_is_alive(identity: str) -> bool:
-    """False proves that a tmux server has ended, unless the caller is in a sandbox that hides processes."""
+    """False proves that a tmux server has ended, unless the caller is in a sandbox that hides processes.
+
+    Where looking is denied, nothing proves that, so this is True.
+    """
+    try:
+        return server_is_seen(identity)
+    except Sandboxed:
+        return True
+
+
+def server_is_seen(identity: str) -> bool:
+    """Raises Sandboxed where looking is denied."""
+    if not server_pid(identity):
+        return False
     process = lookup()(server_pid(identity)) if identity.startswith(boot_id()) else None
     return process is not None and process.name.startswith("tmux")

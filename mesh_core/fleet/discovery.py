@@ -63,7 +63,7 @@ def _listing(fleet: Fleet, capture: list[str]) -> Listing:
         known = remembered.recall(fleet.workspace.private)
         if error.server_answered or known.socket != fleet.tmux.socket:
             raise
-        if not processes.server_is_alive(known.server):
+        if not processes.server_is_seen(known.server):
             if not fleet.workspace.private.is_writable():  # a sandbox hides both the socket and the process
                 raise Sandboxed("the fleet cannot be seen from this sandbox.") from None
             raise
