@@ -4,7 +4,11 @@
 
 if [[ -z ${_agent_mesh_command-} ]]; then
   # Sourced: use the checkout's own environment if there is one, else the installed command.
-  _agent_mesh_command=("$(\builtin cd -- "$(\command dirname -- "${BASH_SOURCE[0]:-$0}")/.." >/dev/null && \builtin pwd)/.venv/bin/agent-mesh")
+  # No dirname: PATH may lead into a project, where an agent could have put one.
+  _agent_mesh_folder=${BASH_SOURCE[0]:-$0}
+  [[ $_agent_mesh_folder == */* ]] || _agent_mesh_folder=./$_agent_mesh_folder
+  _agent_mesh_command=("$(\builtin cd -- "${_agent_mesh_folder%/*}/.." >/dev/null && \builtin pwd)/.venv/bin/agent-mesh")
+  \builtin unset _agent_mesh_folder
   [[ -x ${_agent_mesh_command[*]} ]] || _agent_mesh_command=(agent-mesh)
 fi
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 ENTRY_POINT = os.path.join(os.path.dirname(PACKAGE), "agent_mesh.py")
 GET_MCP = "pipx inject agent-mesh mcp; or, in its virtual environment, pip install mcp"
+_PYTHON = [sys.executable, "-E", "-P", "-c"]
 
 
 def own_command(*arguments: str) -> list[str]:
@@ -18,7 +19,12 @@ def own_command(*arguments: str) -> list[str]:
 def own_module(module: str, *arguments: str) -> list[str]:
     """Runs a module's `main`. With -E and -P, Python imports nothing from PYTHONPATH or the current folder."""
     start = f"import sys; sys.path.insert(0, sys.argv.pop(1)); import {module} as module; sys.exit(module.main())"
-    return [sys.executable, "-E", "-P", "-c", start, os.path.dirname(PACKAGE), *arguments]
+    return [*_PYTHON, start, os.path.dirname(PACKAGE), *arguments]
+
+
+def is_own(argv: Sequence[str]) -> bool:
+    """Whether `own_module` made this command."""
+    return list(argv[: len(_PYTHON)]) == _PYTHON
 
 
 def start_detached(argv: Sequence[str], environment: Mapping[str, str] | None = None, keep: Sequence[int] = ()) -> None:

@@ -6,11 +6,12 @@ line about a vanished pane fails alone.
 
 import os
 import re
-import shutil
 import subprocess
 from dataclasses import dataclass
 
+from mesh_core.base import programs
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, Sandboxed, Unreachable
+from mesh_core.base.programs import find_program as find_program
 
 SESSION = "agents"
 TARGET = f"={SESSION}:"  # without `=`, tmux would also match `agents-old`
@@ -44,11 +45,6 @@ def only_if(pane: str, expected: dict[str, str], lines: list[str]) -> str:
     return command("if-shell", "-F", "-t", pane, condition) + " { " + " ; ".join(lines) + " }"
 
 
-def find_program(name: str, path: str) -> str | None:
-    """Relative PATH entries are passed over: they would find a file that an agent wrote."""
-    return shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, path.split(os.pathsep))))
-
-
 def environment_is_bare() -> bool:
     """True under cron and its like: no terminal, and a PATH that no profile has added to."""
     folders = os.environ.get("PATH", "/bin").split(os.pathsep)
@@ -59,15 +55,19 @@ def environment_is_bare() -> bool:
 class Tmux:
     socket: str
     fallback_path: str = ""
+    root: str = ""  # the workspace, whose own programs are passed over
 
     @property
     def program(self) -> str:
         path = os.environ.get("PATH", "")
         if environment_is_bare():
             path = os.pathsep.join((self.fallback_path, path, _USUAL_FOLDERS))
-        if found := find_program("tmux", path):
+        if found := programs.find_trusted("tmux", path, self.root):
             return found
-        raise NoTmux
+        error = NoTmux()
+        if why := programs.passed_over("tmux", path):
+            error.args = (f"{why}. Install one outside it: apt install tmux, or brew install tmux.",)
+        raise error
 
     @property
     def own_pane(self) -> str:

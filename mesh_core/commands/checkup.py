@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,9 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
 
-from mesh_core.base import bus, git, installation, processes, settings
+from mesh_core.base import bus, git, installation, processes, programs, settings
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
-from mesh_core.base.tmux import Tmux, find_program
+from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
 from mesh_core.commands.context import Context
 from mesh_core.dispatch import seat
@@ -52,22 +53,23 @@ class Finding:
 
 def examine(context: Context) -> tuple[list[Finding], Fleet | None]:
     """The findings, and the fleet if its workspace and state folder can be used."""
-    findings, path, config = [_tmux()], settings.config_path(), None
+    root = _root(context)
+    findings, path = [_tmux(root)], settings.config_path()
     try:
-        chosen, runtimes = fleets.configure(context.catalog)
+        chosen, runtimes = fleets.configure(context.catalog, config := fleets.read_config(root))
         findings.append(Finding("config", Level.OK, path if os.path.exists(path) else f"the defaults; no {path}"))
     except (MeshError, OSError) as error:
         findings.append(Finding("config", Level.FAIL, str(error), "correct it; the checks below use the defaults"))
         chosen, runtimes = fleets.configure(context.catalog, config := b"")
     wanted = context.catalog.default_fleet if chosen.default_fleet is None else chosen.default_fleet
-    findings += [*_runtimes(list(runtimes.values()), wanted), _mcp()]
+    findings += [*_runtimes(list(runtimes.values()), wanted, root), _mcp()]
 
     fleet = None
     with _reported(findings, "workspace", "run doctor in a project, as a user who may write the state folder"):
         loaded = fleets.load(context.workspace, context.catalog, context.socket_option, config)
         commands_folder(loaded)
         fleet = loaded
-        findings += [Finding("workspace", Level.OK, fleet.workspace.root), *_schedules(fleet)]
+        findings += [Finding("workspace", Level.OK, fleet.workspace.root), *_installation(root), *_schedules(fleet)]
     if fleet:
         with _reported(findings, "socket", "see to that, or adopt another server with --socket"):
             findings += _fleet(fleet)
@@ -78,6 +80,14 @@ def examine(context: Context) -> tuple[list[Finding], Fleet | None]:
     return findings, fleet
 
 
+def _root(context: Context) -> str:
+    """Empty if there is no workspace, which is a finding of its own."""
+    try:
+        return context.workspace.root
+    except (MeshError, OSError):
+        return ""
+
+
 @contextlib.contextmanager
 def _reported(findings: list[Finding], check: str, fix: str) -> Iterator[None]:
     try:
@@ -86,13 +96,14 @@ def _reported(findings: list[Finding], check: str, fix: str) -> Iterator[None]:
         findings.append(Finding(check, Level.FAIL, str(error), fix))
 
 
-def _ask(argv: Sequence[str], environment: Mapping[str, str] | None = None) -> tuple[bool, str]:
+def _ask(argv: Sequence[str], root: str, environment: Mapping[str, str] = os.environ) -> tuple[bool, str]:
     """Whether a program succeeded in time, and what it printed, or else what went wrong."""
+    path = programs.trusted_path(environment.get("PATH", os.defpath), root)
     with tempfile.TemporaryFile() as printed:  # a pipe would be held open by whatever the program leaves behind
         try:
             child = subprocess.Popen(
                 argv,
-                env=environment,
+                env={**environment, "PATH": path},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=printed,
@@ -111,41 +122,51 @@ def _ask(argv: Sequence[str], environment: Mapping[str, str] | None = None) -> t
     return (False, f"it exited with status {status}: {text[:200]}") if status else (True, text)
 
 
-def _tmux() -> Finding:
+def _tmux(root: str) -> Finding:
     try:
-        program = Tmux("").program
+        program = Tmux("", root=root).program
     except NoTmux:
-        return Finding("tmux", Level.FAIL, "it is not on PATH", _GET_TMUX)
-    worked, text = _ask([program, "-V"])
+        why = programs.passed_over("tmux", os.environ.get("PATH", "")) or "it is not on PATH"
+        return Finding("tmux", Level.FAIL, why, _GET_TMUX)
+    worked, text = _ask([program, "-V"], root)
     version = re.search(r"(\d+)\.(\d+)([a-z]?)", text)
     if not worked or (version and (int(version[1]), int(version[2]), version[3]) < _OLDEST_TMUX):
         return Finding("tmux", Level.FAIL, f"{program}: {text}", _GET_TMUX)
     return Finding("tmux", Level.OK, text)
 
 
-def _runtimes(rows: Sequence[AgentSpec], wanted: Sequence[str]) -> list[Finding]:
+def _runtimes(rows: Sequence[AgentSpec], wanted: Sequence[str], root: str) -> list[Finding]:
+    refused = {}
+
     def installed(row: AgentSpec) -> list[str]:
+        path = os.environ.get("PATH", os.defpath)
         try:
-            return launch.program(row, os.environ.get("PATH", os.defpath))
+            return launch.program(row, path, root)
+        except launch.InWorkspace as error:
+            refused[row.tool] = Finding(row.tool, Level.WARN, error.why, error.fix)
         except launch.NotInstalled:
-            return []
+            pass
+        return []
+
+    def finding(row: AgentSpec, command: list[str]) -> Finding:
+        return refused.get(row.tool) or _runtime(row, command, row.tool in wanted, root)
 
     commands = [installed(row) for row in rows]
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        findings = list(pool.map(_runtime, rows, commands, (row.tool in wanted for row in rows)))
+        findings = list(pool.map(finding, rows, commands))
     if not any(commands):
         fix = "install one of those above; agent-mesh demo works without any"
         findings.append(Finding("runtimes", Level.FAIL, "no agent CLI is installed", fix))
     return findings
 
 
-def _runtime(row: AgentSpec, command: list[str], wanted: bool) -> Finding:
+def _runtime(row: AgentSpec, command: list[str], wanted: bool, root: str) -> Finding:
     if not command:
         install = row.install or f"install it, or set runtimes.{row.tool}.launch_command"
         if wanted:
             return Finding(row.tool, Level.WARN, "not installed, but in default_fleet", install)
         return Finding(row.tool, Level.NOTE, "not installed", install)
-    worked, text = _ask([*command, "--version"])
+    worked, text = _ask([*command, "--version"], root)
     if not worked:
         return Finding(row.tool, Level.WARN, f"{command[0]} --version: {text}", f"run {row.tool} by hand to see why")
     versions = re.findall(r"\d+(?:\.\d+)+", text)
@@ -160,6 +181,13 @@ def _mcp() -> Finding:
     if importlib.util.find_spec("mcp"):
         return Finding("mcp", Level.OK, "the SDK is installed")
     return Finding("mcp", Level.NOTE, "the SDK is not installed; a read-only Codex needs it", installation.GET_MCP)
+
+
+def _installation(root: str) -> list[Finding]:
+    if not any(programs.passes_through(path, root) for path in (sys.executable, installation.PACKAGE)):
+        return []
+    detail = "agent-mesh is installed in this workspace, so a sandboxed agent can change code that runs outside"
+    return [Finding("installation", Level.WARN, detail, "install it outside the project, as pipx does")]
 
 
 def _schedules(fleet: Fleet) -> list[Finding]:
@@ -215,7 +243,8 @@ def _dispatcher(fleet: Fleet) -> Finding:
 def _bus(context: Context) -> Finding:
     workspace = context.workspace
     path = workspace.mesh.path(BUS)
-    git.refuse_tracked_bus(workspace)
+    if doubt := git.refuse_tracked_bus(workspace):
+        return Finding("bus", Level.WARN, f"{doubt}; mail goes on", "repair the repository; git status says more")
     nearest = next(filter(os.path.lexists, (path, workspace.mesh.path(), workspace.memory.path(), workspace.root)))
     if not os.access(nearest, os.W_OK):
         return Finding("bus", Level.FAIL, f"{nearest} cannot be written", "check its owner and permissions")
@@ -232,15 +261,16 @@ def _reply_command(fleet: Fleet) -> Finding:
     """Try it as a launched agent's shell tool would: through the user's shell, whose start-up files may set PATH."""
     folder, environment = commands_folder(fleet), user_environment(fleet.workspace)
     path, shell = environment.get("PATH", os.defpath), environment.get("SHELL") or "/bin/sh"
-    worked, text = _ask([os.path.join(folder, "mesh-reply"), "--help"], environment)
+    root = fleet.workspace.root
+    worked, text = _ask([os.path.join(folder, "mesh-reply"), "--help"], root, environment)
     if not worked:
         return Finding(
             "reply", Level.FAIL, f"{folder}/mesh-reply: {text}", "set XDG_STATE_HOME to where programs can run"
         )
-    if not _ask([shell, "-c", "mesh-reply --help"], environment | {"PATH": f"{folder}{os.pathsep}{path}"})[0]:
+    if not _ask([shell, "-c", "mesh-reply --help"], root, environment | {"PATH": f"{folder}{os.pathsep}{path}"})[0]:
         fix = "have them add to $PATH rather than replace it, or set resets_path = true for each runtime"
         return Finding("reply", Level.FAIL, f"{shell}'s start-up files take mesh-reply off an agent's PATH", fix)
-    if not find_program("mesh-send", path):
+    if not programs.find_program("mesh-send", path):
         detail = "every agent can reply, but one that you start outside the fleet will not find mesh-send"
         return Finding("reply", Level.WARN, detail, "put the folder of agent-mesh on PATH, as pipx ensurepath does")
     return Finding("reply", Level.OK, "agents can find and run mesh-reply")

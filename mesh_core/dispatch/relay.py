@@ -21,6 +21,7 @@ from mesh_core.mail import outbox
 from mesh_core.mail.desk import Desk
 
 _ALLOWED = re.compile(r"discover|open \w[\w.-]*( --new)?|peek \w[\w.-]* --lines [0-9]{1,6}")
+_INSTANCE = re.compile(r"\w{1,64}")  # it comes from agents.json, which is in the workspace too
 _AT_ONCE = 8
 _TAKEN_SECONDS = 10
 _ANSWER_SECONDS = 150  # the allocation lock, and then a start-up
@@ -74,8 +75,8 @@ def _start(desk: Desk, words: list[str], origin: str) -> tuple[subprocess.Popen[
     fleet, output = desk.fleet, tempfile.TemporaryFile()  # noqa: SIM115  # closed with the answer
     where = ("--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
     environment = os.environ | {
-        "AGENT_MESH_INSTANCE": caller.instance if caller else "",
+        "AGENT_MESH_INSTANCE": caller.instance if caller and _INSTANCE.fullmatch(caller.instance) else "",
         "AGENT_MESH_RELAYED": "1",
     }
     argv = own_command(*words, "--json", *where)
-    return subprocess.Popen(argv, env=environment, stdin=subprocess.DEVNULL, stdout=output), output
+    return subprocess.Popen(argv, env=environment, cwd="/", stdin=subprocess.DEVNULL, stdout=output), output

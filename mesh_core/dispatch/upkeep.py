@@ -42,8 +42,9 @@ class Upkeep:
     def reload_config(self, desk: Desk) -> None:
         if (version := _version(settings.config_path())) == self._config:
             return
-        config, fleet = settings.read_config(), desk.fleet
+        config, fleet = b"", desk.fleet
         try:
+            config = fleets.read_config(fleet.workspace.root)
             desk.fleet = fleets.load(fleet.workspace, fleet.catalog, fleet.tmux.socket, config)
             fleet.workspace.private.write(_LAST_GOOD, config)
         except MeshError as error:

@@ -6,8 +6,9 @@ import os
 import pwd
 import shlex
 import subprocess
+from collections.abc import Mapping
 
-from mesh_core.base import remembered
+from mesh_core.base import programs, remembered
 from mesh_core.base.files import encode
 from mesh_core.base.installation import own_command
 from mesh_core.base.tmux import environment_is_bare
@@ -31,17 +32,39 @@ _LOGIN_SECONDS = 15
 def user_environment(workspace: Workspace) -> dict[str, str]:
     """The caller's own, or under cron what the user's login shell would give."""
     environment = dict(os.environ)
+    if environment.get("SHELL"):
+        environment["SHELL"] = _trusted_shell(environment["SHELL"], workspace)
     if environment_is_bare():
         known = remembered.recall(workspace.private)
-        environment |= _login_environment(known.shell or pwd.getpwuid(os.getuid()).pw_shell)
+        environment |= _login_environment(_trusted_shell(known.shell, workspace))
         environment["PATH"] = os.pathsep.join(filter(None, (known.path, environment.get("PATH"))))
     elif "AGENT_MESH_INSTANCE" not in environment:
         remembered.remember(workspace, shell=environment.get("SHELL", ""), path=environment.get("PATH", ""))
+    if "AGENT_MESH_INSTANCE" in environment or "AGENT_MESH_RUN" in environment:  # as through the relay, or MCP
+        environment = with_trusted_first(environment, workspace.root)
     locale = environment.get("LC_ALL") or environment.get("LC_CTYPE") or environment.get("LANG", "")
     if "utf" not in locale.lower():  # agents draw, and messages hold, more than ASCII
         environment.pop("LC_ALL", None)
         environment["LC_CTYPE"] = "C.UTF-8"
     return {name: value for name, value in environment.items() if name not in _CALLER}
+
+
+def _trusted_shell(shell: str, workspace: Workspace) -> str:
+    """A project's environment may bring a shell of its own, which tmux would run for every window."""
+    found = programs.find_trusted(shell, os.environ.get("PATH", os.defpath), workspace.root)
+    return found or _account_shell()
+
+
+def _account_shell() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_shell
+    except KeyError:  # a container's user may have no account
+        return "/bin/sh"
+
+
+def with_trusted_first(environment: Mapping[str, str], root: str) -> dict[str, str]:
+    """For what starts with no person asking: an agent could plant a program, and then ask for that start."""
+    return {**environment, "PATH": programs.trusted_first(environment.get("PATH", os.defpath), root)}
 
 
 @functools.cache
@@ -70,7 +93,7 @@ def commands_folder(fleet: Fleet) -> str:
 
     The installation's own folder is not: it would bring its `python` along.
     """
-    folder = fleet.workspace.private / "bin"
+    folder = fleet.workspace.private / programs.COMMANDS
     for name, command in {"agent-mesh": "", **fleet.catalog.short_forms}.items():
         run = shlex.join(own_command(*command.split()))
         script = encode(f'#!/bin/sh\nAGENT_MESH_WORKSPACE={shlex.quote(fleet.workspace.root)} exec {run} "$@"\n')

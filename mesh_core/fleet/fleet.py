@@ -4,7 +4,7 @@ import os
 import shlex
 from dataclasses import dataclass
 
-from mesh_core.base import remembered, schema, settings
+from mesh_core.base import programs, remembered, schema, settings
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.processes import server_is_alive
 from mesh_core.base.settings import Settings
@@ -42,12 +42,25 @@ class Fleet:
 
 
 def load(workspace: Workspace, catalog: Catalog, socket: str | None, config: bytes | None = None) -> Fleet:
-    chosen, runtimes = configure(catalog, config)
+    """`config` stands in for the user's file, and the caller answers for where it came from."""
+    programs.refuse_state_inside(workspace)
+    chosen, runtimes = configure(catalog, read_config(workspace.root) if config is None else config)
     known = remembered.recall(workspace.private)
     name = socket or os.environ.get("AGENT_MESH_SOCKET") or chosen.socket
     if not name:  # cron may lack the TMUX_TMPDIR that the running fleet was started with
         name = known.socket if server_is_alive(known.server) else f"mesh-{workspace.key}"
-    return Fleet(workspace, catalog, chosen, runtimes, Tmux(socket_path(name), known.path))
+    return Fleet(workspace, catalog, chosen, runtimes, Tmux(socket_path(name), known.path, workspace.root))
+
+
+def read_config(root: str) -> bytes:
+    """The config names commands, so one that this workspace's agents can write is refused."""
+    config, path = settings.read_config(), settings.config_path()
+    if config and programs.passes_through(path, root):
+        raise MeshError(
+            f"the config, {path}, is inside the workspace {root}, where an agent could put commands in it; it was not "
+            "used. Put a copy in place of any link that leads there, or set XDG_CONFIG_HOME to a folder outside."
+        )
+    return config
 
 
 def configure(catalog: Catalog, config: bytes | None = None) -> tuple[Settings, dict[str, AgentSpec]]:

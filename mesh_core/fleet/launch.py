@@ -7,8 +7,9 @@ import uuid
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from mesh_core.base import programs
 from mesh_core.base.errors import MeshError
-from mesh_core.base.tmux import command, find_program, set_pane_options
+from mesh_core.base.tmux import command, set_pane_options
 from mesh_core.base.workspace import digest
 from mesh_core.fleet import additions, primer, roster
 from mesh_core.fleet.additions import fill as fill
@@ -27,6 +28,16 @@ class NotInstalled(MeshError):
     pass
 
 
+class InWorkspace(NotInstalled):
+    """It is installed only where an agent could replace it."""
+
+    def __init__(self, tool: str, name: str, path: str, command: Sequence[str]) -> None:
+        self.why = programs.passed_over(name, path)
+        setting = f"runtimes.{tool}.launch_command"
+        self.fix = f"install {name} outside the project, or to trust that one, set {setting} to: {shlex.join(command)}"
+        super().__init__(f"{tool} was not started: {self.why}. To go on, {self.fix}")
+
+
 @dataclass(frozen=True)
 class Launch:
     runtime: AgentSpec
@@ -39,17 +50,35 @@ class Launch:
     conversation: str = ""
 
 
-def program(runtime: AgentSpec, path: str) -> list[str]:
-    """The runtime's command, with its program's full path."""
+def program(runtime: AgentSpec, path: str, root: str = "") -> list[str]:
+    """The runtime's command, with its program's full path. Give the workspace as `root` if it is to be run.
+
+    A program in a workspace is taken only if the user's config gives its full path.
+    """
     name, *arguments = shlex.split(runtime.launch_command)
     name = os.path.expanduser(name)
-    if (os.path.isabs(name) or "/" not in name) and (found := find_program(name, path)):
-        return [found, *arguments]
+    if os.path.isabs(name) and programs.find_program(name, path):
+        return [*_interpreter(runtime, name, path, root), name, *arguments]
+    if "/" not in name and (found := programs.find_trusted(name, path, root)):
+        return [*_interpreter(runtime, found, path, root), found, *arguments]
+    if "/" not in name and (found := programs.find_program(name, path)):
+        raise InWorkspace(runtime.tool, name, path, [found, *arguments])
     install = f"Install it ({runtime.install})" if runtime.install else "Install it"
     raise NotInstalled(
         f"{runtime.tool} is not installed: {name} is not on PATH. "
         f"{install}, or give its full path as runtimes.{runtime.tool}.launch_command in the config."
     )
+
+
+def _interpreter(runtime: AgentSpec, script: str, path: str, root: str) -> list[str]:
+    """What to put before a script whose `#!/usr/bin/env node` would find the workspace's `node`."""
+    name, *arguments = programs.interpreter(script) or [""]
+    first = programs.find_program(name, path)
+    trusted = programs.find_trusted(name, path, root)
+    if first and not trusted:
+        raise InWorkspace(runtime.tool, name, path, [first, *arguments, script])
+    has_relative_entry = not all(map(os.path.isabs, path.split(os.pathsep)))
+    return [trusted, *arguments] if trusted and (trusted != first or has_relative_entry) else []
 
 
 def placeholders(fleet: Fleet) -> dict[str, str]:
@@ -75,7 +104,7 @@ def prepare(
     `role` is a sentence for the primer. `instance` and `conversation` bring an earlier agent back.
     """
     instance, path, root = instance or os.urandom(6).hex(), environment.get("PATH", os.defpath), fleet.workspace.root
-    own = program(runtime, path)
+    own = program(runtime, path, root)
     resumes = bool(runtime.resume_flags and roster.CONVERSATION.fullmatch(conversation))
     conversation = conversation if resumes else str(uuid.uuid4())
     values: dict[str, object] = {

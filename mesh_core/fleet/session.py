@@ -11,7 +11,7 @@ from libtmux.exc import LibTmuxException
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.tmux import SESSION, TARGET, command
 from mesh_core.fleet.discovery import View, discover
-from mesh_core.fleet.environment import commands_folder
+from mesh_core.fleet.environment import commands_folder, with_trusted_first
 from mesh_core.fleet.fleet import Fleet
 
 # Holds a new pane until `launch.start` puts an agent there, and closes it if that never happens.
@@ -24,10 +24,10 @@ def server(fleet: Fleet, environment: dict[str, str]) -> Iterator[libtmux.Server
     """libtmux has no time-out, so use this only just after a discovery has shown that the server answers.
 
     It also takes no environment or folder: tmux gets this process's. A folder is not passed with -c,
-    which would expand `#` in its name.
+    which would expand `#` in its name. The server keeps its PATH for whatever the user's tmux.conf runs.
     """
     before = dict(os.environ)
-    _set_environment(environment)
+    _set_environment(with_trusted_first(environment, fleet.workspace.root))
     try:
         with contextlib.chdir(fleet.workspace.root):
             yield libtmux.Server(socket_path=fleet.tmux.socket, tmux_bin=fleet.tmux.program)

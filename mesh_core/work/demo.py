@@ -10,11 +10,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from mesh_core.base import bus
+from mesh_core.base import bus, programs
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.installation import own_command, own_module
 from mesh_core.base.tmux import Tmux
-from mesh_core.base.workspace import Workspace
+from mesh_core.base.workspace import Workspace, nearest_checkout
 from mesh_core.work import offline_agent
 
 _NOTE = "The note is written first, then the bus line, and the terminal is last."
@@ -31,8 +31,9 @@ _PATIENCE_SECONDS = 30
 def run(narrate: Callable[[str], None]) -> dict[str, Any]:
     """Returns the message, with its answer."""
     narrate("Two offline demo agents (no model, no account), in real tmux panes on a scratch socket.\n")
-    with tempfile.TemporaryDirectory(prefix="mesh-demo-", dir="/tmp") as scratch:  # a socket's path must be short
-        tmux, workspace = Tmux(f"{scratch}/socket"), Workspace(f"{scratch}/project")
+    project = nearest_checkout(os.getcwd()) or os.getcwd()  # the caller's, whose programs are not to be run
+    with tempfile.TemporaryDirectory(prefix="mesh-demo-", dir=_scratch_parent()) as scratch:
+        tmux, workspace = Tmux(f"{scratch}/socket", root=project), Workspace(f"{scratch}/project")
         tmux.program  # noqa: B018  # says so now, if tmux is missing
         for folder in (workspace.root, f"{scratch}/.config/agent-mesh"):
             os.makedirs(folder)
@@ -43,7 +44,7 @@ def run(narrate: Callable[[str], None]) -> dict[str, Any]:
             "HOME": scratch,
             "SHELL": "/bin/sh",
             "TERM": "xterm",
-            "PATH": os.environ.get("PATH", os.defpath),
+            "PATH": programs.trusted_path(os.environ.get("PATH", os.defpath), project),
         }
         environment |= {"AGENT_MESH_WORKSPACE": workspace.root, "AGENT_MESH_SOCKET": tmux.socket}
         try:
@@ -52,6 +53,11 @@ def run(narrate: Callable[[str], None]) -> dict[str, Any]:
             with contextlib.suppress(NoFleet):
                 tmux.run("kill-server")
             _until(lambda: not bus.wake(workspace), "the demo's dispatcher did not end")
+
+
+def _scratch_parent() -> str:
+    """Short, for the socket's path. The demo's config names a command, and a sandbox may write /tmp."""
+    return "/var/tmp" if os.access("/var/tmp", os.W_OK) else "/tmp"
 
 
 def _hand_off(environment: dict[str, str], narrate: Callable[[str], None]) -> dict[str, Any]:

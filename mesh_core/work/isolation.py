@@ -9,11 +9,13 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from mesh_core.base import programs
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import Headless, Isolation
-from mesh_core.base.tmux import find_program
 from mesh_core.fleet import launch
+from mesh_core.fleet.environment import with_trusted_first
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.runtime import AgentSpec
 
 _SCRATCH = "/dev/shm"  # private and empty, under both kinds of tool
 # A read-only socket still takes connections, and whoever listens on these runs commands on the host.
@@ -37,21 +39,30 @@ def wrap(
     name: str,
 ) -> Wrapped:
     """`own` names the mesh's variables, which every run gets."""
-    runtime, path = fleet.runtime(agent.runtime), environment["PATH"]
+    runtime, path, root = fleet.runtime(agent.runtime), environment["PATH"], fleet.workspace.root
     if agent.isolation is Isolation.NONE:
-        return Wrapped([*launch.program(runtime, path), *flags], environment)
+        return Wrapped([*launch.program(runtime, path, root), *flags], with_trusted_first(environment, root))
     wanted = "bwrap" if agent.isolation is Isolation.BUBBLEWRAP else agent.isolation.value
-    if not (tool := find_program(wanted, path)):
-        raise MeshError(f"{wanted} is not on PATH, so the run was not started. Install {agent.isolation}.")
+    if not (tool := programs.find_trusted(wanted, path, root)):
+        why = programs.passed_over(wanted, path) or f"{wanted} is not on PATH"
+        raise MeshError(f"{why}, so the run was not started. Install {agent.isolation}.")
     named = {key: environment[key] for key in (*agent.variables, *own) if key in environment}
     scratch = {key: _SCRATCH for key in ("HOME", "TMPDIR") if key not in named}
     if agent.isolation is Isolation.BUBBLEWRAP:
-        argv = [tool, *_bubblewrap(fleet), "--", *launch.program(runtime, path), *flags]
+        argv = [tool, *_bubblewrap(fleet), "--", *_inside(runtime, path), *flags]
         return Wrapped(argv, {"PATH": path, "LC_CTYPE": "C.UTF-8"} | scratch | named)
     variables = [*named, *(f"{key}={value}" for key, value in scratch.items())]  # by name: no secret in argv
     options = [*_container(fleet, agent), f"--name={name}", *(f"--env={each}" for each in variables)]
     argv = [tool, "run", *options, "--", agent.image, *shlex.split(runtime.launch_command), *flags]
-    return Wrapped(argv, environment, [tool, "kill", name])
+    # The tool runs helpers from PATH on the host. The container has its image's PATH.
+    return Wrapped(argv, environment | {"PATH": programs.trusted_path(path, root)}, [tool, "kill", name])
+
+
+def _inside(runtime: AgentSpec, path: str) -> list[str]:
+    """In the sandbox, the project's own copy of a runtime may run."""
+    name, *arguments = shlex.split(runtime.launch_command)
+    found = "/" not in name and programs.find_program(name, path)
+    return [found, *arguments] if found else launch.program(runtime, path)
 
 
 def _bubblewrap(fleet: Fleet) -> list[str]:

@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 
 from mesh_core.base import bus, processes
+from mesh_core.base.errors import Sandboxed
 from mesh_core.base.files import Folder
 from mesh_core.base.workspace import Workspace
 
@@ -27,10 +28,18 @@ class Job:
     timeout_seconds: float
 
 
+def boot() -> str:
+    """Empty where it cannot be seen. A run goes on without it, but its process group is then never killed later."""
+    try:
+        return processes.boot_id()
+    except Sandboxed:
+        return ""
+
+
 def main() -> None:
     run = Folder(sys.argv[1])
     job = Job(**run.read_json(JOB))
-    run.write_json(STARTED, {"boot": processes.boot_id()})
+    run.write_json(STARTED, {"boot": boot()})
     run.write_json(RESULT, {"problem": _see_through(run, job)})
     os.closerange(3, 256)  # frees the lock, so that the dispatcher wakes to a run that has ended
     bus.wake(Workspace(job.workspace))

@@ -12,9 +12,9 @@ import signal
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from mesh_core.base import processes
 from mesh_core.base.files import Folder
-from mesh_core.base.installation import own_module, start_detached
+from mesh_core.base.installation import is_own, own_module, start_detached
+from mesh_core.fleet.environment import with_trusted_first
 from mesh_core.work import runner
 from mesh_core.work.runner import Job
 
@@ -24,6 +24,8 @@ class Run:
     folder: Folder
 
     def start(self, job: Job, environment: Mapping[str, str], prompt: bytes = b"") -> None:
+        if is_own(job.argv):  # as when a plan opens an agent; a check keeps the PATH that it was given
+            environment = with_trusted_first(environment, job.workspace)
         self.folder.write(runner.PROMPT, prompt)
         self.folder.write_json(runner.JOB, asdict(job))
         with self.folder.lock(runner.LOCK) as lock:  # the runner inherits it, so the run is never seen unlocked
@@ -56,7 +58,7 @@ class Run:
     def remove(self) -> None:
         """Forget a run that is over. If its runner was killed, what that had started is ended too."""
         started, group = self.folder.read_json(runner.STARTED), self.folder.read_json(runner.GROUP)
-        if group and self.problem() is None and started and started["boot"] == processes.boot_id():
+        if group and self.problem() is None and started and started["boot"] and started["boot"] == runner.boot():
             with contextlib.suppress(OSError):
                 os.killpg(group, signal.SIGKILL)
         shutil.rmtree(self.folder.path())

@@ -45,7 +45,7 @@ def refuse_if_taken(fleet: Fleet, team: Team) -> None:
 def refuse_unless_installed(fleet: Fleet, team: Team) -> None:
     path = user_environment(fleet.workspace).get("PATH", os.defpath)
     for tool in dict.fromkeys(filter(None, (*(each.tool for each in team.workers), team.policy.leader_tool))):
-        launch.program(fleet.runtime(tool), path)
+        launch.program(fleet.runtime(tool), path, fleet.workspace.root)
 
 
 def start(fleet: Fleet, team: Team, draft: Draft, caller: Caller) -> Team:
