@@ -24,6 +24,7 @@ from mesh_core.base.git_settings import Settings
 from mesh_core.base.repository import Repository
 from mesh_core.base.workspace import BUS, Workspace
 
+WORKTREE_CONFIG = "config.worktree"
 _DATA = ("HEAD", "objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow", "worktrees", "lfs")
 # These overrule the user's own config, which may name a hooks folder in the project, or go into submodules.
 _FIXED = (
@@ -80,6 +81,11 @@ class Git:
         with _confined(self.root, self._repository, self._settings) as confinement:
             return _start(self.root, words, self.tree, {**variables, **confinement}, _SECONDS, stdin)
 
+    def worktree_config(self) -> str:
+        """The allowed settings that are for this checkout alone, such as a sparse checkout's, as a config file."""
+        own = _listed(self.root, self._repository, os.path.join(self.folder, WORKTREE_CONFIG))
+        return git_settings.as_file(git_settings.allowed(own))
+
     @cached_property
     def _repository(self) -> Repository:
         found = Repository(self.tree, self.folder, os.path.join(self.root, ".git"))
@@ -92,22 +98,22 @@ class Git:
 
 
 def _allowed_settings(root: str, found: Repository) -> Settings:
-    """`git config --file` only parses: the git that does it runs with none of the repository's settings."""
-
-    def listed(path: str) -> Settings:
-        if not os.path.isfile(path):
-            return []
-        words = ("config", "--file", path, "--includes", "--list", "-z")
-        with _confined(root, found, []) as confinement:
-            status, output, errors = _start(root, words, "/", confinement, _QUICK_SECONDS)
-        if status:
-            raise MeshError(f"git cannot read its config in {found.tree}: {errors.strip()}")
-        return git_settings.parse(output)
-
-    settings = listed(os.path.join(found.common, "config"))
+    settings = _listed(root, found, os.path.join(found.common, "config"))
     if git_settings.has_worktree_config(settings):
-        settings += listed(os.path.join(found.folder, "config.worktree"))
+        settings += _listed(root, found, os.path.join(found.folder, WORKTREE_CONFIG))
     return git_settings.allowed(settings)
+
+
+def _listed(root: str, found: Repository, path: str) -> Settings:
+    """`git config --file` only parses: the git that does it runs with none of the repository's settings."""
+    if not os.path.isfile(path):
+        return []
+    words = ("config", "--file", path, "--includes", "--list", "-z")
+    with _confined(root, found, []) as confinement:
+        status, output, errors = _start(root, words, "/", confinement, _QUICK_SECONDS)
+    if status:
+        raise MeshError(f"git cannot read its config in {found.tree}: {errors.strip()}")
+    return git_settings.parse(output)
 
 
 @contextlib.contextmanager

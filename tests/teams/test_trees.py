@@ -156,3 +156,14 @@ def test_a_link_in_a_worktrees_place_is_not_followed(mesh):
     assert "symbolic link" in team["plan"]["steps"][0]["reason"]
     assert "symbolic link" in mesh.json("team", "stop")["kept"][0]["why"]
     assert list(elsewhere.iterdir()) == []
+
+
+def test_a_worktree_is_as_sparse_as_the_leaders_tree(mesh):
+    commit(mesh, {"wanted/a": "1", "left-out/b": "1"})
+    mesh.git("sparse-checkout", "set", "--cone", "wanted")
+    mesh.stage.on("Do a", run="echo x > wanted/new", reply="DONE: ok")
+
+    [tree] = trees(run_team(mesh, step("a", None), workers="pi"))
+
+    assert not (tree / "left-out").exists() and mesh.git("status", "--porcelain", cwd=tree) == ""
+    assert tracked(mesh, "mesh/fix/worker-1") == ["left-out/b", "wanted/a", "wanted/new"]

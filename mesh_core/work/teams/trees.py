@@ -127,6 +127,8 @@ def ensure(workspace: Workspace, worker: Worker) -> None:
     checkout = of(workspace, worker)
     # Git named the common folder that it was given, which lasted for that call only.
     Folder(workspace.root, FOLDER, worker.id).write(".git", os.fsencode(f"gitdir: {checkout.folder}\n"), 0o644)
+    if inherited := leader.worktree_config():  # git would copy it, but was not shown it
+        Folder(workspace.root, ".git", "worktrees", worker.id).write(git.WORKTREE_CONFIG, os.fsencode(inherited), 0o644)
     checkout.run("read-tree", "--reset", "-u", "HEAD")  # with the config as that worktree sees it
 
 
