@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap)
 
-.PHONY: demo test lint test-agents test-tmux test-podman chaos bench programs
+.PHONY: demo test lint test-agents test-tmux test-podman chaos starved bench programs
 
 demo: .venv/installed
 	@scripts/need-programs tmux
@@ -26,6 +26,11 @@ test-agents: .venv/installed-dev programs
 
 chaos: .venv/installed-dev programs
 	$(BIN)/python -m tests.chaos
+
+starved: .venv/installed-dev programs
+	@scripts/need-programs ip:iproute2 npm
+	$(BIN)/python -m tests.agents.install
+	$(BIN)/python -m tests.agents.starved
 
 # SECTIONS="latency burst" runs only those.
 bench: .venv/installed-dev programs

@@ -98,6 +98,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
         spare_rows=5,
         least_rows=3,
         background=r"(?:^  |· )(\d+) shells?(?: ·|,|$)",
+        stopped=r"^.{1,5}Interrupted · .*(\n( .*)?)*\Z",
         rules=(
             Rule("agents view", blocked, Where.TITLE, r"(^|· )claude agents$"),
             Rule("grey prompt", busy, Where.PROMPT, "❯", tinted=True),
@@ -150,6 +151,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
         bottom=r"─{3}.*|\n(?=(?:  .*\n)*  .*\s*\Z)",
         collapsed=r"\[Pasted Content \d+ chars\]( #\d+)?",
         background=r"^  (\d+) background terminals? running",
+        stopped=r"^■ .*(\n( .*)?)*\Z",
         paste_limit=1000,
         box_share=0.5,
         rules=(

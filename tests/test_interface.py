@@ -14,7 +14,7 @@ from mesh_core.commands import cli
 from mesh_core.fleet.states import State
 from mesh_core.mail import message
 from mesh_core.work.plans import plan, planfile
-from tests.plans.support import step, write_plan
+from tests.plans.support import step, wait_for_step, write_plan
 
 ROOT = Path(__file__).parents[1]
 ROWS = [row for group in agent_mesh.COMMANDS.values() for row in group]
@@ -88,6 +88,7 @@ def documents(mesh):
 
     mesh.configure(schedules={"daily": {"cron": "0 9 1 1 *", "to": "operator", "message": "Hello"}})
     mesh.stage.on("Answer", reply="DONE: yes")
+    mesh.stage.on("Look|Reminder", reply="I have looked")
     run("open", "codex")
     for name in ("attach", "discover", "smoke", "dispatch --once", "schedule", "guide", "demo", "shell-init zsh"):
         run(name)
@@ -111,6 +112,9 @@ def documents(mesh):
     run("task run", file)
     run("task add", "More")
     run("task claim", "a")
+    unsure = mesh.json("task", "add", "--to=codex", "Look")["id"]
+    wait_for_step(mesh, printed["task run"]["id"], unsure, reason="neither DONE nor FAIL")
+    run("task accept", unsure)
     for name in ("task status", "task list", "hud", "task cancel", "task resume"):
         run(name)
 

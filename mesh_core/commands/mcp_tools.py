@@ -23,6 +23,7 @@ from mesh_core.base.files import Descriptor, Folder, encode
 from mesh_core.base.installation import own_command
 from mesh_core.base.settings import NAME
 from mesh_core.base.workspace import Workspace
+from mesh_core.fleet.environment import with_trusted_first
 from mesh_core.mail.reader import TOOL_CALL_VARIABLE
 
 Document = dict[str, Any]
@@ -63,7 +64,7 @@ class Tools:
         if text and file:
             raise ToolError("Give the text or a file, not both.")
         argv = own_command(*command.split(), *self._common, *words)
-        environment = os.environ | {TOOL_CALL_VARIABLE: "1"}
+        environment = with_trusted_first(os.environ, self._workspace.root) | {TOOL_CALL_VARIABLE: "1"}
         try:
             if file:
                 with self._open(file) as source:

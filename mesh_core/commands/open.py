@@ -49,7 +49,8 @@ def _open(context: Context, tool: str, new: bool, flags: tuple[str, ...]) -> dic
     try:
         looking.look(context)  # from a sandbox, this is as far as we get
     except NoFleet:
-        launch.program(runtime, user_environment(fleet.workspace).get("PATH", ""))  # or no fleet is started
+        path = user_environment(fleet.workspace).get("PATH", "")
+        launch.program(runtime, path, fleet.workspace.root)  # or no fleet is started
 
     from mesh_core.fleet import capacity
 

@@ -4,6 +4,7 @@ A runtime may send no signal when its turn is interrupted. A working agent's scr
 have been interrupted once the screen both looks at rest and has stopped changing.
 """
 
+import re
 import time
 from dataclasses import dataclass
 
@@ -14,8 +15,8 @@ from mesh_core.fleet.signals import Turn
 from mesh_core.mail import line
 from mesh_core.mail.desk import Desk
 
-STILL_SECONDS = 10.0
-_STILL_AFTER_A_KEY_SECONDS = 3.0  # a person has just pressed one there, which may well have been Esc
+_STILL_SECONDS = 10.0
+_STILL_WITH_A_SIGN_SECONDS = 3.0  # the screen says that it was cut short, or it stopped at a person's key
 _LOOK_SECONDS = 0.4
 
 
@@ -69,7 +70,14 @@ class Interrupts:
         self._still[agent.instance] = _Stillness(picture, since, now)
         still_for = now - since
         stopped_at_a_key = abs(time.time() - still_for - agent.pane.keyed_at) < 2  # tmux counts whole seconds
-        return still_for >= (_STILL_AFTER_A_KEY_SECONDS if stopped_at_a_key else STILL_SECONDS)
+        has_a_sign = stopped_at_a_key or _says_it_stopped(agent)
+        return still_for >= (_STILL_WITH_A_SIGN_SECONDS if has_a_sign else _STILL_SECONDS)
+
+
+def _says_it_stopped(agent: Agent) -> bool:
+    screen, pattern = agent.pane.screen, agent.runtime.screen.stopped
+    above_the_box = "\n".join(screen.rows()[: max(screen.cursor_y - 1, 0)]) if screen else ""
+    return bool(pattern and re.search(pattern, above_the_box, re.MULTILINE))
 
 
 def _picture(agent: Agent) -> object:

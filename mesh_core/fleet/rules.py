@@ -71,6 +71,7 @@ class ScreenRules:
     extra_rules: tuple[Rule, ...] = ()  # the user's own, tried first
     skip_rules: tuple[str, ...] = ()  # names of built-in rules to leave out
     background: str = ""  # found near the box while commands run in the background; a group counts them
+    stopped: str = ""  # found at the end of the rows above the box after a turn that was cut short
 
     def in_order(self) -> tuple[Rule, ...]:
         built_in = (rule for rule in self.rules + COMMON_RULES if rule.name not in self.skip_rules)
@@ -85,6 +86,7 @@ class ScreenRules:
             scrolled=self.scrolled,
             collapsed=self.collapsed,
             background=self.background,
+            stopped=self.stopped,
         )
         if self.paste_limit < 1 or self.box_rows < 1 or not 0 < self.box_share <= 1:
             raise ValueError("`paste_limit` and `box_rows` must be 1 or more, `box_share` over 0 and up to 1")

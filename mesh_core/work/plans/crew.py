@@ -51,7 +51,7 @@ class Crew:
         try:
             if runtime := fleet.runtimes.get(to.lower()):
                 if fleet.workspace.private.is_writable():  # a sandbox may hide the program
-                    launch.program(runtime, user_environment(fleet.workspace).get("PATH", ""))
+                    launch.program(runtime, user_environment(fleet.workspace).get("PATH", ""), fleet.workspace.root)
             elif not any(to in (each.id, f"{each.tool}-{each.ordinal}") for each in living):
                 names = [*(each.id for each in living), *fleet.settings.headless, *fleet.runtimes]
                 return f"there is no agent or runtime {to!r}.{suggest(to, names)} Use one of: {', '.join(names)}."

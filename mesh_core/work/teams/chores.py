@@ -87,7 +87,9 @@ def _set_aside(checkout: Git, worker: Worker, step: str, base: str) -> str:
 
 
 def _save(workspace: Workspace, worker: Worker, chore: Chore) -> str:
-    checkout = trees.of(workspace, worker)
+    checkout, left = trees.of(workspace, worker), teams.folder(workspace).read_json(mark_of(worker))
+    if left and left["step"] != chore.step:  # the journal was edited, and that step's check has not passed
+        raise MeshError(f"the work is that of step {left['step']}, so it was not committed.")
     commit = trees.snapshot(checkout, f"{chore.title}\n\nStep {chore.step}, by {worker.id} ({worker.tool}).")
     if not trees.contains(checkout, commit, f"refs/heads/{worker.branch}"):
         raise MeshError(f"the work is not on top of the branch {worker.branch}. Switch back to that branch.")
