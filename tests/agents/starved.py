@@ -20,6 +20,7 @@ from tests.agents.model.script import Say
 from tests.agents.pane import Pane
 
 AGENTS = 3
+AGENT_NICENESS, LOOP_NICENESS = 19, 8  # each agent gets under a tenth of a core
 SECONDS_A_MESSAGE = 20  # only a run that is stuck waits this long
 
 
@@ -28,15 +29,21 @@ def open_codex(lab: Lab) -> Agent:
     return Agent(lab, opened["id"], "codex", Pane(lab, lab.mesh("discover")["socket"], opened["pane"]))
 
 
-def lower_priority(pid: int) -> None:
-    """Of a process, its threads and its children."""
-    with contextlib.suppress(OSError):  # where sessions are scheduled as groups, this is the one that counts
-        Path(f"/proc/{pid}/autogroup").write_text("19")
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, int(task.name), 19)
+def lower_priority(pid: int, niceness: int) -> None:
+    """Of a process that leads a session, and of all below it."""
+    group = Path(f"/proc/{pid}/autogroup")  # where sessions are scheduled as groups, this is the one that counts
+    if group.exists():
+        time.sleep(0.2)  # the kernel takes ten such changes a second
+        group.write_text(str(niceness))
+    _renice(pid, niceness)
+
+
+def _renice(pid: int, niceness: int) -> None:
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        with contextlib.suppress(OSError):  # it has just ended
+            os.setpriority(os.PRIO_PROCESS, int(task.name), niceness)
             for child in (task / "children").read_text().split():
-                lower_priority(int(child))
+                _renice(int(child), niceness)
 
 
 def run(lab: Lab, count: int, busy_loops: int) -> Counter[str]:
@@ -44,10 +51,12 @@ def run(lab: Lab, count: int, busy_loops: int) -> Counter[str]:
     agents = [open_codex(lab) for _ in range(AGENTS)]
     for agent in agents:
         agent.ask("Warm up <<say DONE: ok>>")
-        lower_priority(int(agent.pane.tmux("display", "-p", "-t", agent.pane.id, "#{pane_pid}")))
+        lower_priority(int(agent.pane.tmux("display", "-p", "-t", agent.pane.id, "#{pane_pid}")), AGENT_NICENESS)
     with contextlib.ExitStack() as load:
         for _ in range(busy_loops):
-            load.callback(subprocess.Popen(["sh", "-c", "while :; do :; done"], start_new_session=True).kill)
+            loop = subprocess.Popen(["sh", "-c", "while :; do :; done"], start_new_session=True)
+            load.callback(loop.kill)
+            lower_priority(loop.pid, LOOP_NICENESS)
         bus = lab.workspace / "memory/mesh/bus_queue.jsonl"
         with bus.open("a") as file:
             rows = ({"from": "operator", "to": agents[n % AGENTS].id, "task": f"job-{n}"} for n in range(count))
