@@ -11,7 +11,7 @@ from mesh_core.fleet.fleet import RESERVED_NAMES, could_be_pane
 from mesh_core.fleet.states import State
 from mesh_core.mail import bare, notes, notice_chains, person, replies
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message
+from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message, Status
 from mesh_core.mail.notice_chains import ChainStopped
 from mesh_core.mail.verdict import FAIL, is_report
 
@@ -41,6 +41,8 @@ def admit(message: Message, desk: Desk) -> list[Event]:
         return [refusal, bus.event("told", message.id)] if isinstance(error, ChainStopped) else [refusal]
     # First, so that a torn write cannot accept a reply and leave its request open.
     effect = [replies.effect_on(request, message, desk)] if request else []
+    if request and request.status is Status.UNCONFIRMED and not message.by_person:
+        effect.insert(0, bus.event("delivered", request.id, reason="its receiver has answered it"))
     return [*effect, _accepted(message), *_delivery_without_typing(message, request)]
 
 
@@ -67,12 +69,12 @@ def _with_sender(message: Message, desk: Desk) -> Message:
         return replace(message, sender=message.sender or MESH, from_instance=message.from_instance or OPERATOR)
     if message.origin.startswith("run ") and (run := desk.ledger.find(message.origin[4:])):
         return replace(message, sender=run.to, from_instance=run.to_instance, parent=run.id)
+    is_marked = bool(message.reply_to) and person.take_mark(desk.fleet.workspace, message.id)
     agents = desk.view.agents if desk.view else ()
     resting = [agent.instance for agent in agents if agent.state in (State.IDLE, State.DRAFT)]
     if record := identity.verified(message.origin, desk.records, desk.fleet.runtimes, resting):
         return replace(message, sender=record.id, from_instance=record.instance)
     if message.reply_to or message.is_question:  # its author is the request's receiver
-        is_marked = person.take_mark(desk.fleet.workspace, message.id)
         by_person = is_marked and not identity.claimed(message.origin, desk.records)
         return replace(message, from_instance="", by_person=by_person)
     if message.sender:

@@ -146,6 +146,15 @@ def test_a_question_goes_to_the_sender_or_the_starter_and_takes_no_hop(desk, by,
     assert desk.ledger.open_questions(desk.ledger.get(request.id)) == [question]
 
 
+def test_a_question_proves_that_an_unconfirmed_request_was_taken(desk):
+    request = post(desk, "claude", to="codex")
+    desk.record(bus.event("unconfirmed", request.id))
+
+    post(desk, "codex", "Which branch?", about=request.id)
+
+    assert desk.ledger.get(request.id).status == "delivered"
+
+
 def test_a_headless_run_cannot_ask(desk):
     request = taken(desk, "claude", "bot")
 
