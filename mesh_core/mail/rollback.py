@@ -11,7 +11,7 @@ from mesh_core.base.workspace import BUS
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import ID, QUEUED, Status
 
-_FILE = "dealt-with"  # each line: an offset in the bus, its checksum there, and some ids
+_FILE = "dealt-with"  # each line: an offset in the bus, its checksum and line number there, and some ids
 _MOST_BYTES = 1 << 20  # then its older half is dropped
 
 
@@ -25,12 +25,17 @@ class RollbackGuard:
         index = desk.ledger.index
         if index.generation == self._generation:
             return
-        generation, line, record = index.generation, index.line, _read(desk)
-        last = next((row for row in reversed(record) if len(row) > 1 and "".join(row[:2]).isdecimal()), None)
-        if last and index.checksum(int(last[0])) != int(last[1]):
-            _withhold(desk, {word for row in record for word in row if ID.fullmatch(word)}, last)
+        generation, record = index.generation, _read(desk)
+        last = next((row[:3] for row in reversed(record) if len(row) >= 3 and "".join(row[:3]).isdecimal()), [])
+        offset, checksum, noted_line = map(int, last or ("0", "0", "0"))
+        if last and index.checksum(offset) == checksum:
+            self._line = noted_line  # what happened with no dispatcher is noted next
+        else:
+            if last:
+                _withhold(desk, {word for row in record for word in row if ID.fullmatch(word)}, last)
             _append(desk, [])
-        self._generation, self._line = generation, line
+            self._line = index.line
+        self._generation = generation
 
     def note(self, desk: Desk) -> None:
         line = desk.ledger.index.line
@@ -47,7 +52,7 @@ def _withhold(desk: Desk, dealt_with: set[str], last: list[str]) -> None:
     desk.record(*(bus.event("unconfirmed", message, reason=reason) for message in again))
     withheld = f" Queued messages that had been dealt with are unconfirmed, and not sent again: {len(again)}."
     desk.send(
-        f"rollback {last[:2]}",
+        f"rollback {last}",
         f"memory/mesh/{BUS} was erased, or put back to an older copy. What happened after that copy is missing from "
         f"it, so check any open request or plan before you rely on it.{withheld if again else ''}",
     )
@@ -63,7 +68,7 @@ def _read(desk: Desk) -> list[list[str]]:
 
 def _append(desk: Desk, ids: list[str]) -> None:
     private, index = desk.fleet.workspace.private, desk.ledger.index
-    row = " ".join((str(index.offset), str(index.tail), *ids)) + "\n"
+    row = " ".join((str(index.offset), str(index.tail), str(index.line), *ids)) + "\n"
     with private.open(_FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT) as file:
         os.write(file, row.encode())
         is_too_long = os.fstat(file).st_size > _MOST_BYTES

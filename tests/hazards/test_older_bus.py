@@ -29,6 +29,20 @@ def test_mail_that_was_dealt_with_after_the_copy_is_unconfirmed_and_not_typed_ag
     assert inbox(mesh).count("put back to an older copy. What") == 2  # its summary, and its text
 
 
+def test_what_was_withdrawn_while_no_dispatcher_could_note_it_is_not_revived(mesh):
+    queued = mesh.send("codex", "for when a fleet starts", code=4)
+    wait_until(lambda: not mesh.dispatcher_pid())
+    backup = mesh.bus.read_bytes()
+    with mesh.bus.open("a") as bus:
+        bus.write(f'{{"event": "cancelled", "id": "{queued["id"]}"}}\n')
+    assert mesh.json("dispatch", "--once")["ran"]
+
+    mesh.bus.write_bytes(backup)
+    mesh.json("dispatch", "--once")
+
+    mesh.wait_for_status(queued, "unconfirmed")
+
+
 def test_an_erased_bus_is_reported(mesh):
     agent = mesh.open("codex")
     agent.set(busy=True)
