@@ -263,6 +263,8 @@ def _catalog() -> tuple[AgentSpec, ...]:
     def add(flag: str, more: str = "") -> str:
         return f'Add "{flag}" to flags under {{table}}{more}.'
 
+    outside = ', and "--add-dir=FOLDER" for a file outside the workspace'
+
     result, edits, denied = ("type=result",), "(Write|Edit|MultiEdit|NotebookEdit)$", "permission_denials.tool_name"
     own_rules = ", and remove any rule of yours that denies it"
     claude_output = HeadlessOutput(
@@ -271,7 +273,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
         unless=r"^--(output-format|$)",
         signs=(
             Sign(answer, (*result, "is_error=false"), "result"),
-            Sign(denial, result, denied, f"^{edits}", fix=add("--permission-mode=acceptEdits")),
+            Sign(denial, result, denied, f"^{edits}", fix=add("--permission-mode=acceptEdits", outside)),
             Sign(
                 denial,
                 (*result, f"{denied}=Bash"),

@@ -101,7 +101,7 @@ def for_answers(context: Context, own: Reader, ids: Sequence[str], several: bool
                 context.notice(f"{progress.sender} reports on {progress.reply_to}: {progress.summary}")
                 reported.add(progress.id)
         status = _report(context, messages, several, mail, waited=True)
-        printed = {each.reply for each in messages}
+        printed = {answer.id for each in messages for answer in ledger.answers(each)}
         answers = [each for each in waiting.mail_for(ledger, own.mailbox) if each.id in printed]
         own.mark_seen([*mail, *answers], [each for each in messages if each.from_instance == own.mailbox])
     return status

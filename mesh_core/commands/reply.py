@@ -28,6 +28,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
     has_body = bool(args.body or args.body_file)
     if len(args.words) < (1 if has_body else 2) or not args.words[0]:
         raise UsageError(f"give a message's id and your answer.\nusage: {_USAGE}\nexample: {EXAMPLE}")
+    if len(args.words) > 2 and args.words[-1] in ("--ask", "--progress"):  # as text, it would close the request
+        raise UsageError(f"put {args.words[-1]} before the id, or quote your text; nothing was sent.")
     if args.progress and args.ask:
         raise UsageError("give --progress or --ask, not both; nothing was sent.")
     request, summary, body = args.words[0], " ".join(args.words[1:]), posting.read_body(args, context)

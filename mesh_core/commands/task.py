@@ -146,7 +146,9 @@ def _reseal(context: Context, journal: Journal, path: str) -> None:
         draft = planfile.parse(text)
     except MeshError as error:
         raise MeshError(f"{path} cannot be read as a plan: {error}") from None
-    orders.reseal(journal, draft)
+    orders.reseal(journal, context.ledger, draft)
+    for name, check in draft.checks.items():
+        context.notice(f"the check of step {name} is now: {check}")
 
 
 def _accept(args: argparse.Namespace, context: Context) -> int:
@@ -187,7 +189,8 @@ def _list(args: argparse.Namespace, context: Context) -> int:
             continue
         done = f"{plan['counts']['completed']}/{sum(plan['counts'].values())}"
         team = f"team {plan['team']}{', stopped' * bool(plan['paused'])}" if plan["team"] else ""
-        rows.append((name, clock.local(plan["started"]), plan["phase"], done, team or plan["name"]))
+        held = " (held)" if plan["paused"] else ""
+        rows.append((name, clock.local(plan["started"]), plan["phase"], done, team or plan["name"] + held))
     none = "No plans. To start one: mesh-task run PLAN.toml"
     context.emit(
         {"plans": plans}, (lambda: output.table(("PLAN", "STARTED", "PHASE", "DONE", "NAME"), rows)) if rows else none

@@ -51,7 +51,8 @@ class FollowUp:
         if desk.is_dead(instance, mail[0].server):
             _orphan(desk, mail, agent)
         elif not agent:
-            reason = str(desk.unseen or f"{mail[0].to} is under a tmux server that cannot be seen")
+            elsewhere = f"{mail[0].to} is under a tmux server that cannot be seen. To give up on it: agent-mesh cancel"
+            reason = str(desk.unseen or f"{elsewhere} {mail[0].id}")
             desk.record(*(event for each in mail for event in desk.hold(each, reason, waiting.NO_FLEET)))
         else:
             taken = [each for each in mail if each.status is Status.DELIVERED]

@@ -12,7 +12,8 @@ from mesh_core.mail.message import ID, Kind, Message
 
 MOST_BYTES = 700
 MOST_FOR_A_WORKER = 199  # characters
-_LEAST_SUMMARY = 12  # characters; with less room than this, the line drops words of its own
+_ROOM_FOR_SUMMARY = 36  # characters; with less, the line shortens its own words
+_LEAST_SUMMARY = 12  # and with less than this, it drops them
 _OPENING = re.compile(rf"\s*\[mesh ({ID.pattern})\b")
 
 
@@ -40,7 +41,7 @@ def typed_line(message: Message, note: str, reply_command: str, fits_box: Callab
     head += label(message) + ("(you may have seen this) " if message.printed else "")
     tails = [f"{middle} [end]"]
     if message.kind in (Kind.REQUEST, Kind.REMINDER):
-        tails = [f"{middle} | when finished run: {reply} (or 'FAIL: ...') [end]", f"{middle} | then: {reply} [end]"]
+        tails = [f"{middle} | when finished run: {reply} (or 'FAIL: ...') [end]", f"{middle} | then run: {reply} [end]"]
 
     def fits(line: str) -> bool:
         return len(line.encode(errors="replace")) <= MOST_BYTES and line.isprintable() and fits_box(line)
@@ -49,7 +50,8 @@ def typed_line(message: Message, note: str, reply_command: str, fits_box: Callab
         return head + (summary if length >= len(summary) else f"{summary[:length].rstrip()}…") + tail
 
     for tail in tails:
-        short, long = min(_LEAST_SUMMARY, len(summary)), len(summary)
+        wanted = _LEAST_SUMMARY if tail == tails[-1] else _ROOM_FOR_SUMMARY
+        short, long = min(wanted, len(summary)), len(summary)
         if fits(cut(long, tail)):
             return cut(long, tail)
         if fits(cut(short, tail)):

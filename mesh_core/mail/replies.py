@@ -24,8 +24,11 @@ def as_reply(message: Message, request: Message, desk: Desk) -> Message:
     if not decides_for_agent:
         _refuse_unless_receiver(message, request)
     _refuse_if_closed(message, request, desk)
-    if message.accepts:
-        message = replace(message, sender=message.sender or OPERATOR, from_instance=message.from_instance or OPERATOR)
+    _refuse_if_meant_for_a_question(message, request, desk)
+    if message.by_person and request.needs_verdict and request.to_instance != OPERATOR:
+        message = replace(
+            message, sender=OPERATOR, from_instance=OPERATOR
+        )  # its retry must not quote it as the agent's
     elif not decides_for_agent:
         message = _from_receiver(message, request)
     return _routed(replace(message, reply_to=request.id, parent=""), request, request.from_instance, desk)
@@ -102,6 +105,15 @@ def _refuse_if_closed(message: Message, request: Message, desk: Desk) -> None:
     state = "already answered" if request.reply else request.status
     more = "Only a DONE or a FAIL can follow. For anything else" if awaits_verdict else "To say more"
     raise MeshError(f"{request.id} is {state}, so this reply changes nothing. {more}, use mesh-send.")
+
+
+def _refuse_if_meant_for_a_question(message: Message, request: Message, desk: Desk) -> None:
+    """A question shows both ids, and a person's plain reply to the wrong one would pass for finished work."""
+    if message.by_person and not message.verdict and (questions := desk.ledger.open_questions(request)):
+        raise MeshError(
+            f"{request.id} waits for the answer to a question, and this reply would have closed it. To answer that: "
+            f"mesh-reply {questions[0].id} '...'. To close {request.id} anyway, start with DONE or FAIL."
+        )
 
 
 def _from_receiver(message: Message, request: Message) -> Message:

@@ -14,10 +14,10 @@ _REPORT = re.compile(r"[\W_]*(?:done|fail(?:ed|ure)?)[\s*_`\])】]*(?:[:：]|[.!
 
 # Markdown, emoji and punctuation, a ticked box, an emoji by its name, and a label such as "Status:".
 _ORNAMENT = r"(?:\[x\]|:[a-z_]+:|[\W_])*"
-_LABEL = r"(?:(?:final )?(?:status|result|verdict|outcome)|狀態|状态|結果|结果|結論|结论)[*_` ]*[:\n]"
-_ENGLISH = r"(?P<english>(?P<done>done)|fail(?:ed|ure)?|blocked|error)(?![a-z0-9])"
+_LABEL = r"(?:(?:final )?(?:status|result|verdict|outcome|answer)|狀態|状态|結果|结果|結論|结论)[*_`\" ]*[:\n]"
+_ENGLISH = r"(?P<english>(?P<done>done)|fail(?:ed|ure)?|blocked|error|not done(?!\W*yet))(?![a-z0-9])"
 _CHINESE = (
-    r"(?:任務|任务|執行|执行)?(?:已經|已经|已|全部)?"
+    r"(?:任務|任务|執行|执行|完成(?=失))?(?:已經|已经|已|全部)?"
     r"(?:(?P<finished>完成|做完|搞定)|失敗|失败|錯誤|错误|出錯|出错|受阻|被?阻塞|被?阻擋|被?阻挡|卡住|未完成)了?"
 )
 _OPENING = re.compile(
@@ -31,8 +31,9 @@ _SET_APART = re.compile(r"[^\S\n]*(?:$|[^\w\s]|_)", re.MULTILINE)  # by the line
 _PART_OF_A_NAME = re.compile(r"[-./'’(_]+[a-z]|\(\)", re.IGNORECASE)  # fail-safe, error.py, DONE/FAIL, done()
 _QUOTES_SOMETHING = re.compile(r""" +[`"'“‘「*]+[\w./-]""")  # Error `E42` is fixed
 _SAYS_WHY = re.compile(r" (?:to|because|due|since|on|by|at|with|while|during)\b")
-_COUNTS_NONE = re.compile(r"[\W_]*(?:0|none)\s*(?:$|[,;|])", re.IGNORECASE | re.MULTILINE)  # Failed: 0, passed: 9
+_COUNTS_NONE = re.compile(r"[\W_]*(?:0|none)\s*(?:$|[,;|]|\. )", re.IGNORECASE | re.MULTILINE)  # Failed: 0, passed: 9
 _MORE_CHINESE = re.compile(r" +[\u4e00-\u9fff]")
+_SAYS_NO = re.compile(r"[\W_]*(?:false|no|not yet|否)\s*(?:$|[,.。}])", re.IGNORECASE | re.MULTILINE)  # Done: false
 _ASKS = re.compile(r"[*_` ]*\?")
 _DENIES = re.compile(r"~~|\[ \]|[❌✗✘☐🚫⛔]")  # before DONE: struck out, unticked or crossed
 
@@ -46,7 +47,7 @@ def verdict(text: str) -> str:
     if _ASKS.match(rest) or not (found["unable"] or _stands_alone(found["english"], rest)):
         return ""
     if found["done"] or found["finished"]:
-        return "" if _DENIES.search(found["before"]) else DONE
+        return "" if _DENIES.search(found["before"]) or _SAYS_NO.match(rest) else DONE
     return "" if _COUNTS_NONE.match(rest) else FAIL
 
 

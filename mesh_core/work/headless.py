@@ -35,11 +35,15 @@ _ASKED = "asked.json"  # in a run's folder, since the config may change before t
 def attend(desk: Desk) -> None:
     """Collect the runs that have ended, stop those that were cancelled, and start what there is room for."""
     runs = desk.fleet.workspace.private / "runs"
-    running = [message for name in runs.names() if (message := _follow(desk, Run(runs / name), name))]
+    stored = runs.names()
+    running = [message for name in stored if (message := _follow(desk, Run(runs / name), name))]
     for instance in (each for each in desk.board.receivers() if each.startswith(HEADLESS)):
         name = instance.removeprefix(HEADLESS)
         agent, worktree = _find(desk.fleet, name)
         room = (agent.max_concurrent_runs if agent else 0) - sum(each.to_instance == instance for each in running)
+        for message in (each for each in desk.board.owed(instance) if each.id not in stored):
+            lost = "FAIL: its run cannot be found, as when a project is moved or restored, and is not repeated"
+            desk.send(f"run {message.id}", lost, kind=Kind.REPLY, reply_to=message.id)
         events = []
         for message in desk.board.queue(instance):
             if not agent:

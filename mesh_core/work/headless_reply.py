@@ -26,8 +26,9 @@ _MOST_WARNINGS = 200
 _CUT = "\n\n[The rest is past limits.body_bytes.]"
 _WARNING = re.compile(r"\s*[⚠!ℹ]|.{0,40}\b(warn(ing)?|\w+Warning)\b|\W*(note|notice|info|hint)\b", re.IGNORECASE)
 # The words that the prompt asks for. An item of a list, a row of a table or a quotation is not the model's verdict.
+_QUOTED = re.compile(r"[-*+] |[>|]|    |\t")
 _FENCE_OR_VERDICT = re.compile(
-    r"^ *(?P<fence>```)|^(?![-*+] |[>|]|    |\t)[^\w\n]{0,12}(DONE|FAIL(ED)?)\b.*", re.MULTILINE
+    rf"^ *(?P<fence>```)|^(?!{_QUOTED.pattern})[^\w\n]{{0,12}}(DONE|FAIL(ED)?)\b.*", re.MULTILINE
 )
 
 
@@ -110,6 +111,10 @@ def _find_verdict(answer: str) -> tuple[str, int]:
             is_fenced = not is_fenced
         elif not is_fenced and (said := verdict(found[0])):
             return said, found.start()
+    # With no verdict the run would count as DONE, so any other way of saying FAIL counts too, as its last word.
+    last_line = answer.rpartition("\n")[2]
+    if not opening and not _QUOTED.match(last_line) and verdict(last_line) == FAIL:
+        return FAIL, len(answer) - len(last_line)
     return opening, start
 
 

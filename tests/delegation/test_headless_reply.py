@@ -229,3 +229,16 @@ def test_a_faulty_sign_is_refused_with_its_cause(table, advice):
 def test_a_runtime_with_no_end_sign_is_never_thought_cut_off():
     form = build(HeadlessOutput, {"signs": [{"means": "answer", "record": ["kind=final"], "text": "say"}]})
     assert decide(Ended("", '{"kind": "final", "say": "hi"}\n', ""), form, "") == Reply("DONE: hi")
+
+
+@pytest.mark.parametrize(
+    ("answer", "opening"),
+    [
+        ("I could not finish.\n\nBLOCKED: no key", "BLOCKED: no key"),
+        ("做不到。\n\n失敗：測試沒過", "失敗：測試沒過"),
+        ("It printed:\n\n    Error: x\n\nThat is fixed.", "DONE: "),
+        ("The findings:\n- Error: line 7 is off by one", "DONE: "),
+    ],
+)
+def test_any_form_of_fail_counts_as_the_last_line(answer, opening):
+    assert decide(Ended("", answer, ""), HeadlessOutput(), "").summary.startswith(opening)

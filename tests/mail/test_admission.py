@@ -146,6 +146,15 @@ def test_a_question_goes_to_the_sender_or_the_starter_and_takes_no_hop(desk, by,
     assert desk.ledger.open_questions(desk.ledger.get(request.id)) == [question]
 
 
+def test_a_persons_answer_under_the_wrong_id_does_not_complete_the_step(desk):
+    step = taken(desk, "person", "codex", **STEP | {"starter": ""})
+    question = post(desk, "codex", "Which branch?", about=step.id)
+
+    assert f"mesh-reply {question.id}" in post(desk, "person", "use main", kind="reply", reply_to=step.id).reason
+    assert desk.ledger.get(step.id).status == "delivered"
+    assert post(desk, "person", "FAIL: use main", kind="reply", reply_to=step.id).sender == "operator"
+
+
 def test_a_question_proves_that_an_unconfirmed_request_was_taken(desk):
     request = post(desk, "claude", to="codex")
     desk.record(bus.event("unconfirmed", request.id))

@@ -55,6 +55,13 @@ def test_an_option_after_the_id_is_not_taken_for_the_answer(mesh, words, status,
     assert (mesh.show(sent)["status"], reply["summary"]) == (status, summary)
 
 
+def test_a_flag_at_the_end_of_unquoted_text_closes_nothing(mesh):
+    sent = mesh.send("operator", "task", sender="cron")
+
+    assert mesh.run("reply", sent["id"], "DONE:", "part", "one", "--progress").code == 2
+    assert mesh.show(sent)["status"] == "delivered"
+
+
 def test_a_send_whose_body_would_be_lost_is_refused(mesh):
     assert "before the id" in mesh.run("send", "--from=cron", "operator", "--body-file", "-", stdin="text").err
 

@@ -26,7 +26,7 @@ DONE = [
         "完成了",
         "搞定 都過了",
     ),
-    *("done:x", "**Done**: x"),
+    *("DONE: no changes needed", "done:x", "**Done**: x"),
     "Done: fixed the error, and no test fails",
 ]
 FAIL = [
@@ -51,10 +51,12 @@ FAIL = [
         "FAIL: 0 of 9 tests pass",
         "FAIL: none of them pass",
     ),
+    *("Not done. Which branch?", "NOT DONE: no key", "Final answer: FAIL - red", "完成失败", '{"status":"FAIL"}'),
     *('FAILED "test_login"', "failed：x", "`FAIL:` x"),
 ]
 NEITHER = [
-    *("", "Working on it", "Which branch do you mean?", "42", "undone: x", "Reply DONE: when finished", "Not done"),
+    *("", "Working on it", "Which branch do you mean?", "42", "undone: x", "Reply DONE: when finished"),
+    *("Not done yet", "NOT DONE YET", "Done: false", "完成：否", "Error: none. All tests pass"),
     *("Failures fixed", "Failover: test it", "Fail fast is on now", "Failed tests are fixed", "fail-safe mode added"),
     *("Error handling is added", "error.py is clean", "error_handler is gone", "Error `E42` is fixed", "Errors: 0"),
     *("Blocked users are hidden", "Failed: 0, passed: 12", "Error: none", "FAIL_FAST is set", "DONE/FAIL comes later"),

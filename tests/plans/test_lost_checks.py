@@ -71,6 +71,23 @@ def test_a_plan_that_lost_its_checks_is_held_and_goes_on_with_them_as_it_says(me
     assert "its check failed" in done["outcome"]
 
 
+def test_steps_that_were_under_way_in_the_old_place_are_sent_again(mesh):
+    with_headless_agent(mesh)
+    mesh.stage.on("Do ran", nth=1, seconds=600)
+    mesh.stage.on("Do typed", nth=1, then={"busy": True})
+    mesh.stage.on("Do ", reply="DONE: ok")
+    steps = step("ran", "bot", check="true"), step("typed", "pi")
+    plan = start(mesh, *steps, retries=1)
+    wait_until(lambda: len(prompts(mesh)) == 2)
+    mesh.wait_for_status(wait_for_step(mesh, plan, "ran")["token"], "delivered")
+    copy = copy_of(mesh)
+    mesh.json("task", "cancel")
+
+    copy.json("task", "resume", plan, "--checks-from", write_plan(mesh, *steps))
+
+    assert outcomes(finish(copy, plan)) == {"ran": ("completed", 2), "typed": ("completed", 2)}
+
+
 def test_a_copied_plan_that_had_no_checks_goes_on(mesh):
     plan, gate = started(mesh, step("gate", "operator"), step("build", "bot", ["gate"]))
     copy = copy_of(mesh)

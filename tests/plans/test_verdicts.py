@@ -37,6 +37,7 @@ def test_with_no_verdict_even_when_asked_the_check_decides(mesh, check, status):
     plan = run(mesh, step("a", check=check), retries=0, code=None)
 
     assert outcomes(plan) == {"a": (status, 1)}
+    assert ("said: I had a look" in plan["steps"][0]["reason"]) == (status == "completed")
     assert [ASKED in prompt for prompt in mesh.stage.all()[0].prompts] == [False, True]
 
 

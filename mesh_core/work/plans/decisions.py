@@ -178,5 +178,10 @@ def cancelled(plan: Plan) -> Change:
     return Change("plan-cancelled", steps | {REPLAN: None}, {"cancelled": True, "waiting": {}})
 
 
+def taken_back(steps: list[Step]) -> Change:
+    """With no retry spent."""
+    return Change("steps-taken-back", {step.id: {"status": Status.PENDING} for step in steps})
+
+
 def paused(plan: Plan, why: str) -> Change:
     return Change("plan-paused", {name: {"status": Status.PENDING} for name in plan.running}, {"paused": why})

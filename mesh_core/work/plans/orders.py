@@ -7,7 +7,7 @@ import itertools
 import os
 from dataclasses import dataclass, replace
 
-from mesh_core.base import bus, clock
+from mesh_core.base import bus, clock, remembered
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.fleet.registry import Record
 from mesh_core.mail import outbox
@@ -140,7 +140,7 @@ def resume(journal: Journal) -> bool:
         return bool(change)
 
 
-def reseal(journal: Journal, draft: Draft) -> None:
+def reseal(journal: Journal, ledger: Ledger, draft: Draft) -> None:
     """Take a held plan's checks from its file again. Those of completed steps run again: their passes are lost too."""
     with journal.locked() as plan:
         if not plan.unsealed:
@@ -159,8 +159,19 @@ def reseal(journal: Journal, draft: Draft) -> None:
         if not any(step.id in plan.steps for step in draft.steps):
             faults.append("it has none of the plan's steps.")
         if faults:
-            raise MeshError(f"that file is not the one that plan {plan.id} was run from: {faults[0]} It is still held.")
+            raise MeshError(f"that file does not fit plan {plan.id}: {faults[0]} It is still held.")
+        here = remembered.recall(journal.workspace.private).server
+        working = (step for step in plan.listed(Status.IN_PROGRESS) if step.stage is Stage.WORKING)
+        elsewhere = [step for step in working if step.server not in ("", here) and _is_open(ledger, step)]
+        if elsewhere:  # their agents are in the fleet that the project has left
+            ledger.record(*(bus.event("cancelled", step.token, reason="its project was moved") for step in elsewhere))
+            journal.commit(decisions.taken_back(elsewhere))
         seals.write(journal.private, Seal(draft.checks, os.environ.get("PATH", "")))
+
+
+def _is_open(ledger: Ledger, step: Step) -> bool:
+    message = ledger.find(step.token)
+    return not message or not message.reply
 
 
 def cancel(journal: Journal, ledger: Ledger) -> list[str]:

@@ -78,6 +78,10 @@ def _reason(plan: Plan, step: Step, ledger: Ledger) -> str:
             return briefs.how_to_decide(plan, step)
         message = ledger.find(step.token) if step.stage is Stage.WORKING else None
         return _while_working(message, ledger) if message else _DOING.get(step.stage, "")
+    if step.status is Status.COMPLETED and step.id in plan.seal.checks:
+        reply = ledger.find(step.reply)
+        is_by_check_alone = reply and not reply.verdict and not reply.by_person
+        return f"only its check says so; {reply.sender} said: {reply.summary}" if reply and is_by_check_alone else ""
     if step.status is not Status.PENDING or plan.unmet(step):
         return step.problem if step.status is Status.FAILED else ""
     if trouble := plan.held or plan.head.waiting.get(step.to):
