@@ -31,8 +31,11 @@ class RollbackGuard:
         if last and index.checksum(offset) == checksum:
             self._line = noted_line  # what happened with no dispatcher is noted next
         else:
-            if last:
-                _withhold(desk, {word for row in record for word in row if ID.fullmatch(word)}, last)
+            dealt_with = [word for row in record for word in row if ID.fullmatch(word)]
+            again = sorted({each.id for each in desk.board.all() if each.status in QUEUED}.intersection(dealt_with))
+            has_lost_lines = index.line < noted_line or not all(map(desk.ledger.find, dealt_with[-1:]))
+            if again or has_lost_lines:  # otherwise it was only edited, as to take a secret out
+                _withhold(desk, again, last)
             _append(desk, [])
             self._line = index.line
         self._generation = generation
@@ -46,8 +49,7 @@ class RollbackGuard:
         self._line = line
 
 
-def _withhold(desk: Desk, dealt_with: set[str], last: list[str]) -> None:
-    again = [each.id for each in desk.board.all() if each.status in QUEUED and each.id in dealt_with]
+def _withhold(desk: Desk, again: list[str], last: list[str]) -> None:
     reason = "the bus was put back to an older copy, and this had been dealt with since; it is not sent again"
     desk.record(*(bus.event("unconfirmed", message, reason=reason) for message in again))
     withheld = f" Queued messages that had been dealt with are unconfirmed, and not sent again: {len(again)}."
