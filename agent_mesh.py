@@ -62,9 +62,9 @@ COMMANDS = {
 
 def _catalog() -> tuple[AgentSpec, ...]:
     from mesh_core import fleet
-    from mesh_core.fleet.rules import Rule, ScreenRules, Where
+    from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
     from mesh_core.fleet.runtime import Addition, AgentSpec, SignalKeys
-    from mesh_core.fleet.signs import HeadlessOutput, Means, Sign
+    from mesh_core.fleet.screen.rules import Rule, ScreenRules, Where
     from mesh_core.fleet.states import State
 
     # The fields are explained in docs/screen-rules.md.

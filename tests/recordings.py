@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 import agent_mesh
-from mesh_core.fleet.reading import read_screen
-from mesh_core.fleet.screen import Screen
+from mesh_core.fleet.screen.cells import Screen
+from mesh_core.fleet.screen.reading import read_screen
 
 FOLDER = Path(__file__).parent / "screens"
 RULES = {spec.tool: spec.screen for spec in agent_mesh.AGENTS}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent_mesh import AGENTS
-from mesh_core.fleet import additions, primer
+from mesh_core.fleet import launch_options, primer
 
 ROWS = {row.tool: row for row in AGENTS}
 
@@ -110,7 +110,7 @@ def test_hermes_gets_the_primer_unless_it_would_replace_the_users_prompt(tmp_pat
     write(tmp_path / "elsewhere/config.yaml", config)
     [addition] = ROWS["hermes"].additions
 
-    found = additions.resolve(addition, (), str(tmp_path), {"HERMES_HOME": str(tmp_path / "elsewhere")})
+    found = launch_options.resolve(addition, (), str(tmp_path), {"HERMES_HOME": str(tmp_path / "elsewhere")})
 
     assert (found is not None) is given
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from agent_mesh import AGENTS
 from mesh_core.base import bus
 from mesh_core.base.workspace import Workspace
+from mesh_core.delivery import prompt_text
 from mesh_core.fleet import names
-from mesh_core.mail import line
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import RULES, Kind, Message, Status, fold
+from mesh_core.mail.store import Ledger
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 runtimes, ordinals = st.sampled_from(AGENTS), st.integers(0, 9999)
@@ -47,7 +47,7 @@ def test_a_new_ordinal_is_the_lowest_free_one(taken):
 def test_the_typed_line_is_one_safe_line_that_fits(summary, sender, kind, room):
     message = Message("maaaaa", kind=kind, summary=summary, sender=sender, about="mbbbbb")
 
-    typed = line.typed_line(message, message.note, "mesh-reply", lambda text: len(text) <= room)
+    typed = prompt_text.typed_line(message, message.note, "mesh-reply", lambda text: len(text) <= room)
 
     assert typed.startswith("[mesh maaaaa") and typed.endswith(" [end]") and message.note in typed
     assert len(typed) <= room and len(typed.encode()) <= 700
@@ -59,10 +59,10 @@ def test_the_typed_line_is_one_safe_line_that_fits(summary, sender, kind, room):
 @seeded
 @given(st.text(st.sampled_from("ab !/@$`\\;#(){}'\"請🙂"), min_size=1, max_size=80).filter(str.strip))
 def test_a_short_summary_is_typed_as_written_and_a_box_with_more_is_not_ours(summary):
-    typed = line.typed_line(Message("maaaaa", summary=summary), "note", "mesh-reply", lambda _: True)
+    typed = prompt_text.typed_line(Message("maaaaa", summary=summary), "note", "mesh-reply", lambda _: True)
     assert f"] {' '.join(summary.split())} | note" in typed
-    assert line.box_holds("\n".join(typed[at : at + 38] for at in range(0, len(typed), 38)), typed)
-    assert not any(line.box_holds(box, typed) for box in (typed + "x", "x" + typed, typed[1:], "", None))
+    assert prompt_text.box_holds("\n".join(typed[at : at + 38] for at in range(0, len(typed), 38)), typed)
+    assert not any(prompt_text.box_holds(box, typed) for box in (typed + "x", "x" + typed, typed[1:], "", None))
 
 
 junk = st.one_of(st.none(), st.booleans(), st.integers(), any_text, st.lists(st.integers(), max_size=2))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from mesh_core.fleet.reading import fits_box, read_screen
-from mesh_core.fleet.rules import ScreenRules
+from mesh_core.fleet.screen.reading import fits_box, read_screen
+from mesh_core.fleet.screen.rules import ScreenRules
 from tests.recordings import RULES, load, recordings
 
 EVERYTHING = recordings()

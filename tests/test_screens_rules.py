@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from mesh_core.base.schema import build
-from mesh_core.fleet.reading import Reading, read_screen
-from mesh_core.fleet.rules import Rule, ScreenRules, Where
-from mesh_core.fleet.screen import Screen, Style, cell_width, crop
+from mesh_core.fleet.screen.cells import Screen, Style, cell_width, crop
+from mesh_core.fleet.screen.reading import Reading, read_screen
+from mesh_core.fleet.screen.rules import Rule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from tests.recordings import RULES, load
 

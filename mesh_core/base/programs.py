@@ -5,7 +5,7 @@ An activated `.venv/bin` or a `node_modules/.bin` is such a folder. Each `root` 
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import Workspace, main_checkout, state_home
@@ -85,6 +85,11 @@ def trusted_first(path: str, root: str) -> str:
     """The project's own tools are still found, but none of them takes the place of an installed program."""
     projects = [folder for folder in path.split(os.pathsep) if os.path.isabs(folder) and agents_can_write(folder, root)]
     return os.pathsep.join((trusted_path(path, root), *projects))
+
+
+def with_trusted_first(environment: Mapping[str, str], root: str) -> dict[str, str]:
+    """For what starts with no person asking: an agent could plant a program, and then ask for that start."""
+    return {**environment, "PATH": trusted_first(environment.get("PATH", os.defpath), root)}
 
 
 def interpreter(script: str) -> list[str]:

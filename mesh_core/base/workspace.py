@@ -74,9 +74,9 @@ def locate(given: str | None) -> Workspace:
 
 
 def _only_running_workspace() -> Workspace:
-    from mesh_core.base import remembered
+    from mesh_core.base import fleet_file
 
-    running = remembered.running_workspaces()
+    running = fleet_file.running_workspaces()
     if len(running) == 1:
         return Workspace(running[0])
     choices = f"Fleets are running in: {', '.join(running)}." if running else "No fleet is running."

@@ -8,7 +8,7 @@ from mesh_core.base.errors import OK, MeshError
 from mesh_core.base.tmux import TARGET
 from mesh_core.commands import discover, following
 from mesh_core.commands.context import Context
-from mesh_core.fleet import capacity, launch, roster
+from mesh_core.fleet import capacity, launch, relaunch
 from mesh_core.work import restore
 
 EXAMPLE = "ta"
@@ -67,7 +67,7 @@ def _offer_restore(context: Context, wanted: bool | None) -> restore.Restored:
     if wanted or (wanted is None and _agrees(f"When the fleet ended, it had {listed}. Bring them back?")):
         context.notice(f"restoring {listed}")
         return restore.restore(context.fleet, context.ledger, lost)
-    roster.forget(context.workspace, [each.instance for each in lost])
+    relaunch.forget(context.workspace, [each.instance for each in lost])
     return restore.Restored()
 
 
@@ -80,7 +80,7 @@ def _agrees(question: str) -> bool:
             return not answer.startswith("n")
 
 
-def _describe(member: roster.Member) -> dict[str, object]:
+def _describe(member: relaunch.Member) -> dict[str, object]:
     return {"tool": member.tool, "ordinal": member.ordinal, "conversation": member.conversation or None}
 
 

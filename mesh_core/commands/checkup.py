@@ -19,7 +19,7 @@ from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
 from mesh_core.commands.context import Context
-from mesh_core.dispatch import seat
+from mesh_core.dispatch import lock
 from mesh_core.fleet import fleet as fleets
 from mesh_core.fleet import launch, teams
 from mesh_core.fleet.discovery import discover
@@ -231,12 +231,12 @@ def _dispatcher(fleet: Fleet) -> Finding:
     run = fleet.workspace.run
     if not bus.wake(fleet.workspace):
         return Finding("dispatcher", Level.WARN, "none is running, so queued mail waits", "mesh-status starts it")
-    pid = run.read(seat.LOCK).strip()
+    pid = run.read(lock.LOCK).strip()
     if pid.isdigit() and (process := processes.lookup()(int(pid))) and process.stopped:
         return Finding("dispatcher", Level.FAIL, "it is stopped", f"kill -CONT {process.pid}")
-    if seat.LOG in run.names() and time.time() - os.path.getmtime(run.path(seat.LOG)) < _RECENT_SECONDS:
-        last = run.read(seat.LOG).decode(errors="replace").strip().rpartition("\n")[2]
-        return Finding("dispatcher", Level.WARN, f"running; it logged: {last[:200]}", f"read {run.path(seat.LOG)}")
+    if lock.LOG in run.names() and time.time() - os.path.getmtime(run.path(lock.LOG)) < _RECENT_SECONDS:
+        last = run.read(lock.LOG).decode(errors="replace").strip().rpartition("\n")[2]
+        return Finding("dispatcher", Level.WARN, f"running; it logged: {last[:200]}", f"read {run.path(lock.LOG)}")
     return Finding("dispatcher", Level.OK, "running")
 
 

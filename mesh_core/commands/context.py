@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mesh_core.commands.cli import Table
     from mesh_core.fleet.fleet import Catalog, Fleet
     from mesh_core.fleet.runtime import AgentSpec
-    from mesh_core.mail.ledger import Ledger
+    from mesh_core.mail.store import Ledger
 else:
 
     class cached_property:
@@ -55,7 +55,7 @@ class Context:
 
     @cached_property
     def ledger(self) -> Ledger:
-        from mesh_core.mail.ledger import Ledger
+        from mesh_core.mail.store import Ledger
 
         return Ledger(self.workspace)
 

@@ -5,10 +5,10 @@ import argparse
 from mesh_core.base import bus
 from mesh_core.base.errors import OK, MeshError
 from mesh_core.commands.context import Context
-from mesh_core.dispatch import upkeep
+from mesh_core.dispatch import reload
+from mesh_core.dispatch.autostart import Mode
+from mesh_core.dispatch.lock import LOG
 from mesh_core.dispatch.loop import Dispatcher
-from mesh_core.dispatch.seat import LOG
-from mesh_core.dispatch.supervisor import Mode
 
 EXAMPLE = "agent-mesh dispatch --once --workspace ~/project"
 
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     try:
-        dispatcher = Dispatcher(upkeep.load_fleet(context.workspace, context.catalog, context.socket_option), args.mode)
+        dispatcher = Dispatcher(reload.load_fleet(context.workspace, context.catalog, context.socket_option), args.mode)
         ran = dispatcher.run()
     except MeshError:
         if args.mode is Mode.SUPERVISED:

@@ -11,9 +11,9 @@ from mesh_core.base.errors import OK, MeshError
 from mesh_core.commands import looking, output
 from mesh_core.commands.context import Context
 from mesh_core.fleet import fleet
-from mesh_core.fleet.reading import read_screen
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.fleet.screen import Screen
+from mesh_core.fleet.screen.cells import Screen
+from mesh_core.fleet.screen.reading import read_screen
 
 EXAMPLE = "agent-mesh explain codex-cloud screen.json"
 

@@ -8,8 +8,9 @@ from typing import Any
 from mesh_core.base import bus
 from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, UNREACHABLE, MeshError, Unreachable
 from mesh_core.commands.context import Context
+from mesh_core.delivery import prompt_text
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.mail import line, notes, outbox, waiting
+from mesh_core.mail import notes, outbox, waiting
 from mesh_core.mail.message import HEADLESS, OPERATOR, QUEUED, Kind, Message, Status
 from mesh_core.mail.reader import Reader
 
@@ -21,9 +22,9 @@ _LOST = (Status.FAILED, Status.CANCELLED, Status.UNCONFIRMED)
 
 def start_dispatcher(context: Context) -> None:
     if not bus.wake(context.workspace):
-        from mesh_core.dispatch import supervisor, upkeep
+        from mesh_core.dispatch import autostart, reload
 
-        supervisor.ensure_running(upkeep.load_fleet(context.workspace, context.catalog, context.socket_option))
+        autostart.ensure_running(reload.load_fleet(context.workspace, context.catalog, context.socket_option))
 
 
 def nudge_dispatcher(context: Context) -> None:
@@ -178,7 +179,7 @@ def letter(context: Context, message: Message) -> str:
         note = f"{context.workspace.root}/{notes.place(context.workspace, message.id)}"
         text = f"{text[:_SHOWN_CHARACTERS]}\n[The rest is in {note}]"
     answering = f", answering {message.reply_to}" if message.reply_to else ""
-    text = line.label(message) + text
+    text = prompt_text.label(message) + text
     lines = [f"[mesh {message.id} from {message.sender}{answering}] {text}", *message.envelope_lines]
     if message.awaits_reply:
         lines.append(f"When finished run: mesh-reply {message.id} 'DONE: ...' (or 'FAIL: ...')")

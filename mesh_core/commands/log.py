@@ -9,8 +9,8 @@ from mesh_core.base import clock
 from mesh_core.base.errors import OK
 from mesh_core.commands import output, values
 from mesh_core.commands.context import Context
-from mesh_core.mail.ledger import Filter
 from mesh_core.mail.message import Message, Status
+from mesh_core.mail.store import Filter
 
 EXAMPLE = "agent-mesh log --agent codex-cloud --since 2h -f"
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}

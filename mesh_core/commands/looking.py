@@ -7,14 +7,14 @@ from typing import Any
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, NoTmux, Sandboxed
 from mesh_core.commands.context import Context
-from mesh_core.dispatch import supervisor
+from mesh_core.dispatch import autostart
 from mesh_core.fleet.discovery import View, discover
 
 
 def look(context: Context) -> View:
     """Discover the fleet, and start its dispatcher if none is running."""
     view = discover(context.fleet)
-    supervisor.ensure_running(context.fleet)
+    autostart.ensure_running(context.fleet)
     return view
 
 
@@ -25,9 +25,9 @@ def here_or_relayed(context: Context, here: Callable[[], dict[str, Any]], *words
     except (Sandboxed, NoTmux):
         if os.environ.get("AGENT_MESH_RELAYED") or not bus.wake(context.workspace):
             raise
-    from mesh_core.dispatch import relay
+    from mesh_core.dispatch import sandbox_requests
 
-    status, document = relay.ask(context.workspace, *words)
+    status, document = sandbox_requests.ask(context.workspace, *words)
     if status:
         error = MeshError(document["error"])
         error.status = status

@@ -21,9 +21,9 @@ from mesh_core import VERSION
 from mesh_core.base.errors import NO_ANSWER, OK, MeshError
 from mesh_core.base.files import Descriptor, Folder, encode
 from mesh_core.base.installation import own_command
+from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.settings import NAME
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet.environment import with_trusted_first
 from mesh_core.mail.reader import TOOL_CALL_VARIABLE
 
 Document = dict[str, Any]

@@ -10,10 +10,10 @@ from mesh_core.fleet import discovery, registry, teams
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.teams import Team
 from mesh_core.mail.message import OPERATOR
-from mesh_core.work.plans import journal, orders, planfile
-from mesh_core.work.plans.crew import Crew
+from mesh_core.work.plans import actions, journal, planfile
+from mesh_core.work.plans.actions import Starter
+from mesh_core.work.plans.assign import Crew
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.orders import Starter
 from mesh_core.work.plans.planfile import Draft
 from mesh_core.work.teams.overview import Overview
 
@@ -22,7 +22,7 @@ def read(context: Context, path: str, crew: Crew) -> Draft:
     """A plan from a file, or from stdin for `-`, checked whole."""
     text, agents = posting.read_text(path, context), present(context)
     try:
-        draft = orders.validated(crew, planfile.parse(text), agents)
+        draft = actions.validated(crew, planfile.parse(text), agents)
         if not draft.steps and not crew.plan.seal.team:
             raise MeshError("it has no steps. Add a [[steps]] table with an id, an action and a to.")
     except MeshError as error:

@@ -13,13 +13,13 @@ from mesh_core.fleet.fleet import could_be_pane
 from mesh_core.fleet.registry import Record
 from mesh_core.mail.message import OPERATOR, Kind
 from mesh_core.mail.message import Status as MessageStatus
+from mesh_core.work.plans import actions, planfile, report
 from mesh_core.work.plans import journal as journals
-from mesh_core.work.plans import orders, planfile, report
-from mesh_core.work.plans.crew import Crew, Taker
+from mesh_core.work.plans.assign import Crew, Taker
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Plan, Seal, Stage, waves
 from mesh_core.work.plans.planfile import Draft
-from mesh_core.work.teams.crew import crew_of
+from mesh_core.work.teams.assign import crew_of
 
 EXAMPLE = "mesh-task run plan.toml --wait"
 _PLAN = "a plan's id or name, or a team (default: your team's, the one that is running, or the latest)"
@@ -75,7 +75,7 @@ def _run(args: argparse.Namespace, context: Context) -> int:
         return _print_order(context, draft)
     posting.prepare(context)
     _mention_namesakes(context, draft.settings["name"])
-    orders.start(journal, draft, planning.starter(context))
+    actions.start(journal, draft, planning.starter(context))
     return _carry_on(args, context, journal)
 
 
@@ -133,7 +133,7 @@ def _resume(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
     if args.checks_from:
         _reseal(context, journal, args.checks_from)
-    if not orders.resume(journal) and not args.checks_from:
+    if not actions.resume(journal) and not args.checks_from:
         context.notice("no step has failed, so none was reopened.")
     return _carry_on(args, context, journal)
 
@@ -146,7 +146,7 @@ def _reseal(context: Context, journal: Journal, path: str) -> None:
         draft = planfile.parse(text)
     except MeshError as error:
         raise MeshError(f"{path} cannot be read as a plan: {error}") from None
-    orders.reseal(journal, context.ledger, draft)
+    actions.reseal(journal, context.ledger, draft)
     for name, check in draft.checks.items():
         context.notice(f"the check of step {name} is now: {check}")
 
@@ -154,7 +154,7 @@ def _reseal(context: Context, journal: Journal, path: str) -> None:
 def _accept(args: argparse.Namespace, context: Context) -> int:
     """It is a DONE on the agent's behalf, so the dispatcher judges who gives it, and the step goes on as usual."""
     journal = planning.find(context, args.plan)
-    step = orders.undecided(journal.plan, args.step, context.ledger)
+    step = actions.undecided(journal.plan, args.step, context.ledger)
     route: dict[str, object] = {"kind": Kind.REPLY, "reply_to": step.token, "accepts": True}
     ids = posting.post(context, [route], "DONE: the answer above was accepted as it is.", "")
     [reply] = following.until_settled(context, ids)
@@ -170,7 +170,7 @@ def _accept(args: argparse.Namespace, context: Context) -> int:
 
 def _cancel(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
-    withdrawn = [context.ledger.find(token) for token in orders.cancel(journal, context.ledger)]
+    withdrawn = [context.ledger.find(token) for token in actions.cancel(journal, context.ledger)]
     following.nudge_dispatcher(context)
     text = f"Cancelled {journal.id}. To take it up again: mesh-task resume {journal.id}"
     if reached := sorted({each.to for each in withdrawn if each and each.line}):
@@ -202,7 +202,7 @@ def _add(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
     row: dict[str, object] = {"id": args.id, "action": " ".join(args.text), "body": posting.read_body(args, context)}
     row |= {"to": args.to or planfile.ANYONE, "dependencies": args.after}
-    step = orders.add(journal, crew_of(context.fleet, journal.plan), row, planning.present(context))
+    step = actions.add(journal, crew_of(context.fleet, journal.plan), row, planning.present(context))
     following.nudge_dispatcher(context)
     document = report.describe_step(journal.plan, step, context.ledger) | {"plan": journal.id}
     context.emit(document, f"Added step {step.id} to plan {journal.id}.")
@@ -211,7 +211,7 @@ def _add(args: argparse.Namespace, context: Context) -> int:
 
 def _claim(args: argparse.Namespace, context: Context) -> int:
     journal, (claimer, record) = planning.find(context, args.plan), _claimer(context, args.claimer)
-    step = orders.claim(journal, context.ledger, crew_of(context.fleet, journal.plan), args.step, claimer, record)
+    step = actions.claim(journal, context.ledger, crew_of(context.fleet, journal.plan), args.step, claimer, record)
     following.nudge_dispatcher(context)
     context.ledger.refresh()
     text = f"Step {step.id} is yours. It comes as a message, once your worktree holds its dependencies' work."

@@ -22,8 +22,8 @@ from mesh_core.work.plans import report
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Phase, Plan, Seal
 from mesh_core.work.plans.planfile import Draft
-from mesh_core.work.teams import building, ending, keeper, lineup, papers, trees
-from mesh_core.work.teams.crew import TeamCrew
+from mesh_core.work.teams import files, layout_watch, start, stop, worker_list, worktrees
+from mesh_core.work.teams.assign import TeamCrew
 from mesh_core.work.teams.overview import Overview
 
 EXAMPLE = "mesh-team start fix-auth --workers codex,claude:reviewer --worktree --plan plan.toml"
@@ -71,7 +71,7 @@ def _in_charge(context: Context, name: str) -> Iterator[None]:
         raise MeshError("a team cannot be changed from a sandbox; nothing was done. Run this at a terminal.")
     if (asking := planning.caller(context)) and asking.team and not asking.id.endswith(f"-{LEADER}"):
         raise MeshError(f"{asking.id} is a worker; nothing was done. Ask the leader: mesh-send leader '...'")
-    with keeper.lock(context.workspace, name, wait=True):
+    with layout_watch.lock(context.workspace, name, wait=True):
         before = {each: signal.signal(each, signal.default_int_handler) for each in (signal.SIGTERM, signal.SIGHUP)}
         try:
             yield
@@ -80,7 +80,7 @@ def _in_charge(context: Context, name: str) -> Iterator[None]:
                 signal.signal(number, handler)
 
 
-def _caller(context: Context) -> building.Caller:
+def _caller(context: Context) -> start.Caller:
     shown: dict[str, State] = {}
 
     def on_look(view: View, instances: Collection[str]) -> None:
@@ -95,7 +95,7 @@ def _caller(context: Context) -> building.Caller:
                 text += f", and waits for you in window {window} (enter the fleet with ta). It shows:\n{screen}"
             context.notice(text)
 
-    return building.Caller(planning.starter(context), context.fleet.tmux.own_pane, context.notice, on_look)
+    return start.Caller(planning.starter(context), context.fleet.tmux.own_pane, context.notice, on_look)
 
 
 def _start(args: argparse.Namespace, context: Context) -> int:
@@ -105,20 +105,20 @@ def _start(args: argparse.Namespace, context: Context) -> int:
     if args.wait and not args.plan:
         raise UsageError("--wait needs --plan: a team with no steps has nothing to finish.")
     policy = Policy(args.worktree, args.headless, args.leader and fleet.runtime(args.leader).tool)
-    workers = lineup.workers(fleet, args.name, args.workers, policy, os.environ)
+    workers = worker_list.workers(fleet, args.name, args.workers, policy, os.environ)
     team = Team(args.name, journals.new_id(workspace), workers, policy)
     crew = TeamCrew(fleet, Plan(team.plan, Seal(team=team.name)), team)
     draft = planning.read(context, args.plan, crew) if args.plan else Draft()
     posting.prepare(context)
     with _in_charge(context, team.name):
         if policy.worktrees:
-            trees.refuse_unless_ready(workspace, args.plan or "")
-        building.refuse_if_taken(fleet, team)
-        building.refuse_unless_installed(fleet, team)
-        team = building.start(fleet, team, draft, _caller(context))
+            worktrees.refuse_unless_ready(workspace, args.plan or "")
+        start.refuse_if_taken(fleet, team)
+        start.refuse_unless_installed(fleet, team)
+        team = start.start(fleet, team, draft, _caller(context))
     following.start_dispatcher(context)
     if not args.plan and not policy.leader_tool:
-        context.notice(papers.for_leader(team))
+        context.notice(files.for_leader(team))
     if team.window and not context.fleet.tmux.own_pane:
         context.notice(f"to watch, enter the fleet with ta, and go to window team-{team.name}.")
     return _show(args, context, team)
@@ -131,7 +131,7 @@ def _status(args: argparse.Namespace, context: Context) -> int:
 def _resume(args: argparse.Namespace, context: Context) -> int:
     name = _named(context, args.name).name
     with _in_charge(context, name):
-        team, problems = building.resume(context.fleet, teams.get(context.workspace, name), _caller(context))
+        team, problems = start.resume(context.fleet, teams.get(context.workspace, name), _caller(context))
     following.start_dispatcher(context)
     if problems:
         return context.fail("\n".join([*problems, "The others carry on."]), REFUSED, _document(context, team))
@@ -180,8 +180,8 @@ def _merge(args: argparse.Namespace, context: Context) -> int:
     team = _named(context, args.name)
     try:
         with _in_charge(context, team.name):
-            merge = ending.merge(context.workspace, team)
-    except trees.Conflict as conflict:
+            merge = stop.merge(context.workspace, team)
+    except worktrees.Conflict as conflict:
         branches = ", ".join(each.branch for each in team.workers)
         text = (
             f"{conflict}; nothing was merged, and your tree is as it was. To settle it yourself, run git merge "
@@ -190,7 +190,7 @@ def _merge(args: argparse.Namespace, context: Context) -> int:
         return context.fail(text, REFUSED, _document(context, team) | {"merged": [], "conflicts": conflict.files})
     document = _document(context, team)
     lines = [f"Merged {', '.join(merge.merged)}." if merge.merged else "There was nothing to merge."]
-    lines += [f"Not committed, so not merged, in {who}: {trees.some(files)}" for who, files in merge.left.items()]
+    lines += [f"Not committed, so not merged, in {who}: {worktrees.some(files)}" for who, files in merge.left.items()]
     if document["phase"] is not Phase.COMPLETE:
         lines.append(f"The plan is not complete; its phase is {document['phase']}.")
     result = {"commit": merge.commit, "merged": merge.merged, "conflicts": [], "uncommitted": merge.left}
@@ -202,7 +202,7 @@ def _stop(args: argparse.Namespace, context: Context) -> int:
     name = _named(context, args.name).name
     with _in_charge(context, name):
         team = teams.get(context.workspace, name)
-        removed, kept = ending.stop(context.fleet, team, context.ledger, context.fleet.tmux.own_pane)
+        removed, kept = stop.stop(context.fleet, team, context.ledger, context.fleet.tmux.own_pane)
     bus.wake(context.workspace)
     lines = [f"Stopped team {name}.", *(f"Kept {what}: {why}." for what, why in kept.items())]
     if kept and team.policy.worktrees:

@@ -10,9 +10,9 @@ from mesh_core.base import clock
 from mesh_core.base.errors import OK
 from mesh_core.commands import output
 from mesh_core.commands.context import Context
-from mesh_core.mail.ledger import Ledger
-from mesh_core.mail.line import plain
+from mesh_core.delivery.prompt_text import plain
 from mesh_core.mail.message import Message
+from mesh_core.mail.store import Ledger
 
 EXAMPLE = "agent-mesh trace m7k2q9x4td"
 

@@ -16,30 +16,31 @@ from collections.abc import Callable, Iterator
 from mesh_core.base import bus, processes
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable
 from mesh_core.base.workspace import BUS
-from mesh_core.dispatch import status_line, supervisor
-from mesh_core.dispatch.beats import Beats
-from mesh_core.dispatch.courier import Courier
-from mesh_core.dispatch.followup import FollowUp
-from mesh_core.dispatch.relay import Relay
-from mesh_core.dispatch.seat import LOG, Seat
-from mesh_core.dispatch.supervisor import Mode
+from mesh_core.delivery.headless import transport as headless
+from mesh_core.delivery.pane.transport import Courier
+from mesh_core.dispatch import autostart, status_line
+from mesh_core.dispatch.autostart import Mode
+from mesh_core.dispatch.follow_up import FollowUp
+from mesh_core.dispatch.heartbeat import Beats
+from mesh_core.dispatch.lock import LOG, Seat
+from mesh_core.dispatch.reload import Upkeep
+from mesh_core.dispatch.sandbox_requests import Relay
 from mesh_core.dispatch.turns import Turns
-from mesh_core.dispatch.upkeep import Upkeep
 from mesh_core.fleet import registry
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.states import BETWEEN_TURNS
-from mesh_core.mail import admission, ages, reader, waiting
-from mesh_core.mail.board import Board
+from mesh_core.mail import admission, reader, state_times, waiting
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import Message
+from mesh_core.mail.queues import Board
 from mesh_core.mail.rollback import RollbackGuard
-from mesh_core.work import headless, schedules
-from mesh_core.work.plans.engine import Engine
+from mesh_core.mail.store import Ledger
+from mesh_core.work import schedules
+from mesh_core.work.plans.active_plans import Engine
 from mesh_core.work.silence import SilenceBreaker
-from mesh_core.work.teams.crew import crew_of
-from mesh_core.work.teams.keeper import Keeper
+from mesh_core.work.teams.assign import crew_of
+from mesh_core.work.teams.layout_watch import Keeper
 
 _WATCH_SECONDS = 1.0  # between looks at the whole fleet while anything is open; with nothing, a heartbeat
 _ADMITTED_A_ROUND = 50
@@ -70,7 +71,7 @@ class Dispatcher:
             return False
         if self.mode is Mode.SUPERVISED:
             with self._contained():
-                supervisor.remember_loop(self.desk.fleet)
+                autostart.remember_loop(self.desk.fleet)
         while os.path.isdir(workspace.root) and self.seat.take():
             self.upkeep.check_bus_is_untracked(workspace)
             self.faulted = False
@@ -81,7 +82,7 @@ class Dispatcher:
             self.seat.sleep(self._pause())
         self.seat.leave()
         if self.desk.view and self.mode in (Mode.DETACHED, Mode.ONCE):
-            supervisor.start_supervised(self.desk.fleet, processes.server_pid(self.desk.view.server))
+            autostart.start_supervised(self.desk.fleet, processes.server_pid(self.desk.view.server))
         return True
 
     @contextlib.contextmanager
@@ -184,7 +185,7 @@ class Dispatcher:
             self.desk.record(*events)
 
     def _on_beat(self, desk: Desk) -> None:
-        ages.note(desk, self.started)
+        state_times.note(desk, self.started)
         schedules.fire_due(desk, lambda address: self.beats.falls_for(desk, address))
         self.silence.prompt(desk, lambda address: self.beats.falls_for(desk, address))
 

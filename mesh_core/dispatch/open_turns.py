@@ -9,10 +9,10 @@ import time
 from dataclasses import dataclass
 
 from mesh_core.base.tmux import only_if, set_pane_options
+from mesh_core.delivery import prompt_text
 from mesh_core.fleet.agent import TURN_IS_OPEN, Agent
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.signals import Turn
-from mesh_core.mail import line
 from mesh_core.mail.desk import Desk
 
 _STILL_SECONDS = 10.0
@@ -22,7 +22,7 @@ _LOOK_SECONDS = 0.4
 
 def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
     """The tmux step that notes one signal, if it says anything of a turn. `pasted` is the pane's last message."""
-    about = line.message_in(signal.prompts[0]) if signal.prompts else ""
+    about = prompt_text.message_in(signal.prompts[0]) if signal.prompts else ""
     if signal.is_open:
         options = {"turn": "open"}
     elif signal.aside and not about:

@@ -14,14 +14,15 @@ from itertools import groupby
 from mesh_core.base import bus, clock
 from mesh_core.base.errors import Unreachable
 from mesh_core.base.files import encode
-from mesh_core.dispatch import background, open_turns
-from mesh_core.fleet import hook, registry, roster, signals
+from mesh_core.delivery import prompt_text
+from mesh_core.dispatch import background_work, open_turns
+from mesh_core.fleet import hook, registry, relaunch, signals
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.runtime import SignalKeys
 from mesh_core.fleet.signals import Turn
 from mesh_core.fleet.states import State
-from mesh_core.mail import line, replies
+from mesh_core.mail import replies
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import MESH, QUEUED, Kind, Message, Status
 from mesh_core.mail.verdict import FAIL, verdict
@@ -46,7 +47,7 @@ class Turns:
                 record = _record(desk, _instance(file))
                 runtime = record and desk.fleet.runtimes.get(record.tool)
                 signal = signals.read(file, folder.read(file), runtime.signal_keys if runtime else SignalKeys())
-                roster.note_conversation(workspace, _instance(file), signal.conversation)
+                relaunch.note_conversation(workspace, _instance(file), signal.conversation)
                 agent = desk.view and desk.view.instance(_instance(file))
                 script += open_turns.mark_pane(record, agent.pasted if agent else "", signal) if record else []
                 if signal.answer is not None and desk.board.to(_instance(file)):
@@ -117,8 +118,8 @@ def _record(desk: Desk, instance: str) -> Record | None:
 
 
 def _message_of(desk: Desk, agent: Agent, prompt: str) -> Message | None:
-    message = desk.ledger.find(line.message_in(prompt))
-    ours = message and message.to_instance == agent.instance and line.box_holds(prompt, message.line)
+    message = desk.ledger.find(prompt_text.message_in(prompt))
+    ours = message and message.to_instance == agent.instance and prompt_text.box_holds(prompt, message.line)
     return message if ours else None
 
 
@@ -134,8 +135,8 @@ def _may_answer(desk: Desk, request: Message, prompt: Message, answer: str) -> b
 
 
 def _is_put_off(desk: Desk, request: Message, prompt: Message, left_running: Collection[str]) -> bool:
-    was_reminded_anyway = prompt.kind is Kind.REMINDER and background.is_overdue(desk, request)
-    return bool(background.begun_for(request, left_running)) and not was_reminded_anyway
+    was_reminded_anyway = prompt.kind is Kind.REMINDER and background_work.is_overdue(desk, request)
+    return bool(background_work.begun_for(request, left_running)) and not was_reminded_anyway
 
 
 def _request_served(desk: Desk, message: Message) -> Message | None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from mesh_core.base import processes
 from mesh_core.base.workspace import digest
 from mesh_core.fleet.panes import Pane
-from mesh_core.fleet.reading import Reading, read_screen
 from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
 
 STARTUP_SECONDS = 60.0

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, only_if, set_pane_options
-from mesh_core.fleet import launch, names, roster
+from mesh_core.fleet import launch, names, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import user_environment
@@ -143,4 +143,4 @@ def close(fleet: Fleet, agent: Agent, force: bool, engaged: Collection[str]) -> 
         raise MeshError(f"{agent.id} has quit, and its pane is someone's shell. --force closes it.")
     same = {name: agent.pane.formats[name] for name in ("pid", "pane_pid")}
     fleet.tmux.run(only_if(agent.pane.id, same, [command("kill-pane", "-t", agent.pane.id)]))
-    roster.forget(fleet.workspace, [agent.instance])
+    relaunch.forget(fleet.workspace, [agent.instance])

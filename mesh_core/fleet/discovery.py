@@ -6,10 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from mesh_core.base import processes, remembered
+from mesh_core.base import fleet_file, processes
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
 from mesh_core.base.tmux import only_if, set_pane_options
-from mesh_core.fleet import names, registry, roster
+from mesh_core.fleet import names, registry, relaunch
 from mesh_core.fleet.agent import Agent, judge
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import OPTIONS, Listing, Pane, list_panes
@@ -51,8 +51,8 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
         fleet.tmux.run(*adoptions)
     if not previous or previous.records != view.records:
         registry.register(fleet.workspace, view.records)
-        roster.keep_up(fleet.workspace, view.server, view.agents, began)
-        remembered.remember(fleet.workspace, socket=fleet.tmux.socket, server=view.server)
+        relaunch.keep_up(fleet.workspace, view.server, view.agents, began)
+        fleet_file.remember(fleet.workspace, socket=fleet.tmux.socket, server=view.server)
     return view
 
 
@@ -60,7 +60,7 @@ def _listing(fleet: Fleet, capture: list[str]) -> Listing:
     try:
         return list_panes(fleet.tmux, capture)
     except NoFleet as error:
-        known = remembered.recall(fleet.workspace.private)
+        known = fleet_file.recall(fleet.workspace.private)
         if error.server_answered or known.socket != fleet.tmux.socket:
             raise
         if not processes.server_is_seen(known.server):

@@ -6,11 +6,11 @@ import os
 import pwd
 import shlex
 import subprocess
-from collections.abc import Mapping
 
-from mesh_core.base import programs, remembered
+from mesh_core.base import fleet_file, programs
 from mesh_core.base.files import encode
 from mesh_core.base.installation import own_command
+from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.tmux import environment_is_bare
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.fleet import Fleet
@@ -35,11 +35,11 @@ def user_environment(workspace: Workspace) -> dict[str, str]:
     if environment.get("SHELL"):
         environment["SHELL"] = _trusted_shell(environment["SHELL"], workspace)
     if environment_is_bare():
-        known = remembered.recall(workspace.private)
+        known = fleet_file.recall(workspace.private)
         environment |= _login_environment(_trusted_shell(known.shell, workspace))
         environment["PATH"] = os.pathsep.join(filter(None, (known.path, environment.get("PATH"))))
     elif "AGENT_MESH_INSTANCE" not in environment:
-        remembered.remember(workspace, shell=environment.get("SHELL", ""), path=environment.get("PATH", ""))
+        fleet_file.remember(workspace, shell=environment.get("SHELL", ""), path=environment.get("PATH", ""))
     if "AGENT_MESH_INSTANCE" in environment or "AGENT_MESH_RUN" in environment:  # as through the relay, or MCP
         environment = with_trusted_first(environment, workspace.root)
     locale = environment.get("LC_ALL") or environment.get("LC_CTYPE") or environment.get("LANG", "")
@@ -60,11 +60,6 @@ def _account_shell() -> str:
         return pwd.getpwuid(os.getuid()).pw_shell
     except KeyError:  # a container's user may have no account
         return "/bin/sh"
-
-
-def with_trusted_first(environment: Mapping[str, str], root: str) -> dict[str, str]:
-    """For what starts with no person asking: an agent could plant a program, and then ask for that start."""
-    return {**environment, "PATH": programs.trusted_first(environment.get("PATH", os.defpath), root)}
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import os
 import shlex
 from dataclasses import dataclass
 
-from mesh_core.base import programs, remembered, schema, settings
+from mesh_core.base import fleet_file, programs, schema, settings
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.processes import server_is_alive
 from mesh_core.base.settings import Settings
@@ -45,7 +45,7 @@ def load(workspace: Workspace, catalog: Catalog, socket: str | None, config: byt
     """`config` stands in for the user's file, and the caller answers for where it came from."""
     programs.refuse_state_inside(workspace)
     chosen, runtimes = configure(catalog, read_config(workspace.root) if config is None else config)
-    known = remembered.recall(workspace.private)
+    known = fleet_file.recall(workspace.private)
     name = socket or os.environ.get("AGENT_MESH_SOCKET") or chosen.socket
     if not name:  # cron may lack the TMUX_TMPDIR that the running fleet was started with
         name = known.socket if server_is_alive(known.server) else f"mesh-{workspace.key}"

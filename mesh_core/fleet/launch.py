@@ -11,12 +11,12 @@ from mesh_core.base import programs
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, set_pane_options
 from mesh_core.base.workspace import digest
-from mesh_core.fleet import additions, primer, roster
-from mesh_core.fleet.additions import fill as fill
+from mesh_core.fleet import launch_options, primer, relaunch
 from mesh_core.fleet.agent import STARTUP_SECONDS, STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.launch_options import fill as fill
 from mesh_core.fleet.panes import OPTIONS, last_lines
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import NEEDS_A_PERSON, State
@@ -82,7 +82,7 @@ def _interpreter(runtime: AgentSpec, script: str, path: str, root: str) -> list[
 
 
 def placeholders(fleet: Fleet) -> dict[str, str]:
-    return {"bin": commands_folder(fleet), "state": fleet.workspace.memory.path(), "hooks": additions.HOOK_FILES}
+    return {"bin": commands_folder(fleet), "state": fleet.workspace.memory.path(), "hooks": launch_options.HOOK_FILES}
 
 
 def flags_digest(runtime: AgentSpec, flags: Sequence[str]) -> str:
@@ -105,19 +105,19 @@ def prepare(
     """
     instance, path, root = instance or os.urandom(6).hex(), environment.get("PATH", os.defpath), fleet.workspace.root
     own = program(runtime, path, root)
-    resumes = bool(runtime.resume_flags and roster.CONVERSATION.fullmatch(conversation))
+    resumes = bool(runtime.resume_flags and relaunch.CONVERSATION.fullmatch(conversation))
     conversation = conversation if resumes else str(uuid.uuid4())
     values: dict[str, object] = {
         **placeholders(fleet),
         "primer": primer.for_agent(runtime.tool, role),
-        "signal": additions.signal_program(fleet.workspace),
+        "signal": launch_options.signal_program(fleet.workspace),
         "conversation": conversation,
     }
     last = (*runtime.flags, *flags, *fill(runtime.resume_flags if resumes else (), values))
     added: list[str] = []
     defaults: list[str] = []
     for addition in runtime.additions:
-        if (more := additions.resolve(addition, (*own[1:], *last), root, environment)) is not None:
+        if (more := launch_options.resolve(addition, (*own[1:], *last), root, environment)) is not None:
             added += fill(addition.flags, values | more)
             defaults += fill(addition.variables, values | more)
     argv = (*own, *fill(runtime.mesh_flags, values), *added, *last)
@@ -152,8 +152,10 @@ def start(fleet: Fleet, pane: str, launch: Launch, ordinal: int, window: str = "
         *([command("set-option", "-w", "-t", pane, "allow-rename", "off")] if window else []),
     )
     if not stamps["team"]:
-        member = roster.Member(launch.instance, tool, ordinal, launch.flags, launch.conversation, launched=time.time())
-        roster.add(fleet.workspace, member)
+        member = relaunch.Member(
+            launch.instance, tool, ordinal, launch.flags, launch.conversation, launched=time.time()
+        )
+        relaunch.add(fleet.workspace, member)
 
 
 def _script(launch: Launch, address: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from mesh_core.base.errors import NoFleet
 from mesh_core.base.processes import server_identity
 from mesh_core.base.tmux import TARGET, Tmux, command
-from mesh_core.fleet.screen import Screen
+from mesh_core.fleet.screen.cells import Screen
 
 # Pane options, each stored as `@mesh_NAME`.
 OPTIONS = (

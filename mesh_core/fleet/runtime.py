@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from mesh_core.fleet.rules import ScreenRules
-from mesh_core.fleet.signs import HeadlessOutput, check_patterns, check_variables
+from mesh_core.fleet.output_signs import HeadlessOutput, check_patterns, check_variables
+from mesh_core.fleet.screen.rules import ScreenRules
 
 
 @dataclass(frozen=True)

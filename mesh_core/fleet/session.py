@@ -9,9 +9,10 @@ import libtmux
 from libtmux.exc import LibTmuxException
 
 from mesh_core.base.errors import MeshError, NoFleet
+from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.tmux import SESSION, TARGET, command
 from mesh_core.fleet.discovery import View, discover
-from mesh_core.fleet.environment import commands_folder, with_trusted_first
+from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
 
 # Holds a new pane until `launch.start` puts an agent there, and closes it if that never happens.

@@ -9,7 +9,7 @@ from mesh_core.base.settings import NAME
 from mesh_core.fleet import identity, registry, teams
 from mesh_core.fleet.fleet import RESERVED_NAMES, could_be_pane
 from mesh_core.fleet.states import State
-from mesh_core.mail import bare, notes, notice_chains, person, replies
+from mesh_core.mail import bare_lines, notes, notice_chains, person, replies
 from mesh_core.mail.desk import Desk, Event
 from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message, Status
 from mesh_core.mail.notice_chains import ChainStopped
@@ -218,7 +218,7 @@ def _rewrite_note(message: Message, desk: Desk) -> None:
             text = notes.read(workspace, message.id)
         except (FileNotFoundError, IsADirectoryError):
             raise MeshError(f"its note, {message.note}, is missing. Send it again.") from None
-    elif len(text := encode(bare.body(workspace, message.bare_offset))) > limit:
+    elif len(text := encode(bare_lines.body(workspace, message.bare_offset))) > limit:
         raise MeshError(f"its payload is over {limit} bytes (limits.body_bytes). Put it in a file, and name the file.")
     front = _heading(message) | _envelope(message) | {"untrusted": message.manual and _UNTRUSTED}
     front["automatic"] = message.automatic

@@ -13,9 +13,9 @@ from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.states import State
 from mesh_core.mail import outbox
-from mesh_core.mail.board import Board
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message
+from mesh_core.mail.queues import Board
+from mesh_core.mail.store import Ledger
 
 Event = dict[str, object]
 

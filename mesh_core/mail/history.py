@@ -1,8 +1,8 @@
 """Putting old notes away. Each moves by one rename, and the bus is not touched, so this may stop at any moment."""
 
 from mesh_core.base.workspace import Workspace
-from mesh_core.mail.ledger import Ledger, todo
 from mesh_core.mail.message import Status
+from mesh_core.mail.store import Ledger, todo
 
 
 def old_messages(ledger: Ledger, before: str) -> list[str]:

@@ -15,10 +15,10 @@ from collections.abc import Sequence
 from mesh_core.base import bus
 from mesh_core.base.files import Descriptor, Folder
 from mesh_core.base.workspace import Workspace, digest
-from mesh_core.fleet.additions import expand_path
+from mesh_core.fleet.launch_options import expand_path
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import Message, Status
+from mesh_core.mail.store import Ledger
 
 TOOL_CALL_VARIABLE = "AGENT_MESH_TOOL_CALL"  # set by the MCP server, whose client waits for every call
 _TOOL_CALL_SECONDS = 55.0  # or commonly gives up after 60

@@ -4,8 +4,8 @@ from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import NAME
 from mesh_core.mail import notes, outbox
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import MESH, OPERATOR, QUEUED, Kind, Message
+from mesh_core.mail.store import Ledger
 
 
 def resend(ledger: Ledger, message: Message, to: str | None = None, sender: str | None = None) -> str:

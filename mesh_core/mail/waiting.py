@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from mesh_core.fleet.states import NEEDS_A_PERSON
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import OPERATOR, QUEUED, Kind, Message
+from mesh_core.mail.store import Ledger
 
 NO_FLEET = "no fleet"  # as a hold
 BACKGROUND = "background"  # as a hold: its receiver's turn has ended, but not the work that it began

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from mesh_core.base import bus, processes
 from mesh_core.base.errors import MeshError
-from mesh_core.fleet import capacity, launch, names, roster, session
+from mesh_core.fleet import capacity, launch, names, relaunch, session
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
-from mesh_core.fleet.roster import Member
+from mesh_core.fleet.relaunch import Member
 from mesh_core.mail import notes, outbox, resending
-from mesh_core.mail.ledger import Filter, Ledger
 from mesh_core.mail.message import MESH, Kind, Message, Status
+from mesh_core.mail.store import Filter, Ledger
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Restored:
 
 def lost(fleet: Fleet) -> list[Member]:
     """Those whose server is proven to have ended, by ordinal."""
-    members = (each for each in roster.load(fleet.workspace).values() if each.server and each.tool in fleet.runtimes)
+    members = (each for each in relaunch.load(fleet.workspace).values() if each.server and each.tool in fleet.runtimes)
     return sorted((each for each in members if not processes.server_is_alive(each.server)), key=lambda m: m.ordinal)
 
 

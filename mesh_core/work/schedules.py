@@ -18,8 +18,8 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.mail import outbox
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import Kind, Status
+from mesh_core.mail.store import Ledger
 
 _FILE = "schedules.json"
 _WRONG_CLOCK_SECONDS = 86400

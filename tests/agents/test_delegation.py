@@ -6,8 +6,8 @@ import re
 import pytest
 
 from mesh_core.base.workspace import Workspace
-from mesh_core.mail.ledger import Ledger
-from mesh_core.work.headless_reply import NOT_NEEDED
+from mesh_core.delivery.headless.run_reply import NOT_NEEDED
+from mesh_core.mail.store import Ledger
 from tests.agents.fleet import open_agent
 from tests.agents.install import PINS
 from tests.agents.lab import MESH

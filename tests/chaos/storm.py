@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from mesh_core.base.workspace import Workspace
-from mesh_core.mail.ledger import Ledger
+from mesh_core.mail.store import Ledger
 from tests.chaos.plan import draw
 from tests.support.waiting import wait_until
 

@@ -9,8 +9,8 @@ import pytest
 from agent_mesh import AGENTS
 from mesh_core.base.errors import MeshError
 from mesh_core.base.schema import build
-from mesh_core.fleet.signs import HeadlessOutput, Sign
-from mesh_core.work.headless_reply import NOT_NEEDED, Ended, Reply, decide
+from mesh_core.delivery.headless.run_reply import NOT_NEEDED, Ended, Reply, decide
+from mesh_core.fleet.output_signs import HeadlessOutput, Sign
 
 FORMS = {row.tool: row.headless_output for row in AGENTS}
 FOLDER = Path(__file__).parent / "outputs"

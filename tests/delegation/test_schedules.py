@@ -7,9 +7,9 @@ from agent_mesh import AGENTS
 from mesh_core.base import bus
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import fleet
-from mesh_core.mail.board import Board
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.ledger import Ledger
+from mesh_core.mail.queues import Board
+from mesh_core.mail.store import Ledger
 from mesh_core.work import schedules
 from tests.support.waiting import wait_until
 

@@ -175,7 +175,7 @@ def test_a_line_caught_half_written_is_read_whole_later():
 
 
 def test_an_unforeseen_fault_in_the_dispatcher_is_told_to_the_operator_once(mesh):
-    broken = "from mesh_core.work import headless; headless.attend = lambda _: 1 / 0; from agent_mesh import main"
+    broken = "from mesh_core.work import schedules; schedules.fire_due = lambda *_: 1 / 0; from agent_mesh import main"
 
     for _ in range(3):
         assert mesh.execute("python", "-c", f"{broken}; exit(main(['dispatch', '--once']))").code == 1

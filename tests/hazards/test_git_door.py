@@ -23,8 +23,8 @@ STARTS = re.compile(
 # A new one needs a row in docs/security.md, and a test in test_planted.py.
 STARTERS = {
     *("base/git.py", "base/installation.py", "base/processes.py", "base/tmux.py", "commands/attach.py"),
-    *("commands/checkup.py", "commands/mcp_tools.py", "dispatch/loop.py", "dispatch/relay.py"),
-    *("fleet/environment.py", "fleet/session.py", "work/demo.py", "work/offline_agent.py", "work/runner.py"),
+    *("commands/checkup.py", "commands/mcp_tools.py", "dispatch/loop.py", "dispatch/sandbox_requests.py"),
+    *("fleet/environment.py", "fleet/session.py", "work/demo.py", "work/offline_agent.py", "base/jobs/runner.py"),
 }
 
 

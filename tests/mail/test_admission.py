@@ -13,9 +13,9 @@ from mesh_core.fleet.discovery import View
 from mesh_core.fleet.fleet import Catalog, Fleet
 from mesh_core.fleet.states import State
 from mesh_core.mail import admission, outbox, person
-from mesh_core.mail.board import Board
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.ledger import Ledger
+from mesh_core.mail.queues import Board
+from mesh_core.mail.store import Ledger
 from tests.support.tables import RUNTIMES, agent
 
 STEP = {"origin": "mesh", "from": "plan:p1", "owner": "plan p1", "needs_verdict": True, "starter": "claude"}

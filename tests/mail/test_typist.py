@@ -2,9 +2,9 @@
 
 import pytest
 
+from mesh_core.delivery.pane.typist import Act, Watch, next_move
 from mesh_core.fleet.states import State
 from mesh_core.mail.message import Message, Status
-from mesh_core.mail.typist import Act, Watch, next_move
 from tests.support.tables import agent
 
 LINE = "[mesh maaaaa from operator] count the lines | note: /p/memory/handoff/maaaaa.md [end]"

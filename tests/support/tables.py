@@ -5,7 +5,7 @@ from collections import defaultdict
 from agent_mesh import AGENTS
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.panes import Pane
-from mesh_core.fleet.screen import Screen
+from mesh_core.fleet.screen.cells import Screen
 from mesh_core.fleet.states import State
 
 RUNTIMES = {row.tool: row for row in AGENTS}

@@ -19,7 +19,7 @@ from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace
-from mesh_core.work.plans import seals
+from mesh_core.work.plans import trusted_commands
 from mesh_core.work.plans.plan import Change, Plan, Seal, Status
 
 VERSION = 1
@@ -63,7 +63,7 @@ class Journal:
 
     def create(self, change: Change, seal: Seal) -> None:
         if seal != Seal():
-            seals.write(self.private, seal)
+            trusted_commands.write(self.private, seal)
         self._tasks.write(self._name, _line(change))
         with self.locked():
             self.activate()
@@ -117,9 +117,9 @@ class Journal:
         """True if the file ends in an unfinished line."""
         found = os.fstat(file)
         is_another = os.pread(file, len(self._last), self._offset - len(self._last)) != self._last
-        was_resealed = bool(self.plan.unsealed) and seals.read(self.private, self.id) != self._seal
+        was_resealed = bool(self.plan.unsealed) and trusted_commands.read(self.private, self.id) != self._seal
         if is_new := found.st_ino != self._inode or is_another or was_resealed:
-            self._seal = seals.read(self.private, self.id)
+            self._seal = trusted_commands.read(self.private, self.id)
             self.plan = Plan(self.id, self._seal or Seal())
             self._offset, self._inode, self._last = 0, found.st_ino, b""
         *lines, rest = os.pread(file, found.st_size - self._offset, self._offset).split(b"\n")
@@ -133,7 +133,7 @@ class Journal:
             raise
         self.plan.settle()
         if is_new:
-            self.plan.unsealed = seals.why_unusable(self.workspace, self.plan, self._seal)
+            self.plan.unsealed = trusted_commands.why_unusable(self.workspace, self.plan, self._seal)
         return bool(rest)
 
     def _take(self, line: bytes) -> None:
@@ -152,7 +152,7 @@ class Journal:
             return False
         if not isinstance(fields, dict):
             return True
-        return fields.get("status") == Status.COMPLETED and seals.passed_attempt(self.private, step) is None
+        return fields.get("status") == Status.COMPLETED and trusted_commands.passed_attempt(self.private, step) is None
 
     def _verify(self) -> None:
         plan = self.plan

@@ -3,9 +3,9 @@
 from typing import Any
 
 from mesh_core.mail import waiting
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import QUEUED, Message
-from mesh_core.work.plans import briefs
+from mesh_core.mail.store import Ledger
+from mesh_core.work.plans import prompts
 from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Stage, Status, Step
 
 _DOING = {Stage.PREPARING: "preparing its worktree", Stage.CHECKING: "running its check", Stage.SAVING: "committing"}
@@ -25,7 +25,7 @@ def heading(plan: Plan) -> dict[str, Any]:
         "paused": plan.held or None,
         "started": head.started,
         "ended": head.ended or None,
-        "outcome": briefs.outcome(plan) if head.ended and plan.phase is not Phase.PLAN else None,
+        "outcome": prompts.outcome(plan) if head.ended and plan.phase is not Phase.PLAN else None,
     }
 
 
@@ -50,7 +50,7 @@ def describe_step(plan: Plan, step: Step, ledger: Ledger) -> dict[str, Any]:
         "agent": step.assignee or None,
         "token": step.token or None,
         "reply": step.reply or None,
-        "undecided": briefs.answer(ledger, step) if is_undecided(step) else None,
+        "undecided": prompts.answer(ledger, step) if is_undecided(step) else None,
         "commit": step.commit or None,
         "started": step.started or None,
         "ended": step.ended or None,
@@ -75,7 +75,7 @@ def _reason(plan: Plan, step: Step, ledger: Ledger) -> str:
         if plan.unsealed:
             return plan.unsealed
         if is_undecided(step):
-            return briefs.how_to_decide(plan, step)
+            return prompts.how_to_decide(plan, step)
         message = ledger.find(step.token) if step.stage is Stage.WORKING else None
         return _while_working(message, ledger) if message else _DOING.get(step.stage, "")
     if step.status is Status.COMPLETED and step.id in plan.seal.checks:

@@ -10,10 +10,10 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
 from mesh_core.fleet.states import NEEDS_A_PERSON, State
 from mesh_core.fleet.teams import Standing, Team
-from mesh_core.mail import ages, waiting
-from mesh_core.mail.ledger import Ledger
+from mesh_core.mail import state_times, waiting
 from mesh_core.mail.message import OPERATOR, Message
-from mesh_core.work.plans import briefs, journal, report
+from mesh_core.mail.store import Ledger
+from mesh_core.work.plans import journal, prompts, report
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Status
 
@@ -34,7 +34,7 @@ class Overview:
         """`agents` are as `discover` lists them; `unseen` says why there are none."""
         self.ledger.refresh()
         plans, needs = self._plans([team.plan] if team else journal.active(self.workspace))
-        mail, known = self.ledger.active(), ages.load(self.workspace)
+        mail, known = self.ledger.active(), state_times.load(self.workspace)
         rows = [self._row(each, plans, mail, known) for each in (_members(team, agents) if team else agents)]
         self._seen = {each["instance"]: self._seen[each["instance"]] for each in rows}
         for row in rows:
@@ -72,7 +72,7 @@ class Overview:
                 problems.append(str(error))
         return plans, problems
 
-    def _row(self, agent: Row, plans: list[Plan], mail: list[Message], known: ages.Ages) -> Row:
+    def _row(self, agent: Row, plans: list[Plan], mail: list[Message], known: state_times.Ages) -> Row:
         instance, state = agent["instance"], agent["state"]
         if instance not in self._seen or self._seen[instance][0] != state:
             first = instance not in self._seen and instance in known and known[instance][0] == state
@@ -98,7 +98,7 @@ def _troubles(plan: Plan) -> list[str]:
     return [
         *([f"plan {plan.id}: {plan.unsealed}"] if plan.unsealed and plan.held else []),
         *plan.head.waiting.values(),
-        *(f"step {each.id} waits, since {briefs.how_to_decide(plan, each)}" for each in undecided),
+        *(f"step {each.id} waits, since {prompts.how_to_decide(plan, each)}" for each in undecided),
         *(f"step {each.id} failed: {each.problem}" for each in failed[:_FAILURES_NAMED] if not plan.head.cancelled),
         *(f"{each.action} is yours: agent-mesh show {each.token}" for each in mine),
     ]

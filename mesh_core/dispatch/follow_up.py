@@ -3,11 +3,12 @@
 import time
 
 from mesh_core.base import bus
-from mesh_core.dispatch import background
+from mesh_core.delivery.pane import typist
+from mesh_core.dispatch import background_work
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.states import State
-from mesh_core.mail import notes, typist, waiting
+from mesh_core.mail import notes, waiting
 from mesh_core.mail.desk import Desk, Event
 from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, QUEUED, Kind, Message, Status
 
@@ -88,7 +89,7 @@ class FollowUp:
 
 def _is_silent_about(desk: Desk, agent: Agent, request: Message) -> bool:
     """Whether an idle agent waits for nothing that would let it answer."""
-    if request.unanswered or background.on_the_task(desk, agent, request):
+    if request.unanswered or background_work.on_the_task(desk, agent, request):
         return False
     if any(each.reply_to == request.id for each in desk.board.unadmitted()):
         return False
@@ -132,7 +133,7 @@ def _stalls(desk: Desk, taken: list[Message], agent: Agent) -> list[Event]:
         reason, hold = "", ""
         if agent.state in waiting.STALLED:
             reason, hold = typist.why_held(agent), agent.state
-        elif agent.state is not State.BUSY and background.on_the_task(desk, agent, request):
+        elif agent.state is not State.BUSY and background_work.on_the_task(desk, agent, request):
             reason, hold = f"{agent.id}'s turn has ended, and its background work goes on", waiting.BACKGROUND
         events += desk.hold(request, reason, hold)
     return events

@@ -10,9 +10,9 @@ import re
 from dataclasses import dataclass
 
 from mesh_core.base.processes import SHELLS
-from mesh_core.fleet.box import Box, find_box
-from mesh_core.fleet.rules import Rule, ScreenRules, Where
-from mesh_core.fleet.screen import Screen, cell_width
+from mesh_core.fleet.screen.box import Box, find_box
+from mesh_core.fleet.screen.cells import Screen, cell_width
+from mesh_core.fleet.screen.rules import Rule, ScreenRules, Where
 from mesh_core.fleet.states import State
 
 _FRAME_ROWS = 3  # a box's two borders, and a row of hints

@@ -11,21 +11,22 @@ from dataclasses import replace
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import encode
+from mesh_core.base.jobs import runner
+from mesh_core.base.jobs.job import Run
+from mesh_core.base.jobs.runner import Job
 from mesh_core.base.settings import Headless, config_path
+from mesh_core.delivery.headless import isolation, run_reply
+from mesh_core.delivery.headless.run_reply import NOT_NEEDED, Ended, Reply
 from mesh_core.fleet import launch, teams
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.output_signs import HeadlessOutput, Means
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.fleet.signs import HeadlessOutput, Means
 from mesh_core.fleet.states import State
 from mesh_core.mail import notes, replies
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import HEADLESS, Kind, Message, Status
 from mesh_core.mail.verdict import FAIL, verdict
-from mesh_core.work import headless_reply, isolation, runner
-from mesh_core.work.headless_reply import NOT_NEEDED, Ended, Reply
-from mesh_core.work.runner import Job
-from mesh_core.work.runs import Run
 
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
 _MOST_READ = 64 << 20  # bytes of each stream; other mail waits while they are read
@@ -98,9 +99,7 @@ def _reply(fleet: Fleet, run: Run, message: Message) -> Reply:
     with run.folder.reader(runner.OUTPUT) as file:
         output, is_whole = file.read(most).decode(errors="replace"), not file.read(1)
     ended = Ended(problem, output, run.tail(runner.ERRORS, most), is_whole)
-    reply = headless_reply.decide(
-        ended, form, f"[{table}] in {config_path()}", bool(form.flags) and not asked["records"]
-    )
+    reply = run_reply.decide(ended, form, f"[{table}] in {config_path()}", bool(form.flags) and not asked["records"])
     return reply.within(fleet.settings.limits.body_bytes)
 
 

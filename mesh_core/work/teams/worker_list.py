@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from mesh_core.base.errors import MeshError, UsageError
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.teams import Policy, Worker
-from mesh_core.work.teams import trees
+from mesh_core.work.teams import worktrees
 
 _BY_WORKER, _FOR_ALL = "AGENT_MESH_WORKER_CLI_MAP", "AGENT_MESH_WORKER_CLI"
 _COMMA = re.compile("[,，、]")
@@ -26,7 +26,7 @@ def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapp
                 f"Use another runtime, or set runtimes.{runtime.tool}.headless_flags."
             )
         name = f"worker-{number}"
-        place = trees.place(fleet.workspace, team, name) if policy.worktrees else ("", "")
+        place = worktrees.place(fleet.workspace, team, name) if policy.worktrees else ("", "")
         chosen.append(Worker(name, f"{team}-{name}", runtime.tool, role, *place))
     return tuple(chosen)
 

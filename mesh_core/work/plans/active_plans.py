@@ -7,8 +7,8 @@ from mesh_core.base.errors import MeshError
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.mail.desk import Desk
 from mesh_core.work.plans import journal
-from mesh_core.work.plans.crew import Crew
-from mesh_core.work.plans.foreman import Foreman
+from mesh_core.work.plans.assign import Crew
+from mesh_core.work.plans.executor import Foreman
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Plan
 

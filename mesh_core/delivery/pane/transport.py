@@ -11,15 +11,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from mesh_core.base import bus
+from mesh_core.delivery import prompt_text
+from mesh_core.delivery.pane import bundle, keys, typist
+from mesh_core.delivery.pane.typist import Act, Move
 from mesh_core.fleet.agent import STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.launch import mark_ready
-from mesh_core.fleet.reading import fits_box, read_screen
+from mesh_core.fleet.screen.reading import fits_box, read_screen
 from mesh_core.fleet.states import State
-from mesh_core.mail import bundle, keys, line, typist, waiting
+from mesh_core.mail import waiting
 from mesh_core.mail.desk import Desk, Event
 from mesh_core.mail.message import QUEUED, Kind, Message, Status
-from mesh_core.mail.typist import Act, Move
 
 _HELD_PAUSE = 0.2
 _LONG_HELD_PAUSE = 1.0  # once a person has been needed for a minute
@@ -183,12 +185,12 @@ def _line(desk: Desk, message: Message, agent: Agent) -> str:
     reply = "mesh-reply"
     if not agent.option("launched") or agent.runtime.resets_path:
         reply = shlex.quote(os.path.join(commands_folder(desk.fleet), reply))
-    longest = line.MOST_FOR_A_WORKER if agent.option("team") else line.MOST_BYTES
+    longest = prompt_text.MOST_FOR_A_WORKER if agent.option("team") else prompt_text.MOST_BYTES
 
     def fits(text: str) -> bool:
         return len(text) <= longest and fits_box(text, screen, agent.runtime.screen)
 
     # The agent's shell may be in any folder by now, so a relative path is only for a full one that cannot be typed.
-    return line.typed_line(message, note, reply, fits) or line.typed_line(
+    return prompt_text.typed_line(message, note, reply, fits) or prompt_text.typed_line(
         message, os.path.relpath(note, os.path.realpath(agent.pane.cwd)), reply, fits
     )

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 
 from mesh_core.base import bus, processes
 from mesh_core.base.errors import MeshError, NoFleet
+from mesh_core.base.jobs.job import Run
 from mesh_core.base.tmux import set_pane_options
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.teams import LEADER, Standing, Team
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import HEADLESS
-from mesh_core.work.plans import orders
+from mesh_core.mail.store import Ledger
+from mesh_core.work.plans import actions
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.runs import Run
-from mesh_core.work.teams import layout, papers, trees
+from mesh_core.work.teams import files, layout, worktrees
 
 _ENDING_SECONDS = 10.0
 
@@ -33,19 +33,21 @@ def merge(workspace: Workspace, team: Team) -> Merge:
     """Raises Conflict, or any MeshError, with the leader's tree as it was."""
     if not team.policy.worktrees:
         raise MeshError(f"team {team.name} has no worktrees, so its work is in your tree already.")
-    leader, there = trees.main(workspace), trees.branches(workspace, team.name)
-    if dirty := trees.changed(leader):
-        raise MeshError(f"the leader's tree is dirty: {trees.some(dirty)}; nothing was merged. Commit or stash them.")
+    leader, there = worktrees.main(workspace), worktrees.branches(workspace, team.name)
+    if dirty := worktrees.changed(leader):
+        raise MeshError(
+            f"the leader's tree is dirty: {worktrees.some(dirty)}; nothing was merged. Commit or stash them."
+        )
     tips = {w.branch: leader.run("rev-parse", f"refs/heads/{w.branch}") for w in team.workers if w.branch in there}
-    new = {branch: commit for branch, commit in tips.items() if not trees.contains(leader, "HEAD", commit)}
+    new = {branch: commit for branch, commit in tips.items() if not worktrees.contains(leader, "HEAD", commit)}
     newest = leader.run("merge-base", "--independent", *new.values()).split() if new else []
-    trees.bring_in(leader, {branch: commit for branch, commit in new.items() if commit in newest})
+    worktrees.bring_in(leader, {branch: commit for branch, commit in new.items() if commit in newest})
     left = {}
     for worker in team.workers:
         with contextlib.suppress(MeshError):
-            left[worker.id] = trees.uncommitted(trees.of(workspace, worker))
-    bus.append(workspace, bus.event("team-merged", team.name, commit=trees.head(leader), branches=list(new)))
-    return Merge(trees.head(leader), list(new), {worker: files for worker, files in left.items() if files})
+            left[worker.id] = worktrees.uncommitted(worktrees.of(workspace, worker))
+    bus.append(workspace, bus.event("team-merged", team.name, commit=worktrees.head(leader), branches=list(new)))
+    return Merge(worktrees.head(leader), list(new), {worker: files for worker, files in left.items() if files})
 
 
 def stop(fleet: Fleet, team: Team, ledger: Ledger, spare: str) -> tuple[list[str], dict[str, str]]:
@@ -53,9 +55,9 @@ def stop(fleet: Fleet, team: Team, ledger: Ledger, spare: str) -> tuple[list[str
     workspace, journal = fleet.workspace, Journal(fleet.workspace, team.plan)
     with contextlib.suppress(NoFleet):
         discover(fleet)  # panes that cannot be seen cannot be ended
-    papers.save(workspace, team := replace(team, standing=Standing.STOPPED))
+    files.save(workspace, team := replace(team, standing=Standing.STOPPED))
     with contextlib.suppress(FileNotFoundError, MeshError):  # a lost or damaged plan must not keep a team alive
-        orders.pause(journal, ledger, f"its team is stopped. To go on: mesh-team resume {team.name}")
+        actions.pause(journal, ledger, f"its team is stopped. To go on: mesh-team resume {team.name}")
     ledger.refresh()
     runs = [Run(journal.private / "runs" / name) for name in (journal.private / "runs").names()]
     headless = {HEADLESS + each.id for each in team.workers}
@@ -86,7 +88,7 @@ def take_down(
         time.sleep(0.05)
     if not team.policy.worktrees:
         return [], kept
-    removed, holding = trees.clear_away(fleet.workspace, team.name, team.workers)
+    removed, holding = worktrees.clear_away(fleet.workspace, team.name, team.workers)
     return removed, kept | holding
 
 

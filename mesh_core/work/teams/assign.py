@@ -3,6 +3,7 @@
 import re
 
 from mesh_core.base.errors import MeshError, suggest
+from mesh_core.delivery.prompt_text import plain
 from mesh_core.fleet import teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
@@ -11,12 +12,11 @@ from mesh_core.fleet.states import NEEDS_A_PERSON, State
 from mesh_core.fleet.teams import LEADER, Team, Worker
 from mesh_core.mail import notes, waiting
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.line import plain
 from mesh_core.mail.message import HEADLESS, OPERATOR
-from mesh_core.work.plans.crew import Crew, Shortage, Taker
+from mesh_core.work.plans.assign import Crew, Shortage, Taker
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Step
-from mesh_core.work.teams import papers, trees
-from mesh_core.work.teams.chores import Chore
+from mesh_core.work.teams import files, worktrees
+from mesh_core.work.teams.step_git import Chore
 
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _LONGEST_TITLE = 72
@@ -73,17 +73,17 @@ class TeamCrew(Crew):
         return worker
 
     def folder(self, step: Step) -> str:
-        return trees.of(self.fleet.workspace, self._worker(step)).tree if self.has_trees else super().folder(step)
+        return worktrees.of(self.fleet.workspace, self._worker(step)).tree if self.has_trees else super().folder(step)
 
     def setting(self, step: Step) -> str:
         worker = self.team.worker(step.assignee)
-        return papers.instructions(self.team, worker) if worker else ""
+        return files.instructions(self.team, worker) if worker else ""
 
     def note_posted(self, step: Step) -> None:
         if worker := self.team.worker(step.assignee):
             text = notes.text(self.fleet.workspace, step.token).replace(f"{self.setting(step)}\n\n", "", 1)
             answer = f"When finished run: mesh-reply {step.token} 'DONE: ...' (or 'FAIL: ...')"
-            papers.write_inbox(self.fleet.workspace, self.team, worker, f"{text}\n\n{answer}")
+            files.write_inbox(self.fleet.workspace, self.team, worker, f"{text}\n\n{answer}")
 
     def chore(self, step: Step, stage: Stage) -> list[str]:
         earlier = (self.plan.steps[name] for name in step.dependencies if name in self.plan.steps)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from mesh_core.fleet.signs import Means, Sign
+from mesh_core.fleet.output_signs import Means, Sign
 
 _LAST_WORDS = 2000  # characters: a runtime prints its own error last, after whatever its tools printed
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")

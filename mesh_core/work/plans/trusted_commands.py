@@ -11,7 +11,7 @@ from mesh_core.base import schema
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace, digest
-from mesh_core.fleet import roster
+from mesh_core.fleet import relaunch
 from mesh_core.work.plans.plan import Plan, Seal, Step
 
 VERSION = 1
@@ -63,7 +63,7 @@ def why_unusable(workspace: Workspace, plan: Plan, seal: Seal | None) -> str:
 
 def _was_started_here(workspace: Workspace, plan: Plan) -> bool:
     """For a plan that does not say which steps have checks. Only one that a sandboxed agent started has no seal."""
-    return plan.head.starter in roster.load(workspace)
+    return plan.head.starter in relaunch.load(workspace)
 
 
 def team_of(workspace: Workspace, plan: Plan) -> str:

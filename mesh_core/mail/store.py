@@ -9,7 +9,7 @@ from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.index import Index, Intake
 from mesh_core.base.workspace import Workspace
-from mesh_core.mail import bare, notes
+from mesh_core.mail import bare_lines, notes
 from mesh_core.mail.message import ID, OPERATOR, QUEUED, RULES, Kind, Message, Status, describe, fold
 
 # `changed` is the bus line that last changed a message. `todo` lists the few that need someone.
@@ -53,7 +53,7 @@ class _Intake(Intake):
 
     def take(self, event: dict[str, Any], number: int, offset: int) -> None:
         is_bare = "event" not in event
-        event = bare.as_event(event, number) if is_bare else event
+        event = bare_lines.as_event(event, number) if is_bare else event
         name, about = event["event"], event.get("id")
         if not isinstance(name, str) or not isinstance(about, str):
             raise ValueError("an event needs a name and an id")

@@ -5,8 +5,8 @@ import shlex
 
 from mesh_core.mail import notes, outbox
 from mesh_core.mail.desk import Event
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import MESH, Kind
+from mesh_core.mail.store import Ledger
 from mesh_core.work.plans import planfile
 from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Status, Step
 

@@ -14,7 +14,7 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
 from mesh_core.fleet.teams import Worker
 from mesh_core.work.plans.plan import Stage
-from mesh_core.work.teams import trees
+from mesh_core.work.teams import worktrees
 
 
 @dataclass(frozen=True)
@@ -49,34 +49,34 @@ def main() -> None:
 
 
 def _prepare(workspace: Workspace, worker: Worker, chore: Chore) -> str:
-    checkout, marks = trees.of(workspace, worker), teams.folder(workspace)
+    checkout, marks = worktrees.of(workspace, worker), teams.folder(workspace)
     left, notice = marks.read_json(mark_of(worker)), ""
     if left and left["step"] != chore.step:
         notice = _set_aside(checkout, worker, left["step"], left["base"])
         marks.remove(mark_of(worker))
     _bring_in(workspace, checkout, chore.needs)
     if not left or left["step"] != chore.step:  # a retry goes on from what its last attempt left
-        marks.write_json(mark_of(worker), {"step": chore.step, "base": trees.head(checkout)})
+        marks.write_json(mark_of(worker), {"step": chore.step, "base": worktrees.head(checkout)})
     return notice
 
 
 def _bring_in(workspace: Workspace, checkout: Git, needs: dict[str, str]) -> None:
     """A conflict is for a person to settle, in the leader's tree. Once they have, their merge is taken."""
     try:
-        trees.bring_in(checkout, needs)
-    except trees.Conflict as conflict:
-        leader, sides = trees.main(workspace), [trees.head(checkout), *needs.values()]
-        if missing := [each[:12] for each in dict.fromkeys(sides) if not trees.contains(leader, "HEAD", each)]:
+        worktrees.bring_in(checkout, needs)
+    except worktrees.Conflict as conflict:
+        leader, sides = worktrees.main(workspace), [worktrees.head(checkout), *needs.values()]
+        if missing := [each[:12] for each in dict.fromkeys(sides) if not worktrees.contains(leader, "HEAD", each)]:
             raise MeshError(
                 f"{conflict}. Settle it in the leader's tree, by git merge on each of {', '.join(missing)}; "
                 "the next attempt takes that."
             ) from None
-        trees.bring_in(checkout, {"the leader's tree": trees.head(leader)})
+        worktrees.bring_in(checkout, {"the leader's tree": worktrees.head(leader)})
 
 
 def _set_aside(checkout: Git, worker: Worker, step: str, base: str) -> str:
     """What an unfinished step left must not pass for the next one's work, nor be lost: it gets its own branch."""
-    commit = trees.snapshot(checkout, f"Unfinished: step {step}, by {worker.id}")
+    commit = worktrees.snapshot(checkout, f"Unfinished: step {step}, by {worker.id}")
     if commit == base:
         return ""
     branch = f"{worker.branch}-unfinished-{commit[:8]}"
@@ -87,11 +87,11 @@ def _set_aside(checkout: Git, worker: Worker, step: str, base: str) -> str:
 
 
 def _save(workspace: Workspace, worker: Worker, chore: Chore) -> str:
-    checkout, left = trees.of(workspace, worker), teams.folder(workspace).read_json(mark_of(worker))
+    checkout, left = worktrees.of(workspace, worker), teams.folder(workspace).read_json(mark_of(worker))
     if left and left["step"] != chore.step:  # the journal was edited, and that step's check has not passed
         raise MeshError(f"the work is that of step {left['step']}, so it was not committed.")
-    commit = trees.snapshot(checkout, f"{chore.title}\n\nStep {chore.step}, by {worker.id} ({worker.tool}).")
-    if not trees.contains(checkout, commit, f"refs/heads/{worker.branch}"):
+    commit = worktrees.snapshot(checkout, f"{chore.title}\n\nStep {chore.step}, by {worker.id} ({worker.tool}).")
+    if not worktrees.contains(checkout, commit, f"refs/heads/{worker.branch}"):
         raise MeshError(f"the work is not on top of the branch {worker.branch}. Switch back to that branch.")
     _put_branch(checkout, worker, commit)
     teams.folder(workspace).remove(mark_of(worker))

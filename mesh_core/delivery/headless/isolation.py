@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 
 from mesh_core.base import programs
 from mesh_core.base.errors import MeshError
+from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.settings import Headless, Isolation
 from mesh_core.fleet import launch
-from mesh_core.fleet.environment import with_trusted_first
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.runtime import AgentSpec
 

@@ -7,8 +7,8 @@ quotes, that a dialog covers, or that an agent left behind when it quit.
 import re
 from dataclasses import dataclass
 
-from mesh_core.fleet.rules import ScreenRules
-from mesh_core.fleet.screen import Screen, cell_width, crop
+from mesh_core.fleet.screen.cells import Screen, cell_width, crop
+from mesh_core.fleet.screen.rules import ScreenRules
 
 _TOP_ROWS = 3
 _MARGIN = " │┃"  # what stands under the prompt on a box's later rows

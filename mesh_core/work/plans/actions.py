@@ -7,13 +7,13 @@ import itertools
 import os
 from dataclasses import dataclass, replace
 
-from mesh_core.base import bus, clock, remembered
+from mesh_core.base import bus, clock, fleet_file
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.fleet.registry import Record
 from mesh_core.mail import outbox
-from mesh_core.mail.ledger import Ledger
-from mesh_core.work.plans import briefs, decisions, planfile, seals
-from mesh_core.work.plans.crew import Crew, Taker
+from mesh_core.mail.store import Ledger
+from mesh_core.work.plans import decisions, planfile, prompts, trusted_commands
+from mesh_core.work.plans.assign import Crew, Taker
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Change, Plan, Seal, Stage, Status, Step
 from mesh_core.work.plans.planfile import Draft
@@ -82,7 +82,7 @@ def claim(
         )
         step = plan.steps[step.id]
         if stage is Stage.WORKING:  # it is printed, and so never typed
-            posted = briefs.compose(ledger, plan, step, crew.setting(step))
+            posted = prompts.compose(ledger, plan, step, crew.setting(step))
             crew.note_posted(step)
             seen = (bus.event(event, step.token) for event in ("accepted", "delivered", "read"))
             bus.append(journal.workspace, posted, *seen)
@@ -145,7 +145,7 @@ def reseal(journal: Journal, ledger: Ledger, draft: Draft) -> None:
     with journal.locked() as plan:
         if not plan.unsealed:
             raise MeshError(f"plan {plan.id} has its checks, and they cannot be changed. Drop --checks-from.")
-        if seals.team_of(journal.workspace, plan):
+        if trusted_commands.team_of(journal.workspace, plan):
             raise MeshError(f"plan {plan.id} was not resumed: {plan.unsealed}")
         faults = [
             *draft.faults,
@@ -160,13 +160,13 @@ def reseal(journal: Journal, ledger: Ledger, draft: Draft) -> None:
             faults.append("it has none of the plan's steps.")
         if faults:
             raise MeshError(f"that file does not fit plan {plan.id}: {faults[0]} It is still held.")
-        here = remembered.recall(journal.workspace.private).server
+        here = fleet_file.recall(journal.workspace.private).server
         working = (step for step in plan.listed(Status.IN_PROGRESS) if step.stage is Stage.WORKING)
         elsewhere = [step for step in working if step.server not in ("", here) and _is_open(ledger, step)]
         if elsewhere:  # their agents are in the fleet that the project has left
             ledger.record(*(bus.event("cancelled", step.token, reason="its project was moved") for step in elsewhere))
             journal.commit(decisions.taken_back(elsewhere))
-        seals.write(journal.private, Seal(draft.checks, os.environ.get("PATH", "")))
+        trusted_commands.write(journal.private, Seal(draft.checks, os.environ.get("PATH", "")))
 
 
 def _is_open(ledger: Ledger, step: Step) -> bool:

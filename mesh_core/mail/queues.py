@@ -1,7 +1,7 @@
 """The dispatcher's copy of the messages that still need it, kept in step with the ledger."""
 
-from mesh_core.mail.ledger import Ledger
 from mesh_core.mail.message import QUEUED, Kind, Message, Status
+from mesh_core.mail.store import Ledger
 
 # Piles beside the receivers' instances. The fold lets no lone surrogate through, so no event can name these.
 _UNADMITTED, _UNTOLD = "\ud800unadmitted", "\ud800untold"

@@ -14,9 +14,9 @@ from dataclasses import asdict, dataclass
 
 from mesh_core.base.files import Folder
 from mesh_core.base.installation import is_own, own_module, start_detached
-from mesh_core.fleet.environment import with_trusted_first
-from mesh_core.work import runner
-from mesh_core.work.runner import Job
+from mesh_core.base.jobs import runner
+from mesh_core.base.jobs.runner import Job
+from mesh_core.base.programs import with_trusted_first
 
 
 @dataclass(frozen=True)

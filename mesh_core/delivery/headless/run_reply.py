@@ -9,11 +9,11 @@
 import re
 from dataclasses import dataclass
 
-from mesh_core.fleet.additions import fill
-from mesh_core.fleet.signs import HeadlessOutput, Means
+from mesh_core.delivery.headless import run_output
+from mesh_core.delivery.headless.run_output import Report, Seen
+from mesh_core.fleet.launch_options import fill
+from mesh_core.fleet.output_signs import HeadlessOutput, Means
 from mesh_core.mail.verdict import DONE, FAIL, verdict
-from mesh_core.work import headless_output
-from mesh_core.work.headless_output import Report, Seen
 
 # Only the model knows whether it found another way, and a bare DONE does not show that it saw the refusal at all.
 NOT_NEEDED = "The refused tools were not needed."
@@ -55,7 +55,7 @@ class Reply:
 
 def decide(run: Ended, form: HeadlessOutput, table: str, keeps_output: bool = False) -> Reply:
     """`table` is where the config has the agent's flags. With `keeps_output`, records are passed on as they are."""
-    report = headless_output.read(form.all_signs(), run.output, run.errors, has_failed=bool(run.problem))
+    report = run_output.read(form.all_signs(), run.output, run.errors, has_failed=bool(run.problem))
     answer = ("".join(report.pieces) if report.has_records else run.output).strip()
     shown = run.output.strip() if keeps_output else answer
     if failure := _failure(run, report, shown, table):
@@ -77,7 +77,7 @@ def decide(run: Ended, form: HeadlessOutput, table: str, keeps_output: bool = Fa
 
 
 def _failure(run: Ended, report: Report, shown: str, table: str) -> Reply | None:
-    errors = headless_output.without_colour(run.errors[-_SHOWN_ERRORS:]).strip()
+    errors = run_output.without_colour(run.errors[-_SHOWN_ERRORS:]).strip()
     body = f"{errors}\n\n{shown}".strip()
     if error := report.error:
         cause = error.text.strip()[:_SHOWN_CAUSE] or errors[-_SHOWN_CAUSE:]

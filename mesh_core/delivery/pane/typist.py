@@ -11,9 +11,9 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from mesh_core.delivery.prompt_text import box_holds, screen_holds
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.states import State
-from mesh_core.mail.line import box_holds, screen_holds
 from mesh_core.mail.message import Message, Status
 
 REPAINT_SECONDS = 0.15  # a screen caught between two frames looks unknown, or like a dialog

@@ -14,19 +14,19 @@ from dataclasses import dataclass
 from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_command
+from mesh_core.base.jobs import runner
+from mesh_core.base.jobs.job import Run
+from mesh_core.base.jobs.runner import Job
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.states import State
 from mesh_core.mail import message as mail
 from mesh_core.mail import notes, outbox, waiting
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import Message
-from mesh_core.work import runner
-from mesh_core.work.plans import briefs, decisions, seals
-from mesh_core.work.plans.crew import Crew, Shortage, Taker
+from mesh_core.work.plans import decisions, prompts, trusted_commands
+from mesh_core.work.plans.assign import Crew, Shortage, Taker
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Change, Phase, Plan, Stage, Status, Step
-from mesh_core.work.runner import Job
-from mesh_core.work.runs import Run
 
 _SHOWN_OUTPUT = 8000
 _CHORE_SECONDS = 600.0
@@ -128,12 +128,12 @@ class Foreman:
         if not message or message.status is not mail.Status.COMPLETED:
             return False
         needs_a_pass = step.stage is Stage.SAVING and step.id in self.plan.seal.checks
-        return not needs_a_pass or seals.has_passed(self.journal.private, step)
+        return not needs_a_pass or trusted_commands.has_passed(self.journal.private, step)
 
     def _after_message(self, desk: Desk, crew: Crew, step: Step, elapsed: float) -> Change | None:
         if not (message := desk.board.get(step.token) or desk.ledger.find(step.token)):
-            seals.forget_pass(self.journal.private, step)
-            desk.record(briefs.compose(desk.ledger, self.plan, step, crew.setting(step)))
+            trusted_commands.forget_pass(self.journal.private, step)
+            desk.record(prompts.compose(desk.ledger, self.plan, step, crew.setting(step)))
             crew.note_posted(step)
             return None
         if reason := self._given_up(desk, step, message, elapsed):
@@ -147,8 +147,8 @@ class Foreman:
         if change and change.event == "step-limited":
             self._tell(desk, f"{step.id} limited", f"step {step.id} waits: {step.assignee} is at a usage limit.")
         if step.stage is Stage.UNDECIDED and not change:
-            waits = f"step {step.id} waits, since {briefs.how_to_decide(self.plan, step)}"
-            self._tell_person(desk, f"{message.id} undecided", f"{waits}\n{briefs.answer(desk.ledger, step)}")
+            waits = f"step {step.id} waits, since {prompts.how_to_decide(self.plan, step)}"
+            self._tell_person(desk, f"{message.id} undecided", f"{waits}\n{prompts.answer(desk.ledger, step)}")
         return change
 
     def _given_up(self, desk: Desk, step: Step, message: Message, elapsed: float) -> str:
@@ -178,7 +178,7 @@ class Foreman:
                 return None
             if ending.problem:
                 return decisions.attempt_failed(self.plan, step, f"its check failed: {ending.problem}", ending.output)
-            seals.record_pass(self.journal.private, step)
+            trusted_commands.record_pass(self.journal.private, step)
         return decisions.moved_on(step, Stage.SAVING) if crew.has_trees else decisions.completed(step)
 
     def _run(
@@ -293,7 +293,7 @@ class Foreman:
     def _finish(self, desk: Desk) -> bool:
         plan = self.plan
         if not plan.head.ended and plan.phase is not Phase.PLAN:
-            notice = self._tell_starter(desk, f"ended {plan.revision}", briefs.outcome(plan))
+            notice = self._tell_starter(desk, f"ended {plan.revision}", prompts.outcome(plan))
             if any(each.id == notice for each in desk.board.unadmitted()):
                 return False  # so that whoever sees the end can mark its notice as read
             self.journal.commit(Change("plan-ended", head={"ended": clock.stamp(), "notice": notice, "waiting": {}}))

@@ -13,17 +13,17 @@ from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.launch import Launch
 from mesh_core.fleet.teams import LEADER, Standing, Team, Worker
-from mesh_core.work.plans import orders
+from mesh_core.work.plans import actions
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.planfile import Draft
-from mesh_core.work.teams import ending, layout, papers, trees
+from mesh_core.work.teams import files, layout, stop, worktrees
 
 
 @dataclass(frozen=True)
 class Caller:
     """Who starts or resumes a team."""
 
-    starter: orders.Starter
+    starter: actions.Starter
     pane: str  # its pane in the fleet, if it has one
     tell: Callable[[str], None]
     on_look: Callable[[View, Collection[str]], None]  # is shown the instances that are being waited for
@@ -37,9 +37,9 @@ def refuse_if_taken(fleet: Fleet, team: Team) -> None:
     if clash := next((each.id for each in team.workers if each.id in fleet.settings.headless), None):
         raise MeshError(f"the name {clash} is in use, by a headless agent. Choose another name for the team.")
     placed = [each for each in (*team.workers, *(earlier.workers if earlier else ())) if each.worktree]
-    if placed and (left := trees.leftovers(workspace, name, dict.fromkeys(placed))):
+    if placed and (left := worktrees.leftovers(workspace, name, dict.fromkeys(placed))):
         how = f"mesh-team merge {name}, and then stop {name}" if earlier else "remove those, if you no longer need them"
-        raise MeshError(f"the name {name} is in use, by {trees.some(left)}. Choose another, or first: {how}.")
+        raise MeshError(f"the name {name} is in use, by {worktrees.some(left)}. Choose another, or first: {how}.")
 
 
 def refuse_unless_installed(fleet: Fleet, team: Team) -> None:
@@ -52,9 +52,9 @@ def start(fleet: Fleet, team: Team, draft: Draft, caller: Caller) -> Team:
     """The caller holds the team's lock, and has made the refusals. If this fails, it is rolled back."""
     workspace, had_fleet = fleet.workspace, bool(_look(fleet))
     if earlier := teams.find(workspace, team.name):
-        papers.remove(workspace, earlier)
+        files.remove(workspace, earlier)
     try:
-        papers.save(workspace, team)
+        files.save(workspace, team)
         team, problems = _build(fleet, team, caller, all_or_none=True)
         if problems:
             raise MeshError("\n".join(problems))
@@ -65,8 +65,8 @@ def start(fleet: Fleet, team: Team, draft: Draft, caller: Caller) -> Team:
             caller.tell(f"team {team.name} was rolled back.{listed}")
             raise
         raise MeshError(f"team {team.name} could not start, and was rolled back. {error}{listed}") from None
-    starter = caller.starter if caller.starter.instance else orders.Starter(team.leader)
-    orders.start(Journal(workspace, team.plan), draft, starter, team.name)
+    starter = caller.starter if caller.starter.instance else actions.Starter(team.leader)
+    actions.start(Journal(workspace, team.plan), draft, starter, team.name)
     return _now_running(fleet, team)
 
 
@@ -80,12 +80,12 @@ def resume(fleet: Fleet, team: Team, caller: Caller) -> tuple[Team, list[str]]:
     refuse_unless_installed(fleet, team)
     team, problems = _build(fleet, team, caller, all_or_none=False)
     team = _now_running(fleet, team)
-    orders.unpause(journal)
+    actions.unpause(journal)
     return team, problems
 
 
 def _now_running(fleet: Fleet, team: Team) -> Team:
-    papers.save(fleet.workspace, team := replace(team, standing=Standing.RUNNING))
+    files.save(fleet.workspace, team := replace(team, standing=Standing.RUNNING))
     bus.append(fleet.workspace, bus.event("team-started", team.name, plan=team.plan))
     return team
 
@@ -98,11 +98,11 @@ def _look(fleet: Fleet) -> View | None:
 
 
 def _roll_back(fleet: Fleet, team: Team, had_fleet: bool) -> dict[str, str]:
-    _, kept = ending.take_down(fleet, team, spare="")
+    _, kept = stop.take_down(fleet, team, spare="")
     if kept:
-        papers.save(fleet.workspace, replace(team, standing=Standing.STOPPED))
+        files.save(fleet.workspace, replace(team, standing=Standing.STOPPED))
     else:
-        papers.remove(fleet.workspace, team)
+        files.remove(fleet.workspace, team)
     view = _look(fleet)
     if view and not had_fleet and len(view.panes) == 1 and not view.agents:
         unwatched = ("if-shell", "-F", "-t", TARGET, "#{session_attached}", "", f"kill-session -t ={SESSION}")
@@ -113,10 +113,10 @@ def _roll_back(fleet: Fleet, team: Team, had_fleet: bool) -> dict[str, str]:
 def _build(fleet: Fleet, team: Team, caller: Caller, all_or_none: bool) -> tuple[Team, list[str]]:
     for worker in team.workers:
         if worker.worktree:
-            trees.ensure(fleet.workspace, worker)
+            worktrees.ensure(fleet.workspace, worker)
     if team.policy.headless and not team.policy.leader_tool and not caller.pane:
         for worker in team.workers:
-            papers.introduce(fleet.workspace, team, worker)
+            files.introduce(fleet.workspace, team, worker)
         return replace(team, leader=caller.starter.instance or team.leader), []
     with capacity.allocating(fleet) as (view, environment):
         team, launched = _fill_window(fleet, team, caller, view, environment)
@@ -135,19 +135,19 @@ def _fill_window(
     living = {each.id for each in view.agents if each.alive}
     missing = [each for each in team.workers if each.id not in living]
     for worker in missing:
-        papers.introduce(fleet.workspace, team, worker)
+        files.introduce(fleet.workspace, team, worker)
     launches = {w.name: _prepare(fleet, team, w, environment) for w in missing if not team.policy.headless}
     keeps_leader = team.server == view.server and any(pane.id == team.leader_pane for pane in view.panes)
     if team.policy.leader_tool and not keeps_leader:
         runtime = fleet.runtime(team.policy.leader_tool)
-        launches[LEADER] = launch.prepare(fleet, runtime, environment, role=papers.for_leader(team))
+        launches[LEADER] = launch.prepare(fleet, runtime, environment, role=files.for_leader(team))
     capacity.refuse_if_full(fleet, view, len(launches))
     stale = [*launches, *(() if keeps_leader else (layout.HUD,))]
     layout.close(fleet, team, [each for each in layout.places(fleet, team) if each.part in stale], unhook=False)
     if not keeps_leader:
         team = _seat_leader(fleet, team, caller, view, environment)
         team = replace(team, leader=launches[LEADER].instance) if LEADER in launches else team
-        papers.save(fleet.workspace, team)
+        files.save(fleet.workspace, team)
     panes = {
         part: team.leader_pane if part == LEADER else _new_pane(fleet, team, part, environment) for part in launches
     }
@@ -163,7 +163,7 @@ def _fill_window(
 def _prepare(fleet: Fleet, team: Team, worker: Worker, environment: dict[str, str]) -> Launch:
     runtime = fleet.runtime(worker.tool)
     flags = launch.fill(runtime.worktree_flags if worker.worktree else (), launch.placeholders(fleet))
-    prepared = launch.prepare(fleet, runtime, environment, flags, role=papers.instructions(team, worker))
+    prepared = launch.prepare(fleet, runtime, environment, flags, role=files.instructions(team, worker))
     return replace(prepared, folder=worker.worktree or prepared.folder)
 
 

@@ -8,7 +8,7 @@ from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
 from mesh_core.fleet.teams import Team, Worker
-from mesh_core.work.teams import chores
+from mesh_core.work.teams import step_git
 
 
 def _public(workspace: Workspace, team: Team) -> Folder:
@@ -21,7 +21,7 @@ def save(workspace: Workspace, team: Team) -> None:
 
 
 def remove(workspace: Workspace, team: Team) -> None:
-    for name in (f"{team.name}.json", *map(chores.mark_of, team.workers)):
+    for name in (f"{team.name}.json", *map(step_git.mark_of, team.workers)):
         teams.folder(workspace).remove(name)
     if os.path.lexists(_public(workspace, team).path()):
         with (workspace.mesh / "teams").enter() as parent:

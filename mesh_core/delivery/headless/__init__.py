@@ -1,0 +1,1 @@
+"""Delivery by one run of a runtime's one-shot form."""

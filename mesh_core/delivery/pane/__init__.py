@@ -1,0 +1,1 @@
+"""Delivery by typing into an agent's pane."""

@@ -1,0 +1,1 @@
+"""Telling an agent's state from its screen."""
