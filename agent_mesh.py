@@ -64,7 +64,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
     from mesh_core import fleet
     from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
     from mesh_core.fleet.runtime import Addition, AgentSpec, SignalKeys
-    from mesh_core.fleet.screen.rules import Rule, ScreenRules, Where
+    from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
     from mesh_core.fleet.states import State
 
     # The fields are explained in docs/screen-rules.md.
@@ -100,32 +100,32 @@ def _catalog() -> tuple[AgentSpec, ...]:
         background=r"(?:^  |· )(\d+) shells?(?: ·|,|$)",
         stopped=r"^.{1,5}Interrupted · .*(\n( .*)?)*\Z",
         rules=(
-            Rule("agents view", blocked, Where.TITLE, r"(^|· )claude agents$"),
-            Rule("grey prompt", busy, Where.PROMPT, "❯", tinted=True),
-            Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )(esc to i|e[sc to]*…)"),
-            Rule(
+            ScreenRule("agents view", blocked, Where.TITLE, r"(^|· )claude agents$"),
+            ScreenRule("grey prompt", busy, Where.PROMPT, "❯", tinted=True),
+            ScreenRule("interrupt hint", busy, Where.BELOW, r"(^ +|· )(esc to i|e[sc to]*…)"),
+            ScreenRule(
                 "spinner row",
                 busy,
                 Where.ABOVE,
                 r"^[·✢✳✶✻✽*] (?!\S+ for \d).*(…|[Rr]etrying in)",
                 until=r"^\S",
             ),
-            Rule("usage limit", limited, Where.ABOVE, claude_limit, until=r"^([●⏺]|❯ [^/])"),
-            Rule("usage limit notice", limited, Where.BELOW, r"^  ⚠ Usage limit reached"),
-            Rule("usage limit menu", limited, Where.DIALOG, r"^[ ❯]+\d\. Stop and wait for limit"),
+            ScreenRule("usage limit", limited, Where.ABOVE, claude_limit, until=r"^([●⏺]|❯ [^/])"),
+            ScreenRule("usage limit notice", limited, Where.BELOW, r"^  ⚠ Usage limit reached"),
+            ScreenRule("usage limit menu", limited, Where.DIALOG, r"^[ ❯]+\d\. Stop and wait for limit"),
             # The footer is no sign: it goes on listing an agent that has been stopped.
-            Rule(
+            ScreenRule(
                 "background agent",
                 busy,
                 Where.ABOVE,
                 r"^[·✢✳✶✻✽*] Waiting for \d+\s+background\s+agent",
                 until=r'^([·✢✳✶✻✽*❯]\s|[●⏺] (Agent|Task) ")',
             ),
-            Rule("not logged in", blocked, Where.ABOVE, r"^ {3,}Not logged in · .*\Z"),
-            Rule("transcript view", blocked, Where.DIALOG, r"^  Showing detailed transcript"),
-            Rule("approval", blocked, Where.DIALOG, r"^ Do you want to .*(\n .*)?\n [ ❯] 1\. Yes"),
-            Rule("menu", blocked, Where.DIALOG, r"^▔{9}|^ +[❯⌕] "),
-            Rule("dialog", blocked, Where.DIALOG, r"^─+\n+ +\S.*(\n( .*)?)*\Z"),
+            ScreenRule("not logged in", blocked, Where.ABOVE, r"^ {3,}Not logged in · .*\Z"),
+            ScreenRule("transcript view", blocked, Where.DIALOG, r"^  Showing detailed transcript"),
+            ScreenRule("approval", blocked, Where.DIALOG, r"^ Do you want to .*(\n .*)?\n [ ❯] 1\. Yes"),
+            ScreenRule("menu", blocked, Where.DIALOG, r"^▔{9}|^ +[❯⌕] "),
+            ScreenRule("dialog", blocked, Where.DIALOG, r"^─+\n+ +\S.*(\n( .*)?)*\Z"),
         ),
     )
     pi = ScreenRules(
@@ -136,13 +136,13 @@ def _catalog() -> tuple[AgentSpec, ...]:
         scrolled=r"[↑↓] \d+ more",
         paste_limit=1000,
         rules=(
-            Rule("spinner in the border", busy, Where.TOP, spinner),
-            Rule("spinner row", busy, Where.ABOVE, rf"^ {spinner} .*(\n.+)*\Z"),
-            Rule("no model", blocked, Where.BELOW, r"%/0 |  (unknown|no-model)$"),
-            Rule("usage limit", limited, Where.ABOVE, rf"^ Error: (.+\n)*?.*{quota}.*(\n.+)*\Z", tinted=True),
-            Rule("menu", blocked, Where.DIALOG, r"^ ?→ "),
-            Rule("menu with a filter", blocked, Where.BOX, r"^>( .*)?\n\n(.*\n)*?(→ |  No match)"),
-            Rule("box inside a dialog", blocked, Where.BELOW, r"cancel(.*\n){1,3}─+$"),
+            ScreenRule("spinner in the border", busy, Where.TOP, spinner),
+            ScreenRule("spinner row", busy, Where.ABOVE, rf"^ {spinner} .*(\n.+)*\Z"),
+            ScreenRule("no model", blocked, Where.BELOW, r"%/0 |  (unknown|no-model)$"),
+            ScreenRule("usage limit", limited, Where.ABOVE, rf"^ Error: (.+\n)*?.*{quota}.*(\n.+)*\Z", tinted=True),
+            ScreenRule("menu", blocked, Where.DIALOG, r"^ ?→ "),
+            ScreenRule("menu with a filter", blocked, Where.BOX, r"^>( .*)?\n\n(.*\n)*?(→ |  No match)"),
+            ScreenRule("box inside a dialog", blocked, Where.BELOW, r"cancel(.*\n){1,3}─+$"),
         ),
     )
     codex = ScreenRules(
@@ -155,21 +155,23 @@ def _catalog() -> tuple[AgentSpec, ...]:
         paste_limit=1000,
         box_share=0.5,
         rules=(
-            Rule("approval in the title", blocked, Where.TITLE, r"^\[ . \] Action Required"),
-            Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
-            Rule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to interrupt.*\Z"),
-            Rule("status row", busy, Where.ABOVE, r"^([•◦] |\w).*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"),
-            Rule("queued input", busy, Where.ABOVE, r"^• (Queued|Messages to be).*(\n .*)*\n  ↳ .*(\n .*)*\Z"),
-            Rule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
-            Rule("usage limit", limited, Where.ABOVE, rf"^■ (.+\n)?.*{quota}", until=r"^[›•■]"),
-            Rule(
+            ScreenRule("approval in the title", blocked, Where.TITLE, r"^\[ . \] Action Required"),
+            ScreenRule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
+            ScreenRule("interrupt hint", busy, Where.BELOW, r"(^ +|· )esc to interrupt.*\Z"),
+            ScreenRule(
+                "status row", busy, Where.ABOVE, r"^([•◦] |\w).*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"
+            ),
+            ScreenRule("queued input", busy, Where.ABOVE, r"^• (Queued|Messages to be).*(\n .*)*\n  ↳ .*(\n .*)*\Z"),
+            ScreenRule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
+            ScreenRule("usage limit", limited, Where.ABOVE, rf"^■ (.+\n)?.*{quota}", until=r"^[›•■]"),
+            ScreenRule(
                 "box inside a dialog",
                 blocked,
                 Where.BELOW,
                 r"\b(enter|esc) (to )?(submit|confirm|back|cancel)\b",
             ),
-            Rule("history search", blocked, Where.DIALOG, r"^  reverse-i-search:"),
-            Rule("menu", blocked, Where.DIALOG, r"^ +(enter \w+  |\? help · )"),
+            ScreenRule("history search", blocked, Where.DIALOG, r"^  reverse-i-search:"),
+            ScreenRule("menu", blocked, Where.DIALOG, r"^ +(enter \w+  |\? help · )"),
         ),
     )
     grok = ScreenRules(
@@ -179,14 +181,14 @@ def _catalog() -> tuple[AgentSpec, ...]:
         right_border=1,
         collapsed=r"\[Pasted: [^\]]+\]",
         rules=(
-            Rule("approval in the title", blocked, Where.TITLE, "^⚠"),
-            Rule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
-            Rule("cancel hint", busy, Where.BELOW, r"Ctrl\+c:cancel"),
-            Rule("status row", busy, Where.ABOVE, rf"^ +{spinner} .*\[stop\]\Z"),
-            Rule("usage limit", limited, Where.ABOVE, grok_limit, until=r"^ +(❯ |Worked for)|\d:\d\d [AP]M"),
-            Rule("usage limit menu", limited, Where.DIALOG, r"^ *┃ +You(.ve)? hit (your|the) .*(limit|cap)"),
-            Rule("trust dialog", blocked, Where.DIALOG, r"Do you trust the"),
-            Rule("menu", blocked, Where.DIALOG, r"└─+┘"),
+            ScreenRule("approval in the title", blocked, Where.TITLE, "^⚠"),
+            ScreenRule("spinner in the title", busy, Where.TITLE, rf"^{spinner}"),
+            ScreenRule("cancel hint", busy, Where.BELOW, r"Ctrl\+c:cancel"),
+            ScreenRule("status row", busy, Where.ABOVE, rf"^ +{spinner} .*\[stop\]\Z"),
+            ScreenRule("usage limit", limited, Where.ABOVE, grok_limit, until=r"^ +(❯ |Worked for)|\d:\d\d [AP]M"),
+            ScreenRule("usage limit menu", limited, Where.DIALOG, r"^ *┃ +You(.ve)? hit (your|the) .*(limit|cap)"),
+            ScreenRule("trust dialog", blocked, Where.DIALOG, r"Do you trust the"),
+            ScreenRule("menu", blocked, Where.DIALOG, r"└─+┘"),
         ),
     )
     agy = ScreenRules(
@@ -195,9 +197,9 @@ def _catalog() -> tuple[AgentSpec, ...]:
         bottom=r"─{3}.*",
         hides_cursor=True,
         rules=(
-            Rule("cancel hint", busy, Where.BELOW, r"esc to cancel"),
-            Rule("spinner row", busy, Where.ABOVE, rf"^ *{spinner} .*(\n.+)*\Z"),
-            Rule("usage limit", limited, Where.ABOVE, rf"^ *⚠ .*{quota}", until="^> "),
+            ScreenRule("cancel hint", busy, Where.BELOW, r"esc to cancel"),
+            ScreenRule("spinner row", busy, Where.ABOVE, rf"^ *{spinner} .*(\n.+)*\Z"),
+            ScreenRule("usage limit", limited, Where.ABOVE, rf"^ *⚠ .*{quota}", until="^> "),
         ),
     )
     hermes = ScreenRules(
@@ -208,10 +210,10 @@ def _catalog() -> tuple[AgentSpec, ...]:
         box_rows=8,
         box_share=0.5,
         rules=(
-            Rule("working prompt", busy, Where.PROMPT, rf"⚕|{spinner}"),
-            Rule("question prompt", blocked, Where.PROMPT, r"^[^\w❯]"),
-            Rule("usage limit", limited, Where.ABOVE, hermes_limit, until="^(● |╭─ ⚕)"),
-            Rule("no status bar", blocked, Where.ABOVE, r"(^(?! ⚕ ).*)\Z"),
+            ScreenRule("working prompt", busy, Where.PROMPT, rf"⚕|{spinner}"),
+            ScreenRule("question prompt", blocked, Where.PROMPT, r"^[^\w❯]"),
+            ScreenRule("usage limit", limited, Where.ABOVE, hermes_limit, until="^(● |╭─ ⚕)"),
+            ScreenRule("no status bar", blocked, Where.ABOVE, r"(^(?! ⚕ ).*)\Z"),
         ),
     )
     gemini = ScreenRules(
@@ -226,17 +228,17 @@ def _catalog() -> tuple[AgentSpec, ...]:
         box_rows=10,
         box_share=0.5,
         rules=(
-            Rule("usage limit menu", limited, Where.DIALOG, r"^│ Usage limit reached", until="^╭"),
-            Rule("approval in the title", blocked, Where.TITLE, "^✋"),
-            Rule("working title", busy, Where.TITLE, "^[✦⏲]"),
-            Rule(
+            ScreenRule("usage limit menu", limited, Where.DIALOG, r"^│ Usage limit reached", until="^╭"),
+            ScreenRule("approval in the title", blocked, Where.TITLE, "^✋"),
+            ScreenRule("working title", busy, Where.TITLE, "^[✦⏲]"),
+            ScreenRule(
                 "spinner row",
                 busy,
                 Where.ABOVE,
                 rf"^( {spinner} |[^✦\s].*\(esc to ).*\n(.*\n){{0,2}}─+(\n.*){{0,3}}\Z",
             ),
-            Rule("usage limit", limited, Where.ABOVE, rf"^✕ (.+\n)*?.*{quota}", until=r"^(✦| ?> )"),
-            Rule("menu", blocked, Where.DIALOG, r"^ ?╰─+╯\Z"),
+            ScreenRule("usage limit", limited, Where.ABOVE, rf"^✕ (.+\n)*?.*{quota}", until=r"^(✦| ?> )"),
+            ScreenRule("menu", blocked, Where.DIALOG, r"^ ?╰─+╯\Z"),
         ),
     )
     opencode = ScreenRules(
@@ -249,10 +251,10 @@ def _catalog() -> tuple[AgentSpec, ...]:
         paste_limit=150,
         box_rows=6,
         rules=(
-            Rule("usage limit", limited, Where.BELOW, opencode_limit),
-            Rule("progress bar", busy, Where.BELOW, r"[■⬝]|\[retrying|esc (again to )?interrupt"),
-            Rule("approval", blocked, Where.DIALOG, r"^ *┃ +△ "),
-            Rule("menu", blocked, Where.DIALOG, r"\S {3,}esc\b"),
+            ScreenRule("usage limit", limited, Where.BELOW, opencode_limit),
+            ScreenRule("progress bar", busy, Where.BELOW, r"[■⬝]|\[retrying|esc (again to )?interrupt"),
+            ScreenRule("approval", blocked, Where.DIALOG, r"^ *┃ +△ "),
+            ScreenRule("menu", blocked, Where.DIALOG, r"\S {3,}esc\b"),
         ),
     )
 

@@ -11,7 +11,7 @@ from mesh_core.fleet.screen.cells import Screen
 from mesh_core.fleet.screen.reading import read_screen
 
 FOLDER = Path(__file__).parent / "screens"
-RULES = {spec.tool: spec.screen for spec in agent_mesh.AGENTS}
+TRANSITIONS = {spec.tool: spec.screen for spec in agent_mesh.AGENTS}
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Recording:
 
     @property
     def rules(self):
-        return RULES[self.runtime]
+        return TRANSITIONS[self.runtime]
 
     def read(self, **options):
         return read_screen(self.screen, self.rules, **options)

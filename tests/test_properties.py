@@ -11,8 +11,8 @@ from mesh_core.base import bus
 from mesh_core.base.workspace import Workspace
 from mesh_core.delivery import prompt_text
 from mesh_core.fleet import names
-from mesh_core.mail.message import RULES, Kind, Message, Status, fold
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.message import TRANSITIONS, Kind, Message, MessageStatus, fold
+from mesh_core.mail.store import MessageStore
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 runtimes, ordinals = st.sampled_from(AGENTS), st.integers(0, 9999)
@@ -68,7 +68,7 @@ def test_a_short_summary_is_typed_as_written_and_a_box_with_more_is_not_ours(sum
 junk = st.one_of(st.none(), st.booleans(), st.integers(), any_text, st.lists(st.integers(), max_size=2))
 events = st.builds(
     lambda name, about, extra: {"v": 1, "ts": "2020-01-01T00:00:00.000Z", "event": name, "id": about} | extra,
-    st.sampled_from(["message", *RULES]),
+    st.sampled_from(["message", *TRANSITIONS]),
     st.sampled_from(IDS),
     st.just({})
     | st.dictionaries(st.sampled_from(["reason", "to", "kind", "pastes", "ts", "id", "v"]), junk, max_size=1),
@@ -76,15 +76,15 @@ events = st.builds(
 
 
 @seeded
-@given(st.lists(st.sampled_from(["message", *RULES]), max_size=30))
+@given(st.lists(st.sampled_from(["message", *TRANSITIONS]), max_size=30))
 def test_no_event_reopens_a_closed_message_or_requeues_a_delivered_one(history):
     message = fold(None, {"event": "message", "id": "maaaaa"}, 1)
     for number, name in enumerate(history, 2):
         before, message = message, fold(message, {"event": name, "id": "maaaaa"}, number)
-        if before.status in (Status.COMPLETED, Status.FAILED, Status.CANCELLED):
+        if before.status in (MessageStatus.COMPLETED, MessageStatus.FAILED, MessageStatus.CANCELLED):
             assert message.status is before.status
-        if before.status in (Status.DELIVERED, Status.UNCONFIRMED):
-            assert message.status not in (Status.PENDING, Status.NOTIFIED)
+        if before.status in (MessageStatus.DELIVERED, MessageStatus.UNCONFIRMED):
+            assert message.status not in (MessageStatus.PENDING, MessageStatus.NOTIFIED)
         assert message.number == 1
 
 
@@ -93,17 +93,17 @@ def test_no_event_reopens_a_closed_message_or_requeues_a_delivered_one(history):
 def test_the_index_is_the_same_read_in_any_pieces_or_rebuilt(tmp_path_factory, lines, data):
     workspace = Workspace(str(tmp_path_factory.mktemp("bus")))
     bus.append(workspace)
-    ledger, content = Ledger(workspace), b"".join(each + b"\n" for each in lines)
+    store, content = MessageStore(workspace), b"".join(each + b"\n" for each in lines)
     cuts = sorted(data.draw(st.lists(st.integers(0, len(content)), max_size=4)))
     for start, end in zip([0, *cuts], [*cuts, len(content)], strict=True):
         with open(workspace.mesh.path("bus_queue.jsonl"), "ab") as file:
             file.write(content[start:end])
-        ledger.refresh()
-    in_pieces = [ledger.find(each) for each in IDS], ledger.skipped(most=1000), ledger.index.line
+        store.refresh()
+    in_pieces = [store.find(each) for each in IDS], store.skipped(most=1000), store.index.line
 
     workspace.run.remove("index.sqlite")
-    ledger.refresh()
+    store.refresh()
 
-    assert ([ledger.find(each) for each in IDS], ledger.skipped(most=1000), ledger.index.line) == in_pieces
-    assert ledger.index.line == content.count(b"\n")
-    ledger.index.close()
+    assert ([store.find(each) for each in IDS], store.skipped(most=1000), store.index.line) == in_pieces
+    assert store.index.line == content.count(b"\n")
+    store.index.close()

@@ -7,7 +7,7 @@ import pytest
 
 from mesh_core.fleet.screen.reading import fits_box, read_screen
 from mesh_core.fleet.screen.rules import ScreenRules
-from tests.recordings import RULES, load, recordings
+from tests.recordings import TRANSITIONS, load, recordings
 
 EVERYTHING = recordings()
 
@@ -114,7 +114,7 @@ def test_a_usage_limit_counts_only_while_it_is_the_latest_news():
     ("runtime", "error"), [("claude", "  ⎿  API Error: 400"), ("codex", "■"), ("gemini", "✕ [API Error:")]
 )
 def test_a_name_in_an_agents_own_error_is_no_usage_limit(runtime, error, words):
-    [rule] = (rule for rule in RULES[runtime].rules if rule.name == "usage limit")
+    [rule] = (rule for rule in TRANSITIONS[runtime].rules if rule.name == "usage limit")
     assert re.search(rule.pattern, f"{error} You exceeded your current quota.")
     assert not re.search(rule.pattern, f"{error} Cannot read {words}")
 
@@ -172,9 +172,9 @@ def test_without_rules_nothing_is_understood():
     assert {read_screen(each.screen, ScreenRules()).state for each in EVERYTHING} == {"unknown"}
 
 
-@pytest.mark.parametrize("runtime", RULES)
+@pytest.mark.parametrize("runtime", TRANSITIONS)
 def test_the_catalog_passes_the_checks_that_a_config_must(runtime):
-    rules = RULES[runtime]
+    rules = TRANSITIONS[runtime]
     rules.check()
     for rule in rules.in_order():
         rule.check()

@@ -10,9 +10,9 @@ import pytest
 from mesh_core.base.schema import build
 from mesh_core.fleet.screen.cells import Screen, Style, cell_width, crop
 from mesh_core.fleet.screen.reading import Reading, read_screen
-from mesh_core.fleet.screen.rules import Rule, ScreenRules, Where
+from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
-from tests.recordings import RULES, load
+from tests.recordings import TRANSITIONS, load
 
 LINE = "─" * 40
 PLAIN = ScreenRules(prompt="> ")
@@ -52,7 +52,7 @@ def test_a_prompt_is_enough_for_a_new_runtime():
 
 def test_an_extra_rule_is_tried_first_and_keeps_the_built_in_ones():
     idle, busy = load("claude/idle--mode-plan-80x24"), load("claude/busy--streaming-80x24")
-    rules = replace(idle.rules, extra_rules=(Rule("planning", State.BLOCKED, Where.BELOW, "plan mode"),))
+    rules = replace(idle.rules, extra_rules=(ScreenRule("planning", State.BLOCKED, Where.BELOW, "plan mode"),))
     assert read_screen(idle.screen, rules) == Reading(State.BLOCKED, "planning", "")
     assert read_screen(busy.screen, rules).reason == "grey prompt"
 
@@ -69,8 +69,8 @@ def test_a_skipped_rule_leaves_the_decision_to_the_next():
         (ScreenRules(prompt="("), "`prompt` is not a regular expression"),
         (ScreenRules(skip_rules=("typo",)), "the rules are: list of choices"),
         (ScreenRules(box_share=30), "`box_share`"),
-        (Rule("mine", State.BUSY, Where.TITLE, "a", until="["), "`until` is not a regular expression"),
-        (Rule("mine", State.IDLE, Where.TITLE, "Ready"), "cannot give idle"),
+        (ScreenRule("mine", State.BUSY, Where.TITLE, "a", until="["), "`until` is not a regular expression"),
+        (ScreenRule("mine", State.IDLE, Where.TITLE, "Ready"), "cannot give idle"),
     ],
 )
 def test_a_wrong_rule_is_refused_with_its_cause(wrong, advice):
@@ -80,12 +80,12 @@ def test_a_wrong_rule_is_refused_with_its_cause(wrong, advice):
 
 def test_a_suspended_agent_needs_a_person():
     screen = draw(LINE, "", LINE, "zsh: suspended  pi", "demo % ¦", command="zsh")
-    assert read_screen(screen, RULES["pi"]).state == "blocked"
+    assert read_screen(screen, TRANSITIONS["pi"]).state == "blocked"
 
 
 def test_blank_rows_at_the_end_of_a_draft_are_not_an_empty_box():
     screen = draw("", "  ┃", "  ┃  my draft", "  ┃", "  ┃  ¦", "  ┃", "  ┃  Build", "  ╹" + "▀" * 35)
-    assert read_screen(screen, RULES["opencode"]).box == "my draft\n\n"
+    assert read_screen(screen, TRANSITIONS["opencode"]).box == "my draft\n\n"
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_blank_rows_at_the_end_of_a_draft_are_not_an_empty_box():
     ],
 )
 def test_agy_is_read_as_its_users_describe_it(rows, state):
-    assert read_screen(draw(*rows), RULES["agy"]).state == state
+    assert read_screen(draw(*rows), TRANSITIONS["agy"]).state == state
 
 
 def test_the_examples_in_the_docs_load_and_work():
@@ -108,6 +108,6 @@ def test_the_examples_in_the_docs_load_and_work():
     mine = build(ScreenRules, tables["mine"]["screen"])
     assert read_screen(draw(LINE, "ask> ¦", LINE), mine).state == "idle"
     assert read_screen(draw(LINE, "ask> ¦", LINE, "esc to stop"), mine).state == "busy"
-    codex = build(ScreenRules, tables["codex"]["screen"], base=RULES["codex"])
+    codex = build(ScreenRules, tables["codex"]["screen"], base=TRANSITIONS["codex"])
     assert read_screen(draw(LINE, "› ¦", LINE, "  Indexing 40%"), codex).reason == "indexing"
     assert read_screen(draw(LINE, "› ¦", LINE, "  ? for shortcuts"), codex).state == "idle"

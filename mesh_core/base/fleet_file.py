@@ -10,7 +10,7 @@ _FILE = "fleet.json"
 
 
 @dataclass(frozen=True)
-class Remembered:
+class FleetFile:
     workspace: str = ""
     socket: str = ""
     server: str = ""  # as `processes.server_identity` writes it
@@ -18,8 +18,8 @@ class Remembered:
     path: str = ""
 
 
-def recall(private: Folder) -> Remembered:
-    return Remembered(**(private.read_json(_FILE) or {}))
+def recall(private: Folder) -> FleetFile:
+    return FleetFile(**(private.read_json(_FILE) or {}))
 
 
 def remember(workspace: Workspace, **facts: str) -> None:

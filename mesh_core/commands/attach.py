@@ -66,7 +66,7 @@ def _offer_restore(context: Context, wanted: bool | None) -> restore.Restored:
         return restore.Restored(notices=[f"when the fleet ended, it had {listed}. To bring them back: ta --restore"])
     if wanted or (wanted is None and _agrees(f"When the fleet ended, it had {listed}. Bring them back?")):
         context.notice(f"restoring {listed}")
-        return restore.restore(context.fleet, context.ledger, lost)
+        return restore.restore(context.fleet, context.store, lost)
     relaunch.forget(context.workspace, [each.instance for each in lost])
     return restore.Restored()
 

@@ -6,7 +6,7 @@ from mesh_core.base import bus
 from mesh_core.base.errors import OK, MeshError
 from mesh_core.commands import following
 from mesh_core.commands.context import Context
-from mesh_core.mail.message import HEADLESS, QUEUED, Status
+from mesh_core.mail.message import HEADLESS, QUEUED, MessageStatus
 
 EXAMPLE = "agent-mesh cancel m7k2q9x4td"
 
@@ -16,16 +16,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    ledger = context.ledger
-    before = ledger.get(args.message)
-    if before.status in (*QUEUED, Status.UNCONFIRMED) or before.awaits_reply:
-        ledger.record(bus.event("cancelled", before.id, reason="it was withdrawn"))
+    store = context.store
+    before = store.get(args.message)
+    if before.status in (*QUEUED, MessageStatus.UNCONFIRMED) or before.awaits_reply:
+        store.record(bus.event("cancelled", before.id, reason="it was withdrawn"))
         following.nudge_dispatcher(context)
-    message = ledger.get(args.message)
-    if message.status is not Status.CANCELLED:
+    message = store.get(args.message)
+    if message.status is not MessageStatus.CANCELLED:
         raise MeshError(f"{message.id} is already {message.status}, so there is nothing to withdraw.")
     text = following.outcome(context, message)
     if message.line and not message.to_instance.startswith(HEADLESS):
         text += f"\nIt had been typed, so {message.to} may be at work on it, or have it in its input box."
-    context.emit(ledger.describe(message), text)
+    context.emit(store.describe(message), text)
     return OK

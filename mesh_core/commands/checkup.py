@@ -250,11 +250,11 @@ def _bus(context: Context) -> Finding:
         return Finding("bus", Level.FAIL, f"{nearest} cannot be written", "check its owner and permissions")
     if nearest != path:
         return Finding("bus", Level.OK, "no message has been sent yet")
-    if count := context.ledger.count_skipped():
-        [(line, why)] = context.ledger.skipped(most=1)
+    if count := context.store.count_skipped():
+        [(line, why)] = context.store.skipped(most=1)
         detail = f"{count} line(s) cannot be used; the first is line {line}: {why}"
         return Finding("bus", Level.WARN, detail, f"they do no harm; if one in {path} was a message, send it again")
-    return Finding("bus", Level.OK, f"{context.ledger.index.line} events, {len(context.ledger.queued())} queued")
+    return Finding("bus", Level.OK, f"{context.store.index.line} events, {len(context.store.queued())} queued")
 
 
 def _reply_command(fleet: Fleet) -> Finding:

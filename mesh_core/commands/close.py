@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     agent = looking.look(context).resolve(args.agent)
-    capacity.close(context.fleet, agent, args.force, context.ledger.engaged())
+    capacity.close(context.fleet, agent, args.force, context.store.engaged())
     bus.wake(context.workspace)
     context.emit(agent.describe() | {"closed": True}, f"Closed {agent.id}.")
     return OK

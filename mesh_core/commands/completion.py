@@ -66,4 +66,4 @@ def _messages(context: Context) -> list[str]:
     """Those that are still open, and those that wait to be sent again."""
     if not os.path.exists(context.workspace.mesh.path(BUS)):
         return []
-    return [each.id for each in (*context.ledger.active(), *context.ledger.orphaned())]
+    return [each.id for each in (*context.store.active(), *context.store.orphaned())]

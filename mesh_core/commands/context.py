@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mesh_core.commands.cli import Table
     from mesh_core.fleet.fleet import Catalog, Fleet
     from mesh_core.fleet.runtime import AgentSpec
-    from mesh_core.mail.store import Ledger
+    from mesh_core.mail.store import MessageStore
 else:
 
     class cached_property:
@@ -54,14 +54,14 @@ class Context:
         return fleet.load(self.workspace, self.catalog, self.socket_option)
 
     @cached_property
-    def ledger(self) -> Ledger:
-        from mesh_core.mail.store import Ledger
+    def store(self) -> MessageStore:
+        from mesh_core.mail.store import MessageStore
 
-        return Ledger(self.workspace)
+        return MessageStore(self.workspace)
 
     def close(self) -> None:
-        if "ledger" in vars(self):
-            self.ledger.index.close()
+        if "store" in vars(self):
+            self.store.index.close()
 
     def emit(self, document: object, text: str | Callable[[], None] = "") -> None:
         """Print a command's result: the document under --json, else the text, or what a function draws."""

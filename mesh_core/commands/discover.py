@@ -10,7 +10,7 @@ from mesh_core.commands import looking, output
 from mesh_core.commands.context import Context
 from mesh_core.fleet import teams
 from mesh_core.fleet.states import State
-from mesh_core.mail.message import HEADLESS, QUEUED, Status
+from mesh_core.mail.message import HEADLESS, QUEUED, MessageStatus
 
 EXAMPLE = "mesh-status --json"
 
@@ -43,9 +43,9 @@ def _panes(context: Context) -> list[dict[str, Any]]:
 
 
 def _document(context: Context, panes: list[dict[str, Any]]) -> dict[str, Any]:
-    active = context.ledger.active()
+    active = context.store.active()
     queued = Counter(each.to_instance for each in active if each.status in QUEUED)
-    running = Counter(each.to_instance for each in active if each.status is Status.DELIVERED)
+    running = Counter(each.to_instance for each in active if each.status is MessageStatus.DELIVERED)
     headless = [
         dict.fromkeys(("ordinal", "window", "target", "pane"))
         | {"id": name, "tool": agent.runtime, "cwd": context.workspace.root, "instance": HEADLESS + name}
@@ -58,7 +58,7 @@ def _document(context: Context, panes: list[dict[str, Any]]) -> dict[str, Any]:
         "fleet": True,
         "socket": context.fleet.tmux.socket,
         "agents": [each | {"queued": queued[each["instance"]]} for each in (*panes, *headless)],
-        "inbox": context.ledger.count_unread(),
+        "inbox": context.store.count_unread(),
     }
 
 

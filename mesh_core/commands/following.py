@@ -11,13 +11,13 @@ from mesh_core.commands.context import Context
 from mesh_core.delivery import prompt_text
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.mail import notes, outbox, waiting
-from mesh_core.mail.message import HEADLESS, OPERATOR, QUEUED, Kind, Message, Status
+from mesh_core.mail.message import HEADLESS, OPERATOR, QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.reader import Reader
 
 WAIT_SECONDS = 90.0
 _SETTLE_SECONDS = 20.0
 _SHOWN_CHARACTERS = 20_000
-_LOST = (Status.FAILED, Status.CANCELLED, Status.UNCONFIRMED)
+_LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRMED)
 
 
 def start_dispatcher(context: Context) -> None:
@@ -51,11 +51,11 @@ def reader(context: Context) -> Reader:
     mailbox = own_mailbox(context)
     record = next((each for each in registry.load(context.workspace) if each.instance == mailbox), None)
     if not record:
-        return Reader(context.ledger, mailbox, None)
+        return Reader(context.store, mailbox, None)
     runtimes = {row.tool: row for row in context.catalog.rows}
     with contextlib.suppress(MeshError):  # a broken config must not keep an answer from its reader
         runtimes = fleet.configure(context.catalog)[1]
-    return Reader(context.ledger, mailbox, runtimes.get(record.tool) or AgentSpec("", record.tool, "", ""))
+    return Reader(context.store, mailbox, runtimes.get(record.tool) or AgentSpec("", record.tool, "", ""))
 
 
 def until_settled(
@@ -63,7 +63,7 @@ def until_settled(
 ) -> list[Message]:
     """Until each is delivered, refused or held."""
     start_dispatcher(context)
-    for messages in waiting.watch(context.ledger, ids, seconds, lambda: start_dispatcher(context)):
+    for messages in waiting.watch(context.store, ids, seconds, lambda: start_dispatcher(context)):
         if all(waiting.is_settled(each) or (or_accepted and each.accepted) for each in messages):
             break
     return messages
@@ -76,7 +76,7 @@ def after_posting(context: Context, ids: Sequence[str], several: bool, wait: boo
     try:
         messages = until_settled(context, ids, patience, or_accepted=wait)
     except MeshError as error:
-        messages = [context.ledger.get(each) for each in ids]
+        messages = [context.store.get(each) for each in ids]
         return context.fail(f"{error} {_kept(messages)}", error.status, _document(context, messages, several))
     seconds = (WAIT_SECONDS if seconds is None else seconds) - (time.monotonic() - began)
     if wait and any(each.accepted for each in messages):
@@ -88,22 +88,22 @@ def after_posting(context: Context, ids: Sequence[str], several: bool, wait: boo
 
 def for_answers(context: Context, own: Reader, ids: Sequence[str], several: bool, seconds: float | None) -> int:
     """Until each is answered, or one is stalled, or mail comes for the waiter."""
-    ledger, reported = context.ledger, {""}
+    store, reported = context.store, {""}
     seconds = WAIT_SECONDS if seconds is None else seconds
-    ledger.refresh()
-    began = ledger.index.line
+    store.refresh()
+    began = store.index.line
     with own:
-        for messages in waiting.watch(ledger, ids, seconds, lambda: nudge_dispatcher(context)):
-            mail = [each for each in waiting.mail_for(ledger, own.mailbox) if _interrupts(each, ids, began)]
+        for messages in waiting.watch(store, ids, seconds, lambda: nudge_dispatcher(context)):
+            mail = [each for each in waiting.mail_for(store, own.mailbox) if _interrupts(each, ids, began)]
             unfinished = [each for each in messages if not waiting.is_finished(each)]
             if mail or not unfinished or any(map(waiting.is_stalled, unfinished)):
                 break
-            for progress in filter(None, map(ledger.find, {each.progress for each in unfinished} - reported)):
+            for progress in filter(None, map(store.find, {each.progress for each in unfinished} - reported)):
                 context.notice(f"{progress.sender} reports on {progress.reply_to}: {progress.summary}")
                 reported.add(progress.id)
         status = _report(context, messages, several, mail, waited=True)
-        printed = {answer.id for each in messages for answer in ledger.answers(each)}
-        answers = [each for each in waiting.mail_for(ledger, own.mailbox) if each.id in printed]
+        printed = {answer.id for each in messages for answer in store.answers(each)}
+        answers = [each for each in waiting.mail_for(store, own.mailbox) if each.id in printed]
         own.mark_seen([*mail, *answers], [each for each in messages if each.from_instance == own.mailbox])
     return status
 
@@ -125,14 +125,14 @@ def _kept(messages: Sequence[Message]) -> str:
 
 
 def _document(context: Context, messages: Sequence[Message], several: bool) -> dict[str, Any]:
-    described = [context.ledger.describe(each) for each in messages]
+    described = [context.store.describe(each) for each in messages]
     return {"messages": described} if several else described[0]
 
 
 def _report(context: Context, messages: Sequence[Message], several: bool, mail: Sequence[Message], waited: bool) -> int:
     document = _document(context, messages, several)
     if waited:
-        document["mail"] = [context.ledger.describe(each) for each in mail]
+        document["mail"] = [context.store.describe(each) for each in mail]
     text = "\n".join(
         [*(outcome(context, each, waited) for each in messages), *(letter(context, each) for each in mail)]
     )
@@ -152,17 +152,17 @@ def _report(context: Context, messages: Sequence[Message], several: bool, mail: 
 
 def outcome(context: Context, message: Message, with_answer: bool = True) -> str:
     """A message's status, with its answer or the way forward."""
-    status = "held" if message.status is Status.PENDING and message.hold else message.status
+    status = "held" if message.status is MessageStatus.PENDING and message.hold else message.status
     text = f"{message.id}{' to ' + message.to if message.to else ''}: {status}"
-    if context.ledger.find(message.reply):
-        answers = context.ledger.answers(message) if with_answer else []
+    if context.store.find(message.reply):
+        answers = context.store.answers(message) if with_answer else []
         return "\n".join([text, *(letter(context, each) for each in answers)])
     text += f": {message.reason}" if message.reason else ""
     if message.awaits_reply and with_answer:
-        said = [*context.ledger.answers(message), *filter(None, [context.ledger.find(message.progress)])]
+        said = [*context.store.answers(message), *filter(None, [context.store.find(message.progress)])]
         text += "".join(f"\n{letter(context, each)}" for each in said)
-        text += "".join(f"\n{waiting.question(each)}" for each in context.ledger.open_questions(message))
-    if message.status is Status.FAILED:
+        text += "".join(f"\n{waiting.question(each)}" for each in context.store.open_questions(message))
+    if message.status is MessageStatus.FAILED:
         again = (
             ""
             if message.reply_to or message.is_question

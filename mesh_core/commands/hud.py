@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    overview = Overview(context.workspace, context.ledger)
+    overview = Overview(context.workspace, context.store)
 
     def look() -> Document:
         return planning.glance(context, overview, teams.get(context.workspace, args.team) if args.team else None)

@@ -15,9 +15,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    ledger, reader = context.ledger, following.reader(context)
-    mail = waiting.mail_for(ledger, reader.mailbox)
-    described = [ledger.describe(each) | {"text": notes.text(context.workspace, each.id)} for each in mail]
+    store, reader = context.store, following.reader(context)
+    mail = waiting.mail_for(store, reader.mailbox)
+    described = [store.describe(each) | {"text": notes.text(context.workspace, each.id)} for each in mail]
     context.emit({"messages": described}, "\n\n".join(following.letter(context, each) for each in mail) or "No mail.")
     reader.mark_seen(() if args.keep else mail)
     return OK

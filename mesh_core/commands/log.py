@@ -9,7 +9,7 @@ from mesh_core.base import clock
 from mesh_core.base.errors import OK
 from mesh_core.commands import output, values
 from mesh_core.commands.context import Context
-from mesh_core.mail.message import Message, Status
+from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.store import Filter
 
 EXAMPLE = "agent-mesh log --agent codex-cloud --since 2h -f"
@@ -30,21 +30,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("-f", "--follow", action="store_true", help="go on printing changes; with --json, one message a line")
     add("-n", "--limit", metavar="N", type=values.count, default=50, help="the newest N (default: 50)")
     add("--agent", metavar="ID", default="", help="from or to this agent")
-    add("--status", choices=[each.value for each in Status], default="", help="with this status")
+    add("--status", choices=[each.value for each in MessageStatus], default="", help="with this status")
     add("--since", metavar="TIME", type=_moment, help="sent since then: 30m, 2h, 7d, or a date and time")
     add("--until", metavar="TIME", type=_moment, help="sent before then")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    ledger, wanted = context.ledger, Filter(args.agent, args.status, args.since or "", args.until or "")
-    messages, skipped = ledger.latest(args.limit, wanted), ledger.count_skipped()
+    store, wanted = context.store, Filter(args.agent, args.status, args.since or "", args.until or "")
+    messages, skipped = store.latest(args.limit, wanted), store.count_skipped()
     if skipped and not context.json:
-        first = "; ".join(f"line {number}: {why}" for number, why in ledger.skipped(most=3))
+        first = "; ".join(f"line {number}: {why}" for number, why in store.skipped(most=3))
         context.notice(f"{skipped} bus lines were skipped ({first}).")
     if args.follow:
         _follow(context, messages, wanted)
-    described = [ledger.describe(each) for each in messages]
-    unusable = [{"line": number, "reason": why} for number, why in ledger.skipped()]
+    described = [store.describe(each) for each in messages]
+    unusable = [{"line": number, "reason": why} for number, why in store.skipped()]
     headings = ("TIME", "ID", "FROM", "TO", "STATUS", "SUMMARY")
     document = {"messages": described, "skipped": skipped, "skipped_lines": unusable}
     context.emit(document, lambda: output.table(headings, [_row(each) for each in messages]))
@@ -65,14 +65,14 @@ def _row(message: Message) -> tuple[str, ...]:
 
 
 def _follow(context: Context, changed: list[Message], wanted: Filter) -> None:
-    ledger = context.ledger
-    shown: dict[str, tuple[Status, str]] = {}
+    store = context.store
+    shown: dict[str, tuple[MessageStatus, str]] = {}
     while True:
         for message in changed:
             if shown.get(message.id) != (message.status, message.reason):
-                context.emit(ledger.describe(message), "  ".join(_row(message)))
+                context.emit(store.describe(message), "  ".join(_row(message)))
             shown[message.id] = message.status, message.reason
-        line = ledger.index.line
+        line = store.index.line
         time.sleep(0.2)
-        ledger.refresh()
-        changed = ledger.changed_since(line, wanted)
+        store.refresh()
+        changed = store.changed_since(line, wanted)

@@ -55,7 +55,7 @@ def _open(context: Context, tool: str, new: bool, flags: tuple[str, ...]) -> dic
     from mesh_core.fleet import capacity
 
     request = capacity.Request(runtime, following.own_mailbox(context), new, asked_at, flags)
-    instance, reused = capacity.allocate(fleet, request, context.ledger.engaged)
+    instance, reused = capacity.allocate(fleet, request, context.store.engaged)
     following.start_dispatcher(context)
     problems = launch.wait_until_ready(fleet, [instance])
     if not (agent := discover(fleet).instance(instance)):

@@ -12,23 +12,23 @@ from mesh_core.fleet.teams import Team
 from mesh_core.mail.message import OPERATOR
 from mesh_core.work.plans import actions, journal, planfile
 from mesh_core.work.plans.actions import Starter
-from mesh_core.work.plans.assign import Crew
+from mesh_core.work.plans.assign import Assigner
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.planfile import Draft
+from mesh_core.work.plans.planfile import ParsedPlan
 from mesh_core.work.teams.overview import Overview
 
 
-def read(context: Context, path: str, crew: Crew) -> Draft:
+def read(context: Context, path: str, assigner: Assigner) -> ParsedPlan:
     """A plan from a file, or from stdin for `-`, checked whole."""
     text, agents = posting.read_text(path, context), present(context)
     try:
-        draft = actions.validated(crew, planfile.parse(text), agents)
-        if not draft.steps and not crew.plan.seal.team:
+        parsed = actions.validated(assigner, planfile.parse(text), agents)
+        if not parsed.steps and not assigner.plan.trusted.team:
             raise MeshError("it has no steps. Add a [[steps]] table with an id, an action and a to.")
     except MeshError as error:
         name = "the plan on stdin" if path == "-" else path
         raise MeshError(f"{name} cannot be run, and nothing was sent:\n{error}") from None
-    return draft
+    return parsed
 
 
 def present(context: Context) -> list[Record]:
@@ -66,7 +66,7 @@ def glance(context: Context, overview: Overview, team: Team | None) -> dict[str,
 
 def starter(context: Context) -> Starter:
     instance = following.own_mailbox(context)
-    owed = [each.id for each in context.ledger.active() if each.owed and each.to_instance == instance != OPERATOR]
+    owed = [each.id for each in context.store.active() if each.owed and each.to_instance == instance != OPERATOR]
     return Starter(instance if caller(context) else "", owed[-1] if owed else "")
 
 
@@ -90,7 +90,7 @@ def find(context: Context, name: str | None) -> Journal:
     names = []
     for each in (Journal(workspace, plan) for plan in reversed(stored)):
         try:
-            names.append(each.read().head.name)
+            names.append(each.read().header.name)
         except MeshError:
             continue
         if names[-1] == name:

@@ -15,10 +15,10 @@ from mesh_core.mail import waiting
 from mesh_core.mail.message import OPERATOR
 from mesh_core.work.plans import report
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Phase, Plan, Status
+from mesh_core.work.plans.plan import Phase, Plan, StepStatus
 
 _HEADINGS = ("STEP", "AFTER", "STATUS", "AGENT", "TRY", "TIME", "WHAT")
-_URGENCY = (Status.FAILED, Status.IN_PROGRESS, Status.PENDING, Status.BLOCKED, Status.COMPLETED)
+_URGENCY = (StepStatus.FAILED, StepStatus.IN_PROGRESS, StepStatus.PENDING, StepStatus.BLOCKED, StepStatus.COMPLETED)
 _REDRAW_SECONDS = 0.5
 _LONGEST_CELL = 24
 
@@ -40,7 +40,7 @@ def headline(plan: Document) -> str:
 
 
 def _row(step: Document) -> tuple[object, ...]:
-    timed = step["started"] and step["status"] not in (Status.PENDING, Status.BLOCKED)
+    timed = step["started"] and step["status"] not in (StepStatus.PENDING, StepStatus.BLOCKED)
     took = (clock.seconds(step["ended"]) if step["ended"] else time.time()) - clock.seconds(step["started"] or "")
     after = ", ".join(step["dependencies"])
     after = after if len(after) <= _LONGEST_CELL else f"{after[: _LONGEST_CELL - 5]}… ({len(step['dependencies'])})"
@@ -78,9 +78,9 @@ def show(args: argparse.Namespace, context: Context, journal: Journal, emit: Cal
         _wait(context, journal, args.timeout, reader.mailbox)
         emit()
         plan = journal.plan
-        mail = waiting.mail_for(context.ledger, reader.mailbox)
-        reader.mark_seen([each for each in mail if each.id == plan.head.notice])  # it needs no notice of the end
-    return NO_ANSWER if not plan.head.ended else OK if plan.phase is Phase.COMPLETE else REFUSED
+        mail = waiting.mail_for(context.store, reader.mailbox)
+        reader.mark_seen([each for each in mail if each.id == plan.header.notice])  # it needs no notice of the end
+    return NO_ANSWER if not plan.header.ended else OK if plan.phase is Phase.COMPLETE else REFUSED
 
 
 def _wait(context: Context, journal: Journal, seconds: float | None, mailbox: str) -> None:
@@ -96,7 +96,7 @@ def _wait(context: Context, journal: Journal, seconds: float | None, mailbox: st
         drawn = time.monotonic()
         following.nudge_dispatcher(context)
         redraw(plan)
-        return mailbox == plan.head.starter != OPERATOR and _needs_its_starter(context, plan)
+        return mailbox == plan.header.starter != OPERATOR and _needs_its_starter(context, plan)
 
     try:
         with _display(context) as redraw:
@@ -110,19 +110,19 @@ def wait_until(context: Context, journal: Journal, is_over: Callable[[Plan], boo
     began = time.monotonic()
     while not is_over(journal.read()) and (seconds is None or time.monotonic() - began < seconds):
         time.sleep(0.05)
-    context.ledger.refresh()
+    context.store.refresh()
 
 
 def _is_going(plan: Plan) -> bool:
-    return not plan.head.ended and not (plan.held and not plan.is_at_rest) and plan.phase is not Phase.PLAN
+    return not plan.header.ended and not (plan.held and not plan.is_at_rest) and plan.phase is not Phase.PLAN
 
 
 def _needs_its_starter(context: Context, plan: Plan) -> bool:
     """An agent takes no mail while it waits, and the plan would wait for it in turn."""
-    context.ledger.refresh()
+    context.store.refresh()
     running = [plan.steps[name] for name in plan.running]
-    requests = filter(None, (context.ledger.find(step.token) for step in running))
-    return any(map(report.is_undecided, running)) or any(map(context.ledger.open_questions, requests))
+    requests = filter(None, (context.store.find(step.message_id) for step in running))
+    return any(map(report.is_undecided, running)) or any(map(context.store.open_questions, requests))
 
 
 @contextlib.contextmanager
@@ -131,8 +131,8 @@ def _display(context: Context) -> Iterator[Callable[[Plan], None]]:
     said: dict[str, str] = {}
 
     def described(plan: Plan) -> Document:
-        context.ledger.refresh()
-        return report.describe(plan, context.ledger)
+        context.store.refresh()
+        return report.describe(plan, context.store)
 
     def log(plan: Plan) -> None:
         for step in described(plan)["steps"]:

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
 
 
 def _archive_notes(args: argparse.Namespace, context: Context) -> int:
-    old = history.old_messages(context.ledger, clock.stamp(max(time.time() - args.history * 86400, 0)))
+    old = history.old_messages(context.store, clock.stamp(max(time.time() - args.history * 86400, 0)))
     folder, count = context.workspace.archive.path(), f"{len(old)} note{'s' * (len(old) != 1)}"
     if args.apply:
         history.archive(context.workspace, old)

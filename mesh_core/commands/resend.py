@@ -19,10 +19,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    ledger = context.ledger
-    messages = ledger.orphaned() if args.orphaned else [ledger.get(args.message)]
+    store = context.store
+    messages = store.orphaned() if args.orphaned else [store.get(args.message)]
     if not messages:
         context.emit({"messages": []}, "No mail is orphaned.")
         return OK
-    ids = [resending.resend(ledger, each, args.to, args.sender) for each in messages]
+    ids = [resending.resend(store, each, args.to, args.sender) for each in messages]
     return following.after_posting(context, ids, several=args.orphaned, wait=False, seconds=None)

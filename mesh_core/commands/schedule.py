@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    listed = schedules.describe(context.fleet, context.ledger)
+    listed = schedules.describe(context.fleet, context.store)
     rows = [
         (s["name"], f"{s['cron']} {s['timezone']}", s["to"], clock.local(s["next"]), _result(s["last"])) for s in listed
     ]

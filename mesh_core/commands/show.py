@@ -16,8 +16,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    message = context.ledger.get(args.message)
+    message = context.store.get(args.message)
     facts = f"sent {clock.local(message.sent)}, note {notes.place(context.workspace, message.id)}"
     text = f"{following.letter(context, message)}\n\n{facts}\n{following.outcome(context, message)}"
-    context.emit(context.ledger.describe(message), text)
+    context.emit(context.store.describe(message), text)
     return OK

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     absent = [str(error) for tool, error in failures.items() if tool not in missing]
     absent += [problem for instance, problem in unready.items() if not view.instance(instance)]
     unwell = [f"{each.id} is {each.state}: {each.reason}" for each in view.agents if each.state not in _HEALTHY]
-    overdue = [each for each in context.ledger.queued() if time.time() - clock.seconds(each.sent) >= args.grace]
+    overdue = [each for each in context.store.queued() if time.time() - clock.seconds(each.sent) >= args.grace]
     problems = [
         *absent,
         *unwell,

@@ -11,15 +11,14 @@ from mesh_core.commands.context import Context
 from mesh_core.fleet import registry
 from mesh_core.fleet.fleet import could_be_pane
 from mesh_core.fleet.registry import Record
-from mesh_core.mail.message import OPERATOR, Kind
-from mesh_core.mail.message import Status as MessageStatus
+from mesh_core.mail.message import OPERATOR, Kind, MessageStatus
 from mesh_core.work.plans import actions, planfile, report
 from mesh_core.work.plans import journal as journals
-from mesh_core.work.plans.assign import Crew, Taker
+from mesh_core.work.plans.assign import Assignee, Assigner
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Plan, Seal, Stage, waves
-from mesh_core.work.plans.planfile import Draft
-from mesh_core.work.teams.assign import crew_of
+from mesh_core.work.plans.plan import Plan, Stage, TrustedCommands, waves
+from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.teams.assign import assigner_for
 
 EXAMPLE = "mesh-task run plan.toml --wait"
 _PLAN = "a plan's id or name, or a team (default: your team's, the one that is running, or the latest)"
@@ -65,42 +64,42 @@ run = cli.run_action
 
 def _run(args: argparse.Namespace, context: Context) -> int:
     journal = Journal(context.workspace, journals.new_id(context.workspace))
-    draft = planning.read(context, args.file, Crew(context.fleet, Plan(journal.id, Seal())))
-    if draft.checks and args.refuse_checks:
+    parsed = planning.read(context, args.file, Assigner(context.fleet, Plan(journal.id, TrustedCommands())))
+    if parsed.checks and args.refuse_checks:
         raise MeshError(
-            f"step {next(iter(draft.checks))} has a check, which is a command that runs with the user's own rights; "
+            f"step {next(iter(parsed.checks))} has a check, which is a command that runs with the user's own rights; "
             "nothing was sent. Leave the checks out, or ask a person to run the plan."
         )
     if args.dry_run:
-        return _print_order(context, draft)
+        return _print_order(context, parsed)
     posting.prepare(context)
-    _mention_namesakes(context, draft.settings["name"])
-    actions.start(journal, draft, planning.starter(context))
+    _mention_namesakes(context, parsed.settings["name"])
+    actions.start(journal, parsed, planning.starter(context))
     return _carry_on(args, context, journal)
 
 
 def _mention_namesakes(context: Context, name: str) -> None:
     for other in journals.active(context.workspace) if name else ():
         with contextlib.suppress(MeshError, FileNotFoundError):
-            if Journal(context.workspace, other).read().head.name == name:
+            if Journal(context.workspace, other).read().header.name == name:
                 context.notice(f"plan {other} has the same name, and runs on. To end it: mesh-task cancel {other}")
 
 
-def _print_order(context: Context, draft: Draft) -> int:
-    steps = {step.id: step for step in draft.steps}
+def _print_order(context: Context, parsed: ParsedPlan) -> int:
+    steps = {step.id: step for step in parsed.steps}
     order = waves(steps)
     rows = [
         (number, name, steps[name].to or planfile.ANYONE, ", ".join(steps[name].dependencies) or "-", check)
         for number, wave in enumerate(order, 1)
         for name in wave
-        for check in [steps[name].action + (f" [check: {draft.checks[name]}]" if name in draft.checks else "")]
+        for check in [steps[name].action + (f" [check: {parsed.checks[name]}]" if name in parsed.checks else "")]
     ]
     listed = [
         {"id": name, "status": step.status, "attempts": 0, **planfile.written_fields(step)}
-        | {"check": draft.checks.get(name)}
+        | {"check": parsed.checks.get(name)}
         for name, step in steps.items()
     ]
-    document = {"id": None, "phase": None, **draft.settings, "order": order, "steps": listed}
+    document = {"id": None, "phase": None, **parsed.settings, "order": order, "steps": listed}
     context.emit(document, lambda: output.table(("WAVE", "STEP", "TO", "AFTER", "WHAT"), rows))
     return OK
 
@@ -110,13 +109,13 @@ def _carry_on(args: argparse.Namespace, context: Context, journal: Journal) -> i
         following.start_dispatcher(context)
     except Unreachable as error:
         kept = f"{error} Plan {journal.id} is kept, and goes on once the fleet can be reached."
-        return context.fail(kept, error.status, report.describe(journal.read(), context.ledger))
+        return context.fail(kept, error.status, report.describe(journal.read(), context.store))
     return _show(args, context, journal)
 
 
 def _show(args: argparse.Namespace, context: Context, journal: Journal) -> int:
     def emit() -> None:
-        document = report.describe(journal.read(), context.ledger)
+        document = report.describe(journal.read(), context.store)
         context.emit(document, lambda: progress.draw(document))
 
     return progress.show(args, context, journal, emit)
@@ -124,7 +123,7 @@ def _show(args: argparse.Namespace, context: Context, journal: Journal) -> int:
 
 def _status(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
-    if not journal.plan.head.ended:
+    if not journal.plan.header.ended:
         following.nudge_dispatcher(context)
     return _show(args, context, journal)
 
@@ -132,30 +131,30 @@ def _status(args: argparse.Namespace, context: Context) -> int:
 def _resume(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
     if args.checks_from:
-        _reseal(context, journal, args.checks_from)
+        _restore_checks(context, journal, args.checks_from)
     if not actions.resume(journal) and not args.checks_from:
         context.notice("no step has failed, so none was reopened.")
     return _carry_on(args, context, journal)
 
 
-def _reseal(context: Context, journal: Journal, path: str) -> None:
+def _restore_checks(context: Context, journal: Journal, path: str) -> None:
     if following.own_mailbox(context) != OPERATOR or not context.workspace.private.is_writable():
         raise MeshError("only a person may give a plan its checks, since they run outside every sandbox.")
     text = posting.read_text(path, context)
     try:
-        draft = planfile.parse(text)
+        parsed = planfile.parse(text)
     except MeshError as error:
         raise MeshError(f"{path} cannot be read as a plan: {error}") from None
-    actions.reseal(journal, context.ledger, draft)
-    for name, check in draft.checks.items():
+    actions.restore_checks(journal, context.store, parsed)
+    for name, check in parsed.checks.items():
         context.notice(f"the check of step {name} is now: {check}")
 
 
 def _accept(args: argparse.Namespace, context: Context) -> int:
     """It is a DONE on the agent's behalf, so the dispatcher judges who gives it, and the step goes on as usual."""
     journal = planning.find(context, args.plan)
-    step = actions.undecided(journal.plan, args.step, context.ledger)
-    route: dict[str, object] = {"kind": Kind.REPLY, "reply_to": step.token, "accepts": True}
+    step = actions.undecided(journal.plan, args.step, context.store)
+    route: dict[str, object] = {"kind": Kind.REPLY, "reply_to": step.message_id, "accepts": True}
     ids = posting.post(context, [route], "DONE: the answer above was accepted as it is.", "")
     [reply] = following.until_settled(context, ids)
     if reply.status is not MessageStatus.DELIVERED:
@@ -163,19 +162,19 @@ def _accept(args: argparse.Namespace, context: Context) -> int:
             reply.reason or "the dispatcher did not answer. The acceptance is kept, and counts once it does."
         )
     progress.wait_until(context, journal, lambda plan: plan.steps.get(step.id) != step, _ACCEPT_SECONDS)
-    document = report.describe_step(journal.plan, journal.plan.steps.get(step.id, step), context.ledger)
+    document = report.describe_step(journal.plan, journal.plan.steps.get(step.id, step), context.store)
     context.emit(document | {"plan": journal.id}, f"Accepted step {step.id} of plan {journal.id}.")
     return OK
 
 
 def _cancel(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
-    withdrawn = [context.ledger.find(token) for token in actions.cancel(journal, context.ledger)]
+    withdrawn = [context.store.find(message_id) for message_id in actions.cancel(journal, context.store)]
     following.nudge_dispatcher(context)
     text = f"Cancelled {journal.id}. To take it up again: mesh-task resume {journal.id}"
     if reached := sorted({each.to for each in withdrawn if each and each.line}):
         text += f"\nA step had been typed, so these may still be at work: {', '.join(reached)}."
-    context.emit(report.describe(journal.plan, context.ledger), text)
+    context.emit(report.describe(journal.plan, context.store), text)
     return OK
 
 
@@ -202,26 +201,26 @@ def _add(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
     row: dict[str, object] = {"id": args.id, "action": " ".join(args.text), "body": posting.read_body(args, context)}
     row |= {"to": args.to or planfile.ANYONE, "dependencies": args.after}
-    step = actions.add(journal, crew_of(context.fleet, journal.plan), row, planning.present(context))
+    step = actions.add(journal, assigner_for(context.fleet, journal.plan), row, planning.present(context))
     following.nudge_dispatcher(context)
-    document = report.describe_step(journal.plan, step, context.ledger) | {"plan": journal.id}
+    document = report.describe_step(journal.plan, step, context.store) | {"plan": journal.id}
     context.emit(document, f"Added step {step.id} to plan {journal.id}.")
     return OK
 
 
 def _claim(args: argparse.Namespace, context: Context) -> int:
     journal, (claimer, record) = planning.find(context, args.plan), _claimer(context, args.claimer)
-    step = actions.claim(journal, context.ledger, crew_of(context.fleet, journal.plan), args.step, claimer, record)
+    step = actions.claim(journal, context.store, assigner_for(context.fleet, journal.plan), args.step, claimer, record)
     following.nudge_dispatcher(context)
-    context.ledger.refresh()
+    context.store.refresh()
     text = f"Step {step.id} is yours. It comes as a message, once your worktree holds its dependencies' work."
     if step.stage is Stage.WORKING:
-        text = following.letter(context, context.ledger.get(step.token))
-    context.emit(report.describe_step(journal.plan, step, context.ledger) | {"plan": journal.id, "text": text}, text)
+        text = following.letter(context, context.store.get(step.message_id))
+    context.emit(report.describe_step(journal.plan, step, context.store) | {"plan": journal.id, "text": text}, text)
     return OK
 
 
-def _claimer(context: Context, given: str | None) -> tuple[Taker, Record | None]:
+def _claimer(context: Context, given: str | None) -> tuple[Assignee, Record | None]:
     record = planning.caller(context)
     if not record and following.own_mailbox(context) != OPERATOR and not given:
         raise MeshError("cannot tell which agent is claiming. Add --from with your id (see mesh-status).")
@@ -231,4 +230,6 @@ def _claimer(context: Context, given: str | None) -> tuple[Taker, Record | None]
             record = registry.resolve(given, present)
         elif not NAME.fullmatch(given):
             raise UsageError(f"{given!r:.80} cannot claim. Use an agent's id, operator, or one plain word.")
-    return Taker(record.id, record.instance, record.server) if record else Taker(given or OPERATOR, OPERATOR), record
+    return Assignee(record.id, record.instance, record.server) if record else Assignee(
+        given or OPERATOR, OPERATOR
+    ), record

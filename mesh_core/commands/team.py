@@ -20,10 +20,10 @@ from mesh_core.fleet.teams import LEADER, Policy, Standing, Team
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans import report
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Phase, Plan, Seal
-from mesh_core.work.plans.planfile import Draft
+from mesh_core.work.plans.plan import Phase, Plan, TrustedCommands
+from mesh_core.work.plans.planfile import ParsedPlan
 from mesh_core.work.teams import files, layout_watch, start, stop, worker_list, worktrees
-from mesh_core.work.teams.assign import TeamCrew
+from mesh_core.work.teams.assign import TeamAssigner
 from mesh_core.work.teams.overview import Overview
 
 EXAMPLE = "mesh-team start fix-auth --workers codex,claude:reviewer --worktree --plan plan.toml"
@@ -107,15 +107,15 @@ def _start(args: argparse.Namespace, context: Context) -> int:
     policy = Policy(args.worktree, args.headless, args.leader and fleet.runtime(args.leader).tool)
     workers = worker_list.workers(fleet, args.name, args.workers, policy, os.environ)
     team = Team(args.name, journals.new_id(workspace), workers, policy)
-    crew = TeamCrew(fleet, Plan(team.plan, Seal(team=team.name)), team)
-    draft = planning.read(context, args.plan, crew) if args.plan else Draft()
+    assigner = TeamAssigner(fleet, Plan(team.plan, TrustedCommands(team=team.name)), team)
+    parsed = planning.read(context, args.plan, assigner) if args.plan else ParsedPlan()
     posting.prepare(context)
     with _in_charge(context, team.name):
         if policy.worktrees:
             worktrees.refuse_unless_ready(workspace, args.plan or "")
         start.refuse_if_taken(fleet, team)
         start.refuse_unless_installed(fleet, team)
-        team = start.start(fleet, team, draft, _caller(context))
+        team = start.start(fleet, team, parsed, _caller(context))
     following.start_dispatcher(context)
     if not args.plan and not policy.leader_tool:
         context.notice(files.for_leader(team))
@@ -161,8 +161,8 @@ def _emit(context: Context, team: Team) -> None:
 
 def _document(context: Context, team: Team) -> dict[str, Any]:
     team = teams.find(context.workspace, team.name) or team
-    overview = planning.glance(context, Overview(context.workspace, context.ledger), team)
-    plan = overview["plans"] and report.describe(Journal(context.workspace, team.plan).read(), context.ledger)
+    overview = planning.glance(context, Overview(context.workspace, context.store), team)
+    plan = overview["plans"] and report.describe(Journal(context.workspace, team.plan).read(), context.store)
     leader = next((each["id"] for each in overview["agents"] if each["name"] == LEADER), "operator")
     return {
         "name": team.name,
@@ -202,7 +202,7 @@ def _stop(args: argparse.Namespace, context: Context) -> int:
     name = _named(context, args.name).name
     with _in_charge(context, name):
         team = teams.get(context.workspace, name)
-        removed, kept = stop.stop(context.fleet, team, context.ledger, context.fleet.tmux.own_pane)
+        removed, kept = stop.stop(context.fleet, team, context.store, context.fleet.tmux.own_pane)
     bus.wake(context.workspace)
     lines = [f"Stopped team {name}.", *(f"Kept {what}: {why}." for what, why in kept.items())]
     if kept and team.policy.worktrees:

@@ -12,7 +12,7 @@ from mesh_core.commands import output
 from mesh_core.commands.context import Context
 from mesh_core.delivery.prompt_text import plain
 from mesh_core.mail.message import Message
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 
 EXAMPLE = "agent-mesh trace m7k2q9x4td"
 
@@ -22,18 +22,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    root = context.ledger.get(args.message)
+    root = context.store.get(args.message)
     # A parent is always an earlier line, so even a forged bus cannot make a loop.
-    while (above := context.ledger.find(root.reply_to or root.parent)) and above.number < root.number:
+    while (above := context.store.find(root.reply_to or root.parent)) and above.number < root.number:
         root = above
-    tree = _describe(context.ledger, root)
+    tree = _describe(context.store, root)
     context.emit(tree, lambda: output.console().print(_draw(tree)))
     return OK
 
 
-def _describe(ledger: Ledger, message: Message) -> dict[str, Any]:
-    children = [_describe(ledger, each) for each in ledger.children(message.id) if each.number > message.number]
-    return ledger.describe(message) | {"children": children}
+def _describe(store: MessageStore, message: Message) -> dict[str, Any]:
+    children = [_describe(store, each) for each in store.children(message.id) if each.number > message.number]
+    return store.describe(message) | {"children": children}
 
 
 def _draw(message: dict[str, Any]) -> Tree:

@@ -10,7 +10,7 @@ from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.states import State
 from mesh_core.mail import notes, waiting
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, QUEUED, Kind, Message, Status
+from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, QUEUED, Kind, Message, MessageStatus
 
 _SENDER_MAY_SEE_IT_SECONDS = 2.0  # a `send` or `wait` that prints a failure makes the notice needless
 _TURN_ENDED_SECONDS = 1.0
@@ -31,11 +31,11 @@ class FollowUp:
     def run(self, desk: Desk) -> None:
         """Call this after a look at the whole fleet."""
         self._timed = set()
-        for instance in desk.board.receivers():
+        for instance in desk.queues.receivers():
             if instance != OPERATOR and not instance.startswith(HEADLESS):
                 self._attend(desk, instance)
         desk.record(*_overtaken_questions(desk))
-        for message in desk.board.untold():
+        for message in desk.queues.untold():
             has_no_command = message.bare_offset >= 0
             if has_no_command or self._lasted(f"untold {message.id}") >= _SENDER_MAY_SEE_IT_SECONDS:
                 _report_failure(desk, message)
@@ -45,7 +45,7 @@ class FollowUp:
         self._first_seen = {key: self._first_seen[key] for key in self._timed}
 
     def _attend(self, desk: Desk, instance: str) -> None:
-        mail = desk.board.to(instance)
+        mail = desk.queues.to(instance)
         agent = desk.view.instance(instance) if desk.view else None
         if not mail:
             return
@@ -56,7 +56,7 @@ class FollowUp:
             reason = str(desk.unseen or f"{elsewhere} {mail[0].id}")
             desk.record(*(event for each in mail for event in desk.hold(each, reason, waiting.NO_FLEET)))
         else:
-            taken = [each for each in mail if each.status is Status.DELIVERED]
+            taken = [each for each in mail if each.status is MessageStatus.DELIVERED]
             desk.record(*_stalls(desk, taken, agent), *_needless(desk, mail, agent))
             self._nudge(desk, agent, mail)
             if taken and _sits_idle(desk, agent):
@@ -91,9 +91,9 @@ def _is_silent_about(desk: Desk, agent: Agent, request: Message) -> bool:
     """Whether an idle agent waits for nothing that would let it answer."""
     if request.unanswered or background_work.on_the_task(desk, agent, request):
         return False
-    if any(each.reply_to == request.id for each in desk.board.unadmitted()):
+    if any(each.reply_to == request.id for each in desk.queues.unadmitted()):
         return False
-    children = (each for each in desk.board.all() if each.parent == request.id and each.awaits_reply)
+    children = (each for each in desk.queues.all() if each.parent == request.id and each.awaits_reply)
     return not any(child.is_question or not child.unanswered for child in children)
 
 
@@ -121,7 +121,7 @@ def _report_unanswered(desk: Desk, agent: Agent, request: Message) -> None:
 
 
 def _sits_idle(desk: Desk, agent: Agent) -> bool:
-    return agent.state is State.IDLE and not desk.board.queue(agent.instance)
+    return agent.state is State.IDLE and not desk.queues.queue(agent.instance)
 
 
 def _stalls(desk: Desk, taken: list[Message], agent: Agent) -> list[Event]:
@@ -141,8 +141,8 @@ def _stalls(desk: Desk, taken: list[Message], agent: Agent) -> list[Event]:
 
 def _overtaken_questions(desk: Desk) -> list[Event]:
     """Nobody waits for the answer to a question once its request has ended."""
-    questions = (each for each in desk.board.all() if each.is_question and each.accepted and each.awaits_reply)
-    spare = (each for each in questions if not desk.board.get(each.about) and not _is_being_typed(each))
+    questions = (each for each in desk.queues.all() if each.is_question and each.accepted and each.awaits_reply)
+    spare = (each for each in questions if not desk.queues.get(each.about) and not _is_being_typed(each))
     return [bus.event("cancelled", each.id, reason=f"{each.about} has ended") for each in spare]
 
 
@@ -155,7 +155,7 @@ def _needless(desk: Desk, mail: list[Message], agent: Agent) -> list[Event]:
 
     def overtaken(message: Message) -> bool:
         if message.kind is Kind.REMINDER:
-            return not desk.board.get(message.about)
+            return not desk.queues.get(message.about)
         return message.kind is Kind.NUDGE and agent.state in (State.IDLE, State.BUSY)
 
     spare = (each for each in mail if not each.line and overtaken(each))
@@ -168,7 +168,7 @@ def _orphan(desk: Desk, mail: list[Message], agent: Agent | None) -> None:
     events = []
     for message in mail:
         reason = f"{message.to} exited ({cause})"
-        if message.status is Status.NOTIFIED and not message.manual:
+        if message.status is MessageStatus.NOTIFIED and not message.manual:
             events.append(bus.event("unconfirmed", message.id, reason=f"{reason} as this was being submitted"))
         elif message.kind in (Kind.REMINDER, Kind.NUDGE):
             events.append(bus.event("cancelled", message.id, reason=reason))

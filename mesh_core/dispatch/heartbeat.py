@@ -6,7 +6,7 @@ import time
 from mesh_core.mail.desk import Desk
 
 
-class Beats:
+class Heartbeat:
     def __init__(self) -> None:
         self._last: dict[float, float] = {}  # by interval
         self._beating: set[float] = set()

@@ -15,7 +15,7 @@ LOG = "dispatcher.log"
 _LONGEST_LOG = 1 << 20
 
 
-class Seat:
+class DispatcherLock:
     def __init__(self, workspace: Workspace) -> None:
         self._run = workspace.run
         self._lock: Descriptor | None = None

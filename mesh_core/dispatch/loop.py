@@ -21,10 +21,10 @@ from mesh_core.delivery.pane.transport import Courier
 from mesh_core.dispatch import autostart, status_line
 from mesh_core.dispatch.autostart import Mode
 from mesh_core.dispatch.follow_up import FollowUp
-from mesh_core.dispatch.heartbeat import Beats
-from mesh_core.dispatch.lock import LOG, Seat
-from mesh_core.dispatch.reload import Upkeep
-from mesh_core.dispatch.sandbox_requests import Relay
+from mesh_core.dispatch.heartbeat import Heartbeat
+from mesh_core.dispatch.lock import LOG, DispatcherLock
+from mesh_core.dispatch.reload import Reloader
+from mesh_core.dispatch.sandbox_requests import SandboxRequests
 from mesh_core.dispatch.turns import Turns
 from mesh_core.fleet import registry
 from mesh_core.fleet.discovery import discover
@@ -33,14 +33,14 @@ from mesh_core.fleet.states import BETWEEN_TURNS
 from mesh_core.mail import admission, reader, state_times, waiting
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import Message
-from mesh_core.mail.queues import Board
+from mesh_core.mail.queues import Queues
 from mesh_core.mail.rollback import RollbackGuard
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 from mesh_core.work import schedules
-from mesh_core.work.plans.active_plans import Engine
+from mesh_core.work.plans.active_plans import ActivePlans
 from mesh_core.work.silence import SilenceBreaker
-from mesh_core.work.teams.assign import crew_of
-from mesh_core.work.teams.layout_watch import Keeper
+from mesh_core.work.teams.assign import assigner_for
+from mesh_core.work.teams.layout_watch import LayoutWatch
 
 _WATCH_SECONDS = 1.0  # between looks at the whole fleet while anything is open; with nothing, a heartbeat
 _ADMITTED_A_ROUND = 50
@@ -49,14 +49,14 @@ _ONCE_SECONDS = 30.0
 
 class Dispatcher:
     def __init__(self, fleet: Fleet, mode: Mode) -> None:
-        ledger = Ledger(fleet.workspace)
-        self.desk, self.mode = Desk(fleet, ledger, Board(ledger)), mode
-        self.seat = Seat(fleet.workspace)
-        self.beats, self.upkeep, self.relay = Beats(), Upkeep(), Relay()
-        self.courier, self.follow_up, self.silence = Courier(self.seat.is_held), FollowUp(), SilenceBreaker()
+        store = MessageStore(fleet.workspace)
+        self.desk, self.mode = Desk(fleet, store, Queues(store)), mode
+        self.lock = DispatcherLock(fleet.workspace)
+        self.heartbeat, self.reloader, self.sandbox_requests = Heartbeat(), Reloader(), SandboxRequests()
+        self.courier, self.follow_up, self.silence = Courier(self.lock.is_held), FollowUp(), SilenceBreaker()
         self.turns = Turns(self.courier.rest)
         self.rollback = RollbackGuard()
-        self.plans, self.keeper = Engine(crew_of), Keeper()
+        self.plans, self.layout_watch = ActivePlans(assigner_for), LayoutWatch()
         self.started = time.monotonic()
         self.surveyed = self.started - 3600  # the last look at the whole fleet
         self.status: tuple[str, str] | None = None  # the server, and what its status line shows
@@ -67,20 +67,20 @@ class Dispatcher:
     def run(self) -> bool:
         """False if another dispatcher has the seat."""
         workspace = self.desk.fleet.workspace
-        if not self.seat.take():
+        if not self.lock.take():
             return False
         if self.mode is Mode.SUPERVISED:
             with self._contained():
                 autostart.remember_loop(self.desk.fleet)
-        while os.path.isdir(workspace.root) and self.seat.take():
-            self.upkeep.check_bus_is_untracked(workspace)
+        while os.path.isdir(workspace.root) and self.lock.take():
+            self.reloader.check_bus_is_untracked(workspace)
             self.faulted = False
             with self._contained():
                 self._round()
             if self._is_done():
                 break
-            self.seat.sleep(self._pause())
-        self.seat.leave()
+            self.lock.sleep(self._pause())
+        self.lock.leave()
         if self.desk.view and self.mode in (Mode.DETACHED, Mode.ONCE):
             autostart.start_supervised(self.desk.fleet, processes.server_pid(self.desk.view.server))
         return True
@@ -92,20 +92,20 @@ class Dispatcher:
         except Exception as error:
             self.faulted = True
             if isinstance(error, MeshError | OSError):
-                self.seat.log(str(error))
+                self.lock.log(str(error))
                 return
-            self.seat.log(trace := traceback.format_exc())
+            self.lock.log(trace := traceback.format_exc())
             with contextlib.suppress(Exception):  # the fault may be on this path too
                 log = self.desk.fleet.workspace.run.path(LOG)
                 self.desk.send(trace, f"The dispatcher has a fault, which may hold mail up: {error!r:.200}. See {log}")
 
     def _round(self) -> None:
         desk = self.desk
-        self.upkeep.reload_config(desk)
-        beat = self.beats.advance(desk)
+        self.reloader.reload_config(desk)
+        beat = self.heartbeat.advance(desk)
         with self._contained():
             self.turns.collect(desk)
-        desk.board.refresh()
+        desk.queues.refresh()
         self.rollback.check(desk)
         # Chosen before the look, so that no message is judged against a fleet older than itself.
         posted = self._posted()
@@ -116,18 +116,18 @@ class Dispatcher:
             lambda _: self._admit(posted),
             self.turns.attend,
             self.courier.deliver,
-            self.relay.serve,
+            self.sandbox_requests.serve,
         ]
         parts += [headless.attend, lambda _: self.plans.attend(desk, whole)]
         if whole:
-            parts += [self.follow_up.run, self._report_skipped, self.silence.observe, self.keeper.attend]
+            parts += [self.follow_up.run, self._report_skipped, self.silence.observe, self.layout_watch.attend]
         if beat:
             parts += [self._on_beat, lambda _: self._end_last_line()]
         for part in (*parts, self._show_status, self.rollback.note):
             with self._contained():
                 self.rollback.check(desk)
                 part(desk)
-        if beat and self.upkeep.was_upgraded() and not self.relay.running and not self._is_typing():
+        if beat and self.reloader.was_upgraded() and not self.sandbox_requests.running and not self._is_typing():
             os.execv(sys.executable, sys.orig_argv)
 
     def _posted(self) -> list[Message]:
@@ -138,15 +138,15 @@ class Dispatcher:
             if message.hold:
                 return bool(desk.view)
             own_beat = message.bare_offset >= 0 and desk.settings_of(message.to).heartbeat_seconds
-            return not own_beat or self.beats.falls_for(desk, message.to)
+            return not own_beat or self.heartbeat.falls_for(desk, message.to)
 
-        return [message for message in desk.board.unadmitted() if is_due(message)][:_ADMITTED_A_ROUND]
+        return [message for message in desk.queues.unadmitted() if is_due(message)][:_ADMITTED_A_ROUND]
 
     def _survey_at(self) -> float:
         desk = self.desk
         gone = desk.view and not processes.server_is_alive(desk.view.server)
-        watchful = gone or desk.board.all() or self.silence.is_on(desk) or not desk.view
-        usual = self.surveyed + _WATCH_SECONDS if watchful or self.plans.is_watching else self.beats.next_at()
+        watchful = gone or desk.queues.all() or self.silence.is_on(desk) or not desk.view
+        usual = self.surveyed + _WATCH_SECONDS if watchful or self.plans.is_watching else self.heartbeat.next_at()
         return min(usual, self.plans.look_at())
 
     def _look(self, whole: bool) -> None:
@@ -174,7 +174,9 @@ class Dispatcher:
             for each in agents
         }
         resting = {each.instance for each in agents if each.instance in desk.fresh and each.state in BETWEEN_TURNS}
-        desk.rested = {token: time.time() if token in resting else desk.rested.get(token, 0.0) for token in desk.since}
+        desk.rested = {
+            instance: time.time() if instance in resting else desk.rested.get(instance, 0.0) for instance in desk.since
+        }
 
     def _admit(self, posted: list[Message]) -> None:
         for message in posted:
@@ -186,13 +188,13 @@ class Dispatcher:
 
     def _on_beat(self, desk: Desk) -> None:
         state_times.note(desk, self.started)
-        schedules.fire_due(desk, lambda address: self.beats.falls_for(desk, address))
-        self.silence.prompt(desk, lambda address: self.beats.falls_for(desk, address))
+        schedules.fire_due(desk, lambda address: self.heartbeat.falls_for(desk, address))
+        self.silence.prompt(desk, lambda address: self.heartbeat.falls_for(desk, address))
 
     def _report_skipped(self, desk: Desk) -> None:
-        if skipped := desk.ledger.skipped(self.skipped):
+        if skipped := desk.store.skipped(self.skipped):
             lines = "; ".join(f"line {number}: {why}" for number, why in skipped)
-            self.seat.log(f"skipped on the bus: {lines}")
+            self.lock.log(f"skipped on the bus: {lines}")
             for number, why in skipped:
                 desk.send(f"skipped {number} {why}", f"Skipped line {number} of memory/mesh/{BUS}: {why}.")
             self.skipped = skipped[-1][0]
@@ -201,9 +203,9 @@ class Dispatcher:
         """A bare line may lack its newline. Once it has stood for a beat, its writer has finished."""
         workspace = self.desk.fleet.workspace
         size = os.path.getsize(workspace.mesh.path(BUS))
-        if size > self.desk.ledger.index.offset and (size == self.unended or self.mode is Mode.ONCE):
+        if size > self.desk.store.index.offset and (size == self.unended or self.mode is Mode.ONCE):
             bus.append(workspace)
-            self.desk.board.refresh()
+            self.desk.queues.refresh()
         self.unended = size
 
     def _show_status(self, desk: Desk) -> None:
@@ -217,8 +219,8 @@ class Dispatcher:
     def _is_moving(self) -> bool:
         """Whether any message is still on its way to being delivered or held, or to being reported as lost."""
         desk = self.desk
-        heads = (desk.board.queue(instance)[0] for instance in self.courier.due(desk))
-        others = self._posted() or desk.board.untold() or self.relay.running or self.plans.is_moving(desk)
+        heads = (desk.queues.queue(instance)[0] for instance in self.courier.due(desk))
+        others = self._posted() or desk.queues.untold() or self.sandbox_requests.running or self.plans.is_moving(desk)
         return bool(others) or any(not head.hold for head in heads)
 
     def _is_done(self) -> bool:
@@ -237,9 +239,9 @@ class Dispatcher:
         if self._posted():
             return 0.0
         now = time.monotonic()
-        polled = now + (0.02 if self.relay.running else _WATCH_SECONDS)
+        polled = now + (0.02 if self.sandbox_requests.running else _WATCH_SECONDS)
         looks = (*self.courier.due(self.desk).values(), *self.turns.due.values())
-        return min(polled, self.beats.next_at(), self._survey_at(), *looks) - now
+        return min(polled, self.heartbeat.next_at(), self._survey_at(), *looks) - now
 
 
 def _disown_waiters(desk: Desk) -> None:

@@ -31,7 +31,7 @@ def load_fleet(workspace: Workspace, catalog: Catalog, socket: str | None) -> Fl
         return fleets.load(workspace, catalog, socket, workspace.private.read(_LAST_GOOD))
 
 
-class Upkeep:
+class Reloader:
     def __init__(self) -> None:
         self._config: tuple[int, ...] | None = None
         self._git_index: tuple[int, ...] | None = None

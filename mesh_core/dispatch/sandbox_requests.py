@@ -44,7 +44,7 @@ def ask(workspace: Workspace, *words: str) -> tuple[int, dict[str, Any]]:
     raise Unreachable("the dispatcher did not answer. Outside the sandbox, mesh-status starts it again.")
 
 
-class Relay:
+class SandboxRequests:
     def __init__(self) -> None:
         self.running: dict[str, tuple[subprocess.Popen[bytes], IO[bytes]]] = {}
 

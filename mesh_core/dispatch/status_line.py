@@ -11,7 +11,7 @@ _NAMED = 2
 def text(desk: Desk) -> str:
     parts = []
     for agent in desk.view.agents if desk.view else ():
-        mail, waiting = desk.board.to(agent.instance), len(desk.board.queue(agent.instance))
+        mail, waiting = desk.queues.to(agent.instance), len(desk.queues.queue(agent.instance))
         hold = next((each.hold for each in mail if each.hold not in _ORDINARY), "")
         if hold or any(each.hold for each in mail):
             count = f", {waiting} held" if waiting else ""
@@ -19,7 +19,7 @@ def text(desk: Desk) -> str:
     shown = [part for _, part in sorted(parts)[:_NAMED]]
     if len(parts) > _NAMED:
         shown.append(f"+{len(parts) - _NAMED} more")
-    if unread := desk.ledger.count_unread():
+    if unread := desk.store.count_unread():
         shown.append(f"{unread} in mesh-inbox")
     return f"[mesh: {'; '.join(shown)}] ".replace("#", "##") if shown else ""
 

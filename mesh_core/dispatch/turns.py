@@ -24,7 +24,7 @@ from mesh_core.fleet.signals import Turn
 from mesh_core.fleet.states import State
 from mesh_core.mail import replies
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import MESH, QUEUED, Kind, Message, Status
+from mesh_core.mail.message import MESH, QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.verdict import FAIL, verdict
 
 _FILE = re.compile(r"\w+\.[0-9]+")
@@ -50,7 +50,7 @@ class Turns:
                 relaunch.note_conversation(workspace, _instance(file), signal.conversation)
                 agent = desk.view and desk.view.instance(_instance(file))
                 script += open_turns.mark_pane(record, agent.pasted if agent else "", signal) if record else []
-                if signal.answer is not None and desk.board.to(_instance(file)):
+                if signal.answer is not None and desk.queues.to(_instance(file)):
                     self.due[_instance(file)] = 0.0
             self._signals[file] = signal
         if script:
@@ -75,7 +75,7 @@ class Turns:
     def _deal_with(self, desk: Desk, agent: Agent, turn: Turn, may_go_on: bool) -> bool:
         """False while there may be more to do about this turn."""
         messages = [message for prompt in turn.prompts if (message := _message_of(desk, agent, prompt))]
-        for message in (each for each in messages if each.status in (*QUEUED, Status.UNCONFIRMED)):
+        for message in (each for each in messages if each.status in (*QUEUED, MessageStatus.UNCONFIRMED)):
             desk.record(bus.event("delivered", message.id, reason=""))
             if message.id == agent.pasted:
                 self._rest(agent, agent.runtime.linger_seconds)
@@ -118,7 +118,7 @@ def _record(desk: Desk, instance: str) -> Record | None:
 
 
 def _message_of(desk: Desk, agent: Agent, prompt: str) -> Message | None:
-    message = desk.ledger.find(prompt_text.message_in(prompt))
+    message = desk.store.find(prompt_text.message_in(prompt))
     ours = message and message.to_instance == agent.instance and prompt_text.box_holds(prompt, message.line)
     return message if ours else None
 
@@ -127,7 +127,7 @@ def _may_answer(desk: Desk, request: Message, prompt: Message, answer: str) -> b
     """Whether a turn's last words may stand as a reply. They add to the agent's own only if they say more."""
     if not request.awaits_reply:
         return verdict(answer) == FAIL and replies.has_no_verdict(request, desk)
-    earlier = filter(None, map(desk.ledger.find, (*request.remarks, request.progress)))
+    earlier = filter(None, map(desk.store.find, (*request.remarks, request.progress)))
     said = {each.kind for each in earlier if each.number > prompt.number and not each.automatic}
     if Kind.REPLY in said:  # "Done." may mean only that the reply has been sent
         return verdict(answer) == FAIL
@@ -144,25 +144,25 @@ def _request_served(desk: Desk, message: Message) -> Message | None:
     whose outcome it brings."""
     if message.kind is Kind.REQUEST:
         return message
-    about = desk.ledger.find(message.reply_to or (message.about if message.origin == MESH else ""))
-    return about if not about or message.kind is Kind.REMINDER else desk.ledger.find(about.parent)
+    about = desk.store.find(message.reply_to or (message.about if message.origin == MESH else ""))
+    return about if not about or message.kind is Kind.REMINDER else desk.store.find(about.parent)
 
 
 def _has_unadmitted_mail(desk: Desk, agent: Agent, request: Message) -> bool:
     """It may hold the agent's own reply, or a child."""
     own = f"instance {agent.instance}"
-    return any(each.origin == own or each.reply_to == request.id for each in desk.board.unadmitted())
+    return any(each.origin == own or each.reply_to == request.id for each in desk.queues.unadmitted())
 
 
 def _awaits_a_child(desk: Desk, request: Message, prompt: Message, turn: Turn) -> bool:
     """Whether the turn ended before the agent had heard the outcome of all that it had handed on."""
     # An agent that owes several replies may have had a child filed under another of them.
-    since = (each for each in desk.board.all() if each.from_instance == request.to_instance)
+    since = (each for each in desk.queues.all() if each.from_instance == request.to_instance)
     children = {each.id: each for each in since if each.number > prompt.number}
-    children |= {each.id: each for each in desk.ledger.children(request.id)}
+    children |= {each.id: each for each in desk.store.children(request.id)}
     if any(child.awaits_reply or child.untold for child in children.values()):
         return True
-    if any(each.about in children or each.reply_to in children for each in desk.board.queue(request.to_instance)):
+    if any(each.about in children or each.reply_to in children for each in desk.queues.queue(request.to_instance)):
         return True
-    answers = (desk.ledger.find(child.reply) for child in children.values() if child.reply != prompt.id)
+    answers = (desk.store.find(child.reply) for child in children.values() if child.reply != prompt.id)
     return any(answer and clock.seconds(answer.updated) > turn.at for answer in answers)

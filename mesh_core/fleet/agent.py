@@ -96,18 +96,18 @@ class Agent:
 
 def judge(pane: Pane, runtime: AgentSpec, ordinal: int, server: str, find: processes.Lookup) -> Agent:
     """The processes come first: a screen can outlive the agent that drew it. The id is given later."""
-    token = pane.option("instance")
+    instance = pane.option("instance")
     root = None if pane.flag("pane_dead") else find(int(pane.formats["pane_pid"]))
     front = root and (find(root.foreground) or root)
     owner = find(int(pane.option("pid"))) if root and pane.option("pid").isdecimal() else None
     if not owner or owner.is_prompt:
         owner = front if front and not front.is_prompt else None
-        if owner or not token:  # derived, so that racing discoveries agree
-            token = digest(f"{server} {pane.id} {owner and owner.pid}")[:12]
+        if owner or not instance:  # derived, so that racing discoveries agree
+            instance = digest(f"{server} {pane.id} {owner and owner.pid}")[:12]
 
     def found(reading: Reading, unread: bool = False) -> Agent:
         pid = owner.pid if owner else 0
-        return Agent("", runtime, ordinal, pane, token, pid, reading.state, reading.reason, reading.box, unread)
+        return Agent("", runtime, ordinal, pane, instance, pid, reading.state, reading.reason, reading.box, unread)
 
     if not front or not owner:
         return found(Reading(State.EXITED, "its pane is at a shell prompt" if front else "its pane is dead", None))
@@ -116,7 +116,7 @@ def judge(pane: Pane, runtime: AgentSpec, ordinal: int, server: str, find: proce
     if front.pid != owner.pid:
         return found(Reading(State.BLOCKED, f"{front.name} is in front of it", None))
     terminal = processes.terminal(pane.formats["pane_tty"])
-    return found(_read(pane, runtime, terminal, stamped=token == pane.option("instance")), terminal.unread)
+    return found(_read(pane, runtime, terminal, stamped=instance == pane.option("instance")), terminal.unread)
 
 
 def _read(pane: Pane, runtime: AgentSpec, terminal: processes.Terminal, stamped: bool) -> Reading:

@@ -23,8 +23,8 @@ class View:
     agents: tuple[Agent, ...]
     panes: tuple[Pane, ...]  # every pane of the session, agent or not
 
-    def instance(self, token: str) -> Agent | None:
-        return next((agent for agent in self.agents if agent.instance == token), None)
+    def instance(self, instance: str) -> Agent | None:
+        return next((agent for agent in self.agents if agent.instance == instance), None)
 
     @functools.cached_property
     def records(self) -> list[registry.Record]:

@@ -198,22 +198,22 @@ def wait_until_ready(
         view, now = discover(fleet, view), time.monotonic()
         if on_look:
             on_look(view)
-        for token in sorted(waiting):
-            agent = view.instance(token)
+        for instance in sorted(waiting):
+            agent = view.instance(instance)
             if not agent:
-                problems[token] = "the agent's pane was closed before it was ready."
+                problems[instance] = "the agent's pane was closed before it was ready."
             else:
-                if token not in since or since[token][0] is not agent.state:
-                    since[token] = agent.state, now
-                steady = now - since[token][1] >= STAYS_IDLE_SECONDS
+                if instance not in since or since[instance][0] is not agent.state:
+                    since[instance] = agent.state, now
+                steady = now - since[instance][1] >= STAYS_IDLE_SECONDS
                 stuck = agent.state in NEEDS_A_PERSON and not (through_dialogs and agent.state is State.BLOCKED)
                 if agent.alive and (agent.ready or (agent.state is State.IDLE and steady)):
                     fleet.tmux.run(*mark_ready(agent))
                 elif agent.pane.flag("pane_dead") or (steady and (stuck or not agent.alive)) or now > deadline:
-                    problems[token] = _give_up(fleet, agent, seconds, left=not all_or_none)
+                    problems[instance] = _give_up(fleet, agent, seconds, left=not all_or_none)
                 else:
                     continue
-            waiting.remove(token)
+            waiting.remove(instance)
         if waiting:
             time.sleep(pause)
             pause = min(pause * 1.3, 0.4)

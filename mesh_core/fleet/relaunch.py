@@ -32,10 +32,10 @@ class Member:
         return f"{self.tool}-{self.ordinal}"
 
 
-Roster = dict[str, Member]  # by instance
+Members = dict[str, Member]  # by instance
 
 
-def load(workspace: Workspace) -> Roster:
+def load(workspace: Workspace) -> Members:
     """A damaged roster is an empty one: it must not stop discovery."""
     try:
         return {row["instance"]: schema.build(Member, row) for row in workspace.private.read_json(FILE) or ()}
@@ -43,7 +43,7 @@ def load(workspace: Workspace) -> Roster:
         return {}
 
 
-def _change(workspace: Workspace, change: Callable[[Roster], Roster]) -> None:
+def _change(workspace: Workspace, change: Callable[[Members], Members]) -> None:
     if change(known := load(workspace)) != known:
         with workspace.private.lock("roster.lock"):
             workspace.private.write_json(FILE, [asdict(each) for each in change(load(workspace)).values()])
@@ -54,11 +54,11 @@ def add(workspace: Workspace, member: Member) -> None:
 
 
 def forget(workspace: Workspace, instances: Collection[str]) -> None:
-    _change(workspace, lambda known: {token: each for token, each in known.items() if token not in instances})
+    _change(workspace, lambda known: {instance: each for instance, each in known.items() if instance not in instances})
 
 
 def note_conversation(workspace: Workspace, instance: str, conversation: str) -> None:
-    def noted(known: Roster) -> Roster:
+    def noted(known: Members) -> Members:
         return known | {instance: replace(known[instance], conversation=conversation)} if instance in known else known
 
     if CONVERSATION.fullmatch(conversation):
@@ -69,8 +69,8 @@ def keep_up(workspace: Workspace, server: str, agents: Sequence[Agent], looked: 
     """Take in a discovery that began at `looked`. An agent that ends while its server lives on has quit."""
     running = [agent for agent in agents if agent.alive and agent.recognised and not agent.option("team")]
 
-    def updated(known: Roster) -> Roster:
-        kept = {token: m for token, m in known.items() if m.server not in ("", server) or m.launched >= looked}
+    def updated(known: Members) -> Members:
+        kept = {instance: m for instance, m in known.items() if m.server not in ("", server) or m.launched >= looked}
         for agent in (each for each in running if each.instance in known or each.state is not State.FOREIGN):
             member = known.get(agent.instance) or Member(agent.instance, agent.tool, agent.ordinal)
             kept[agent.instance] = replace(member, ordinal=agent.ordinal, server=server)

@@ -11,7 +11,7 @@ from mesh_core.fleet.fleet import RESERVED_NAMES, could_be_pane
 from mesh_core.fleet.states import State
 from mesh_core.mail import bare_lines, notes, notice_chains, person, replies
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message, Status
+from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message, MessageStatus
 from mesh_core.mail.notice_chains import ChainStopped
 from mesh_core.mail.verdict import FAIL, is_report
 
@@ -41,7 +41,7 @@ def admit(message: Message, desk: Desk) -> list[Event]:
         return [refusal, bus.event("told", message.id)] if isinstance(error, ChainStopped) else [refusal]
     # First, so that a torn write cannot accept a reply and leave its request open.
     effect = [replies.effect_on(request, message, desk)] if request else []
-    if request and request.status is Status.UNCONFIRMED and not message.by_person:
+    if request and request.status is MessageStatus.UNCONFIRMED and not message.by_person:
         effect.insert(0, bus.event("delivered", request.id, reason="its receiver has answered it"))
     return [*effect, _accepted(message), *_delivery_without_typing(message, request)]
 
@@ -67,7 +67,7 @@ def _delivery_without_typing(message: Message, request: Message | None) -> list[
 def _with_sender(message: Message, desk: Desk) -> Message:
     if message.origin == MESH:
         return replace(message, sender=message.sender or MESH, from_instance=message.from_instance or OPERATOR)
-    if message.origin.startswith("run ") and (run := desk.ledger.find(message.origin[4:])):
+    if message.origin.startswith("run ") and (run := desk.store.find(message.origin[4:])):
         return replace(message, sender=run.to, from_instance=run.to_instance, parent=run.id)
     is_marked = bool(message.reply_to) and person.take_mark(desk.fleet.workspace, message.id)
     agents = desk.view.agents if desk.view else ()
@@ -104,15 +104,15 @@ def _with_team_address(message: Message, desk: Desk) -> Message:
 
 def _request_answered(message: Message, desk: Desk) -> Message | None:
     if message.reply_to or message.is_question:
-        named = desk.ledger.get(message.reply_to or message.about)
-        return desk.ledger.get(named.about) if named.kind is Kind.REMINDER else named
+        named = desk.store.get(message.reply_to or message.about)
+        return desk.store.get(named.about) if named.kind is Kind.REMINDER else named
     if message.origin == MESH or message.manual or not is_report(message.summary):
         return None
     try:
         target = _receiver(message, desk)[1]
     except MeshError:
         target = None  # an outside sender, or an agent that has gone, is known by name alone
-    mine = desk.board.owed(message.from_instance)
+    mine = desk.queues.owed(message.from_instance)
     if target in (None, OPERATOR):
         return next((each for each in mine if each.sender == message.to), None)
     return next((each for each in mine if each.from_instance == target), None)
@@ -155,10 +155,10 @@ def _receiver(message: Message, desk: Desk) -> tuple[str, str, str]:
 
 
 def _in_chain(message: Message, desk: Desk) -> Message:
-    owed = [] if message.from_instance == OPERATOR else desk.board.owed(message.from_instance)
+    owed = [] if message.from_instance == OPERATOR else desk.queues.owed(message.from_instance)
     parent = owed[-1] if owed and not message.owner else None
     if message.parent:
-        chosen = desk.ledger.get(message.parent)
+        chosen = desk.store.get(message.parent)
         if parent and chosen not in owed and chosen.depth < parent.depth:
             raise MeshError(f"--parent must be a request that you owe a reply to: {', '.join(m.id for m in owed)}.")
         parent = chosen
@@ -174,12 +174,12 @@ def _in_chain(message: Message, desk: Desk) -> Message:
 
 def _refuse_a_flood(message: Message, desk: Desk) -> None:
     limits = desk.fleet.settings.limits
-    if len(desk.board.queue(message.to_instance)) >= limits.queue:
+    if len(desk.queues.queue(message.to_instance)) >= limits.queue:
         raise MeshError(f"{message.to} already has {limits.queue} messages waiting (limits.queue). Try another agent.")
     minute_before = clock.stamp(max(clock.seconds(message.sent) - 60, 0))
     if message.sender == OPERATOR or message.owner:
         return
-    if desk.ledger.count_sent(message.sender, message.to, minute_before) >= limits.messages_per_minute:
+    if desk.store.count_sent(message.sender, message.to, minute_before) >= limits.messages_per_minute:
         raise MeshError(
             f"{message.sender} has sent {message.to} {limits.messages_per_minute} messages in a minute "
             "(limits.messages_per_minute). Wait a minute, or put them in one."

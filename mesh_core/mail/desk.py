@@ -14,8 +14,8 @@ from mesh_core.fleet.registry import Record
 from mesh_core.fleet.states import State
 from mesh_core.mail import outbox
 from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message
-from mesh_core.mail.queues import Board
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.queues import Queues
+from mesh_core.mail.store import MessageStore
 
 Event = dict[str, object]
 
@@ -23,8 +23,8 @@ Event = dict[str, object]
 @dataclass
 class Desk:
     fleet: Fleet
-    ledger: Ledger
-    board: Board
+    store: MessageStore
+    queues: Queues
     view: View | None = None  # None if the fleet cannot be seen
     unseen: Unreachable | None = None  # and why
     fresh: set[str] = field(default_factory=set)  # the instances that were judged in this round
@@ -61,7 +61,7 @@ class Desk:
     def record(self, *events: Event) -> None:
         if events:
             bus.append(self.fleet.workspace, *events)
-            self.board.refresh()
+            self.queues.refresh()
 
     def hold(self, message: Message, reason: str, hold: str) -> list[Event]:
         """The event that says why a message waits, unless the bus already says so."""
@@ -71,7 +71,7 @@ class Desk:
     def send(self, key: str, summary: str, body: str = "", **fields: object) -> str:
         """Post a message from the mesh, once for each key, and return its id. `fields` are a bus event's."""
         message = outbox.derived_id(key)
-        if not self.ledger.find(message):
+        if not self.store.find(message):
             fields = {"origin": MESH, "kind": Kind.NOTICE, "to": OPERATOR} | fields
             self.record(outbox.compose(self.fleet.workspace, fields, summary, body, message))
         return message

@@ -18,7 +18,7 @@ HEADLESS = "headless:"  # with its name, stands where a pane agent has its insta
 ID = re.compile(r"m[0-9a-z]{5,20}")
 
 
-class Status(StrEnum):
+class MessageStatus(StrEnum):
     PENDING = "pending"  # waiting; `reason` says for what
     NOTIFIED = "notified"  # seen in the receiver's input box; --manual stops here
     DELIVERED = "delivered"  # the receiver took it
@@ -37,8 +37,8 @@ class Kind(StrEnum):
     NUDGE = "nudge"  # from the mesh: tries whether a usage limit has ended
 
 
-QUEUED = (Status.PENDING, Status.NOTIFIED)
-OPEN = (*QUEUED, Status.DELIVERED)
+QUEUED = (MessageStatus.PENDING, MessageStatus.NOTIFIED)
+OPEN = (*QUEUED, MessageStatus.DELIVERED)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Message:
     woken_by: str = ""  # of a notice: the notice that began the turn in which it was sent
     chain: str = ""  # and the first notice of that chain
     # Its progress:
-    status: Status = Status.PENDING
+    status: MessageStatus = MessageStatus.PENDING
     reason: str = ""
     hold: str = ""  # one word for what holds it up; mostly the receiver's state
     updated: str = ""
@@ -127,11 +127,11 @@ class Message:
     @property
     def owed(self) -> bool:
         """A request that its receiver has, or may have by now, and has not answered."""
-        return self.awaits_reply and (self.status is not Status.PENDING or bool(self.line) or self.printed)
+        return self.awaits_reply and (self.status is not MessageStatus.PENDING or bool(self.line) or self.printed)
 
     @property
     def untold(self) -> bool:
-        lost = self.status in (Status.FAILED, Status.UNCONFIRMED) and not self.reply
+        lost = self.status in (MessageStatus.FAILED, MessageStatus.UNCONFIRMED) and not self.reply
         return lost and not self.told and not self.owner and self.origin != MESH
 
     @property
@@ -141,42 +141,46 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Rule:
-    applies: tuple[Status, ...]
+class Transition:
+    applies: tuple[MessageStatus, ...]
     takes: str = ""  # the event's fields that are copied
     sets: dict[str, Any] = field(default_factory=dict)
 
 
-_ANY = tuple(Status)
+_ANY = tuple(MessageStatus)
 _FREE = {"reason": "", "hold": ""}
 _SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
 _ROUTE = "from_instance to_instance server"
 _FIRST = f"{_SENT} {_ROUTE} origin terminal socket owner automatic limited accepts needs_verdict starter"
 _ADMITTED = f"{_SENT} {_ROUTE} task_chain delegation_depth sent by_person woken_by chain"
-RULES = {
-    "accepted": Rule((Status.PENDING,), _ADMITTED, _FREE),
-    "held": Rule(OPEN, "reason hold"),
-    "typing": Rule(QUEUED, "line pane pastes running_before", _FREE | {"status": Status.PENDING}),
-    "bundled": Rule(QUEUED, "rides_with"),
-    "notified": Rule(QUEUED, "reason hold", _FREE | {"status": Status.NOTIFIED}),
-    "delivered": Rule((*QUEUED, Status.UNCONFIRMED), "reason", _FREE | {"status": Status.DELIVERED}),
-    "unconfirmed": Rule(QUEUED, "reason", _FREE | {"status": Status.UNCONFIRMED}),
-    "completed": Rule((*OPEN, Status.UNCONFIRMED), "reply remarks", _FREE | {"status": Status.COMPLETED}),
-    "failed": Rule(
-        (*OPEN, Status.UNCONFIRMED),
-        "reason reply remarks orphaned from from_instance",
-        _FREE | {"status": Status.FAILED},
+TRANSITIONS = {
+    "accepted": Transition((MessageStatus.PENDING,), _ADMITTED, _FREE),
+    "held": Transition(OPEN, "reason hold"),
+    "typing": Transition(QUEUED, "line pane pastes running_before", _FREE | {"status": MessageStatus.PENDING}),
+    "bundled": Transition(QUEUED, "rides_with"),
+    "notified": Transition(QUEUED, "reason hold", _FREE | {"status": MessageStatus.NOTIFIED}),
+    "delivered": Transition(
+        (*QUEUED, MessageStatus.UNCONFIRMED), "reason", _FREE | {"status": MessageStatus.DELIVERED}
     ),
-    "cancelled": Rule((*OPEN, Status.UNCONFIRMED), "reason", _FREE | {"status": Status.CANCELLED}),
-    "read": Rule(_ANY, sets={"read": True}),
-    "printed": Rule(QUEUED, sets={"printed": True}),
-    "remarked": Rule((*OPEN, Status.UNCONFIRMED), "remarks", {"remarked": True}),
-    "progressed": Rule((*OPEN, Status.UNCONFIRMED), "progress"),
-    "asked": Rule((*OPEN, Status.UNCONFIRMED), "questions"),
-    "reminded": Rule(OPEN, sets={"reminded": True, "remarked": False}),
-    "unanswered": Rule(OPEN, "reason", {"unanswered": True, "hold": "unanswered"}),
-    "told": Rule(_ANY, sets={"told": True}),
-    "resent": Rule(_ANY, "resent", {"told": True}),
+    "unconfirmed": Transition(QUEUED, "reason", _FREE | {"status": MessageStatus.UNCONFIRMED}),
+    "completed": Transition(
+        (*OPEN, MessageStatus.UNCONFIRMED), "reply remarks", _FREE | {"status": MessageStatus.COMPLETED}
+    ),
+    "failed": Transition(
+        (*OPEN, MessageStatus.UNCONFIRMED),
+        "reason reply remarks orphaned from from_instance",
+        _FREE | {"status": MessageStatus.FAILED},
+    ),
+    "cancelled": Transition((*OPEN, MessageStatus.UNCONFIRMED), "reason", _FREE | {"status": MessageStatus.CANCELLED}),
+    "read": Transition(_ANY, sets={"read": True}),
+    "printed": Transition(QUEUED, sets={"printed": True}),
+    "remarked": Transition((*OPEN, MessageStatus.UNCONFIRMED), "remarks", {"remarked": True}),
+    "progressed": Transition((*OPEN, MessageStatus.UNCONFIRMED), "progress"),
+    "asked": Transition((*OPEN, MessageStatus.UNCONFIRMED), "questions"),
+    "reminded": Transition(OPEN, sets={"reminded": True, "remarked": False}),
+    "unanswered": Transition(OPEN, "reason", {"unanswered": True, "hold": "unanswered"}),
+    "told": Transition(_ANY, sets={"told": True}),
+    "resent": Transition(_ANY, "resent", {"told": True}),
 }
 _RENAMED = {"from": "sender", "delegation_depth": "depth"}  # the bus's word -> ours
 _TYPES = {each.name: each.type for each in fields(Message)}
@@ -188,11 +192,11 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
     name, when = event["event"], _checked("sent", event.get("ts", ""))
     if name == "message":
         return message or Message(event["id"], when, number, updated=when, **_taken(event, _FIRST))
-    rule = RULES[name]
-    changes = rule.sets | _taken(event, rule.takes)
+    transition = TRANSITIONS[name]
+    changes = transition.sets | _taken(event, transition.takes)
     if not message or (name == "accepted" and message.accepted):
         return message
-    if message.status not in rule.applies and not _replaces_its_reply(message, changes, event):
+    if message.status not in transition.applies and not _replaces_its_reply(message, changes, event):
         return message
     if name == "accepted":
         changes["accepted"] = when or message.sent
@@ -203,7 +207,7 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
 
 def _replaces_its_reply(message: Message, changes: dict[str, Any], event: dict[str, Any]) -> bool:
     """A DONE or FAIL may follow a reply that had neither. It names that reply, so a stray late event cannot."""
-    is_answered = message.status is Status.COMPLETED and bool(message.reply)
+    is_answered = message.status is MessageStatus.COMPLETED and bool(message.reply)
     return is_answered and bool(changes.get("reply")) and event.get("replaces") == message.reply
 
 

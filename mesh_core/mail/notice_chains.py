@@ -9,7 +9,7 @@ from dataclasses import replace
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import MESH, OPERATOR, Kind, Message, Status
+from mesh_core.mail.message import MESH, OPERATOR, Kind, Message, MessageStatus
 
 _LOOKS_IDLE_SECONDS = 2.0  # for which an agent may still look at rest after taking a prompt
 
@@ -23,7 +23,7 @@ def linked(message: Message, desk: Desk) -> Message:
     if message.kind is not Kind.NOTICE or message.to_instance == OPERATOR or not (waker := _waker(message, desk)):
         return message
     chain, limit = waker.chain or waker.id, desk.fleet.settings.limits.notice_chain
-    if len(desk.ledger.wakers(chain) | {waker.id}) <= limit:
+    if len(desk.store.wakers(chain) | {waker.id}) <= limit:
         return replace(message, woken_by=waker.id, chain=chain)
     desk.send(
         f"chain {chain}",
@@ -39,10 +39,10 @@ def linked(message: Message, desk: Desk) -> Message:
 def _waker(message: Message, desk: Desk) -> Message | None:
     """The notice that began the turn in which a message is sent, if one did."""
     agent = desk.view and desk.view.instance(message.from_instance)
-    prompt = agent and desk.ledger.find(agent.pasted)
+    prompt = agent and desk.store.find(agent.pasted)
     if not prompt or prompt.kind is not Kind.NOTICE or prompt.origin == MESH:
         return None
-    if prompt.status is not Status.DELIVERED:
+    if prompt.status is not MessageStatus.DELIVERED:
         return prompt  # its turn has begun before we have seen that
     has_rested_since = desk.rested.get(message.from_instance, 0.0) > clock.seconds(prompt.updated) + _LOOKS_IDLE_SECONDS
     return None if has_rested_since else prompt

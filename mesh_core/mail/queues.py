@@ -1,27 +1,27 @@
-"""The dispatcher's copy of the messages that still need it, kept in step with the ledger."""
+"""The dispatcher's copy of the messages that still need it, kept in step with the store."""
 
-from mesh_core.mail.message import QUEUED, Kind, Message, Status
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail.store import MessageStore
 
 # Piles beside the receivers' instances. The fold lets no lone surrogate through, so no event can name these.
 _UNADMITTED, _UNTOLD = "\ud800unadmitted", "\ud800untold"
 
 
-class Board:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+class Queues:
+    def __init__(self, store: MessageStore) -> None:
+        self._store = store
         self._piles: dict[str, dict[str, Message]] = {}
         self._pile_of: dict[str, str] = {}
         self._line, self._generation = 0, -1
 
     def refresh(self) -> None:
-        self._ledger.refresh()
-        index = self._ledger.index
+        self._store.refresh()
+        index = self._store.index
         if self._generation != index.generation:
             self._piles, self._pile_of = {}, {}
-            changed = self._ledger.active()
+            changed = self._store.active()
         else:
-            changed = self._ledger.changed_since(self._line) if index.line != self._line else []
+            changed = self._store.changed_since(self._line) if index.line != self._line else []
         self._line, self._generation = index.line, index.generation
         for message in changed:
             self._file(message)
@@ -51,7 +51,7 @@ class Board:
         return [pile for pile in self._piles if pile not in (_UNADMITTED, _UNTOLD)]
 
     def unadmitted(self) -> list[Message]:
-        return [message for message in self.to(_UNADMITTED) if message.status is Status.PENDING]
+        return [message for message in self.to(_UNADMITTED) if message.status is MessageStatus.PENDING]
 
     def untold(self) -> list[Message]:
         return self.to(_UNTOLD)

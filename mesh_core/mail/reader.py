@@ -17,8 +17,8 @@ from mesh_core.base.files import Descriptor, Folder
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet.launch_options import expand_path
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.mail.message import Message, Status
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.message import Message, MessageStatus
+from mesh_core.mail.store import MessageStore
 
 TOOL_CALL_VARIABLE = "AGENT_MESH_TOOL_CALL"  # set by the MCP server, whose client waits for every call
 _TOOL_CALL_SECONDS = 55.0  # or commonly gives up after 60
@@ -42,8 +42,8 @@ def disown_waiters(workspace: Workspace, instances: Sequence[str]) -> None:
 class Reader:
     """`runtime` is that of the agent whose mailbox it is. A person's commands are always watched."""
 
-    def __init__(self, ledger: Ledger, mailbox: str, runtime: AgentSpec | None) -> None:
-        self.mailbox, self._ledger, self._runtime = mailbox, ledger, runtime
+    def __init__(self, store: MessageStore, mailbox: str, runtime: AgentSpec | None) -> None:
+        self.mailbox, self._store, self._runtime = mailbox, store, runtime
         self._began = time.monotonic()
         self._file: Descriptor | None = None
         pattern = expand_path(runtime.transcript, os.environ) if runtime else ""
@@ -52,7 +52,7 @@ class Reader:
     def __enter__(self) -> "Reader":
         """For as long as it waits."""
         if self._runtime:
-            self._file = _folder(self._ledger.workspace).open(_name(self.mailbox), os.O_RDWR | os.O_CREAT)
+            self._file = _folder(self._store.workspace).open(_name(self.mailbox), os.O_RDWR | os.O_CREAT)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -63,7 +63,7 @@ class Reader:
     def is_watched(self) -> bool:
         if not self._runtime:
             return True
-        was_disowned = self._file and not self._file.is_at(_folder(self._ledger.workspace).path(_name(self.mailbox)))
+        was_disowned = self._file and not self._file.is_at(_folder(self._store.workspace).path(_name(self.mailbox)))
         if was_disowned or _was_left_by_its_shell():
             return False
         if self._transcripts:  # it stands still for as long as the model waits for a tool
@@ -81,14 +81,14 @@ class Reader:
         else:
             events = [bus.event("printed", each.id) for each in mail]
         if events:
-            bus.append(self._ledger.workspace, *events)
-            bus.wake(self._ledger.workspace)
+            bus.append(self._store.workspace, *events)
+            bus.wake(self._store.workspace)
 
 
 def _as_read(message: Message) -> list[dict[str, object]]:
     delivered = bus.event("delivered", message.id, reason="its receiver read it with a command")
     read = bus.event("read", message.id)
-    return [delivered, read] if message.status is Status.PENDING else [read]
+    return [delivered, read] if message.status is MessageStatus.PENDING else [read]
 
 
 def _was_left_by_its_shell() -> bool:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import HEADLESS, MESH, OPEN, OPERATOR, Kind, Message, Status
+from mesh_core.mail.message import HEADLESS, MESH, OPEN, OPERATOR, Kind, Message, MessageStatus
 from mesh_core.mail.verdict import FAIL
 
 _MOST_REMARKS = 20
@@ -50,7 +50,7 @@ def as_question(message: Message, request: Message, desk: Desk) -> Message:
 def effect_on(request: Message, message: Message, desk: Desk) -> Event:
     """The event that an accepted reply, progress report or question brings to its request."""
     if message.is_question:
-        still_open = [question.id for question in desk.ledger.open_questions(request)]
+        still_open = [question.id for question in desk.store.open_questions(request)]
         return bus.event("asked", request.id, questions=[*still_open, message.id])
     if message.kind is Kind.PROGRESS:
         return bus.event("progressed", request.id, progress=message.id)
@@ -72,8 +72,8 @@ def leaves_step_open(reply: Message, request: Message) -> bool:
 
 def has_no_verdict(request: Message, desk: Desk) -> bool:
     """Whether it was completed by a reply that said neither DONE nor FAIL."""
-    reply = desk.ledger.find(request.reply)
-    return request.status is Status.COMPLETED and reply is not None and not reply.verdict
+    reply = desk.store.find(request.reply)
+    return request.status is MessageStatus.COMPLETED and reply is not None and not reply.verdict
 
 
 def _with(remarks: list[str], reply: str) -> list[str]:
@@ -97,7 +97,7 @@ def _refuse_unless_receiver(message: Message, request: Message) -> None:
 
 
 def _refuse_if_closed(message: Message, request: Message, desk: Desk) -> None:
-    is_open = request.status in (*OPEN, Status.UNCONFIRMED)
+    is_open = request.status in (*OPEN, MessageStatus.UNCONFIRMED)
     was_half_admitted = request.reply == message.id
     awaits_verdict = has_no_verdict(request, desk)
     if request.accepted and (is_open or was_half_admitted or (awaits_verdict and message.verdict)):
@@ -109,7 +109,7 @@ def _refuse_if_closed(message: Message, request: Message, desk: Desk) -> None:
 
 def _refuse_if_meant_for_a_question(message: Message, request: Message, desk: Desk) -> None:
     """A question shows both ids, and a person's plain reply to the wrong one would pass for finished work."""
-    if message.by_person and not message.verdict and (questions := desk.ledger.open_questions(request)):
+    if message.by_person and not message.verdict and (questions := desk.store.open_questions(request)):
         raise MeshError(
             f"{request.id} waits for the answer to a question, and this reply would have closed it. To answer that: "
             f"mesh-reply {questions[0].id} '...'. To close {request.id} anyway, start with DONE or FAIL."

@@ -5,24 +5,24 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import NAME
 from mesh_core.mail import notes, outbox
 from mesh_core.mail.message import MESH, OPERATOR, QUEUED, Kind, Message
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 
 
-def resend(ledger: Ledger, message: Message, to: str | None = None, sender: str | None = None) -> str:
+def resend(store: MessageStore, message: Message, to: str | None = None, sender: str | None = None) -> str:
     """Post a copy, and return its id."""
     if message.status in QUEUED:
         raise MeshError(f"{message.id} is still {message.status}. To move it, first: agent-mesh cancel {message.id}")
-    if (copy := ledger.find(message.resent)) and copy.status in QUEUED:
+    if (copy := store.find(message.resent)) and copy.status in QUEUED:
         raise MeshError(f"{message.id} has been resent as {copy.id}, which is still {copy.status}; nothing was sent.")
-    text = notes.text(ledger.workspace, message.id)
+    text = notes.text(store.workspace, message.id)
     if not text and message.bare_offset < 0:
         raise MeshError(f"the note of {message.id}, {message.note}, is missing. Send its text with mesh-send.")
     kept = {key: getattr(message, key) for key in ("to", "manual", "context", "constraints", "expected_output")}
     kind = Kind.REQUEST if message.kind is Kind.REQUEST else Kind.NOTICE
     route = _sender(message, sender) | ({"to": to} if to else {})
     body = text.removeprefix(message.summary.strip("\n")).lstrip("\n")
-    event = outbox.compose(ledger.workspace, kept | {"kind": kind} | route, message.summary, body)
-    outbox.post(ledger.workspace, event, bus.event("resent", message.id, resent=event["id"]))
+    event = outbox.compose(store.workspace, kept | {"kind": kind} | route, message.summary, body)
+    outbox.post(store.workspace, event, bus.event("resent", message.id, resent=event["id"]))
     return str(event["id"])
 
 

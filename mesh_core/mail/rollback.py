@@ -9,7 +9,7 @@ import os
 from mesh_core.base import bus
 from mesh_core.base.workspace import BUS
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import ID, QUEUED, Status
+from mesh_core.mail.message import ID, QUEUED, MessageStatus
 
 _FILE = "dealt-with"  # each line: an offset in the bus, its checksum and line number there, and some ids
 _MOST_BYTES = 1 << 20  # then its older half is dropped
@@ -22,7 +22,7 @@ class RollbackGuard:
 
     def check(self, desk: Desk) -> None:
         """Call this before anything is delivered."""
-        index = desk.ledger.index
+        index = desk.store.index
         if index.generation == self._generation:
             return
         generation, record = index.generation, _read(desk)
@@ -32,8 +32,8 @@ class RollbackGuard:
             self._line = noted_line  # what happened with no dispatcher is noted next
         else:
             dealt_with = [word for row in record for word in row if ID.fullmatch(word)]
-            again = sorted({each.id for each in desk.board.all() if each.status in QUEUED}.intersection(dealt_with))
-            has_lost_lines = index.line < noted_line or not all(map(desk.ledger.find, dealt_with[-1:]))
+            again = sorted({each.id for each in desk.queues.all() if each.status in QUEUED}.intersection(dealt_with))
+            has_lost_lines = index.line < noted_line or not all(map(desk.store.find, dealt_with[-1:]))
             if again or has_lost_lines:  # otherwise it was only edited, as to take a secret out
                 _withhold(desk, again, last)
             _append(desk, [])
@@ -41,11 +41,11 @@ class RollbackGuard:
         self._generation = generation
 
     def note(self, desk: Desk) -> None:
-        line = desk.ledger.index.line
+        line = desk.store.index.line
         if line == self._line:
             return
-        changed = desk.ledger.changed_since(self._line)
-        _append(desk, [each.id for each in changed if each.status is not Status.PENDING or each.line])
+        changed = desk.store.changed_since(self._line)
+        _append(desk, [each.id for each in changed if each.status is not MessageStatus.PENDING or each.line])
         self._line = line
 
 
@@ -69,7 +69,7 @@ def _read(desk: Desk) -> list[list[str]]:
 
 
 def _append(desk: Desk, ids: list[str]) -> None:
-    private, index = desk.fleet.workspace.private, desk.ledger.index
+    private, index = desk.fleet.workspace.private, desk.store.index
     row = " ".join((str(index.offset), str(index.tail), str(index.line), *ids)) + "\n"
     with private.open(_FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT) as file:
         os.write(file, row.encode())

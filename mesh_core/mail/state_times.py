@@ -12,7 +12,7 @@ _SAME_MOMENT_SECONDS = 2
 
 def load(workspace: Workspace) -> Ages:
     try:
-        return {token: (state, float(since)) for token, (state, since) in workspace.run.read_json(_FILE).items()}
+        return {instance: (state, float(since)) for instance, (state, since) in workspace.run.read_json(_FILE).items()}
     except (ValueError, TypeError, AttributeError):
         return {}
 
@@ -21,9 +21,9 @@ def note(desk: Desk, watching_since: float) -> None:
     """A state that is as old as this dispatcher may be older still."""
     workspace, ahead = desk.fleet.workspace, time.time() - time.monotonic()
     known, ages = load(workspace), Ages()
-    for token, (state, since) in desk.since.items():
-        was, noted = known.get(token, ("", 0.0))
+    for instance, (state, since) in desk.since.items():
+        was, noted = known.get(instance, ("", 0.0))
         same = min(abs(since + ahead - noted), since - watching_since) < _SAME_MOMENT_SECONDS
-        ages[token] = state, noted if was == state and same else since + ahead
+        ages[instance] = state, noted if was == state and same else since + ahead
     if ages != known:
         workspace.run.write_json(_FILE, ages)

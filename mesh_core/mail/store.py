@@ -10,7 +10,7 @@ from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.index import Index, Intake
 from mesh_core.base.workspace import Workspace
 from mesh_core.mail import bare_lines, notes
-from mesh_core.mail.message import ID, OPERATOR, QUEUED, RULES, Kind, Message, Status, describe, fold
+from mesh_core.mail.message import ID, OPERATOR, QUEUED, TRANSITIONS, Kind, Message, MessageStatus, describe, fold
 
 # `changed` is the bus line that last changed a message. `todo` lists the few that need someone.
 _TABLES = """
@@ -30,7 +30,7 @@ _MOST_HELD = 100
 
 def _load(stored: str) -> Message:
     values = json.loads(stored)
-    return Message(**values | {"kind": Kind(values["kind"]), "status": Status(values["status"])})
+    return Message(**values | {"kind": Kind(values["kind"]), "status": MessageStatus(values["status"])})
 
 
 def todo(message: Message) -> str | None:
@@ -41,7 +41,7 @@ def todo(message: Message) -> str | None:
 
 
 def _unread(message: Message) -> bool:
-    return message.to_instance == OPERATOR and message.status is Status.DELIVERED and not message.read
+    return message.to_instance == OPERATOR and message.status is MessageStatus.DELIVERED and not message.read
 
 
 class _Intake(Intake):
@@ -57,7 +57,7 @@ class _Intake(Intake):
         name, about = event["event"], event.get("id")
         if not isinstance(name, str) or not isinstance(about, str):
             raise ValueError("an event needs a name and an id")
-        if name != "message" and name not in RULES:
+        if name != "message" and name not in TRANSITIONS:
             return  # about something other than a message
         if not ID.fullmatch(about):
             raise ValueError("the id is not a message's")
@@ -107,7 +107,7 @@ class Filter:
 _EVERYTHING = Filter()
 
 
-class Ledger:
+class MessageStore:
     """Queries see the bus as it was at the last `refresh`, or at the first query."""
 
     def __init__(self, workspace: Workspace) -> None:

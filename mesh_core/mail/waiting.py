@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from mesh_core.fleet.states import NEEDS_A_PERSON
 from mesh_core.mail.message import OPERATOR, QUEUED, Kind, Message
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 
 NO_FLEET = "no fleet"  # as a hold
 BACKGROUND = "background"  # as a hold: its receiver's turn has ended, but not the work that it began
@@ -32,15 +32,17 @@ def question(message: Message) -> str:
     return f"{message.sender} waits for {whose} answer (mesh-reply {message.id} '...'): {message.summary[:200]}"
 
 
-def watch(ledger: Ledger, ids: Sequence[str], seconds: float, revive: Callable[[], object]) -> Iterator[list[Message]]:
+def watch(
+    store: MessageStore, ids: Sequence[str], seconds: float, revive: Callable[[], object]
+) -> Iterator[list[Message]]:
     """The messages as they are now, and again at each change of the bus, until the time is up."""
     started = revived = time.monotonic()
     line = -1
     while True:
-        ledger.refresh()
-        if ledger.index.line != line:
-            line = ledger.index.line
-            yield [ledger.get(each) for each in ids]
+        store.refresh()
+        if store.index.line != line:
+            line = store.index.line
+            yield [store.get(each) for each in ids]
         waited = (now := time.monotonic()) - started
         if waited >= seconds:
             return
@@ -50,9 +52,9 @@ def watch(ledger: Ledger, ids: Sequence[str], seconds: float, revive: Callable[[
         time.sleep(min(0.003 + waited / 20, 0.1))
 
 
-def mail_for(ledger: Ledger, instance: str) -> list[Message]:
+def mail_for(store: MessageStore, instance: str) -> list[Message]:
     """What a mailbox's owner has not seen. --manual text is for a person to pass on, so it is left out."""
     if instance == OPERATOR:
-        return ledger.unread()
-    waiting = (each for each in ledger.queued() if each.accepted and each.to_instance == instance)
+        return store.unread()
+    waiting = (each for each in store.queued() if each.accepted and each.to_instance == instance)
     return [each for each in waiting if not each.line and not each.manual and each.kind is not Kind.NUDGE]

@@ -10,8 +10,8 @@ from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.relaunch import Member
 from mesh_core.mail import notes, outbox, resending
-from mesh_core.mail.message import MESH, Kind, Message, Status
-from mesh_core.mail.store import Filter, Ledger
+from mesh_core.mail.message import MESH, Kind, Message, MessageStatus
+from mesh_core.mail.store import Filter, MessageStore
 
 
 @dataclass
@@ -26,7 +26,7 @@ def lost(fleet: Fleet) -> list[Member]:
     return sorted((each for each in members if not processes.server_is_alive(each.server)), key=lambda m: m.ordinal)
 
 
-def restore(fleet: Fleet, ledger: Ledger, members: Sequence[Member]) -> Restored:
+def restore(fleet: Fleet, store: MessageStore, members: Sequence[Member]) -> Restored:
     """Each keeps its instance token, so mail that is still queued needs no moving."""
     done = Restored()
     started = _relaunch(fleet, members, done)
@@ -35,13 +35,15 @@ def restore(fleet: Fleet, ledger: Ledger, members: Sequence[Member]) -> Restored
     # A runtime exits when told to resume a conversation that it never saved, or has since deleted.
     if refused := [each for each in started if each.conversation and not view.instance(each.instance)]:
         done.notices += [f"{each.address} could not resume {each.conversation}, and starts afresh." for each in refused]
-        problems = {token: problem for token, problem in problems.items() if token not in {m.instance for m in refused}}
+        problems = {
+            instance: problem for instance, problem in problems.items() if instance not in {m.instance for m in refused}
+        }
         afresh = _relaunch(fleet, [replace(each, conversation="", server="") for each in refused], done)
         problems |= launch.wait_until_ready(fleet, [each.instance for each in afresh])
         started, view = [*(each for each in started if each not in refused), *afresh], discover(fleet)
     done.notices += problems.values()
     done.members = sorted((each for each in started if view.instance(each.instance)), key=lambda each: each.ordinal)
-    _resend_mail(fleet, ledger, {each.instance: each for each in done.members}, view.server)
+    _resend_mail(fleet, store, {each.instance: each for each in done.members}, view.server)
     return done
 
 
@@ -76,23 +78,23 @@ def _relaunch(fleet: Fleet, members: Sequence[Member], done: Restored) -> list[M
     return started
 
 
-def _resend_mail(fleet: Fleet, ledger: Ledger, members: dict[str, Member], server: str) -> None:
+def _resend_mail(fleet: Fleet, store: MessageStore, members: dict[str, Member], server: str) -> None:
     """What was failed for want of its receiver, and had not been typed or read."""
-    ledger.refresh()
-    for message in ledger.latest(fleet.settings.limits.queue * len(members), Filter(status=Status.FAILED)):
+    store.refresh()
+    for message in store.latest(fleet.settings.limits.queue * len(members), Filter(status=MessageStatus.FAILED)):
         member = members.get(message.to_instance)
         if not member or message.line or message.read or message.resent:
             continue
         if message.orphaned and notes.text(fleet.workspace, message.id):
-            resending.resend(ledger, message, member.address)
+            resending.resend(store, message, member.address)
         elif message.kind is Kind.REPLY:
-            _resend_reply(ledger, message, member, server)
+            _resend_reply(store, message, member, server)
 
 
-def _resend_reply(ledger: Ledger, reply: Message, member: Member, server: str) -> None:
+def _resend_reply(store: MessageStore, reply: Message, member: Member, server: str) -> None:
     """Its request is closed, so it goes from the mesh as a notice: a second reply would be refused."""
     route = {"to": member.address, "to_instance": member.instance, "server": server, "about": reply.reply_to}
     summary = f"{reply.sender} answered {reply.reply_to}: {reply.summary}"
-    text = notes.text(ledger.workspace, reply.id)
-    event = outbox.compose(ledger.workspace, {"origin": MESH, "kind": Kind.NOTICE, **route}, summary, text)
-    outbox.post(ledger.workspace, event, bus.event("resent", reply.id, resent=event["id"]))
+    text = notes.text(store.workspace, reply.id)
+    event = outbox.compose(store.workspace, {"origin": MESH, "kind": Kind.NOTICE, **route}, summary, text)
+    outbox.post(store.workspace, event, bus.event("resent", reply.id, resent=event["id"]))

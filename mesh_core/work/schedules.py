@@ -18,8 +18,8 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.mail import outbox
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import Kind, Status
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.message import Kind, MessageStatus
+from mesh_core.mail.store import MessageStore
 
 _FILE = "schedules.json"
 _WRONG_CLOCK_SECONDS = 86400
@@ -80,7 +80,7 @@ def fire_due(desk: Desk, beat_falls_for: Callable[[str], bool], now: float | Non
 
 def _fire(desk: Desk, name: str, schedule: Schedule, due: float) -> str:
     owner, key = f"schedule {name}", f"schedule {name} {due:.0f}"
-    still_open = next((each.id for each in desk.board.all() if each.owner == owner), None)
+    still_open = next((each.id for each in desk.queues.all() if each.owner == owner), None)
     if still_open and still_open != outbox.derived_id(key):
         reason = f"{still_open} is still open"
         desk.record(bus.event("schedule-skipped", name, due=clock.stamp(due), reason=reason))
@@ -90,16 +90,16 @@ def _fire(desk: Desk, name: str, schedule: Schedule, due: float) -> str:
 
 
 def _report_failure(desk: Desk, name: str, progress: Progress) -> None:
-    last = desk.ledger.find(progress.last)
-    if last and last.status in (Status.FAILED, Status.UNCONFIRMED):
+    last = desk.store.find(progress.last)
+    if last and last.status in (MessageStatus.FAILED, MessageStatus.UNCONFIRMED):
         desk.send(f"lost {last.id}", f"Schedule {name}: {last.id} is {last.status}: {last.reason}", about=last.id)
 
 
-def describe(fleet: Fleet, ledger: Ledger) -> list[dict[str, Any]]:
+def describe(fleet: Fleet, store: MessageStore) -> list[dict[str, Any]]:
     stored, now, rows = _stored(fleet.workspace), time.time(), []
     for name, schedule in _schedules(fleet).items():
         progress = _progress(schedule, stored.get(name), now)
-        last = ledger.find(progress.last)
+        last = store.find(progress.last)
         upcoming = clock.stamp(max(next_due(schedule, progress.handled), now))
-        rows.append({"name": name, **asdict(schedule), "next": upcoming, "last": last and ledger.describe(last)})
+        rows.append({"name": name, **asdict(schedule), "next": upcoming, "last": last and store.describe(last)})
     return rows

@@ -34,7 +34,7 @@ class SilenceBreaker:
     def observe(self, desk: Desk) -> None:
         now, before, self._still = time.monotonic(), self._still, {}
         for agent in desk.view.agents if desk.view and self.is_on(desk) else ():
-            if agent.state is not State.IDLE or desk.board.queue(agent.instance):
+            if agent.state is not State.IDLE or desk.queues.queue(agent.instance):
                 continue
             picture = _picture(agent)
             seen, since = before.get(agent.instance, ("", now))

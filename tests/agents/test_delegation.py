@@ -7,7 +7,7 @@ import pytest
 
 from mesh_core.base.workspace import Workspace
 from mesh_core.delivery.headless.run_reply import NOT_NEEDED
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 from tests.agents.fleet import open_agent
 from tests.agents.install import PINS
 from tests.agents.lab import MESH
@@ -25,9 +25,9 @@ def ask_worker(lab, task):
 
 
 def is_limited(lab, message):
-    ledger = Ledger(Workspace(str(lab.workspace)))
-    limited = ledger.get(message["reply"]["id"]).limited
-    ledger.index.close()
+    store = MessageStore(Workspace(str(lab.workspace)))
+    limited = store.get(message["reply"]["id"]).limited
+    store.index.close()
     return limited
 
 

@@ -9,7 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from mesh_core.base.workspace import Workspace
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 from tests.chaos.plan import draw
 from tests.support.waiting import wait_until
 
@@ -98,13 +98,13 @@ class Storm:
 
     def _settle(self):
         """Every message, once nothing is queued and every failure has been reported."""
-        ledger = Ledger(Workspace(str(self.mesh.workspace)))
+        store = MessageStore(Workspace(str(self.mesh.workspace)))
 
         def settled():
-            ledger.refresh()
-            return not ledger.queued() and not any(message.untold for message in ledger.active())
+            store.refresh()
+            return not store.queued() and not any(message.untold for message in store.active())
 
         wait_until(settled, "the queues to empty", SETTLING_SECONDS)
-        messages = ledger.latest(100 * self.size.messages)
-        ledger.index.close()
+        messages = store.latest(100 * self.size.messages)
+        store.index.close()
         return messages

@@ -8,8 +8,8 @@ from mesh_core.base import bus
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import fleet
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.queues import Board
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.queues import Queues
+from mesh_core.mail.store import MessageStore
 from mesh_core.work import schedules
 from tests.support.waiting import wait_until
 
@@ -26,14 +26,14 @@ def beat(mesh, monkeypatch):
     workspace = Workspace(str(mesh.workspace))
 
     def run(now, answered=True):
-        ledger = Ledger(workspace)
-        desk = Desk(fleet.load(workspace, fleet.Catalog(AGENTS, (), {}), None), ledger, Board(ledger))
-        desk.board.refresh()
-        before = len(ledger.latest(1000))
+        store = MessageStore(workspace)
+        desk = Desk(fleet.load(workspace, fleet.Catalog(AGENTS, (), {}), None), store, Queues(store))
+        desk.queues.refresh()
+        before = len(store.latest(1000))
         schedules.fire_due(desk, lambda _: True, now)
-        desk.record(*(bus.event("completed", each.id) for each in desk.board.all() if answered))
-        fired = len(ledger.latest(1000)) - before
-        ledger.index.close()
+        desk.record(*(bus.event("completed", each.id) for each in desk.queues.all() if answered))
+        fired = len(store.latest(1000)) - before
+        store.index.close()
         return fired
 
     return run

@@ -14,8 +14,8 @@ from mesh_core.fleet.fleet import Catalog, Fleet
 from mesh_core.fleet.states import State
 from mesh_core.mail import admission, outbox, person
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.queues import Board
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.queues import Queues
+from mesh_core.mail.store import MessageStore
 from tests.support.tables import RUNTIMES, agent
 
 STEP = {"origin": "mesh", "from": "plan:p1", "owner": "plan p1", "needs_verdict": True, "starter": "claude"}
@@ -27,10 +27,10 @@ def desk(tmp_path, monkeypatch):
     settings = Settings(limits=Limits(hops=2, notice_chain=3), headless={"bot": Headless("pi")})
     fleet = Fleet(Workspace(str(tmp_path)), Catalog((), (), {}), settings, RUNTIMES, Tmux("/nowhere"))
     agents = (*map(agent, ("claude", "codex", "pi")), agent("grok", State.EXITED))
-    ledger = Ledger(fleet.workspace)
+    store = MessageStore(fleet.workspace)
     view = View("server", agents, ())
-    yield Desk(fleet, ledger, Board(ledger), view, records=view.records)
-    ledger.index.close()
+    yield Desk(fleet, store, Queues(store), view, records=view.records)
+    store.index.close()
 
 
 def post(desk, by, text="Do it", **fields):
@@ -40,8 +40,8 @@ def post(desk, by, text="Do it", **fields):
     if by == "person":
         person.leave_mark(desk.fleet.workspace, event["id"])
     desk.record(event)
-    desk.record(*admission.admit(desk.ledger.get(event["id"]), desk))
-    return desk.ledger.get(event["id"])
+    desk.record(*admission.admit(desk.store.get(event["id"]), desk))
+    return desk.store.get(event["id"])
 
 
 def taken(desk, by, to, **fields):
@@ -108,9 +108,9 @@ def test_what_replies_make_of_a_request(desk, fields, replies, status, verdict, 
 
     posted = [post(desk, *each.split(" ", 1), kind="reply", reply_to=request.id) for each in replies]
 
-    shown = desk.ledger.describe(desk.ledger.get(request.id))
+    shown = desk.store.describe(desk.store.get(request.id))
     assert (shown["status"], shown["verdict"], bool(posted[-1].accepted)) == (status, verdict, accepted)
-    assert desk.ledger.answers(desk.ledger.get(request.id)) == [each for each in posted if each.accepted]
+    assert desk.store.answers(desk.store.get(request.id)) == [each for each in posted if each.accepted]
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_only_a_person_or_the_starter_accepts_a_step(desk, by, sender):
 
     reply = post(desk, by, "DONE: accepted", kind="reply", reply_to=step.id, accepts=True)
 
-    assert desk.ledger.get(step.id).status == ("completed" if sender else "delivered")
+    assert desk.store.get(step.id).status == ("completed" if sender else "delivered")
     assert reply.sender == sender if sender else "only a person" in reply.reason
 
 
@@ -143,7 +143,7 @@ def test_a_question_goes_to_the_sender_or_the_starter_and_takes_no_hop(desk, by,
     question = post(desk, "codex", "Which branch?", about=request.id)
 
     assert (question.to, question.depth, question.awaits_reply, question.read) == (asked, request.depth, True, False)
-    assert desk.ledger.open_questions(desk.ledger.get(request.id)) == [question]
+    assert desk.store.open_questions(desk.store.get(request.id)) == [question]
 
 
 def test_a_persons_answer_under_the_wrong_id_does_not_complete_the_step(desk):
@@ -151,7 +151,7 @@ def test_a_persons_answer_under_the_wrong_id_does_not_complete_the_step(desk):
     question = post(desk, "codex", "Which branch?", about=step.id)
 
     assert f"mesh-reply {question.id}" in post(desk, "person", "use main", kind="reply", reply_to=step.id).reason
-    assert desk.ledger.get(step.id).status == "delivered"
+    assert desk.store.get(step.id).status == "delivered"
     assert post(desk, "person", "FAIL: use main", kind="reply", reply_to=step.id).sender == "operator"
 
 
@@ -161,7 +161,7 @@ def test_a_question_proves_that_an_unconfirmed_request_was_taken(desk):
 
     post(desk, "codex", "Which branch?", about=request.id)
 
-    assert desk.ledger.get(request.id).status == "delivered"
+    assert desk.store.get(request.id).status == "delivered"
 
 
 def test_a_headless_run_cannot_ask(desk):
@@ -175,9 +175,9 @@ def test_progress_is_never_queued_and_never_a_verdict(desk):
 
     post(desk, "codex", "DONE: half", kind="progress", reply_to=request.id)
 
-    shown = desk.ledger.describe(desk.ledger.get(request.id))
+    shown = desk.store.describe(desk.store.get(request.id))
     assert (shown["status"], shown["verdict"], shown["progress"]) == ("delivered", None, "DONE: half")
-    assert desk.board.queue("claude") == []
+    assert desk.queues.queue("claude") == []
 
 
 def test_a_delegation_ends_at_the_hop_limit(desk):
@@ -200,8 +200,8 @@ def test_a_ring_of_notices_stops_at_the_limit_and_the_operator_is_told_once(desk
     ring = [("person", "claude"), ("claude", "codex"), ("codex", "pi"), ("pi", "claude"), *[("claude", "codex")] * 2]
 
     assert [bool(woken(desk, *each).accepted) for each in ring] == [True] * 4 + [False] * 2
-    assert sum("limits.notice_chain" in each.summary for each in desk.board.unadmitted()) == 1
-    assert desk.board.untold() == []
+    assert sum("limits.notice_chain" in each.summary for each in desk.queues.unadmitted()) == 1
+    assert desk.queues.untold() == []
     assert post(desk, "claude", to="operator", kind="notice").accepted
     assert post(desk, "claude", to="codex").accepted
 

@@ -4,7 +4,7 @@ import pytest
 
 from mesh_core.delivery.pane.typist import Act, Watch, next_move
 from mesh_core.fleet.states import State
-from mesh_core.mail.message import Message, Status
+from mesh_core.mail.message import Message, MessageStatus
 from tests.support.tables import agent
 
 LINE = "[mesh maaaaa from operator] count the lines | note: /p/memory/handoff/maaaaa.md [end]"
@@ -16,7 +16,7 @@ PRINTED_BY_A_WAITER = ("[mesh maaaaa from operator] count the lines",)
 
 def move(stage, quiet=5.0, manual=False, saw="", **seen):
     """`stage` is how far the typing has got: new, pasted, seen (in the box), or a number of Enters."""
-    status = Status.PENDING if stage in ("new", "pasted") else Status.NOTIFIED
+    status = MessageStatus.PENDING if stage in ("new", "pasted") else MessageStatus.NOTIFIED
     message = Message("maaaaa", manual=manual, status=status, line="" if stage == "new" else LINE, pastes=1)
     marks = {} if stage == "new" else {"pasted": "maaaaa.1"}
     marks |= {"entered": f"maaaaa.1 {stage}"} if isinstance(stage, int) else {}

@@ -4,15 +4,15 @@ import pytest
 
 from mesh_core.base.errors import MeshError
 from mesh_core.mail.message import Kind, Message
-from mesh_core.mail.message import Status as Mail
+from mesh_core.mail.message import MessageStatus as Mail
 from mesh_core.work.plans import decisions
-from mesh_core.work.plans.plan import REPLAN, Change, Plan, Seal, Stage, Status
+from mesh_core.work.plans.plan import REPLAN, Change, Plan, Stage, StepStatus, TrustedCommands
 
 
-def plan_with(name="a", check=False, head=None, **fields):
-    plan = Plan("p000000", Seal({name: "true"} if check else {}))
+def plan_with(name="a", check=False, header=None, **fields):
+    plan = Plan("p000000", TrustedCommands({name: "true"} if check else {}))
     steps = {name: {"status": "in_progress", "assignee": "pi", **fields}, "after": {"dependencies": [name]}}
-    return applied(plan, Change("plan-started", steps, head or {}))
+    return applied(plan, Change("plan-started", steps, header or {}))
 
 
 def applied(plan, change):
@@ -62,7 +62,7 @@ def test_what_a_message_makes_of_its_step(step, status, answer, reply, event):
     assert (change and change.event) == event
     if change:
         found = applied(plan, change).steps["a"]
-        assert found.status is not Status.COMPLETED, "only the checking stage completes a step"
+        assert found.status is not StepStatus.COMPLETED, "only the checking stage completes a step"
         assert (found.stage is Stage.CHECKING) == (event == "step-answered")
         assert found.failures == step.get("failures", 0) + (event in ("step-retrying", "step-failed"))
 
@@ -85,7 +85,7 @@ def test_each_retry_waits_twice_as_long_and_the_last_failure_blocks_dependents(f
 
 
 @pytest.mark.parametrize(
-    ("status", "head", "is_due"),
+    ("status", "header", "is_due"),
     [
         ("failed", {"planner": "pi"}, True),
         ("failed", {}, False),
@@ -95,8 +95,8 @@ def test_each_retry_waits_twice_as_long_and_the_last_failure_blocks_dependents(f
         ("failed", {"planner": "pi", "cancelled": True}, False),
     ],
 )
-def test_when_the_planner_is_asked(status, head, is_due):
-    assert bool(decisions.replan_due(plan_with(status=status, head=head))) == is_due
+def test_when_the_planner_is_asked(status, header, is_due):
+    assert bool(decisions.replan_due(plan_with(status=status, header=header))) == is_due
 
 
 @pytest.mark.parametrize(
@@ -110,13 +110,13 @@ def test_when_the_planner_is_asked(status, head, is_due):
     ],
 )
 def test_what_a_replan_may_change(check, answer, outcome):
-    plan = plan_with(check=check, status="failed", head={"planner": "pi"})
+    plan = plan_with(check=check, status="failed", header={"planner": "pi"})
     applied(plan, decisions.replan_due(plan))
 
     applied(plan, decisions.replanned(plan, answer, lambda to: "", 100))
 
     if isinstance(outcome, str):
-        assert outcome in plan.head.replan_problem and plan.steps["a"].status is Status.FAILED
+        assert outcome in plan.header.replan_problem and plan.steps["a"].status is StepStatus.FAILED
     else:
         assert plan.steps["after"].dependencies == outcome and plan.phase == "team-exec"
 
@@ -127,4 +127,4 @@ def test_resume_reopens_failures_until_the_fix_rounds_are_used():
     assert decisions.resumed(plan_with()) is None
     assert applied(failed, decisions.resumed(failed)).steps["a"].failures == 0
     with pytest.raises(MeshError, match="fix rounds"):
-        decisions.resumed(plan_with(status="failed", head={"fix_rounds": 3}))
+        decisions.resumed(plan_with(status="failed", header={"fix_rounds": 3}))

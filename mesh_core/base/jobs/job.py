@@ -15,15 +15,15 @@ from dataclasses import asdict, dataclass
 from mesh_core.base.files import Folder
 from mesh_core.base.installation import is_own, own_module, start_detached
 from mesh_core.base.jobs import runner
-from mesh_core.base.jobs.runner import Job
+from mesh_core.base.jobs.runner import JobSpec
 from mesh_core.base.programs import with_trusted_first
 
 
 @dataclass(frozen=True)
-class Run:
+class Job:
     folder: Folder
 
-    def start(self, job: Job, environment: Mapping[str, str], prompt: bytes = b"") -> None:
+    def start(self, job: JobSpec, environment: Mapping[str, str], prompt: bytes = b"") -> None:
         if is_own(job.argv):  # as when a plan opens an agent; a check keeps the PATH that it was given
             environment = with_trusted_first(environment, job.workspace)
         self.folder.write(runner.PROMPT, prompt)

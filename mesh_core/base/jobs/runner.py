@@ -20,7 +20,7 @@ _GRACE_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Job:
+class JobSpec:
     argv: list[str]
     stop: list[str]  # ends what a signal cannot reach, such as a container
     folder: str
@@ -38,14 +38,14 @@ def boot() -> str:
 
 def main() -> None:
     run = Folder(sys.argv[1])
-    job = Job(**run.read_json(JOB))
+    job = JobSpec(**run.read_json(JOB))
     run.write_json(STARTED, {"boot": boot()})
     run.write_json(RESULT, {"problem": _see_through(run, job)})
     os.closerange(3, 256)  # frees the lock, so that the dispatcher wakes to a run that has ended
     bus.wake(Workspace(job.workspace))
 
 
-def _see_through(run: Folder, job: Job) -> str:
+def _see_through(run: Folder, job: JobSpec) -> str:
     """What went wrong, or an empty string."""
     create = os.O_WRONLY | os.O_CREAT
     with run.open(PROMPT) as prompt, run.open(OUTPUT, create) as output, run.open(ERRORS, create) as errors:

@@ -12,8 +12,8 @@ from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import encode
 from mesh_core.base.jobs import runner
-from mesh_core.base.jobs.job import Run
-from mesh_core.base.jobs.runner import Job
+from mesh_core.base.jobs.job import Job
+from mesh_core.base.jobs.runner import JobSpec
 from mesh_core.base.settings import Headless, config_path
 from mesh_core.delivery.headless import isolation, run_reply
 from mesh_core.delivery.headless.run_reply import NOT_NEEDED, Ended, Reply
@@ -25,7 +25,7 @@ from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 from mesh_core.mail import notes, replies
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import HEADLESS, Kind, Message, Status
+from mesh_core.mail.message import HEADLESS, Kind, Message, MessageStatus
 from mesh_core.mail.verdict import FAIL, verdict
 
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
@@ -37,23 +37,23 @@ def attend(desk: Desk) -> None:
     """Collect the runs that have ended, stop those that were cancelled, and start what there is room for."""
     runs = desk.fleet.workspace.private / "runs"
     stored = runs.names()
-    running = [message for name in stored if (message := _follow(desk, Run(runs / name), name))]
-    for instance in (each for each in desk.board.receivers() if each.startswith(HEADLESS)):
+    running = [message for name in stored if (message := _follow(desk, Job(runs / name), name))]
+    for instance in (each for each in desk.queues.receivers() if each.startswith(HEADLESS)):
         name = instance.removeprefix(HEADLESS)
         agent, worktree = _find(desk.fleet, name)
         room = (agent.max_concurrent_runs if agent else 0) - sum(each.to_instance == instance for each in running)
-        for message in (each for each in desk.board.owed(instance) if each.id not in stored):
+        for message in (each for each in desk.queues.owed(instance) if each.id not in stored):
             lost = "FAIL: its run cannot be found, as when a project is moved or restored, and is not repeated"
             desk.send(f"run {message.id}", lost, kind=Kind.REPLY, reply_to=message.id)
         events = []
-        for message in desk.board.queue(instance):
+        for message in desk.queues.queue(instance):
             if not agent:
                 events.append(
                     bus.event("failed", message.id, reason=f"{name} is no longer in the config, or in a running team")
                 )
             elif room > 0:
                 room -= 1
-                _start(desk, Run(runs / message.id), message, agent, worktree)
+                _start(desk, Job(runs / message.id), message, agent, worktree)
             else:
                 reason = f"{name} is at its limit of {agent.max_concurrent_runs} runs at once"
                 events += desk.hold(message, reason, State.BUSY)
@@ -61,31 +61,31 @@ def attend(desk: Desk) -> None:
 
 
 def has_work(desk: Desk) -> bool:
-    queued = any(each.startswith(HEADLESS) and desk.board.queue(each) for each in desk.board.receivers())
+    queued = any(each.startswith(HEADLESS) and desk.queues.queue(each) for each in desk.queues.receivers())
     return queued or bool((desk.fleet.workspace.private / "runs").names())
 
 
-def _follow(desk: Desk, run: Run, name: str) -> Message | None:
+def _follow(desk: Desk, run: Job, name: str) -> Message | None:
     """Returns the run's message while it runs."""
-    message, running, started = desk.ledger.find(name), run.is_running(), run.has_started()
-    if message and message.status is Status.PENDING and (running or started):
+    message, running, started = desk.store.find(name), run.is_running(), run.has_started()
+    if message and message.status is MessageStatus.PENDING and (running or started):
         desk.record(bus.event("delivered", message.id, reason="its run has started"))
     if running:
-        if not message or (message.status in (Status.CANCELLED, Status.FAILED) and not message.reply):
+        if not message or (message.status in (MessageStatus.CANCELLED, MessageStatus.FAILED) and not message.reply):
             run.stop()
         return message
-    is_open = message and message.awaits_reply and (started or message.status is Status.DELIVERED)
+    is_open = message and message.awaits_reply and (started or message.status is MessageStatus.DELIVERED)
     if message and (is_open or replies.has_no_verdict(message, desk)):
         reply = _reply(desk.fleet, run, message)
         if is_open or verdict(reply.summary) == FAIL:  # after the run's own plain reply, only that is news
             desk.send(f"run {name}", reply.summary, reply.body, kind=Kind.REPLY, reply_to=name, limited=reply.limited)
-        if desk.board.get(name):
+        if desk.queues.get(name):
             return None  # its files stay until the reply has closed the request
     run.remove()
     return None
 
 
-def _reply(fleet: Fleet, run: Run, message: Message) -> Reply:
+def _reply(fleet: Fleet, run: Job, message: Message) -> Reply:
     if (problem := run.problem()) is None:
         return Reply("FAIL: the run was cut off before it ended, and is not repeated")
     name = message.to_instance.removeprefix(HEADLESS)
@@ -109,7 +109,7 @@ def _find(fleet: Fleet, name: str) -> tuple[Headless | None, str]:
     return (teams.as_headless(worker), worker.worktree) if worker else (fleet.settings.headless.get(name), "")
 
 
-def _start(desk: Desk, run: Run, message: Message, agent: Headless, folder: str) -> None:
+def _start(desk: Desk, run: Job, message: Message, agent: Headless, folder: str) -> None:
     try:
         job, prompt, environment = _prepare(desk.fleet, message, agent)
     except MeshError as error:
@@ -121,7 +121,7 @@ def _start(desk: Desk, run: Run, message: Message, agent: Headless, folder: str)
     desk.record(bus.event("delivered", message.id, reason="its run has started"))
 
 
-def _prepare(fleet: Fleet, message: Message, agent: Headless) -> tuple[Job, bytes, dict[str, str]]:
+def _prepare(fleet: Fleet, message: Message, agent: Headless) -> tuple[JobSpec, bytes, dict[str, str]]:
     runtime, workspace, values = fleet.runtime(agent.runtime), fleet.workspace, launch.placeholders(fleet)
     environment = user_environment(workspace)
     path = environment.get("PATH", os.defpath)
@@ -138,7 +138,7 @@ def _prepare(fleet: Fleet, message: Message, agent: Headless) -> tuple[Job, byte
     wrapped = isolation.wrap(fleet, agent, flags, environment, list(own), f"mesh-{message.id}")
     # A shell corrects PWD, which is the runner's. A runtime that trusts it would work in the wrong folder.
     argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *wrapped.argv]
-    job = Job(argv, wrapped.stop, workspace.root, workspace.root, agent.timeout_seconds)
+    job = JobSpec(argv, wrapped.stop, workspace.root, workspace.root, agent.timeout_seconds)
     return job, b"" if as_argument else encode(prompt), wrapped.environment
 
 

@@ -12,9 +12,9 @@ from mesh_core.fleet import teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.mail import notes
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import Kind, Message, Status
+from mesh_core.mail.message import Kind, Message, MessageStatus
 
-_ENDINGS = {Status.DELIVERED: "delivered", Status.UNCONFIRMED: "unconfirmed"}
+_ENDINGS = {MessageStatus.DELIVERED: "delivered", MessageStatus.UNCONFIRMED: "unconfirmed"}
 
 
 def _may_ride(message: Message) -> bool:
@@ -25,7 +25,7 @@ def riders(desk: Desk, first: Message, agent: Agent) -> list[Message]:
     """Once the first has been typed, they stay the same."""
     if not _may_ride(first):
         return []
-    rest = [each for each in desk.board.queue(agent.instance) if each.id != first.id and _may_ride(each)]
+    rest = [each for each in desk.queues.queue(agent.instance) if each.id != first.id and _may_ride(each)]
     if first.line:
         return [each for each in rest if each.rides_with == first.id]
     return rest if rest and teams.of_member(desk.fleet.workspace, agent.id, agent.instance) else []
@@ -53,8 +53,8 @@ def pack(desk: Desk, first: Message, others: list[Message]) -> list[Event]:
 def settle(desk: Desk, instance: str) -> None:
     """Give each rider the ending of the message that carried it."""
     events = []
-    for rider in (each for each in desk.board.queue(instance) if each.rides_with and not each.line):
-        first = desk.ledger.find(rider.rides_with)
+    for rider in (each for each in desk.queues.queue(instance) if each.rides_with and not each.line):
+        first = desk.store.find(rider.rides_with)
         if first and first.line and first.status in _ENDINGS:
             events.append(bus.event(_ENDINGS[first.status], rider.id, reason=first.reason or f"with {first.id}"))
     desk.record(*events)

@@ -21,7 +21,7 @@ from mesh_core.fleet.screen.reading import fits_box, read_screen
 from mesh_core.fleet.states import State
 from mesh_core.mail import waiting
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import QUEUED, Kind, Message, Status
+from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 
 _HELD_PAUSE = 0.2
 _LONG_HELD_PAUSE = 1.0  # once a person has been needed for a minute
@@ -67,8 +67,8 @@ class Courier:
 
     def due(self, desk: Desk) -> dict[str, float]:
         """When each agent with queued mail should next be looked at."""
-        trails = ((token, self._trails.get(token)) for token in desk.board.receivers())
-        return {token: trail.due for token, trail in trails if trail and desk.board.queue(token)}
+        trails = ((instance, self._trails.get(instance)) for instance in desk.queues.receivers())
+        return {instance: trail.due for instance, trail in trails if trail and desk.queues.queue(instance)}
 
     def deliver(self, desk: Desk) -> None:
         agents = [agent for agent in desk.view.agents if agent.alive] if desk.view else []
@@ -80,13 +80,13 @@ class Courier:
             if self._has_started(desk, agent) and agent.stamped and not agent.option("ready"):
                 ready += mark_ready(agent)
             bundle.settle(desk, agent.instance)
-            if queue := desk.board.queue(agent.instance):
+            if queue := desk.queues.queue(agent.instance):
                 agent = _past_limit(agent) if queue[0].kind is Kind.NUDGE else agent
                 move = self._choose(desk, queue[0], agent)
                 events += self._carry_out(desk, move, queue, agent, script)
         desk.record(*events)
         # A message that was cancelled or read before our intent reached the bus must not be typed.
-        wanted = [step for key, step in script.items() if (each := desk.board.get(key)) and each.status in QUEUED]
+        wanted = [step for key, step in script.items() if (each := desk.queues.get(key)) and each.status in QUEUED]
         if (wanted or ready) and self._still_in_charge():
             desk.fleet.tmux.run(*ready, *wanted)
 
@@ -141,7 +141,7 @@ class Courier:
                 intent |= {"running_before": list(agent.background)} if agent.background else {}
                 events.append(bus.event("typing", message.id, **intent))
             script[message.id] = keys.paste(agent, text, typist.mark(replace(message, pastes=pastes)))
-        elif move.act in (Act.ENTER, Act.LEAVE) and message.status is Status.PENDING:
+        elif move.act in (Act.ENTER, Act.LEAVE) and message.status is MessageStatus.PENDING:
             events.append(bus.event("notified", message.id, reason=move.reason, hold=move.hold))
         elif move.act is not Act.WAIT:
             events += desk.hold(message, move.reason, move.hold)

@@ -14,7 +14,7 @@ from enum import Enum, auto
 from mesh_core.delivery.prompt_text import box_holds, screen_holds
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.states import State
-from mesh_core.mail.message import Message, Status
+from mesh_core.mail.message import Message, MessageStatus
 
 REPAINT_SECONDS = 0.15  # a screen caught between two frames looks unknown, or like a dialog
 PERSON_SECONDS = 3  # of quiet after a person's last key
@@ -134,7 +134,7 @@ def _mixed(agent: Agent, watch: Watch) -> Move:
 
 def _not_in_the_box(message: Message, agent: Agent, watch: Watch, now: float) -> Move:
     """We pasted, and never pressed Enter: a person took the text, or a dialog did, or it is yet to show."""
-    seen = message.status is Status.NOTIFIED
+    seen = message.status is MessageStatus.NOTIFIED
     rows = agent.pane.screen.rows() if agent.pane.screen else []
     if not agent.box and (submitted := _submitted(message, agent, watch, rows)):
         return submitted
@@ -158,7 +158,7 @@ def _not_in_the_box(message: Message, agent: Agent, watch: Watch, now: float) ->
 
 def _submitted(message: Message, agent: Agent, watch: Watch, rows: list[str]) -> Move | None:
     """For an empty box. A busy agent proves nothing by itself: it may be at work on something else."""
-    was_in_the_box = message.status is Status.NOTIFIED
+    was_in_the_box = message.status is MessageStatus.NOTIFIED
     has_settled = watch.quiet > VANISH_SECONDS or (was_in_the_box and agent.state is State.BUSY)
     is_in_the_conversation = has_settled and screen_holds(rows, message.line)
     began_a_turn = was_in_the_box and watch.saw_key and watch.saw_busy and not watch.saw_dialog

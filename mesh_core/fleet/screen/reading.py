@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from mesh_core.base.processes import SHELLS
 from mesh_core.fleet.screen.box import Box, find_box
 from mesh_core.fleet.screen.cells import Screen, cell_width
-from mesh_core.fleet.screen.rules import Rule, ScreenRules, Where
+from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 
 _FRAME_ROWS = 3  # a box's two borders, and a row of hints
@@ -112,7 +112,7 @@ def _parts(screen: Screen, rows: list[str], box: Box | None) -> dict[Where, _Par
     }
 
 
-def _matches(rule: Rule, part: _Part, screen: Screen) -> bool:
+def _matches(rule: ScreenRule, part: _Part, screen: Screen) -> bool:
     for found in re.finditer(rule.pattern, part.text, re.MULTILINE):
         if rule.until and re.compile(rule.until, re.MULTILINE).search(part.text, found.end()):
             continue

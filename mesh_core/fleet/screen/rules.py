@@ -25,7 +25,7 @@ class Where(StrEnum):
 
 
 @dataclass(frozen=True)
-class Rule:
+class ScreenRule:
     """The agent is in `state` if `pattern` is found at `where`."""
 
     name: str  # shown to people as the reason
@@ -67,13 +67,13 @@ class ScreenRules:
     spare_rows: int = 0  # less this many rows;
     least_rows: int = 1  # but not under this many, if that share holds them and their frame
 
-    rules: tuple[Rule, ...] = ()  # the first that matches decides
-    extra_rules: tuple[Rule, ...] = ()  # the user's own, tried first
+    rules: tuple[ScreenRule, ...] = ()  # the first that matches decides
+    extra_rules: tuple[ScreenRule, ...] = ()  # the user's own, tried first
     skip_rules: tuple[str, ...] = ()  # names of built-in rules to leave out
     background: str = ""  # found near the box while commands run in the background; a group counts them
     stopped: str = ""  # found at the end of the rows above the box after a turn that was cut short
 
-    def in_order(self) -> tuple[Rule, ...]:
+    def in_order(self) -> tuple[ScreenRule, ...]:
         built_in = (rule for rule in self.rules + COMMON_RULES if rule.name not in self.skip_rules)
         return (*self.extra_rules, *built_in)
 
@@ -106,13 +106,13 @@ def _check_patterns(**patterns: str) -> None:
 
 # Tried after a runtime's own. They only put a name to a screen that has no box, and so is unsafe anyway.
 COMMON_RULES = (
-    Rule("list of choices", State.BLOCKED, Where.DIALOG, r"^[ │┃]*[❯›>●→] \d+\. .*\n(.*\n){0,4}[ │┃]*\d+\. "),
-    Rule(
+    ScreenRule("list of choices", State.BLOCKED, Where.DIALOG, r"^[ │┃]*[❯›>●→] \d+\. .*\n(.*\n){0,4}[ │┃]*\d+\. "),
+    ScreenRule(
         "dialog keys",
         State.BLOCKED,
         Where.DIALOG,
         r"(?i)\b(enter|esc|escape)[ :]+(to\s+)?(confirm|select|continue|submit|cancel|close|back|exit)\b"
         r"(.*\n){0,6}.*\Z|↑/?↓(.*\n){0,6}.*\Z",
     ),
-    Rule("yes or no question", State.BLOCKED, Where.DIALOG, r"(?i)[\[(]y/n[\])]:?\s*\Z"),
+    ScreenRule("yes or no question", State.BLOCKED, Where.DIALOG, r"(?i)[\[(]y/n[\])]:?\s*\Z"),
 )

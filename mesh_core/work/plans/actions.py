@@ -11,12 +11,12 @@ from mesh_core.base import bus, clock, fleet_file
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.fleet.registry import Record
 from mesh_core.mail import outbox
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import decisions, planfile, prompts, trusted_commands
-from mesh_core.work.plans.assign import Crew, Taker
+from mesh_core.work.plans.assign import Assignee, Assigner
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import REPLAN, Change, Plan, Seal, Stage, Status, Step
-from mesh_core.work.plans.planfile import Draft
+from mesh_core.work.plans.plan import REPLAN, Change, Plan, Stage, Step, StepStatus, TrustedCommands
+from mesh_core.work.plans.planfile import ParsedPlan
 
 
 @dataclass(frozen=True)
@@ -25,80 +25,85 @@ class Starter:
     parent: str = ""  # the request that it is working on
 
 
-def validated(crew: Crew, draft: Draft, present: list[Record]) -> Draft:
-    most = crew.fleet.settings.limits.plan_steps
-    if (planner := draft.settings.get("planner")) and (wrong := crew.wrong_with_planner(planner, present)):
-        draft = replace(draft, faults=(*draft.faults, f"planner: {wrong}"))
-    return planfile.validate(draft, crew.plan.listed(), lambda to: crew.wrong_with(to, present), most)
+def validated(assigner: Assigner, parsed: ParsedPlan, present: list[Record]) -> ParsedPlan:
+    most = assigner.fleet.settings.limits.plan_steps
+    if (planner := parsed.settings.get("planner")) and (wrong := assigner.wrong_with_planner(planner, present)):
+        parsed = replace(parsed, faults=(*parsed.faults, f"planner: {wrong}"))
+    return planfile.validate(parsed, assigner.plan.listed(), lambda to: assigner.wrong_with(to, present), most)
 
 
-def start(journal: Journal, draft: Draft, starter: Starter, team: str = "") -> None:
+def start(journal: Journal, parsed: ParsedPlan, starter: Starter, team: str = "") -> None:
     """Store a draft that has been validated."""
-    trusted = journal.workspace.private.is_writable()
-    if draft.checks and not trusted:
+    can_store_commands = journal.workspace.private.is_writable()
+    if parsed.checks and not can_store_commands:
         raise MeshError(
-            f"step {next(iter(draft.checks))} has a check, and a check runs outside this sandbox; nothing was sent. "
+            f"step {next(iter(parsed.checks))} has a check, and a check runs outside this sandbox; nothing was sent. "
             "Run the plan from a terminal, or leave its checks out."
         )
-    head = draft.settings | {"started": clock.stamp(), "starter": starter.instance, "parent": starter.parent}
-    head |= {"checked": list(draft.checks), "team": team}
-    seal = Seal(draft.checks, os.environ.get("PATH", "") if trusted else "", team)
-    journal.create(Change("plan-started", decisions.added(draft).steps, head), seal)
+    header = parsed.settings | {"started": clock.stamp(), "starter": starter.instance, "parent": starter.parent}
+    header |= {"checked": list(parsed.checks), "team": team}
+    trusted = TrustedCommands(parsed.checks, os.environ.get("PATH", "") if can_store_commands else "", team)
+    journal.create(Change("plan-started", decisions.added(parsed).steps, header), trusted)
 
 
-def add(journal: Journal, crew: Crew, row: dict[str, object], present: list[Record]) -> Step:
+def add(journal: Journal, assigner: Assigner, row: dict[str, object], present: list[Record]) -> Step:
     """`row` is a step as a file has it, but with no check. With no id, it gets the next free number."""
     with journal.locked() as plan:
-        if plan.head.cancelled:
+        if plan.header.cancelled:
             raise MeshError(f"plan {plan.id} was cancelled. To go on with it: mesh-task resume {plan.id}")
         number = next(each for each in map(str, itertools.count(len(plan.listed()) + 1)) if each not in plan.steps)
-        draft = planfile.from_table({"steps": [row | {"id": row.get("id") or number, "check": None}]})
+        parsed = planfile.from_table({"steps": [row | {"id": row.get("id") or number, "check": None}]})
         try:
-            draft = validated(crew, draft, present)
+            parsed = validated(assigner, parsed, present)
         except MeshError as error:
-            name = plan.seal.team or plan.head.name or plan.id
+            name = plan.trusted.team or plan.header.name or plan.id
             raise MeshError(f"nothing was added to plan {name}: {error}") from None
         journal.activate()
-        journal.commit(decisions.added(draft))
-        return plan.steps[draft.steps[0].id]
+        journal.commit(decisions.added(parsed))
+        return plan.steps[parsed.steps[0].id]
 
 
 def claim(
-    journal: Journal, ledger: Ledger, crew: Crew, name: str | None, claimer: Taker, record: Record | None
+    journal: Journal,
+    store: MessageStore,
+    assigner: Assigner,
+    name: str | None,
+    claimer: Assignee,
+    record: Record | None,
 ) -> Step:
     """Take a step, or with no name the first that the claimer may. In a worktree, the dispatcher prepares it first."""
     with journal.locked() as plan:
         if plan.held:
             raise MeshError(f"nothing can be claimed, since {plan.held}")
-        if crew.has_trees and crew.load()[claimer.instance]:
+        if assigner.has_worktrees and assigner.load()[claimer.instance]:
             raise MeshError(f"{claimer.name} has a step in hand, and one worktree holds one step. Reply to it first.")
-        step = _claimable(plan, name) if name else _first_free(plan, crew, claimer, record)
-        if not crew.may_claim(step, claimer, record):
+        step = _claimable(plan, name) if name else _first_free(plan, assigner, claimer, record)
+        if not assigner.may_claim(step, claimer, record):
             raise MeshError(f"step {step.id} is for {step.to or 'a worker of the team'}, not for {claimer.name}.")
-        stage = Stage.PREPARING if crew.has_trees else Stage.WORKING
+        stage = Stage.PREPARING if assigner.has_worktrees else Stage.WORKING
         journal.activate()
         journal.commit(
             decisions.taken(step, outbox.new_id(), stage, claimer.name, claimer.instance, claimer.server, True)
         )
         step = plan.steps[step.id]
         if stage is Stage.WORKING:  # it is printed, and so never typed
-            posted = prompts.compose(ledger, plan, step, crew.setting(step))
-            crew.note_posted(step)
-            seen = (bus.event(event, step.token) for event in ("accepted", "delivered", "read"))
+            posted = prompts.compose(store, plan, step, assigner.setting(step))
+            assigner.note_posted(step)
+            seen = (bus.event(event, step.message_id) for event in ("accepted", "delivered", "read"))
             bus.append(journal.workspace, posted, *seen)
         return step
 
 
-def undecided(plan: Plan, name: str, ledger: Ledger) -> Step:
+def undecided(plan: Plan, name: str, store: MessageStore) -> Step:
     """The step of that name, if `accept` can apply to it."""
     step = _named(plan, name)
     if plan.held:
         raise MeshError(f"nothing can be accepted, since {plan.held}")
-    if step.id in plan.seal.checks:
+    if step.id in plan.trusted.checks:
         raise MeshError(f"step {step.id} has a check, and only that check can pass it. See: mesh-task status")
-    if step.status is not Status.IN_PROGRESS:
+    if step.status is not StepStatus.IN_PROGRESS:
         raise MeshError(f"step {step.id} is {step.status}, so it has no answer to accept. See: mesh-task status")
-    request = ledger.find(step.token)
+    request = store.find(step.message_id)
     if step.stage is not Stage.UNDECIDED and not (step.stage is Stage.WORKING and request and request.remarks):
         raise MeshError(f"step {step.id} does not wait for a verdict: it is {step.stage}. See: mesh-task status")
     return step
@@ -113,17 +118,17 @@ def _named(plan: Plan, name: str) -> Step:
 
 def _claimable(plan: Plan, name: str) -> Step:
     step = _named(plan, name)
-    if step.status is not Status.PENDING:
-        holder = f", with {step.assignee}" if step.status is Status.IN_PROGRESS else ""
+    if step.status is not StepStatus.PENDING:
+        holder = f", with {step.assignee}" if step.status is StepStatus.IN_PROGRESS else ""
         raise MeshError(f"step {step.id} is {step.status}{holder}, so it cannot be claimed. See: mesh-task status")
     if unmet := plan.unmet(step):
         raise MeshError(f"step {step.id} waits for {', '.join(unmet)}, so it cannot be claimed yet.")
     return step
 
 
-def _first_free(plan: Plan, crew: Crew, claimer: Taker, record: Record | None) -> Step:
-    for step in plan.listed(Status.PENDING):
-        if not plan.unmet(step) and crew.may_claim(step, claimer, record):
+def _first_free(plan: Plan, assigner: Assigner, claimer: Assignee, record: Record | None) -> Step:
+    for step in plan.listed(StepStatus.PENDING):
+        if not plan.unmet(step) and assigner.may_claim(step, claimer, record):
             return step
     raise MeshError(f"plan {plan.id} has no step that {claimer.name} can take now. See: mesh-task status")
 
@@ -131,8 +136,8 @@ def _first_free(plan: Plan, crew: Crew, claimer: Taker, record: Record | None) -
 def resume(journal: Journal) -> bool:
     """Reopen the failed steps, which uses a fix round. False if there were none."""
     with journal.locked() as plan:
-        if plan.unsealed:
-            raise MeshError(f"plan {plan.id} was not resumed: {plan.unsealed}")
+        if plan.lost_checks:
+            raise MeshError(f"plan {plan.id} was not resumed: {plan.lost_checks}")
         change = decisions.resumed(plan)
         journal.activate()
         if change:
@@ -140,64 +145,66 @@ def resume(journal: Journal) -> bool:
         return bool(change)
 
 
-def reseal(journal: Journal, ledger: Ledger, draft: Draft) -> None:
+def restore_checks(journal: Journal, store: MessageStore, parsed: ParsedPlan) -> None:
     """Take a held plan's checks from its file again. Those of completed steps run again: their passes are lost too."""
     with journal.locked() as plan:
-        if not plan.unsealed:
+        if not plan.lost_checks:
             raise MeshError(f"plan {plan.id} has its checks, and they cannot be changed. Drop --checks-from.")
         if trusted_commands.team_of(journal.workspace, plan):
-            raise MeshError(f"plan {plan.id} was not resumed: {plan.unsealed}")
+            raise MeshError(f"plan {plan.id} was not resumed: {plan.lost_checks}")
         faults = [
-            *draft.faults,
+            *parsed.faults,
             *(
                 f"step {name} had a check, and has none there."
-                for name in plan.head.checked or ()
-                if name not in draft.checks
+                for name in plan.header.checked or ()
+                if name not in parsed.checks
             ),
-            *(f"step {name} is not in the plan." for name in draft.checks if name not in plan.steps),
+            *(f"step {name} is not in the plan." for name in parsed.checks if name not in plan.steps),
         ]
-        if not any(step.id in plan.steps for step in draft.steps):
+        if not any(step.id in plan.steps for step in parsed.steps):
             faults.append("it has none of the plan's steps.")
         if faults:
             raise MeshError(f"that file does not fit plan {plan.id}: {faults[0]} It is still held.")
         here = fleet_file.recall(journal.workspace.private).server
-        working = (step for step in plan.listed(Status.IN_PROGRESS) if step.stage is Stage.WORKING)
-        elsewhere = [step for step in working if step.server not in ("", here) and _is_open(ledger, step)]
+        working = (step for step in plan.listed(StepStatus.IN_PROGRESS) if step.stage is Stage.WORKING)
+        elsewhere = [step for step in working if step.server not in ("", here) and _is_open(store, step)]
         if elsewhere:  # their agents are in the fleet that the project has left
-            ledger.record(*(bus.event("cancelled", step.token, reason="its project was moved") for step in elsewhere))
+            store.record(
+                *(bus.event("cancelled", step.message_id, reason="its project was moved") for step in elsewhere)
+            )
             journal.commit(decisions.taken_back(elsewhere))
-        trusted_commands.write(journal.private, Seal(draft.checks, os.environ.get("PATH", "")))
+        trusted_commands.write(journal.private, TrustedCommands(parsed.checks, os.environ.get("PATH", "")))
 
 
-def _is_open(ledger: Ledger, step: Step) -> bool:
-    message = ledger.find(step.token)
+def _is_open(store: MessageStore, step: Step) -> bool:
+    message = store.find(step.message_id)
     return not message or not message.reply
 
 
-def cancel(journal: Journal, ledger: Ledger) -> list[str]:
+def cancel(journal: Journal, store: MessageStore) -> list[str]:
     """Returns the messages that were withdrawn."""
     with journal.locked() as plan:
         if plan.is_at_rest:
             raise MeshError(f"plan {plan.id} is {plan.phase}, so there is nothing to withdraw.")
         journal.activate()
-        return _withdraw(journal, ledger, decisions.cancelled(plan), "its plan was cancelled")
+        return _withdraw(journal, store, decisions.cancelled(plan), "its plan was cancelled")
 
 
-def pause(journal: Journal, ledger: Ledger, why: str) -> None:
+def pause(journal: Journal, store: MessageStore, why: str) -> None:
     """Take every step back, with no retry spent, and hand out none until `unpause`."""
     with journal.locked() as plan:
-        _withdraw(journal, ledger, decisions.paused(plan, why), why)
+        _withdraw(journal, store, decisions.paused(plan, why), why)
 
 
 def unpause(journal: Journal) -> None:
     with journal.locked() as plan:
         journal.activate()
-        if plan.head.paused:
-            journal.commit(Change("plan-unpaused", head={"paused": ""}))
+        if plan.header.paused:
+            journal.commit(Change("plan-unpaused", header={"paused": ""}))
 
 
-def _withdraw(journal: Journal, ledger: Ledger, change: Change, reason: str) -> list[str]:
-    tokens = [journal.plan.steps[name].token for name in journal.plan.running]
-    ledger.record(*(bus.event("cancelled", token, reason=reason) for token in tokens))
+def _withdraw(journal: Journal, store: MessageStore, change: Change, reason: str) -> list[str]:
+    message_ids = [journal.plan.steps[name].message_id for name in journal.plan.running]
+    store.record(*(bus.event("cancelled", message_id, reason=reason) for message_id in message_ids))
     journal.commit(change)
-    return tokens
+    return message_ids

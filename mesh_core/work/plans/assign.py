@@ -21,7 +21,7 @@ _FINISHING_SECONDS = 30  # an agent replies from within its turn, so it is still
 
 
 @dataclass(frozen=True)
-class Taker:
+class Assignee:
     name: str
     instance: str = ""  # empty: admission finds out who has that name, or that nobody does
     server: str = ""
@@ -35,8 +35,8 @@ class Shortage:
     to_open: str = ""  # a runtime that one more agent should be opened of
 
 
-class Crew:
-    has_trees = False  # whether steps are prepared and saved in worktrees
+class Assigner:
+    has_worktrees = False  # whether steps are prepared and saved in worktrees
 
     def __init__(self, fleet: Fleet, plan: Plan) -> None:
         self.fleet, self.plan = fleet, plan
@@ -62,7 +62,7 @@ class Crew:
     def wrong_with_planner(self, to: str, present: list[Record]) -> str:
         return self.wrong_with(to, present)
 
-    def may_claim(self, step: Step, claimer: Taker, record: Record | None) -> bool:
+    def may_claim(self, step: Step, claimer: Assignee, record: Record | None) -> bool:
         names = (record.id, record.tool, f"{record.tool}-{record.ordinal}") if record else (claimer.name,)
         return not step.to or step.to in names or step.to.lower() in names
 
@@ -77,19 +77,19 @@ class Crew:
     def note_posted(self, step: Step) -> None:
         """An attempt's note has been written."""
 
-    def chore(self, step: Step, stage: Stage) -> list[str]:
+    def git_command(self, step: Step, stage: Stage) -> list[str]:
         """With worktrees: the command that prepares or saves a step."""
         raise NotImplementedError
 
-    def find(self, desk: Desk, step: Step) -> Taker | Shortage:
+    def find(self, desk: Desk, step: Step) -> Assignee | Shortage:
         to = step.to
         if not to:
             return Shortage()
         if to == OPERATOR:
-            return Taker(to, OPERATOR)
+            return Assignee(to, OPERATOR)
         if agent := self.fleet.settings.headless.get(to):
             room = self.load()[HEADLESS + to] < agent.max_concurrent_runs
-            return Taker(to, HEADLESS + to) if room else Shortage()
+            return Assignee(to, HEADLESS + to) if room else Shortage()
         if to.lower() in self.fleet.runtimes:
             return self._of_runtime(desk, step, to.lower())
         return self._by_name(desk, to)
@@ -101,44 +101,44 @@ class Crew:
     def steps_in_hand(self) -> list[Step]:
         """A step that waits for a person frees its agent, unless its work is in that agent's worktree."""
         running = (self.plan.steps[name] for name in self.plan.running)
-        return [step for step in running if self.has_trees or step.stage is not Stage.UNDECIDED]
+        return [step for step in running if self.has_worktrees or step.stage is not Stage.UNDECIDED]
 
-    def _by_name(self, desk: Desk, to: str) -> Taker | Shortage:
+    def _by_name(self, desk: Desk, to: str) -> Assignee | Shortage:
         """One step at a time, so that the rest stay free to be claimed or cancelled."""
         if any(step.assignee == to for step in self.steps_in_hand()):
             return Shortage()
         try:
             record = registry.resolve(to, desk.present)
         except MeshError:
-            return Taker(to)
+            return Assignee(to)
         agent = desk.view and desk.view.instance(record.instance)
         if agent and agent.state in (State.FOREIGN, State.EXITED):
-            return Taker(to)
-        return Shortage() if self.load()[record.instance] else Taker(record.id, record.instance, record.server)
+            return Assignee(to)
+        return Shortage() if self.load()[record.instance] else Assignee(record.id, record.instance, record.server)
 
-    def _of_runtime(self, desk: Desk, step: Step, tool: str) -> Taker | Shortage:
-        view, head, load = desk.view, self.plan.head, self.load()
+    def _of_runtime(self, desk: Desk, step: Step, tool: str) -> Assignee | Shortage:
+        view, header, load = desk.view, self.plan.header, self.load()
         if not view:
             return Shortage(to_open=tool) if isinstance(desk.unseen, NoFleet) else Shortage(str(desk.unseen))
         agents = [each for each in view.agents if capacity.serves(each, tool)]
-        if sum(load[each.instance] for each in agents) >= head.agents_per_runtime:
+        if sum(load[each.instance] for each in agents) >= header.agents_per_runtime:
             return Shortage()
         # The starter may be waiting for this very plan.
-        engaged = {*load, head.starter, *(each.to_instance for each in desk.board.all() if not each.untold)}
+        engaged = {*load, header.starter, *(each.to_instance for each in desk.queues.all() if not each.untold)}
         ours = [each for each in agents if each.instance not in engaged and self.is_at_hand(each)]
         ours.sort(key=lambda each: (each.instance != step.instance, each.state is not State.IDLE))
         request = capacity.Request(
-            self.fleet.runtimes[tool], head.starter or OPERATOR, asked_at=clock.seconds(head.started)
+            self.fleet.runtimes[tool], header.starter or OPERATOR, asked_at=clock.seconds(header.started)
         )
         if agent := ours[0] if ours else capacity.reusable(view, request, engaged, time.time()):
-            return Taker(agent.id, agent.instance, view.server)
+            return Assignee(agent.id, agent.instance, view.server)
         try:
             capacity.refuse_if_stuck(view, request.runtime)
             capacity.refuse_if_full(self.fleet, view)
         except MeshError as error:
             return Shortage("" if any(load[each.instance] for each in agents) else str(error))
-        used = [each for each in agents if each.instance in head.agents or load[each.instance]]
-        if len(used) < head.agents_per_runtime:
+        used = [each for each in agents if each.instance in header.agents or load[each.instance]]
+        if len(used) < header.agents_per_runtime:
             return Shortage(to_open="" if any(each.state is State.STARTING for each in agents) else tool)
         if any(load[each.instance] for each in used):
             return Shortage()
@@ -146,5 +146,5 @@ class Crew:
 
     def is_at_hand(self, agent: Agent) -> bool:
         """Whether it has just been opened for this plan, or has just answered it."""
-        recent = time.time() - clock.seconds(self.plan.head.agents.get(agent.instance, "")) < _FINISHING_SECONDS
+        recent = time.time() - clock.seconds(self.plan.header.agents.get(agent.instance, "")) < _FINISHING_SECONDS
         return recent and agent.state in (State.IDLE, State.BUSY)

@@ -9,35 +9,39 @@ from mesh_core.mail import message as mail
 from mesh_core.mail.message import Message
 from mesh_core.mail.verdict import DONE, FAIL
 from mesh_core.work.plans import planfile
-from mesh_core.work.plans.plan import FIX_ROUNDS, REPLAN, REPLANS, Change, Plan, Stage, Status, Step, dependents_of
-from mesh_core.work.plans.planfile import AddressCheck, Draft
+from mesh_core.work.plans.plan import FIX_ROUNDS, REPLAN, REPLANS, Change, Plan, Stage, Step, StepStatus, dependents_of
+from mesh_core.work.plans.planfile import AddressCheck, ParsedPlan
 
 _LONGEST_PROBLEM = 500
-_REOPENED = {"status": Status.PENDING, "failures": 0, "pause": 0.0, "ended": ""}
+_REOPENED = {"status": StepStatus.PENDING, "failures": 0, "pause": 0.0, "ended": ""}
 _UNFINISHED = {"ended": "", "notice": "", "cancelled": False}
 
 
-def taken(step: Step, token: str, stage: Stage, assignee: str, instance: str, server: str, claimed: bool) -> Change:
+def taken(
+    step: Step, message_id: str, stage: Stage, assignee: str, instance: str, server: str, claimed: bool
+) -> Change:
     who = {"assignee": assignee, "instance": instance, "server": server, "claimed": claimed}
-    attempt = {"attempts": step.attempts + 1, "token": token, "started": clock.stamp(), "ended": "", "reply": ""}
-    fields = {"status": Status.IN_PROGRESS, "stage": stage, "pause": 0.0} | who | attempt
+    attempt = {"attempts": step.attempts + 1, "token": message_id, "started": clock.stamp(), "ended": "", "reply": ""}
+    fields = {"status": StepStatus.IN_PROGRESS, "stage": stage, "pause": 0.0} | who | attempt
     return Change("step-claimed" if claimed else "step-started", {step.id: fields})
 
 
 def after_message(plan: Plan, step: Step, message: Message, reply: Message | None, limit_pause: float) -> Change | None:
     """None while the attempt is open, or still waits for a person. `limit_pause` is how long a usage limit is left."""
-    if message.status is mail.Status.CANCELLED:  # a person's decision, which a retry would overrule
+    if message.status is mail.MessageStatus.CANCELLED:  # a person's decision, which a retry would overrule
         return attempt_failed(plan, step, f"its message was cancelled: {message.reason}", retry=False)
-    if message.status not in (mail.Status.COMPLETED, mail.Status.FAILED):
+    if message.status not in (mail.MessageStatus.COMPLETED, mail.MessageStatus.FAILED):
         return None
     if not reply:
         return attempt_failed(plan, step, message.reason)
     if reply.limited:
         problem = f"{step.assignee} is limited: {reply.summary}"[:_LONGEST_PROBLEM]
-        return Change("step-limited", {step.id: {"status": Status.PENDING, "pause": limit_pause, "problem": problem}})
+        return Change(
+            "step-limited", {step.id: {"status": StepStatus.PENDING, "pause": limit_pause, "problem": problem}}
+        )
     is_done = reply.verdict == DONE or reply.by_person
-    can_be_tested = step.id in plan.seal.checks or step.id == REPLAN  # a planner's steps are checked as a file is
-    if message.status is mail.Status.FAILED or reply.verdict == FAIL:
+    can_be_tested = step.id in plan.trusted.checks or step.id == REPLAN  # a planner's steps are checked as a file is
+    if message.status is mail.MessageStatus.FAILED or reply.verdict == FAIL:
         change = attempt_failed(plan, step, f"{reply.sender} answered {reply.summary}")
     elif is_done or can_be_tested:
         change = Change("step-answered", {step.id: {"stage": Stage.CHECKING}})
@@ -51,8 +55,8 @@ def after_message(plan: Plan, step: Step, message: Message, reply: Message | Non
 def _with_answer(plan: Plan, step: Step, change: Change, reply: Message) -> Change:
     if fields := change.steps[step.id]:
         fields["reply"] = reply.id
-    in_a_pane = {"agents": plan.head.agents | {step.instance: clock.stamp()}} if step.server else {}
-    return replace(change, head=change.head | in_a_pane)
+    in_a_pane = {"agents": plan.header.agents | {step.instance: clock.stamp()}} if step.server else {}
+    return replace(change, header=change.header | in_a_pane)
 
 
 def moved_on(step: Step, stage: Stage) -> Change:
@@ -60,7 +64,7 @@ def moved_on(step: Step, stage: Stage) -> Change:
 
 
 def completed(step: Step, commit: str = "") -> Change:
-    fields = {"status": Status.COMPLETED, "ended": clock.stamp(), "commit": commit, "problem": "", "evidence": ""}
+    fields = {"status": StepStatus.COMPLETED, "ended": clock.stamp(), "commit": commit, "problem": "", "evidence": ""}
     return Change("step-completed", {step.id: fields})
 
 
@@ -69,14 +73,14 @@ def attempt_failed(plan: Plan, step: Step, problem: str, evidence: str = "", ret
     if step.id == REPLAN:  # each turn of the planner's is one replan, so it has no retries
         return Change("replan-failed", {REPLAN: None}, {"replan_problem": f"{problem}\n{evidence}".strip()})
     fields: dict[str, Any] = {"failures": step.failures + 1, "problem": problem, "evidence": evidence}
-    if retry and step.failures < plan.head.retries:
-        pause = plan.head.backoff_seconds * 2**step.failures
-        return Change("step-retrying", {step.id: fields | {"status": Status.PENDING, "pause": pause}})
-    return Change("step-failed", {step.id: fields | {"status": Status.FAILED, "ended": clock.stamp()}})
+    if retry and step.failures < plan.header.retries:
+        pause = plan.header.backoff_seconds * 2**step.failures
+        return Change("step-retrying", {step.id: fields | {"status": StepStatus.PENDING, "pause": pause}})
+    return Change("step-failed", {step.id: fields | {"status": StepStatus.FAILED, "ended": clock.stamp()}})
 
 
 def opened(plan: Plan, instance: str) -> Change:
-    return Change("plan-opened", head={"agents": plan.head.agents | {instance: clock.stamp()}})
+    return Change("plan-opened", header={"agents": plan.header.agents | {instance: clock.stamp()}})
 
 
 def not_started(plan: Plan, step: Step, problem: str) -> Change:
@@ -89,16 +93,16 @@ def not_started(plan: Plan, step: Step, problem: str) -> Change:
 
 def replan_due(plan: Plan) -> Change | None:
     """Steps that are still retrying are waited for, so that failures with one cause use one replan."""
-    head = plan.head
-    if not head.planner or not plan.counts[Status.FAILED] or head.cancelled or REPLAN in plan.steps:
+    header = plan.header
+    if not header.planner or not plan.counts[StepStatus.FAILED] or header.cancelled or REPLAN in plan.steps:
         return None
-    if head.replans >= REPLANS or head.fix_rounds >= FIX_ROUNDS:
+    if header.replans >= REPLANS or header.fix_rounds >= FIX_ROUNDS:
         return None
     if any(plan.steps[name].failures for name in (*plan.running, *plan.retrying)):
         return None
-    failed = [step.id for step in plan.listed(Status.FAILED)]
-    step = {"action": f"Replan {head.name or plan.id}: {', '.join(failed)} failed", "to": head.planner}
-    rounds = {"replans": head.replans + 1, "fix_rounds": head.fix_rounds + 1, "replacing": failed}
+    failed = [step.id for step in plan.listed(StepStatus.FAILED)]
+    step = {"action": f"Replan {header.name or plan.id}: {', '.join(failed)} failed", "to": header.planner}
+    rounds = {"replans": header.replans + 1, "fix_rounds": header.fix_rounds + 1, "replacing": failed}
     return Change("replan-asked", {REPLAN: step}, rounds)
 
 
@@ -109,15 +113,15 @@ def replanned(plan: Plan, answer: str, wrong_with: AddressCheck, most: int) -> C
         return attempt_failed(plan, plan.steps[REPLAN], "the planner's answer was refused:", str(error))
 
 
-def _replaced(plan: Plan, draft: Draft, wrong_with: AddressCheck, most: int) -> Change:
+def _replaced(plan: Plan, parsed: ParsedPlan, wrong_with: AddressCheck, most: int) -> Change:
     """A step with a known id replaces that step, and others are added. Finished and running ones are kept."""
-    kept = {step.id for step in plan.listed(Status.COMPLETED, Status.IN_PROGRESS)}
-    given = [step for step in draft.steps if step.id not in kept]
+    kept = {step.id for step in plan.listed(StepStatus.COMPLETED, StepStatus.IN_PROGRESS)}
+    given = [step for step in parsed.steps if step.id not in kept]
     named = {step.id for step in given}
     dropped = [
-        step.id for step in plan.listed(Status.FAILED) if step.id in plan.head.replacing and step.id not in named
+        step.id for step in plan.listed(StepStatus.FAILED) if step.id in plan.header.replacing and step.id not in named
     ]
-    faults = [*draft.faults, *_check_faults(plan, draft, dropped)]
+    faults = [*parsed.faults, *_check_faults(plan, parsed, dropped)]
     if not given:
         faults.append("it replaces nothing. Give at least one step that is not completed yet.")
     steps = {step.id: step for step in (*plan.listed(), *given) if step.id not in dropped}
@@ -129,15 +133,15 @@ def _replaced(plan: Plan, draft: Draft, wrong_with: AddressCheck, most: int) -> 
         needs = [*(name for name in step.dependencies if name not in dropped), *heirs]
         steps[step.id] = replace(step, dependencies=tuple(dict.fromkeys(needs)))
     others = [step for step in steps.values() if step.id not in named]
-    valid = planfile.validate(Draft({}, tuple(given), {}, tuple(faults)), others, wrong_with, most)
+    valid = planfile.validate(ParsedPlan({}, tuple(given), {}, tuple(faults)), others, wrong_with, most)
     changes: dict[str, Any] = {step.id: {"dependencies": list(steps[step.id].dependencies)} for step in orphans}
     changes |= {step.id: planfile.written_fields(step) | _REOPENED for step in valid.steps}
     return Change("plan-replanned", changes | dict.fromkeys([*dropped, REPLAN]), {"replan_problem": ""})
 
 
-def _check_faults(plan: Plan, draft: Draft, dropped: list[str]) -> list[str]:
-    checks = plan.seal.checks
-    changed = (name for name, check in draft.checks.items() if check != checks.get(name))
+def _check_faults(plan: Plan, parsed: ParsedPlan, dropped: list[str]) -> list[str]:
+    checks = plan.trusted.checks
+    changed = (name for name, check in parsed.checks.items() if check != checks.get(name))
     return [
         *(f"step {name}: a replan cannot add or change a check. Leave `check` out." for name in changed),
         *(f"step {name} has a check, which a replan cannot drop. Keep its id." for name in dropped if name in checks),
@@ -155,33 +159,35 @@ def _heirs(steps: dict[str, Step], candidates: list[str], orphans: list[Step]) -
     return [name for name in candidates if name not in seen]
 
 
-def added(draft: Draft) -> Change:
-    return Change("steps-added", {step.id: planfile.written_fields(step) for step in draft.steps}, _UNFINISHED)
+def added(parsed: ParsedPlan) -> Change:
+    return Change("steps-added", {step.id: planfile.written_fields(step) for step in parsed.steps}, _UNFINISHED)
 
 
 def resumed(plan: Plan) -> Change | None:
     """None if nothing has failed."""
-    failed = plan.listed(Status.FAILED)
-    if not failed and not plan.head.cancelled:
+    failed = plan.listed(StepStatus.FAILED)
+    if not failed and not plan.header.cancelled:
         return None
     if REPLAN in plan.steps:
-        raise MeshError(f"{plan.head.planner} is replanning {plan.id}. Wait for it: mesh-task status {plan.id} --wait")
-    if plan.head.fix_rounds >= FIX_ROUNDS:
+        raise MeshError(
+            f"{plan.header.planner} is replanning {plan.id}. Wait for it: mesh-task status {plan.id} --wait"
+        )
+    if plan.header.fix_rounds >= FIX_ROUNDS:
         raise MeshError(f"plan {plan.id} has used its {FIX_ROUNDS} fix rounds. Put what is left in a new plan.")
-    head = _UNFINISHED | {"fix_rounds": plan.head.fix_rounds + 1}
-    return Change("plan-resumed", {step.id: _REOPENED for step in failed}, head)
+    header = _UNFINISHED | {"fix_rounds": plan.header.fix_rounds + 1}
+    return Change("plan-resumed", {step.id: _REOPENED for step in failed}, header)
 
 
 def cancelled(plan: Plan) -> Change:
-    ended = {"status": Status.FAILED, "problem": "the plan was cancelled", "evidence": "", "ended": clock.stamp()}
-    steps: dict[str, Any] = {step.id: ended for step in plan.listed(Status.PENDING, Status.IN_PROGRESS)}
+    ended = {"status": StepStatus.FAILED, "problem": "the plan was cancelled", "evidence": "", "ended": clock.stamp()}
+    steps: dict[str, Any] = {step.id: ended for step in plan.listed(StepStatus.PENDING, StepStatus.IN_PROGRESS)}
     return Change("plan-cancelled", steps | {REPLAN: None}, {"cancelled": True, "waiting": {}})
 
 
 def taken_back(steps: list[Step]) -> Change:
     """With no retry spent."""
-    return Change("steps-taken-back", {step.id: {"status": Status.PENDING} for step in steps})
+    return Change("steps-taken-back", {step.id: {"status": StepStatus.PENDING} for step in steps})
 
 
 def paused(plan: Plan, why: str) -> Change:
-    return Change("plan-paused", {name: {"status": Status.PENDING} for name in plan.running}, {"paused": why})
+    return Change("plan-paused", {name: {"status": StepStatus.PENDING} for name in plan.running}, {"paused": why})

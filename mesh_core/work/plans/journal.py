@@ -1,4 +1,4 @@
-"""Where a plan is kept: one file of changes in memory/mesh/tasks, and its seal in the user's state folder.
+"""Where a plan is kept: one file of changes in memory/mesh/tasks, and its trusted commands in the state folder.
 
 - A change is one line, appended under the file's lock after catching up with it. A torn line is no change.
 - The file is in the workspace, so anyone may have edited it. It holds no command. A line that drops a step
@@ -20,7 +20,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace
 from mesh_core.work.plans import trusted_commands
-from mesh_core.work.plans.plan import Change, Plan, Seal, Status
+from mesh_core.work.plans.plan import Change, Plan, StepStatus, TrustedCommands
 
 VERSION = 1
 ID = re.compile(r"p[0-9a-f]{6}")
@@ -47,7 +47,7 @@ def stored(workspace: Workspace) -> list[str]:
 
 
 def _line(change: Change) -> bytes:
-    record = {"v": VERSION, "ts": clock.stamp(), "event": change.event, "plan": change.head, "steps": change.steps}
+    record = {"v": VERSION, "ts": clock.stamp(), "event": change.event, "plan": change.header, "steps": change.steps}
     return encode(json.dumps(record, ensure_ascii=False) + "\n")
 
 
@@ -55,15 +55,15 @@ class Journal:
     def __init__(self, workspace: Workspace, plan_id: str) -> None:
         self.workspace, self.id = workspace, plan_id
         self.private = workspace.private / "plans" / plan_id
-        self.plan = Plan(plan_id, Seal())
+        self.plan = Plan(plan_id, TrustedCommands())
         self._name, self._tasks = f"{plan_id}.jsonl", _tasks(workspace)
         self._file = -1  # open while the lock is held
         self._offset, self._inode, self._last = 0, -1, b""
-        self._seal: Seal | None = None  # as it was when the file was last read from its start
+        self._trusted: TrustedCommands | None = None  # as it was when the file was last read from its start
 
-    def create(self, change: Change, seal: Seal) -> None:
-        if seal != Seal():
-            trusted_commands.write(self.private, seal)
+    def create(self, change: Change, trusted: TrustedCommands) -> None:
+        if trusted != TrustedCommands():
+            trusted_commands.write(self.private, trusted)
         self._tasks.write(self._name, _line(change))
         with self.locked():
             self.activate()
@@ -109,18 +109,20 @@ class Journal:
     def _announce(self, change: Change) -> None:
         about: dict[str, object] = {}
         if len(change.steps) == 1 and (step := self.plan.steps.get(next(iter(change.steps)))):
-            about = {"step": step.id, "attempt": step.attempts, "agent": step.assignee, "message": step.token}
-            about |= {"reason": step.problem} if step.status in (Status.PENDING, Status.FAILED) else {}
+            about = {"step": step.id, "attempt": step.attempts, "agent": step.assignee, "message": step.message_id}
+            about |= {"reason": step.problem} if step.status in (StepStatus.PENDING, StepStatus.FAILED) else {}
         bus.append(self.workspace, bus.event(change.event, self.id, **about, phase=self.plan.phase))
 
     def _catch_up(self, file: int) -> bool:
         """True if the file ends in an unfinished line."""
         found = os.fstat(file)
         is_another = os.pread(file, len(self._last), self._offset - len(self._last)) != self._last
-        was_resealed = bool(self.plan.unsealed) and trusted_commands.read(self.private, self.id) != self._seal
-        if is_new := found.st_ino != self._inode or is_another or was_resealed:
-            self._seal = trusted_commands.read(self.private, self.id)
-            self.plan = Plan(self.id, self._seal or Seal())
+        were_checks_restored = (
+            bool(self.plan.lost_checks) and trusted_commands.read(self.private, self.id) != self._trusted
+        )
+        if is_new := found.st_ino != self._inode or is_another or were_checks_restored:
+            self._trusted = trusted_commands.read(self.private, self.id)
+            self.plan = Plan(self.id, self._trusted or TrustedCommands())
             self._offset, self._inode, self._last = 0, found.st_ino, b""
         *lines, rest = os.pread(file, found.st_size - self._offset, self._offset).split(b"\n")
         try:
@@ -133,7 +135,7 @@ class Journal:
             raise
         self.plan.settle()
         if is_new:
-            self.plan.unsealed = trusted_commands.why_unusable(self.workspace, self.plan, self._seal)
+            self.plan.lost_checks = trusted_commands.why_unusable(self.workspace, self.plan, self._trusted)
         return bool(rest)
 
     def _take(self, line: bytes) -> None:
@@ -148,16 +150,18 @@ class Journal:
                 self.plan.apply(change)
 
     def _skips_check(self, step: str, fields: Any) -> bool:
-        if step not in self.plan.seal.checks:
+        if step not in self.plan.trusted.checks:
             return False
         if not isinstance(fields, dict):
             return True
-        return fields.get("status") == Status.COMPLETED and trusted_commands.passed_attempt(self.private, step) is None
+        return (
+            fields.get("status") == StepStatus.COMPLETED and trusted_commands.passed_attempt(self.private, step) is None
+        )
 
     def _verify(self) -> None:
         plan = self.plan
         # No later line can drop a step with a check, so once is enough.
-        lost = next((name for name in plan.seal.checks if name not in plan.steps), "") if not plan.order else ""
+        lost = next((name for name in plan.trusted.checks if name not in plan.steps), "") if not plan.order else ""
         if lost or not plan.revision:
             fault = f"it has lost step {lost}, which has a check" if lost else "it holds no plan"
             raise MeshError(f"{self._tasks.path(self._name)} was edited or damaged: {fault}. Run the plan again.")

@@ -15,7 +15,7 @@ REPLANS = 2
 REPLAN = "(replan)"  # the planner's turn is a step too, under an id that no file can give
 
 
-class Status(StrEnum):
+class StepStatus(StrEnum):
     PENDING = "pending"  # waiting for its dependencies, for an agent, or for its next attempt
     IN_PROGRESS = "in_progress"  # taken; `stage` says how far it has got
     COMPLETED = "completed"
@@ -47,7 +47,7 @@ class Step:
     to: str = ""  # empty: any worker of the team, or whoever claims it
     dependencies: tuple[str, ...] = ()
     timeout_seconds: float = 0.0  # 0: the plan's
-    status: Status = Status.PENDING
+    status: StepStatus = StepStatus.PENDING
     attempts: int = 0
     failures: int = 0  # the attempts that spent a retry, since it was last opened
     pause: float = 0.0  # before its next attempt
@@ -55,7 +55,7 @@ class Step:
     evidence: str = ""  # and what its check printed, or its agent said
     # The latest attempt:
     stage: Stage = Stage.WORKING
-    token: str = ""  # the id of its message
+    token: str = ""  # as the journal has it; read it as `message_id`
     assignee: str = ""
     instance: str = ""
     server: str = ""
@@ -65,9 +65,13 @@ class Step:
     reply: str = ""
     commit: str = ""
 
+    @property
+    def message_id(self) -> str:
+        return self.token
+
 
 @dataclass(frozen=True)
-class Head:
+class PlanHeader:
     """All of a plan but its steps."""
 
     name: str = ""
@@ -89,13 +93,13 @@ class Head:
     replan_problem: str = ""  # why its last answer was of no use
     agents: dict[str, str] = field(default_factory=dict)  # instance -> when it was opened for us, or last answered
     waiting: dict[str, str] = field(default_factory=dict)  # a step's `to` -> why nobody can take it
-    # What its seal must hold. Anyone can edit these, so they only show that a seal is lost; they never replace it.
+    # What its trusted commands must hold. Anyone can edit these, so they only show that those are lost.
     checked: tuple[str, ...] | None = None  # the steps with a check; None in a plan that did not record them
     team: str = ""
 
 
 @dataclass(frozen=True)
-class Seal:
+class TrustedCommands:
     """What no edit of the workspace may change. It is kept in the user's state folder."""
 
     checks: dict[str, str] = field(default_factory=dict)  # by step
@@ -109,17 +113,17 @@ class Change:
 
     event: str
     steps: dict[str, Any] = field(default_factory=dict)
-    head: dict[str, Any] = field(default_factory=dict)
+    header: dict[str, Any] = field(default_factory=dict)
 
 
 class Plan:
-    def __init__(self, plan_id: str, seal: Seal) -> None:
-        self.id, self.seal, self.head = plan_id, seal, Head()
-        self.unsealed = ""  # why its checks cannot be found or trusted, and how to go on
+    def __init__(self, plan_id: str, trusted: TrustedCommands) -> None:
+        self.id, self.trusted, self.header = plan_id, trusted, PlanHeader()
+        self.lost_checks = ""  # why its checks cannot be found or trusted, and how to go on
         self.revision = 0  # how many changes it has had
         self.steps: dict[str, Step] = {}
         self.order: list[str] = []  # each step after its dependencies
-        self.counts: Counter[Status] = Counter()
+        self.counts: Counter[StepStatus] = Counter()
         # Dictionaries stand for sets that keep their order.
         self.running: dict[str, None] = {}
         self.retrying: dict[str, None] = {}
@@ -135,13 +139,13 @@ class Plan:
 
     @property
     def phase(self) -> Phase:
-        if self.head.cancelled:
+        if self.header.cancelled:
             return Phase.FAILED
-        if self.counts[Status.PENDING] or self.counts[Status.IN_PROGRESS]:
+        if self.counts[StepStatus.PENDING] or self.counts[StepStatus.IN_PROGRESS]:
             return Phase.EXEC
-        if self.counts[Status.FAILED] or self.counts[Status.BLOCKED]:
-            return Phase.FIX if self.head.fix_rounds < FIX_ROUNDS or REPLAN in self.steps else Phase.FAILED
-        return Phase.COMPLETE if self.counts[Status.COMPLETED] else Phase.PLAN
+        if self.counts[StepStatus.FAILED] or self.counts[StepStatus.BLOCKED]:
+            return Phase.FIX if self.header.fix_rounds < FIX_ROUNDS or REPLAN in self.steps else Phase.FAILED
+        return Phase.COMPLETE if self.counts[StepStatus.COMPLETED] else Phase.PLAN
 
     @property
     def is_at_rest(self) -> bool:
@@ -150,26 +154,26 @@ class Plan:
     @property
     def held(self) -> str:
         """Why nothing of it moves, or an empty string."""
-        return self.unsealed if self.unsealed and self.phase is not Phase.COMPLETE else self.head.paused
+        return self.lost_checks if self.lost_checks and self.phase is not Phase.COMPLETE else self.header.paused
 
-    def listed(self, *statuses: Status) -> list[Step]:
+    def listed(self, *statuses: StepStatus) -> list[Step]:
         """The plan's own steps in order: all, or those with one of these statuses."""
         steps = (self.steps[each] for each in self.order if each != REPLAN)
         return [step for step in steps if not statuses or step.status in statuses]
 
     def unmet(self, step: Step) -> list[str]:
         done = (self.steps.get(each) for each in step.dependencies)
-        return [each.id for each in done if each and each.status is not Status.COMPLETED]
+        return [each.id for each in done if each and each.status is not StepStatus.COMPLETED]
 
     def apply(self, change: Change) -> None:
         """All of it, or if it is malformed, none of it and a MeshError. Call `settle` after the last."""
-        head = schema.build(Head, change.head, "plan", self.head) if change.head else self.head
+        header = schema.build(PlanHeader, change.header, "plan", self.header) if change.header else self.header
         built = {
             name: schema.build(Step, fields, name, self.steps.get(name) or Step(name, ""))
             for name, fields in change.steps.items()
             if fields is not None
         }
-        self.head, self.revision = head, self.revision + 1
+        self.header, self.revision = header, self.revision + 1
         for name in change.steps.keys() - built.keys():
             self.steps.pop(name, None)
             self._stale = True
@@ -179,22 +183,26 @@ class Plan:
     def _put(self, step: Step) -> None:
         before = self.steps.get(step.id)
         self.steps[step.id] = step
-        usual = before and before.status in (Status.PENDING, Status.IN_PROGRESS) and step.status is not Status.FAILED
+        usual = (
+            before
+            and before.status in (StepStatus.PENDING, StepStatus.IN_PROGRESS)
+            and step.status is not StepStatus.FAILED
+        )
         if self._stale or not before or not usual or before.dependencies != step.dependencies:
             self._stale = True
             return
         self._unfile(before)
         self._file(step)
-        for name in self._dependents.get(step.id, ()) if step.status is Status.COMPLETED else ():
+        for name in self._dependents.get(step.id, ()) if step.status is StepStatus.COMPLETED else ():
             self._unfile(self.steps[name])
             self._unmet[name] -= 1
             self._file(self.steps[name])
 
     def _file(self, step: Step) -> None:
         self.counts[step.status] += step.id != REPLAN
-        if step.status is Status.IN_PROGRESS:
+        if step.status is StepStatus.IN_PROGRESS:
             self.running[step.id] = None
-        elif step.status is Status.PENDING and not self._unmet[step.id]:
+        elif step.status is StepStatus.PENDING and not self._unmet[step.id]:
             (self.retrying if step.pause else self.ready.setdefault(step.to, {}))[step.id] = None
 
     def _unfile(self, step: Step) -> None:
@@ -215,10 +223,10 @@ class Plan:
         self.order = order + [name for name in self.steps if name not in reachable]
         for name in self.order:
             step = self.steps[name]
-            if step.status in (Status.PENDING, Status.BLOCKED):
-                status = Status.PENDING if hopeful.issuperset(step.dependencies) else Status.BLOCKED
+            if step.status in (StepStatus.PENDING, StepStatus.BLOCKED):
+                status = StepStatus.PENDING if hopeful.issuperset(step.dependencies) else StepStatus.BLOCKED
                 step = self.steps[name] = step if step.status is status else replace(step, status=status)
-            if step.status not in (Status.FAILED, Status.BLOCKED):
+            if step.status not in (StepStatus.FAILED, StepStatus.BLOCKED):
                 hopeful.add(name)
             self._unmet[name] = len(self.unmet(step))
             self._file(step)

@@ -12,7 +12,7 @@ from typing import Any
 
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError, suggest
-from mesh_core.work.plans.plan import REPLAN, Head, Step
+from mesh_core.work.plans.plan import REPLAN, PlanHeader, Step
 
 ANYONE = "anyone"  # as a step's `to`: it waits to be claimed
 _LONGEST_ID = 64
@@ -39,12 +39,12 @@ class WrittenStep:
 @dataclass(frozen=True)
 class WrittenPlan:
     steps: tuple[Any, ...] = ()
-    name: str = Head.name
-    planner: str = Head.planner
-    retries: int = Head.retries
-    backoff_seconds: float = Head.backoff_seconds
-    timeout_seconds: float = Head.timeout_seconds
-    agents_per_runtime: int = Head.agents_per_runtime
+    name: str = PlanHeader.name
+    planner: str = PlanHeader.planner
+    retries: int = PlanHeader.retries
+    backoff_seconds: float = PlanHeader.backoff_seconds
+    timeout_seconds: float = PlanHeader.timeout_seconds
+    agents_per_runtime: int = PlanHeader.agents_per_runtime
 
     def check(self) -> None:
         if not 0 <= self.retries <= 10:
@@ -55,14 +55,14 @@ class WrittenPlan:
 
 
 @dataclass(frozen=True)
-class Draft:
-    settings: dict[str, Any] = field(default_factory=dict)  # fields of a `Head`
+class ParsedPlan:
+    settings: dict[str, Any] = field(default_factory=dict)  # fields of a `PlanHeader`
     steps: tuple[Step, ...] = ()
     checks: dict[str, str] = field(default_factory=dict)
     faults: tuple[str, ...] = ()  # of single steps; `validate` reports them with the rest
 
 
-def parse(text: str) -> Draft:
+def parse(text: str) -> ParsedPlan:
     """TOML or JSON. Numbers with a point are kept as written, so that steps 1.1 and 1.10 stay apart."""
     try:
         if _JSON.match(text):
@@ -76,7 +76,7 @@ def parse(text: str) -> Draft:
     return from_table({"steps": table} if isinstance(table, list) else table)
 
 
-def parse_answer(text: str) -> Draft:
+def parse_answer(text: str) -> ParsedPlan:
     """The steps in a planner's reply, which may have words or a fence around them."""
     text = next((block for _, block in reversed(_FENCED.findall(text)) if _STEPS.search(block)), text)
     if not (start := _STEPS.search(text)):
@@ -107,7 +107,7 @@ def as_id(value: object) -> object:
     return unicodedata.normalize("NFC", str(value)).strip() if type(value) in (int, str, _Decimal) else value
 
 
-def from_table(table: dict[str, Any]) -> Draft:
+def from_table(table: dict[str, Any]) -> ParsedPlan:
     if isinstance(table.get("steps"), dict):
         raise MeshError("steps must be a list. Open each step with [[steps]], in double brackets, and give it an id.")
     written = schema.build(WrittenPlan, _tidied(table))
@@ -123,7 +123,7 @@ def from_table(table: dict[str, Any]) -> Draft:
         steps += [step] if step.id else []
         checks |= {step.id: check} if check else {}
     settings = {each.name: getattr(written, each.name) for each in fields(written) if each.name != "steps"}
-    return Draft(settings, tuple(steps), checks, tuple(faults))
+    return ParsedPlan(settings, tuple(steps), checks, tuple(faults))
 
 
 def _step(row: object) -> tuple[Step, str]:
@@ -148,18 +148,18 @@ def _step(row: object) -> tuple[Step, str]:
     return step, written.check.strip()
 
 
-def validate(draft: Draft, others: Iterable[Step], wrong_with: AddressCheck, most: int) -> Draft:
+def validate(parsed: ParsedPlan, others: Iterable[Step], wrong_with: AddressCheck, most: int) -> ParsedPlan:
     """Check a draft together with the `others` that its plan has already. Returns it ready to be stored."""
     known = {step.id: step for step in others}
-    faults = list(draft.faults)
-    for step in draft.steps:
+    faults = list(parsed.faults)
+    for step in parsed.steps:
         if step.id in known:
             faults.append(f"step {step.id}: that id is used twice. Give each step its own.")
         known[step.id] = step
     if len(known) > most:
         raise MeshError(f"it has {len(known)} steps, and limits.plan_steps is {most}. Split it, or raise that.")
-    verdicts = {to: wrong_with(to) for to in {step.to for step in draft.steps if step.action} - {ANYONE}}
-    for step in draft.steps:
+    verdicts = {to: wrong_with(to) for to in {step.to for step in parsed.steps if step.action} - {ANYONE}}
+    for step in parsed.steps:
         if step.action and verdicts.get(step.to):
             faults.append(f"step {step.id}: {verdicts[step.to]}")
         for name in (each for each in step.dependencies if each not in known):
@@ -173,7 +173,7 @@ def validate(draft: Draft, others: Iterable[Step], wrong_with: AddressCheck, mos
     if faults:
         more = [f"and {len(faults) - _SHOWN_FAULTS} more."] if len(faults) > _SHOWN_FAULTS else []
         raise MeshError("\n".join([*faults[:_SHOWN_FAULTS], *more]))
-    return replace(draft, steps=tuple(replace(step, to="") if step.to == ANYONE else step for step in draft.steps))
+    return replace(parsed, steps=tuple(replace(step, to="") if step.to == ANYONE else step for step in parsed.steps))
 
 
 def written_fields(step: Step) -> dict[str, Any]:

@@ -6,9 +6,9 @@ import shlex
 from mesh_core.mail import notes, outbox
 from mesh_core.mail.desk import Event
 from mesh_core.mail.message import MESH, Kind
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import planfile
-from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Status, Step
+from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Step, StepStatus
 
 _ANSWERS_SHOWN = 200_000  # characters, shared by a step's dependencies
 _FAILURES_NAMED = 10
@@ -24,18 +24,20 @@ Answer with replacement steps, as JSON in the form above or as TOML. For example
 - If nothing can help, answer FAIL."""
 
 
-def compose(ledger: Ledger, plan: Plan, step: Step, setting: str = "") -> Event:
+def compose(store: MessageStore, plan: Plan, step: Step, setting: str = "") -> Event:
     """Write the note of a step's attempt, and return the event that posts it. `setting` is its team's part."""
-    route = {"to": step.assignee, "to_instance": step.instance, "server": step.server, "parent": plan.head.parent}
+    route = {"to": step.assignee, "to_instance": step.instance, "server": step.server, "parent": plan.header.parent}
     fields: dict[str, object] = {"origin": MESH, "kind": Kind.REQUEST, "from": f"plan:{plan.id}", "owner": plan.owner}
-    fields |= {"needs_verdict": step.id != REPLAN, "starter": plan.head.starter}
-    parts = _for_planner(plan, step) if step.id == REPLAN else _for_step(ledger, plan, step, setting)
-    return outbox.compose(ledger.workspace, fields | route, step.action, "\n\n".join(filter(None, parts)), step.token)
+    fields |= {"needs_verdict": step.id != REPLAN, "starter": plan.header.starter}
+    parts = _for_planner(plan, step) if step.id == REPLAN else _for_step(store, plan, step, setting)
+    return outbox.compose(
+        store.workspace, fields | route, step.action, "\n\n".join(filter(None, parts)), step.message_id
+    )
 
 
-def answer(ledger: Ledger, step: Step, most: int = _ANSWERS_SHOWN) -> str:
+def answer(store: MessageStore, step: Step, most: int = _ANSWERS_SHOWN) -> str:
     """All that was replied to a step's latest attempt. The findings may be in one reply, and DONE in the next."""
-    workspace, request = ledger.workspace, ledger.find(step.token)
+    workspace, request = store.workspace, store.find(step.message_id)
     replies = list(dict.fromkeys(filter(None, (*(request.remarks if request else ()), step.reply))))
     texts = []
     for reply in replies:
@@ -50,7 +52,7 @@ def how_to_decide(plan: Plan, step: Step) -> str:
     accept = shlex.join(("mesh-task", "accept", "--plan", plan.id, *["--"] * step.id.startswith("-"), step.id))
     return (
         f"{step.assignee} said neither DONE nor FAIL. If the work is done: {accept}. "
-        f"If not: mesh-reply {step.token} 'FAIL: what to do instead'"
+        f"If not: mesh-reply {step.message_id} 'FAIL: what to do instead'"
     )
 
 
@@ -61,52 +63,52 @@ def _fenced(text: str) -> str:
     return f"{fence}\n{text}\n{fence}" if text else ""
 
 
-def _for_step(ledger: Ledger, plan: Plan, step: Step, setting: str) -> list[str]:
+def _for_step(store: MessageStore, plan: Plan, step: Step, setting: str) -> list[str]:
     parts = [
         step.body,
-        f"This is step {step.id} of plan {plan.head.name or plan.id}, attempt {step.attempts}.",
+        f"This is step {step.id} of plan {plan.header.name or plan.id}, attempt {step.attempts}.",
         setting,
     ]
-    if check := plan.seal.checks.get(step.id):
+    if check := plan.trusted.checks.get(step.id):
         parts += ["Your DONE counts only if this command then passes:", _fenced(check)]
     if step.problem:
         parts += ["## Why the last attempt failed", step.problem, _fenced(step.evidence)]
     room = _ANSWERS_SHOWN // max(len(step.dependencies), 1)
     for earlier in (plan.steps[name] for name in step.dependencies if name in plan.steps):
-        parts += [f"## The answer to step {earlier.id}, from {earlier.assignee}", answer(ledger, earlier, room)]
+        parts += [f"## The answer to step {earlier.id}, from {earlier.assignee}", answer(store, earlier, room)]
     return parts
 
 
 def _for_planner(plan: Plan, turn: Step) -> list[str]:
     def shown(step: Step) -> str:
         written = planfile.written_fields(step) | {"to": step.to or planfile.ANYONE}
-        table = {"id": step.id, **written, "check": plan.seal.checks.get(step.id)}
+        table = {"id": step.id, **written, "check": plan.trusted.checks.get(step.id)}
         return json.dumps({key: value for key, value in table.items() if value}, ensure_ascii=False)
 
     parts = []
-    for step in (each for each in plan.listed(Status.FAILED) if each.id in plan.head.replacing):
+    for step in (each for each in plan.listed(StepStatus.FAILED) if each.id in plan.header.replacing):
         parts += [f"## Step {step.id} failed, at attempt {step.attempts}", step.problem, _fenced(step.evidence)]
-    for status in Status:
+    for status in StepStatus:
         if steps := plan.listed(status):
             parts += [f"## Steps that are {status}", _fenced("[" + ",\n ".join(map(shown, steps)) + "]")]
-    if plan.head.replan_problem:
-        parts += ["## The last replan came to nothing", plan.head.replan_problem]
-    return [*parts, "## Your answer", _HOW_TO_REPLAN.format(token=turn.token)]
+    if plan.header.replan_problem:
+        parts += ["## The last replan came to nothing", plan.header.replan_problem]
+    return [*parts, "## Your answer", _HOW_TO_REPLAN.format(token=turn.message_id)]
 
 
 def outcome(plan: Plan) -> str:
     """How a plan that is at rest has ended, and what to do next."""
-    title = f"Plan {plan.head.name} ({plan.id})" if plan.head.name else f"Plan {plan.id}"
-    done = f"{plan.counts[Status.COMPLETED]} of {plan.counts.total()} steps completed"
+    title = f"Plan {plan.header.name} ({plan.id})" if plan.header.name else f"Plan {plan.id}"
+    done = f"{plan.counts[StepStatus.COMPLETED]} of {plan.counts.total()} steps completed"
     if plan.phase is Phase.COMPLETE:
         return f"{title} is complete: {done}."
-    if plan.head.cancelled:
+    if plan.header.cancelled:
         return f"{title} was cancelled: {done}."
-    failed = plan.listed(Status.FAILED)[:_FAILURES_NAMED]
-    lines = [f"{title} failed: {done}, {plan.counts[Status.BLOCKED]} blocked."]
+    failed = plan.listed(StepStatus.FAILED)[:_FAILURES_NAMED]
+    lines = [f"{title} failed: {done}, {plan.counts[StepStatus.BLOCKED]} blocked."]
     for step in failed:
         lines.append(f"Step {step.id}, attempt {step.attempts}: {step.problem}")
         lines += [f"    {row[:200]}" for row in step.evidence.splitlines()[-_EVIDENCE_LINES:]]
-    lines += [f"Replanning failed: {plan.head.replan_problem}"] if plan.head.replan_problem else []
+    lines += [f"Replanning failed: {plan.header.replan_problem}"] if plan.header.replan_problem else []
     again = f"To try the failed steps again: mesh-task resume {plan.id}"
     return "\n".join([*lines, again if plan.phase is Phase.FIX else "It has no fix round left."])

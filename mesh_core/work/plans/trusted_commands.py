@@ -1,7 +1,7 @@
-"""A plan's seal and the record of its passed checks, in the user's state folder, where no sandbox writes.
+"""A plan's trusted commands and the record of its passed checks, in the user's state folder, where no sandbox writes.
 
 That folder is named for the workspace's path, so a project that is moved or copied leaves it behind. A plan that
-should have a seal and has none is held: it never runs without its checks.
+should have them and has none is held: it never runs without its checks.
 """
 
 import contextlib
@@ -12,17 +12,17 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet import relaunch
-from mesh_core.work.plans.plan import Plan, Seal, Step
+from mesh_core.work.plans.plan import Plan, Step, TrustedCommands
 
 VERSION = 1
 _FILE = "seal.json"
 
 
-def write(folder: Folder, seal: Seal) -> None:
-    folder.write_json(_FILE, {"version": VERSION, **asdict(seal)})
+def write(folder: Folder, trusted: TrustedCommands) -> None:
+    folder.write_json(_FILE, {"version": VERSION, **asdict(trusted)})
 
 
-def read(folder: Folder, plan_id: str) -> Seal | None:
+def read(folder: Folder, plan_id: str) -> TrustedCommands | None:
     """None if it is missing or damaged."""
     try:
         table = dict(folder.read_json(_FILE))
@@ -35,18 +35,18 @@ def read(folder: Folder, plan_id: str) -> Seal | None:
             f"{VERSION}. Upgrade agent-mesh."
         )
     try:
-        return schema.build(Seal, table)
+        return schema.build(TrustedCommands, table)
     except MeshError:
         return None
 
 
-def why_unusable(workspace: Workspace, plan: Plan, seal: Seal | None) -> str:
+def why_unusable(workspace: Workspace, plan: Plan, trusted: TrustedCommands | None) -> str:
     """Why a plan must be held, and how to go on. Empty if it has all that it was started with."""
-    checked = plan.head.checked
-    if seal and seal.checks.keys() >= set(checked or ()):
+    checked = plan.header.checked
+    if trusted and trusted.checks.keys() >= set(checked or ()):
         return ""
     team = team_of(workspace, plan)
-    if not seal and not team and (checked == () or (checked is None and _was_started_here(workspace, plan))):
+    if not trusted and not team and (checked == () or (checked is None and _was_started_here(workspace, plan))):
         return ""
     place = (workspace.private / "plans" / plan.id).path(_FILE)
     lost = f"{place} is missing or damaged, as when a project is moved or copied"
@@ -62,14 +62,14 @@ def why_unusable(workspace: Workspace, plan: Plan, seal: Seal | None) -> str:
 
 
 def _was_started_here(workspace: Workspace, plan: Plan) -> bool:
-    """For a plan that does not say which steps have checks. Only one that a sandboxed agent started has no seal."""
-    return plan.head.starter in relaunch.load(workspace)
+    """For a plan that does not say which steps have checks. Only one that a sandboxed agent started has no such file."""
+    return plan.header.starter in relaunch.load(workspace)
 
 
 def team_of(workspace: Workspace, plan: Plan) -> str:
-    """By what the workspace says, for a plan with no seal to ask."""
-    if plan.head.checked is not None:
-        return plan.head.team
+    """By what the workspace says, for a plan whose trusted commands are lost."""
+    if plan.header.checked is not None:
+        return plan.header.team
     manifests = workspace.mesh / "teams"
     for name in manifests.names():
         with contextlib.suppress(ValueError, TypeError, KeyError, OSError, MeshError):
@@ -84,7 +84,7 @@ def _pass_name(step: str) -> str:
 
 def _attempt(step: Step) -> bytes:
     """With its agent, since that decides the worktree in which the check ran."""
-    return encode(f"{step.token} {step.assignee}")
+    return encode(f"{step.message_id} {step.assignee}")
 
 
 def record_pass(folder: Folder, step: Step) -> None:

@@ -16,7 +16,7 @@ def lock(workspace: Workspace, team: str, wait: bool = False) -> Descriptor:
     return teams.folder(workspace).lock(f"{team}.lock", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
 
-class Keeper:
+class LayoutWatch:
     def __init__(self) -> None:
         self._arranged: dict[str, object] = {}  # by team: how its window was when last seen to
 

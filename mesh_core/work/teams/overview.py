@@ -12,10 +12,10 @@ from mesh_core.fleet.states import NEEDS_A_PERSON, State
 from mesh_core.fleet.teams import Standing, Team
 from mesh_core.mail import state_times, waiting
 from mesh_core.mail.message import OPERATOR, Message
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import journal, prompts, report
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Status
+from mesh_core.work.plans.plan import REPLAN, Plan, Stage, StepStatus
 
 Row = dict[str, Any]
 _FAILURES_NAMED = 5
@@ -26,15 +26,15 @@ class Overview:
     """Kept between looks, so that a look reads only what is new in each plan."""
 
     workspace: Workspace
-    ledger: Ledger
+    store: MessageStore
     _journals: dict[str, Journal] = field(default_factory=dict)
     _seen: dict[str, tuple[str, float]] = field(default_factory=dict)  # by instance: its state, and since when
 
     def look(self, agents: list[Row], team: Team | None, unseen: str = "") -> Row:
         """`agents` are as `discover` lists them; `unseen` says why there are none."""
-        self.ledger.refresh()
+        self.store.refresh()
         plans, needs = self._plans([team.plan] if team else journal.active(self.workspace))
-        mail, known = self.ledger.active(), state_times.load(self.workspace)
+        mail, known = self.store.active(), state_times.load(self.workspace)
         rows = [self._row(each, plans, mail, known) for each in (_members(team, agents) if team else agents)]
         self._seen = {each["instance"]: self._seen[each["instance"]] for each in rows}
         for row in rows:
@@ -50,7 +50,7 @@ class Overview:
             needs.append(f"{', '.join(gone)} exited: mesh-team resume {team.name}")
         needs += [text for plan in plans for text in _troubles(plan) if not any(text in each for each in needs)]
         needs += [unseen] if unseen else []
-        unread = self.ledger.count_unread()
+        unread = self.store.count_unread()
         return {
             "team": team and team.name,
             "needs": list(dict.fromkeys(needs)),
@@ -92,15 +92,15 @@ def _needs_a_person(message: Message) -> bool:
 
 
 def _troubles(plan: Plan) -> list[str]:
-    failed = plan.listed(Status.FAILED) if plan.counts[Status.FAILED] and REPLAN not in plan.steps else []
+    failed = plan.listed(StepStatus.FAILED) if plan.counts[StepStatus.FAILED] and REPLAN not in plan.steps else []
     mine = (plan.steps[name] for name in plan.running if plan.steps[name].instance == OPERATOR)
     undecided = filter(report.is_undecided, (plan.steps[name] for name in plan.running))
     return [
-        *([f"plan {plan.id}: {plan.unsealed}"] if plan.unsealed and plan.held else []),
-        *plan.head.waiting.values(),
+        *([f"plan {plan.id}: {plan.lost_checks}"] if plan.lost_checks and plan.held else []),
+        *plan.header.waiting.values(),
         *(f"step {each.id} waits, since {prompts.how_to_decide(plan, each)}" for each in undecided),
-        *(f"step {each.id} failed: {each.problem}" for each in failed[:_FAILURES_NAMED] if not plan.head.cancelled),
-        *(f"{each.action} is yours: agent-mesh show {each.token}" for each in mine),
+        *(f"step {each.id} failed: {each.problem}" for each in failed[:_FAILURES_NAMED] if not plan.header.cancelled),
+        *(f"{each.action} is yours: agent-mesh show {each.message_id}" for each in mine),
     ]
 
 

@@ -15,7 +15,7 @@ from mesh_core.fleet.launch import Launch
 from mesh_core.fleet.teams import LEADER, Standing, Team, Worker
 from mesh_core.work.plans import actions
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.planfile import Draft
+from mesh_core.work.plans.planfile import ParsedPlan
 from mesh_core.work.teams import files, layout, stop, worktrees
 
 
@@ -48,7 +48,7 @@ def refuse_unless_installed(fleet: Fleet, team: Team) -> None:
         launch.program(fleet.runtime(tool), path, fleet.workspace.root)
 
 
-def start(fleet: Fleet, team: Team, draft: Draft, caller: Caller) -> Team:
+def start(fleet: Fleet, team: Team, parsed: ParsedPlan, caller: Caller) -> Team:
     """The caller holds the team's lock, and has made the refusals. If this fails, it is rolled back."""
     workspace, had_fleet = fleet.workspace, bool(_look(fleet))
     if earlier := teams.find(workspace, team.name):
@@ -66,7 +66,7 @@ def start(fleet: Fleet, team: Team, draft: Draft, caller: Caller) -> Team:
             raise
         raise MeshError(f"team {team.name} could not start, and was rolled back. {error}{listed}") from None
     starter = caller.starter if caller.starter.instance else actions.Starter(team.leader)
-    actions.start(Journal(workspace, team.plan), draft, starter, team.name)
+    actions.start(Journal(workspace, team.plan), parsed, starter, team.name)
     return _now_running(fleet, team)
 
 
@@ -145,7 +145,7 @@ def _fill_window(
     stale = [*launches, *(() if keeps_leader else (layout.HUD,))]
     layout.close(fleet, team, [each for each in layout.places(fleet, team) if each.part in stale], unhook=False)
     if not keeps_leader:
-        team = _seat_leader(fleet, team, caller, view, environment)
+        team = _place_leader(fleet, team, caller, view, environment)
         team = replace(team, leader=launches[LEADER].instance) if LEADER in launches else team
         files.save(fleet.workspace, team)
     panes = {
@@ -176,7 +176,7 @@ def _new_pane(fleet: Fleet, team: Team, part: str, environment: dict[str, str]) 
     return pane
 
 
-def _seat_leader(fleet: Fleet, team: Team, caller: Caller, view: View, environment: dict[str, str]) -> Team:
+def _place_leader(fleet: Fleet, team: Team, caller: Caller, view: View, environment: dict[str, str]) -> Team:
     """The caller's own pane leads, unless its window is another team's."""
     windows = {pane.id: pane.formats["window_id"] for pane in view.panes}
     taken = {windows[pane.id] for pane in view.panes if pane.option("team") not in ("", team.name)}

@@ -18,7 +18,7 @@ from mesh_core.work.teams import worktrees
 
 
 @dataclass(frozen=True)
-class Chore:
+class StepGit:
     stage: str
     root: str
     team: str
@@ -37,26 +37,26 @@ def mark_of(worker: Worker) -> str:
 
 
 def main() -> None:
-    chore = Chore(**json.loads(sys.argv[1]))
-    workspace = Workspace(chore.root)
+    task = StepGit(**json.loads(sys.argv[1]))
+    workspace = Workspace(task.root)
     try:
-        worker = teams.get(workspace, chore.team).worker(chore.worker)
+        worker = teams.get(workspace, task.team).worker(task.worker)
         assert worker
-        print((_prepare if chore.stage == Stage.PREPARING else _save)(workspace, worker, chore))
+        print((_prepare if task.stage == Stage.PREPARING else _save)(workspace, worker, task))
     except (MeshError, OSError) as error:
-        sys.stdout.buffer.write(f"in {chore.worker}'s worktree, {error}".encode(errors="replace"))
+        sys.stdout.buffer.write(f"in {task.worker}'s worktree, {error}".encode(errors="replace"))
         sys.exit(1)
 
 
-def _prepare(workspace: Workspace, worker: Worker, chore: Chore) -> str:
+def _prepare(workspace: Workspace, worker: Worker, task: StepGit) -> str:
     checkout, marks = worktrees.of(workspace, worker), teams.folder(workspace)
     left, notice = marks.read_json(mark_of(worker)), ""
-    if left and left["step"] != chore.step:
+    if left and left["step"] != task.step:
         notice = _set_aside(checkout, worker, left["step"], left["base"])
         marks.remove(mark_of(worker))
-    _bring_in(workspace, checkout, chore.needs)
-    if not left or left["step"] != chore.step:  # a retry goes on from what its last attempt left
-        marks.write_json(mark_of(worker), {"step": chore.step, "base": worktrees.head(checkout)})
+    _bring_in(workspace, checkout, task.needs)
+    if not left or left["step"] != task.step:  # a retry goes on from what its last attempt left
+        marks.write_json(mark_of(worker), {"step": task.step, "base": worktrees.head(checkout)})
     return notice
 
 
@@ -86,11 +86,11 @@ def _set_aside(checkout: Git, worker: Worker, step: str, base: str) -> str:
     return f"what {worker.id} left of step {step} is now on the branch {branch}. To take it: git merge {branch}"
 
 
-def _save(workspace: Workspace, worker: Worker, chore: Chore) -> str:
+def _save(workspace: Workspace, worker: Worker, task: StepGit) -> str:
     checkout, left = worktrees.of(workspace, worker), teams.folder(workspace).read_json(mark_of(worker))
-    if left and left["step"] != chore.step:  # the journal was edited, and that step's check has not passed
+    if left and left["step"] != task.step:  # the journal was edited, and that step's check has not passed
         raise MeshError(f"the work is that of step {left['step']}, so it was not committed.")
-    commit = worktrees.snapshot(checkout, f"{chore.title}\n\nStep {chore.step}, by {worker.id} ({worker.tool}).")
+    commit = worktrees.snapshot(checkout, f"{task.title}\n\nStep {task.step}, by {worker.id} ({worker.tool}).")
     if not worktrees.contains(checkout, commit, f"refs/heads/{worker.branch}"):
         raise MeshError(f"the work is not on top of the branch {worker.branch}. Switch back to that branch.")
     _put_branch(checkout, worker, commit)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 from mesh_core.base import bus, processes
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.base.jobs.job import Run
+from mesh_core.base.jobs.job import Job
 from mesh_core.base.tmux import set_pane_options
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.teams import LEADER, Standing, Team
 from mesh_core.mail.message import HEADLESS
-from mesh_core.mail.store import Ledger
+from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import actions
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.teams import files, layout, worktrees
@@ -50,21 +50,21 @@ def merge(workspace: Workspace, team: Team) -> Merge:
     return Merge(worktrees.head(leader), list(new), {worker: files for worker, files in left.items() if files})
 
 
-def stop(fleet: Fleet, team: Team, ledger: Ledger, spare: str) -> tuple[list[str], dict[str, str]]:
+def stop(fleet: Fleet, team: Team, store: MessageStore, spare: str) -> tuple[list[str], dict[str, str]]:
     """What was removed, and why each other thing was kept. `spare` is the caller's pane."""
     workspace, journal = fleet.workspace, Journal(fleet.workspace, team.plan)
     with contextlib.suppress(NoFleet):
         discover(fleet)  # panes that cannot be seen cannot be ended
     files.save(workspace, team := replace(team, standing=Standing.STOPPED))
     with contextlib.suppress(FileNotFoundError, MeshError):  # a lost or damaged plan must not keep a team alive
-        actions.pause(journal, ledger, f"its team is stopped. To go on: mesh-team resume {team.name}")
-    ledger.refresh()
-    runs = [Run(journal.private / "runs" / name) for name in (journal.private / "runs").names()]
+        actions.pause(journal, store, f"its team is stopped. To go on: mesh-team resume {team.name}")
+    store.refresh()
+    runs = [Job(journal.private / "runs" / name) for name in (journal.private / "runs").names()]
     headless = {HEADLESS + each.id for each in team.workers}
     for name in (workspace.private / "runs").names():
-        if (message := ledger.find(name)) and message.to_instance in headless:
-            ledger.record(bus.event("cancelled", name, reason="its team was stopped"))
-            runs.append(Run(workspace.private / "runs" / name))
+        if (message := store.find(name)) and message.to_instance in headless:
+            store.record(bus.event("cancelled", name, reason="its team was stopped"))
+            runs.append(Job(workspace.private / "runs" / name))
     for run in runs:
         with contextlib.suppress(FileNotFoundError):  # the dispatcher has just cleared it away
             run.stop()

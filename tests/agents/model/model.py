@@ -41,7 +41,7 @@ class Request:
 
 
 @dataclass
-class Rule:
+class ScreenRule:
     pattern: re.Pattern[str]
     runtime: str | None
     scripts: list[Script]  # one a match; the last stays
@@ -58,13 +58,13 @@ class Model:
     def __init__(self, log_file: Path) -> None:
         self.log_file = log_file
         self.requests: list[Request] = []
-        self._rules: list[Rule] = []
+        self._rules: list[ScreenRule] = []
         self._turns: dict[tuple[str, str], Turn] = {}
         self._lock = threading.Lock()
 
     def on(self, pattern: str, first: Script, *later: Script, runtime: str | None = None) -> None:
         """Script the prompts that match: one script a match, the last repeating. The newest rule wins."""
-        self._rules.insert(0, Rule(re.compile(pattern, re.DOTALL), runtime, [first, *later]))
+        self._rules.insert(0, ScreenRule(re.compile(pattern, re.DOTALL), runtime, [first, *later]))
 
     def prompts(self, runtime: str) -> list[str]:
         """Every prompt that this runtime has taken, once for each time that it was submitted."""
