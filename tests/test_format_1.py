@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.plans.support import outcomes
+from tests.work.plans.support import outcomes
 
 FIXTURE = Path(__file__).parent / "fixtures/format-1"
 PRINTED = json.loads((FIXTURE / "printed.json").read_text(encoding="utf-8"))

@@ -14,7 +14,7 @@ from mesh_core.commands import cli
 from mesh_core.fleet.states import State
 from mesh_core.mail import message
 from mesh_core.work.plans import plan, planfile
-from tests.plans.support import step, wait_for_step, write_plan
+from tests.work.plans.support import step, wait_for_step, write_plan
 
 ROOT = Path(__file__).parents[1]
 ROWS = [row for group in agent_mesh.COMMANDS.values() for row in group]

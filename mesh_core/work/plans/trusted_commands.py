@@ -62,7 +62,7 @@ def why_unusable(workspace: Workspace, plan: Plan, trusted: TrustedCommands | No
 
 
 def _was_started_here(workspace: Workspace, plan: Plan) -> bool:
-    """For a plan that does not say which steps have checks. Only one that a sandboxed agent started has no such file."""
+    """For a plan that does not say which steps have checks. Only one begun in a sandbox has no such file."""
     return plan.header.starter in relaunch.load(workspace)
 
 

@@ -1,0 +1,62 @@
+"""The bus is put back to an older copy, or erased, while the fleet runs."""
+
+import pytest
+
+from tests.support.checks import arrives_once_and_alone, inbox, notice
+from tests.support.waiting import wait_until
+
+
+@pytest.mark.parametrize("restart", [False, True], ids=["running", "restarted"])
+def test_mail_that_was_dealt_with_after_the_copy_is_unconfirmed_and_not_typed_again(mesh, restart):
+    agent = mesh.open("codex")
+    agent.set(busy=True)
+    typed, withdrawn, waiting = (notice(mesh, agent, text) for text in ("typed", "withdrawn", "waiting"))
+    backup = mesh.bus.read_bytes()
+    mesh.json("cancel", withdrawn["id"])
+    agent.set(upon="prompt", busy=True)
+    agent.set(busy=False)
+    mesh.wait_for_status(typed, "delivered")
+    notice(mesh, agent, "lost with the newer bus")
+
+    mesh.bus.write_bytes(backup)
+    if restart:
+        mesh.kill_dispatcher()
+    agent.set(busy=False)
+
+    arrives_once_and_alone(mesh, agent, waiting)
+    assert [mesh.show(each)["status"] for each in (typed, withdrawn)] == ["unconfirmed"] * 2
+    assert [prompt.split("] ")[1].split(" |")[0] for prompt in agent.prompts] == ["typed", "waiting", "that is all"]
+    assert inbox(mesh).count("put back to an older copy. What") == 2  # its summary, and its text
+
+
+def test_what_was_withdrawn_while_no_dispatcher_could_note_it_is_not_revived(mesh):
+    queued = mesh.send("codex", "for when a fleet starts", code=4)
+    wait_until(lambda: not mesh.dispatcher_pid())
+    backup = mesh.bus.read_bytes()
+    with mesh.bus.open("a") as bus:
+        bus.write(f'{{"event": "cancelled", "id": "{queued["id"]}"}}\n')
+    assert mesh.json("dispatch", "--once")["ran"]
+
+    mesh.bus.write_bytes(backup)
+    mesh.json("dispatch", "--once")
+
+    mesh.wait_for_status(queued, "unconfirmed")
+
+
+def test_an_erased_bus_is_reported(mesh):
+    agent = mesh.open("codex")
+    agent.set(busy=True)
+    notice(mesh, agent), notice(mesh, agent)
+
+    mesh.bus.write_bytes(b"")
+
+    wait_until(lambda: "was erased" in inbox(mesh))
+
+
+def test_a_bare_line_to_nobody_is_reported_by_a_single_dispatch(mesh):
+    mesh.json("log")
+    mesh.bus.write_text('{"from": "cron", "to": "nobody", "task": "report"}\n')
+
+    mesh.json("dispatch", "--once")
+
+    assert "there is no agent 'nobody'" in inbox(mesh)
