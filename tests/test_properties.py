@@ -11,7 +11,8 @@ from mesh_core.base import bus
 from mesh_core.base.workspace import Workspace
 from mesh_core.delivery import prompt_text
 from mesh_core.fleet import names
-from mesh_core.mail.message import TRANSITIONS, Kind, Message, MessageStatus, fold
+from mesh_core.mail.fold import TRANSITIONS, fold
+from mesh_core.mail.message import Kind, Message, MessageStatus
 from mesh_core.mail.store import MessageStore
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)

@@ -20,14 +20,14 @@ from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
 from mesh_core.commands.context import Context
 from mesh_core.dispatch import lock
+from mesh_core.fleet import addresses, launch, teams
 from mesh_core.fleet import fleet as fleets
-from mesh_core.fleet import launch, teams
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import commands_folder, user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
-from mesh_core.mail.message import OPERATOR
+from mesh_core.mail.endpoint import OPERATOR
 
 _ANSWER_SECONDS = 20
 _AT_ONCE = 3  # some take seconds of processor time just to start
@@ -195,7 +195,7 @@ def _schedules(fleet: Fleet) -> list[Finding]:
     workers = (worker.id for team in teams.running(fleet.workspace) for worker in team.workers)
     known, findings = [OPERATOR, *fleet.settings.headless, *workers], []
     for name, schedule in fleet.settings.schedules.items():
-        if schedule.to not in known and not fleets.could_be_pane(schedule.to, fleet.runtimes):
+        if not addresses.pick(schedule.to, known) and not addresses.could_be_agent(schedule.to, fleet.runtimes):
             detail = f"no agent is called {schedule.to!r}.{suggest(schedule.to, known)}"
             findings.append(Finding("schedules", Level.WARN, detail, f"correct schedules.{name}.to in the config"))
     return findings

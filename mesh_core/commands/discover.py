@@ -10,7 +10,8 @@ from mesh_core.commands import looking, output
 from mesh_core.commands.context import Context
 from mesh_core.fleet import teams
 from mesh_core.fleet.states import State
-from mesh_core.mail.message import HEADLESS, QUEUED, MessageStatus
+from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.message import QUEUED, MessageStatus
 
 EXAMPLE = "mesh-status --json"
 
@@ -48,9 +49,14 @@ def _document(context: Context, panes: list[dict[str, Any]]) -> dict[str, Any]:
     running = Counter(each.to_instance for each in active if each.status is MessageStatus.DELIVERED)
     headless = [
         dict.fromkeys(("ordinal", "window", "target", "pane"))
-        | {"id": name, "tool": agent.runtime, "cwd": context.workspace.root, "instance": HEADLESS + name}
-        | {"state": State.BUSY if running[HEADLESS + name] else State.IDLE}
-        | {"reason": f"headless, {running[HEADLESS + name]} of {agent.max_concurrent_runs} runs"}
+        | {
+            "id": name,
+            "tool": agent.runtime,
+            "cwd": context.workspace.root,
+            "instance": Endpoint.headless(name).instance,
+        }
+        | {"state": State.BUSY if running[Endpoint.headless(name).instance] else State.IDLE}
+        | {"reason": f"headless, {running[Endpoint.headless(name).instance]} of {agent.max_concurrent_runs} runs"}
         for name, agent in _headless(context).items()
     ]
     return {

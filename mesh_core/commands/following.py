@@ -9,12 +9,16 @@ from mesh_core.base import bus
 from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, UNREACHABLE, MeshError, Unreachable
 from mesh_core.commands.context import Context
 from mesh_core.delivery import prompt_text
+from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.origin import Origin, OriginKind
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.mail import notes, outbox, waiting
-from mesh_core.mail.message import HEADLESS, OPERATOR, QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.reader import Reader
 
 WAIT_SECONDS = 90.0
+_NO_MAILBOX = "nobody"
 _SETTLE_SECONDS = 20.0
 _SHOWN_CHARACTERS = 20_000
 _LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRMED)
@@ -36,13 +40,13 @@ def nudge_dispatcher(context: Context) -> None:
 def own_mailbox(context: Context) -> str:
     from mesh_core.fleet import identity, registry
 
-    if (origin := outbox.origin()).startswith("run "):
-        return HEADLESS  # it has no mail of its own, and must not take the operator's
+    if (origin := Origin.parse(outbox.origin())).kind is OriginKind.RUN:
+        return _NO_MAILBOX  # it has no mail of its own, and must not take the operator's
     runtimes = {row.tool: row for row in context.catalog.rows}
     records = registry.load(context.workspace)
     if record := identity.verified(origin, records, runtimes):
         return record.instance
-    return HEADLESS if identity.claimed(origin, records) else OPERATOR
+    return _NO_MAILBOX if identity.claimed(origin, records) else OPERATOR
 
 
 def reader(context: Context) -> Reader:
@@ -117,7 +121,7 @@ def _interrupts(mail: Message, ids: Sequence[str], began: int) -> bool:
 
 
 def _is_stranded(message: Message) -> bool:
-    return message.status in QUEUED and (message.hold == waiting.NO_FLEET or not message.accepted)
+    return message.status in QUEUED and (message.hold == Hold.NO_FLEET or not message.accepted)
 
 
 def _kept(messages: Sequence[Message]) -> str:

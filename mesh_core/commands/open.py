@@ -10,8 +10,9 @@ from mesh_core.commands.context import Context
 from mesh_core.fleet import launch
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import user_environment
+from mesh_core.fleet.origin import Origin
 from mesh_core.mail import outbox
-from mesh_core.mail.message import OPERATOR
+from mesh_core.mail.endpoint import OPERATOR
 
 EXAMPLE = "mesh-open codex -- --model MODEL"
 TAKES_FLAGS = True
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
 
 def _caller_is_an_agent(context: Context) -> bool:
     """A launched agent is known by its environment alone, so that naming another workspace changes nothing."""
-    return outbox.origin().startswith(("instance ", "run ")) or following.own_mailbox(context) != OPERATOR
+    return Origin.parse(outbox.origin()).is_launched or following.own_mailbox(context) != OPERATOR
 
 
 def _open(context: Context, tool: str, new: bool, flags: tuple[str, ...]) -> dict[str, Any]:

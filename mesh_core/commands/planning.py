@@ -9,7 +9,7 @@ from mesh_core.commands.context import Context
 from mesh_core.fleet import discovery, registry, teams
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.teams import Team
-from mesh_core.mail.message import OPERATOR
+from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.work.plans import actions, journal, planfile
 from mesh_core.work.plans.actions import Starter
 from mesh_core.work.plans.assign import Assigner

@@ -12,7 +12,7 @@ from mesh_core.base.errors import NO_ANSWER, OK, REFUSED
 from mesh_core.commands import following, output, values
 from mesh_core.commands.context import Context
 from mesh_core.mail import waiting
-from mesh_core.mail.message import OPERATOR
+from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.work.plans import report
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Phase, Plan, StepStatus

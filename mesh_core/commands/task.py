@@ -8,10 +8,10 @@ from mesh_core.base.errors import OK, MeshError, Unreachable, UsageError
 from mesh_core.base.settings import NAME
 from mesh_core.commands import cli, following, output, planning, posting, progress, values
 from mesh_core.commands.context import Context
-from mesh_core.fleet import registry
-from mesh_core.fleet.fleet import could_be_pane
+from mesh_core.fleet import addresses
 from mesh_core.fleet.registry import Record
-from mesh_core.mail.message import OPERATOR, Kind, MessageStatus
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import Kind, MessageStatus
 from mesh_core.work.plans import actions, planfile, report
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.assign import Assignee, Assigner
@@ -226,8 +226,8 @@ def _claimer(context: Context, given: str | None) -> tuple[Assignee, Record | No
         raise MeshError("cannot tell which agent is claiming. Add --from with your id (see mesh-status).")
     if not record and given:
         present = planning.present(context)
-        if could_be_pane(given, context.fleet.runtimes) or any(each.id == given for each in present):
-            record = registry.resolve(given, present)
+        if addresses.means_an_agent(given, present, context.fleet.runtimes):
+            record = addresses.resolve(given, present, context.fleet.runtimes)
         elif not NAME.fullmatch(given):
             raise UsageError(f"{given!r:.80} cannot claim. Use an agent's id, operator, or one plain word.")
     return Assignee(record.id, record.instance, record.server) if record else Assignee(

@@ -6,11 +6,13 @@ from mesh_core.base import bus
 from mesh_core.delivery.pane import typist
 from mesh_core.dispatch import background_work
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.states import State
-from mesh_core.mail import notes, waiting
+from mesh_core.mail import notes
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
+from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 
 _SENDER_MAY_SEE_IT_SECONDS = 2.0  # a `send` or `wait` that prints a failure makes the notice needless
 _TURN_ENDED_SECONDS = 1.0
@@ -32,11 +34,11 @@ class FollowUp:
         """Call this after a look at the whole fleet."""
         self._timed = set()
         for instance in desk.queues.receivers():
-            if instance != OPERATOR and not instance.startswith(HEADLESS):
+            if instance != OPERATOR and not Endpoint.stored("", instance).is_headless:
                 self._attend(desk, instance)
         desk.record(*_overtaken_questions(desk))
         for message in desk.queues.untold():
-            has_no_command = message.bare_offset >= 0
+            has_no_command = message.is_bare
             if has_no_command or self._lasted(f"untold {message.id}") >= _SENDER_MAY_SEE_IT_SECONDS:
                 _report_failure(desk, message)
         for agent in desk.view.agents if desk.view else ():
@@ -54,7 +56,7 @@ class FollowUp:
         elif not agent:
             elsewhere = f"{mail[0].to} is under a tmux server that cannot be seen. To give up on it: agent-mesh cancel"
             reason = str(desk.unseen or f"{elsewhere} {mail[0].id}")
-            desk.record(*(event for each in mail for event in desk.hold(each, reason, waiting.NO_FLEET)))
+            desk.record(*(event for each in mail for event in desk.hold(each, reason, Hold.NO_FLEET)))
         else:
             taken = [each for each in mail if each.status is MessageStatus.DELIVERED]
             desk.record(*_stalls(desk, taken, agent), *_needless(desk, mail, agent))
@@ -131,10 +133,10 @@ def _stalls(desk: Desk, taken: list[Message], agent: Agent) -> list[Event]:
     events = []
     for request in (each for each in taken if not each.unanswered):
         reason, hold = "", ""
-        if agent.state in waiting.STALLED:
+        if Hold.of(agent.state).is_stalled:
             reason, hold = typist.why_held(agent), agent.state
         elif agent.state is not State.BUSY and background_work.on_the_task(desk, agent, request):
-            reason, hold = f"{agent.id}'s turn has ended, and its background work goes on", waiting.BACKGROUND
+            reason, hold = f"{agent.id}'s turn has ended, and its background work goes on", Hold.BACKGROUND
         events += desk.hold(request, reason, hold)
     return events
 
@@ -172,7 +174,7 @@ def _orphan(desk: Desk, mail: list[Message], agent: Agent | None) -> None:
             events.append(bus.event("unconfirmed", message.id, reason=f"{reason} as this was being submitted"))
         elif message.kind in (Kind.REMINDER, Kind.NUDGE):
             events.append(bus.event("cancelled", message.id, reason=reason))
-        elif message.kind is Kind.REPLY or (message.origin == MESH and message.about):
+        elif message.kind is Kind.REPLY or (message.origin.is_mesh and message.about):
             summary = f"For {message.to}, which has exited, from {message.sender}: {message.summary}"
             desk.send(
                 f"forward {message.id}",

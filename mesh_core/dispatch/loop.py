@@ -29,8 +29,9 @@ from mesh_core.dispatch.turns import Turns
 from mesh_core.fleet import registry
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.states import BETWEEN_TURNS
-from mesh_core.mail import admission, reader, state_times, waiting
+from mesh_core.mail import admission, reader, state_times
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import Message
 from mesh_core.mail.queues import Queues
@@ -137,7 +138,7 @@ class Dispatcher:
         def is_due(message: Message) -> bool:
             if message.hold:
                 return bool(desk.view)
-            own_beat = message.bare_offset >= 0 and desk.settings_of(message.to).heartbeat_seconds
+            own_beat = message.is_bare and desk.settings_of(message.to).heartbeat_seconds
             return not own_beat or self.heartbeat.falls_for(desk, message.to)
 
         return [message for message in desk.queues.unadmitted() if is_due(message)][:_ADMITTED_A_ROUND]
@@ -183,7 +184,7 @@ class Dispatcher:
             try:
                 events = admission.admit(message, self.desk)
             except Unreachable as error:
-                events = self.desk.hold(message, str(self.desk.unseen or error), waiting.NO_FLEET)
+                events = self.desk.hold(message, str(self.desk.unseen or error), Hold.NO_FLEET)
             self.desk.record(*events)
 
     def _on_beat(self, desk: Desk) -> None:

@@ -17,6 +17,7 @@ from mesh_core.base.errors import Unreachable
 from mesh_core.base.installation import own_command
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import identity
+from mesh_core.fleet.origin import Origin
 from mesh_core.mail import outbox
 from mesh_core.mail.desk import Desk
 
@@ -71,7 +72,7 @@ class SandboxRequests:
 
 
 def _start(desk: Desk, words: list[str], origin: str) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
-    caller = identity.claimed(origin, desk.records)
+    caller = identity.claimed(Origin.parse(origin), desk.records)
     fleet, output = desk.fleet, tempfile.TemporaryFile()  # noqa: SIM115  # closed with the answer
     where = ("--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
     environment = os.environ | {

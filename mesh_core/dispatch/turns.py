@@ -18,13 +18,14 @@ from mesh_core.delivery import prompt_text
 from mesh_core.dispatch import background_work, open_turns
 from mesh_core.fleet import hook, registry, relaunch, signals
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.origin import Origin, OriginKind
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.runtime import SignalKeys
 from mesh_core.fleet.signals import Turn
 from mesh_core.fleet.states import State
 from mesh_core.mail import replies
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import MESH, QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.verdict import FAIL, verdict
 
 _FILE = re.compile(r"\w+\.[0-9]+")
@@ -144,13 +145,13 @@ def _request_served(desk: Desk, message: Message) -> Message | None:
     whose outcome it brings."""
     if message.kind is Kind.REQUEST:
         return message
-    about = desk.store.find(message.reply_to or (message.about if message.origin == MESH else ""))
+    about = desk.store.find(message.reply_to or (message.about if message.origin.is_mesh else ""))
     return about if not about or message.kind is Kind.REMINDER else desk.store.find(about.parent)
 
 
 def _has_unadmitted_mail(desk: Desk, agent: Agent, request: Message) -> bool:
     """It may hold the agent's own reply, or a child."""
-    own = f"instance {agent.instance}"
+    own = Origin(OriginKind.INSTANCE, agent.instance)
     return any(each.origin == own or each.reply_to == request.id for each in desk.queues.unadmitted())
 
 

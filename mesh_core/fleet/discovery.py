@@ -9,7 +9,7 @@ from itertools import groupby
 from mesh_core.base import fleet_file, processes
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
 from mesh_core.base.tmux import only_if, set_pane_options
-from mesh_core.fleet import names, registry, relaunch
+from mesh_core.fleet import addresses, names, registry, relaunch
 from mesh_core.fleet.agent import Agent, judge
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import OPTIONS, Listing, Pane, list_panes
@@ -31,7 +31,8 @@ class View:
         return [registry.record(agent, self.server) for agent in self.agents]
 
     def resolve(self, address: str) -> Agent:
-        return self.agents[self.records.index(registry.resolve(address, self.records))]
+        runtimes = {agent.tool: agent.runtime for agent in self.agents}
+        return self.agents[self.records.index(addresses.resolve(address, self.records, runtimes))]
 
 
 def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] | None = None) -> View:

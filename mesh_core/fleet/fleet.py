@@ -10,6 +10,7 @@ from mesh_core.base.processes import server_is_alive
 from mesh_core.base.settings import Settings
 from mesh_core.base.tmux import Tmux, socket_path
 from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import addresses
 from mesh_core.fleet.runtime import AgentSpec
 
 RESERVED_NAMES = ("operator", "mesh", "all", "leader")
@@ -39,6 +40,11 @@ class Fleet:
 
     def runtime(self, tool: str) -> AgentSpec:
         return find_runtime(self.runtimes, tool)
+
+    def headless_name(self, address: str) -> str | None:
+        """The config's headless agent that an address means. One called `Codex` does not take `codex`'s mail."""
+        name = addresses.pick(address, self.settings.headless)
+        return name if name == address or not addresses.could_be_agent(address, self.runtimes) else None
 
 
 def load(workspace: Workspace, catalog: Catalog, socket: str | None, config: bytes | None = None) -> Fleet:
@@ -81,8 +87,8 @@ def configure(catalog: Catalog, config: bytes | None = None) -> tuple[Settings, 
 
 
 def find_runtime(runtimes: dict[str, AgentSpec], tool: str, where: str = "") -> AgentSpec:
-    if found := runtimes.get(tool) or runtimes.get(tool.lower()):
-        return found
+    if found := addresses.pick(tool, runtimes):
+        return runtimes[found]
     raise MeshError(
         f"{where}there is no runtime {tool!r}.{suggest(tool, runtimes)} The runtimes are: {', '.join(runtimes)}."
     )
@@ -105,14 +111,7 @@ def _check_row(tool: str, runtimes: dict[str, AgentSpec]) -> None:
 
 
 def _check_headless(name: str, row: AgentSpec, runtimes: dict[str, AgentSpec]) -> None:
-    if name in RESERVED_NAMES or could_be_pane(name, runtimes):
+    if name in RESERVED_NAMES or addresses.is_kept_for_an_agent(name, runtimes):
         raise MeshError(f"headless.{name}: that name is already an address. Choose another.")
     if not row.headless_flags:
         raise MeshError(f"headless.{name}: {row.tool} has no one-shot form. Set runtimes.{row.tool}.headless_flags.")
-
-
-def could_be_pane(address: str, runtimes: dict[str, AgentSpec]) -> bool:
-    """Whether a fleet of these runtimes could ever give out this address."""
-    tool, _, ordinal = address.rpartition("-")
-    named = any(address in (row.tool, row.agent_id) for row in runtimes.values())
-    return named or (tool in runtimes and ordinal.isdecimal())

@@ -1,30 +1,36 @@
 """Which agent a command ran in, where that can be verified."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from mesh_core.base.processes import server_pid
+from mesh_core.fleet.origin import Origin, OriginKind
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.runtime import AgentSpec
 
 
-def claimed(origin: str, records: Sequence[Record]) -> Record | None:
-    """The agent that an origin (see `outbox.origin`) points to."""
+def claimed(origin: Origin, records: Sequence[Record]) -> Record | None:
+    """The agent that an origin points to."""
     for record in records:
-        in_pane = record.present and record.alive and origin == f"pane {server_pid(record.server)} {record.pane}"
-        if in_pane or origin == f"instance {record.instance}":
+        its_pane = Origin(OriginKind.PANE, f"{server_pid(record.server)} {record.pane}")
+        is_in_its_pane = record.present and record.alive and origin == its_pane
+        if is_in_its_pane or origin == Origin(OriginKind.INSTANCE, record.instance):
             return record
     return None
 
 
 def verified(
-    origin: str, records: Sequence[Record], runtimes: dict[str, AgentSpec], resting: Collection[str] = ()
+    origin: Origin, records: Sequence[Record], runtimes: Mapping[str, AgentSpec], resting: Collection[str] = ()
 ) -> Record | None:
     """Hand-started agents of some runtimes share one environment, so a pane named in it proves nothing
     unless all the others are `resting`, and so cannot be running a command."""
     record = claimed(origin, records)
-    runtime = record and runtimes.get(record.tool)
-    if not record or not runtime or not runtime.shares_environment or record.launched or origin.startswith("instance"):
+    if not record or record.launched or origin.kind is OriginKind.INSTANCE:
         return record
-    others = (other for other in records if other.tool == record.tool and other is not record)
-    doubt = any(each.present and each.alive and not each.launched and each.instance not in resting for each in others)
-    return None if doubt else record
+    runtime = runtimes.get(record.tool)
+    if not runtime or not runtime.shares_environment:
+        return record
+    siblings = (other for other in records if other.tool == record.tool and other is not record and not other.launched)
+    another_may_be_the_caller = any(
+        other.present and other.alive and other.instance not in resting for other in siblings
+    )
+    return None if another_may_be_the_caller else record

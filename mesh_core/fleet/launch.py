@@ -16,10 +16,11 @@ from mesh_core.fleet.agent import STARTUP_SECONDS, STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.launch_options import fill as fill
 from mesh_core.fleet.panes import OPTIONS, last_lines
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.fleet.states import NEEDS_A_PERSON, State
+from mesh_core.fleet.states import State
 
 _SHOWN_LINES = 15
 
@@ -206,7 +207,7 @@ def wait_until_ready(
                 if instance not in since or since[instance][0] is not agent.state:
                     since[instance] = agent.state, now
                 steady = now - since[instance][1] >= STAYS_IDLE_SECONDS
-                stuck = agent.state in NEEDS_A_PERSON and not (through_dialogs and agent.state is State.BLOCKED)
+                stuck = Hold.of(agent.state).is_stalled and not (through_dialogs and agent.state is State.BLOCKED)
                 if agent.alive and (agent.ready or (agent.state is State.IDLE and steady)):
                     fleet.tmux.run(*mark_ready(agent))
                 elif agent.pane.flag("pane_dead") or (steady and (stuck or not agent.alive)) or now > deadline:

@@ -1,10 +1,9 @@
 """agents.json: a cache of what discovery found, for those who cannot look. It is never delivered from."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from mesh_core.base import clock, schema
-from mesh_core.base.errors import MeshError, suggest
+from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.agent import Agent
 
@@ -77,19 +76,3 @@ def prune(workspace: Workspace, apply: bool) -> tuple[list[Record], str | None]:
         workspace.mesh.write(backup, workspace.mesh.read(FILE))
         _save(workspace, [old for old in known if old.present])
         return stale, workspace.mesh.path(backup)
-
-
-def resolve(address: str, records: Sequence[Record], others: Sequence[str] = ()) -> Record:
-    """The one agent that an id, a `<tool>-<ordinal>` or a bare tool names. `others` are only for the error."""
-    matches = [each for each in records if address in (each.id, f"{each.tool}-{each.ordinal}")]
-    if len(matches) > 1:
-        panes = " and ".join(each.pane for each in matches)
-        raise MeshError(f"{address} names more than one pane ({panes}). Give one a window with a free ordinal.")
-    matches = matches or [each for each in records if each.tool == address.lower()]
-    if len(matches) > 1:
-        raise MeshError(f"{address} has several agents. Name one: {', '.join(each.id for each in matches)}.")
-    if matches:
-        return matches[0]
-    ids = [*(each.id for each in records if each.alive), *others]
-    live = f"The live agents are: {', '.join(ids)}." if ids else "No agent is running."
-    raise MeshError(f"there is no agent {address!r}.{suggest(address, ids)} {live} To start one: mesh-open TOOL.")

@@ -16,4 +16,3 @@ class State(StrEnum):
 
 
 BETWEEN_TURNS = (State.IDLE, State.DRAFT, State.LIMITED)
-NEEDS_A_PERSON = (State.BLOCKED, State.LIMITED, State.FOREIGN)

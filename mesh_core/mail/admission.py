@@ -6,12 +6,14 @@ from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable
 from mesh_core.base.files import encode
 from mesh_core.base.settings import NAME
-from mesh_core.fleet import identity, registry, teams
-from mesh_core.fleet.fleet import RESERVED_NAMES, could_be_pane
+from mesh_core.fleet import addresses, identity, teams
+from mesh_core.fleet.fleet import RESERVED_NAMES
+from mesh_core.fleet.origin import OriginKind
 from mesh_core.fleet.states import State
 from mesh_core.mail import bare_lines, notes, notice_chains, person, replies
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message, MessageStatus
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
+from mesh_core.mail.message import MESH, Kind, Message, MessageStatus
 from mesh_core.mail.notice_chains import ChainStopped
 from mesh_core.mail.verdict import FAIL, is_report
 
@@ -65,9 +67,9 @@ def _delivery_without_typing(message: Message, request: Message | None) -> list[
 
 
 def _with_sender(message: Message, desk: Desk) -> Message:
-    if message.origin == MESH:
+    if message.origin.is_mesh:
         return replace(message, sender=message.sender or MESH, from_instance=message.from_instance or OPERATOR)
-    if message.origin.startswith("run ") and (run := desk.store.find(message.origin[4:])):
+    if message.origin.kind is OriginKind.RUN and (run := desk.store.find(message.origin.detail)):
         return replace(message, sender=run.to, from_instance=run.to_instance, parent=run.id)
     is_marked = bool(message.reply_to) and person.take_mark(desk.fleet.workspace, message.id)
     agents = desk.view.agents if desk.view else ()
@@ -85,10 +87,12 @@ def _with_sender(message: Message, desk: Desk) -> Message:
 
 
 def _with_given_sender(message: Message, desk: Desk) -> Message:
-    if could_be_pane(message.sender, desk.fleet.runtimes) or any(message.sender == each.id for each in desk.present):
+    if addresses.is_kept_for_an_agent(message.sender, desk.fleet.runtimes) or any(
+        message.sender == each.id for each in desk.present
+    ):
         if not desk.view and not desk.present:
             raise NoFleet
-        record = registry.resolve(message.sender, desk.present)
+        record = addresses.resolve(message.sender, desk.present, desk.fleet.runtimes)
         return replace(message, sender=record.id, from_instance=record.instance)
     if message.sender != OPERATOR and (message.sender in RESERVED_NAMES or not NAME.fullmatch(message.sender)):
         raise MeshError(f"{message.sender!r:.80} cannot be a sender. Use an agent's id, operator, or one plain word.")
@@ -106,7 +110,7 @@ def _request_answered(message: Message, desk: Desk) -> Message | None:
     if message.reply_to or message.is_question:
         named = desk.store.get(message.reply_to or message.about)
         return desk.store.get(named.about) if named.kind is Kind.REMINDER else named
-    if message.origin == MESH or message.manual or not is_report(message.summary):
+    if message.origin.is_mesh or message.manual or not is_report(message.summary):
         return None
     try:
         target = _receiver(message, desk)[1]
@@ -123,9 +127,9 @@ def _as_new(message: Message, desk: Desk) -> Message:
         raise MeshError(f"this workspace's fleet is at {desk.fleet.tmux.socket}, not {message.socket}. Drop --socket.")
     to, instance, server = _receiver(message, desk)
     message = replace(message, to=to, to_instance=instance, server=server)
-    if message.manual and (instance == OPERATOR or instance.startswith(HEADLESS)):
+    if message.manual and (instance == OPERATOR or Endpoint.stored("", instance).is_headless):
         raise MeshError(f"{to} has no input box, so --manual text cannot wait there for a person. Name a pane agent.")
-    if message.origin == MESH and not message.owner:
+    if message.origin.is_mesh and not message.owner:
         return message
     if message.kind in (Kind.REPLY, Kind.PROGRESS) or (is_report(message.summary) and not message.owner):
         message = replace(message, kind=Kind.NOTICE)  # a report must never ask for a report
@@ -139,15 +143,15 @@ def _as_new(message: Message, desk: Desk) -> Message:
 def _receiver(message: Message, desk: Desk) -> tuple[str, str, str]:
     """The receiver's name, instance and server."""
     address, headless, workspace = message.to, desk.fleet.settings.headless, desk.fleet.workspace
-    if message.origin == MESH and message.to_instance:
+    if message.origin.is_mesh and message.to_instance:
         return address, message.to_instance, message.server
     if address == OPERATOR:
         return address, OPERATOR, ""
     if address in headless or teams.headless_worker(workspace, address):
-        return address, HEADLESS + address, ""
-    if not desk.view and not desk.present and could_be_pane(address, desk.fleet.runtimes):
+        return address, Endpoint.headless(address).instance, ""
+    if not desk.view and not desk.present and addresses.could_be_agent(address, desk.fleet.runtimes):
         raise NoFleet
-    record = registry.resolve(address, desk.present, list(headless))
+    record = addresses.resolve(address, desk.present, desk.fleet.runtimes, list(headless))
     agent = desk.view and desk.view.instance(record.instance)
     if agent and agent.state in (State.FOREIGN, State.EXITED):
         raise MeshError(f"{agent.id} is {agent.state}: {agent.reason}; nothing was typed. Try: mesh-open {agent.tool}.")
@@ -213,7 +217,7 @@ def _accepted(message: Message) -> Event:
 
 def _rewrite_note(message: Message, desk: Desk) -> None:
     workspace, limit = desk.fleet.workspace, desk.fleet.settings.limits.body_bytes
-    if message.bare_offset < 0:
+    if not message.is_bare:
         try:
             text = notes.read(workspace, message.id)
         except (FileNotFoundError, IsADirectoryError):
@@ -222,6 +226,6 @@ def _rewrite_note(message: Message, desk: Desk) -> None:
         raise MeshError(f"its payload is over {limit} bytes (limits.body_bytes). Put it in a file, and name the file.")
     front = _heading(message) | _envelope(message) | {"untrusted": message.manual and _UNTRUSTED}
     front["automatic"] = message.automatic
-    if message.kind is Kind.REQUEST and not message.to_instance.startswith(HEADLESS):
+    if message.kind is Kind.REQUEST and not message.receiver.is_headless:
         front["when_finished_run"] = f"mesh-reply {message.id} 'DONE: ...' (or 'FAIL: ...')"
     notes.write(workspace, message.id, front, text)

@@ -13,7 +13,8 @@ from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.states import State
 from mesh_core.mail import outbox
-from mesh_core.mail.message import HEADLESS, MESH, OPERATOR, Kind, Message
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
+from mesh_core.mail.message import MESH, Kind, Message
 from mesh_core.mail.queues import Queues
 from mesh_core.mail.store import MessageStore
 
@@ -41,7 +42,7 @@ class Desk:
 
     def is_dead(self, instance: str, server: str) -> bool:
         """True only on proof: its server shows that it is gone, or that server has itself ended."""
-        if instance == OPERATOR or instance.startswith(HEADLESS):
+        if instance == OPERATOR or Endpoint.stored("", instance).is_headless:
             return False
         if self.view and (agent := self.view.instance(instance)):
             return not agent.alive

@@ -1,20 +1,17 @@
-"""A message, and how bus events fold into it. Pure.
-
-Anyone can append to the bus, so each event may set only its own fields, of the right type, and only
-from the statuses where it makes sense. Any other is ignored: a late event cannot undo an earlier one.
-"""
+"""A message, as the fold of its events leaves it. Pure."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.origin import Origin
+from mesh_core.mail.endpoint import Endpoint, Mode, Via
 from mesh_core.mail.verdict import verdict
 
-OPERATOR = "operator"  # the person; also the mailbox of every sender that has no pane
 MESH = "mesh"  # the sender of reminders and notices
-HEADLESS = "headless:"  # with its name, stands where a pane agent has its instance
 ID = re.compile(r"m[0-9a-z]{5,20}")
 
 
@@ -62,7 +59,7 @@ class Message:
     needs_verdict: bool = False  # a plan's step, which an agent's reply closes only with DONE or FAIL
     starter: str = ""  # of a plan's step: the instance that started the plan, and that takes its questions
     parent: str = ""
-    origin: str = ""  # where the command ran, as `outbox.origin` writes it
+    origin: Origin = field(default_factory=Origin)  # where the command ran
     terminal: bool = False  # whether it ran at a terminal
     socket: str = ""  # the fleet that the sender asked for, if it named one
     owner: str = ""  # the plan or schedule that sent it, and that deals with its outcome
@@ -80,8 +77,9 @@ class Message:
     # Its progress:
     status: MessageStatus = MessageStatus.PENDING
     reason: str = ""
-    hold: str = ""  # one word for what holds it up; mostly the receiver's state
+    hold: Hold = Hold.NONE
     updated: str = ""
+    via: Via | None = None  # fixed by the intent to hand it over
     line: str = ""  # what is typed; set before the first paste
     pane: str = ""  # the server and pane that it is typed into
     pastes: int = 0
@@ -106,6 +104,28 @@ class Message:
         return f"memory/handoff/{self.id}.md"
 
     @property
+    def receiver(self) -> Endpoint:
+        """Known once it has been accepted."""
+        return Endpoint.stored(self.to, self.to_instance, self.server)
+
+    @property
+    def mode(self) -> Mode:
+        return Mode.MANUAL if self.manual else Mode.QUEUE
+
+    @property
+    def is_bare(self) -> bool:
+        return self.bare_offset >= 0
+
+    @property
+    def is_handed_over(self) -> bool:
+        """Whether a transport has begun on it, so that its receiver may have it."""
+        return self.via is not None
+
+    @property
+    def is_unadmitted(self) -> bool:
+        return self.status is MessageStatus.PENDING and not self.accepted
+
+    @property
     def envelope_lines(self) -> list[str]:
         """For a receiver that is given the message's text, and not its note."""
         parts = [("Context", self.context), *(("Constraint", each) for each in self.constraints)]
@@ -127,104 +147,18 @@ class Message:
     @property
     def owed(self) -> bool:
         """A request that its receiver has, or may have by now, and has not answered."""
-        return self.awaits_reply and (self.status is not MessageStatus.PENDING or bool(self.line) or self.printed)
+        may_have_it = self.status is not MessageStatus.PENDING or self.is_handed_over or self.printed
+        return self.awaits_reply and may_have_it
 
     @property
     def untold(self) -> bool:
         lost = self.status in (MessageStatus.FAILED, MessageStatus.UNCONFIRMED) and not self.reply
-        return lost and not self.told and not self.owner and self.origin != MESH
+        return lost and not self.told and not self.owner and not self.origin.is_mesh
 
     @property
     def active(self) -> bool:
         """Whether the dispatcher may still have to act on it."""
         return self.status in QUEUED or self.awaits_reply or self.untold
-
-
-@dataclass(frozen=True)
-class Transition:
-    applies: tuple[MessageStatus, ...]
-    takes: str = ""  # the event's fields that are copied
-    sets: dict[str, Any] = field(default_factory=dict)
-
-
-_ANY = tuple(MessageStatus)
-_FREE = {"reason": "", "hold": ""}
-_SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
-_ROUTE = "from_instance to_instance server"
-_FIRST = f"{_SENT} {_ROUTE} origin terminal socket owner automatic limited accepts needs_verdict starter"
-_ADMITTED = f"{_SENT} {_ROUTE} task_chain delegation_depth sent by_person woken_by chain"
-TRANSITIONS = {
-    "accepted": Transition((MessageStatus.PENDING,), _ADMITTED, _FREE),
-    "held": Transition(OPEN, "reason hold"),
-    "typing": Transition(QUEUED, "line pane pastes running_before", _FREE | {"status": MessageStatus.PENDING}),
-    "bundled": Transition(QUEUED, "rides_with"),
-    "notified": Transition(QUEUED, "reason hold", _FREE | {"status": MessageStatus.NOTIFIED}),
-    "delivered": Transition(
-        (*QUEUED, MessageStatus.UNCONFIRMED), "reason", _FREE | {"status": MessageStatus.DELIVERED}
-    ),
-    "unconfirmed": Transition(QUEUED, "reason", _FREE | {"status": MessageStatus.UNCONFIRMED}),
-    "completed": Transition(
-        (*OPEN, MessageStatus.UNCONFIRMED), "reply remarks", _FREE | {"status": MessageStatus.COMPLETED}
-    ),
-    "failed": Transition(
-        (*OPEN, MessageStatus.UNCONFIRMED),
-        "reason reply remarks orphaned from from_instance",
-        _FREE | {"status": MessageStatus.FAILED},
-    ),
-    "cancelled": Transition((*OPEN, MessageStatus.UNCONFIRMED), "reason", _FREE | {"status": MessageStatus.CANCELLED}),
-    "read": Transition(_ANY, sets={"read": True}),
-    "printed": Transition(QUEUED, sets={"printed": True}),
-    "remarked": Transition((*OPEN, MessageStatus.UNCONFIRMED), "remarks", {"remarked": True}),
-    "progressed": Transition((*OPEN, MessageStatus.UNCONFIRMED), "progress"),
-    "asked": Transition((*OPEN, MessageStatus.UNCONFIRMED), "questions"),
-    "reminded": Transition(OPEN, sets={"reminded": True, "remarked": False}),
-    "unanswered": Transition(OPEN, "reason", {"unanswered": True, "hold": "unanswered"}),
-    "told": Transition(_ANY, sets={"told": True}),
-    "resent": Transition(_ANY, "resent", {"told": True}),
-}
-_RENAMED = {"from": "sender", "delegation_depth": "depth"}  # the bus's word -> ours
-_TYPES = {each.name: each.type for each in fields(Message)}
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def fold(message: Message | None, event: dict[str, Any], number: int) -> Message | None:
-    """The message after an event. Raises ValueError for an event that is malformed."""
-    name, when = event["event"], _checked("sent", event.get("ts", ""))
-    if name == "message":
-        return message or Message(event["id"], when, number, updated=when, **_taken(event, _FIRST))
-    transition = TRANSITIONS[name]
-    changes = transition.sets | _taken(event, transition.takes)
-    if not message or (name == "accepted" and message.accepted):
-        return message
-    if message.status not in transition.applies and not _replaces_its_reply(message, changes, event):
-        return message
-    if name == "accepted":
-        changes["accepted"] = when or message.sent
-    if "status" in changes:
-        changes["updated"] = when
-    return Message(**vars(message) | changes)
-
-
-def _replaces_its_reply(message: Message, changes: dict[str, Any], event: dict[str, Any]) -> bool:
-    """A DONE or FAIL may follow a reply that had neither. It names that reply, so a stray late event cannot."""
-    is_answered = message.status is MessageStatus.COMPLETED and bool(message.reply)
-    return is_answered and bool(changes.get("reply")) and event.get("replaces") == message.reply
-
-
-def _taken(event: dict[str, Any], keys: str) -> dict[str, Any]:
-    named = ((_RENAMED.get(key, key), event[key]) for key in keys.split() if key in event)
-    return {name: _checked(name, value) for name, value in named}
-
-
-def _checked(name: str, value: Any) -> Any:
-    kind: Any = _TYPES[name]
-    if kind is Kind:
-        return Kind(value)
-    if kind == list[str] and isinstance(value, list):
-        return [_checked("summary", item) for item in value]
-    if type(value) is not kind or (kind is int and not 0 <= value < 1 << 31):
-        raise ValueError(f"{name} has the wrong type")
-    return _SURROGATE.sub("?", value) if kind is str and not value.isascii() else value
 
 
 def describe(message: Message, find: Callable[[str], Message | None], note_of: Callable[[str], str]) -> dict[str, Any]:
@@ -241,6 +175,7 @@ def describe(message: Message, find: Callable[[str], Message | None], note_of: C
         "summary": message.summary,
         "status": message.status,
         "verdict": (reply or message).verdict or None,
+        "via": message.via,
         "reason": message.reason,
         "progress": progress.summary if progress else None,
         "note": note_of(message.id),

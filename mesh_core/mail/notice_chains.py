@@ -9,7 +9,8 @@ from dataclasses import replace
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import MESH, OPERATOR, Kind, Message, MessageStatus
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import Kind, Message, MessageStatus
 
 _LOOKS_IDLE_SECONDS = 2.0  # for which an agent may still look at rest after taking a prompt
 
@@ -40,7 +41,7 @@ def _waker(message: Message, desk: Desk) -> Message | None:
     """The notice that began the turn in which a message is sent, if one did."""
     agent = desk.view and desk.view.instance(message.from_instance)
     prompt = agent and desk.store.find(agent.pasted)
-    if not prompt or prompt.kind is not Kind.NOTICE or prompt.origin == MESH:
+    if not prompt or prompt.kind is not Kind.NOTICE or prompt.origin.is_mesh:
         return None
     if prompt.status is not MessageStatus.DELIVERED:
         return prompt  # its turn has begun before we have seen that

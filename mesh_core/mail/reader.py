@@ -17,6 +17,8 @@ from mesh_core.base.files import Descriptor, Folder
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet.launch_options import expand_path
 from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.mail import events
+from mesh_core.mail.endpoint import Via
 from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.store import MessageStore
 
@@ -76,18 +78,18 @@ class Reader:
     def mark_seen(self, mail: Sequence[Message] = (), failures: Sequence[Message] = ()) -> None:
         """Call this only after printing, so that a reader that dies first loses nothing."""
         if self.is_watched():
-            events = [bus.event("told", each.id) for each in failures if each.untold]
-            events += [event for each in mail for event in _as_read(each)]
+            seen = [events.told(each.id) for each in failures if each.untold]
+            seen += [event for each in mail for event in _as_read(each)]
         else:
-            events = [bus.event("printed", each.id) for each in mail]
-        if events:
-            bus.append(self._store.workspace, *events)
+            seen = [events.printed(each.id) for each in mail]
+        if seen:
+            bus.append(self._store.workspace, *seen)
             bus.wake(self._store.workspace)
 
 
 def _as_read(message: Message) -> list[dict[str, object]]:
-    delivered = bus.event("delivered", message.id, reason="its receiver read it with a command")
-    read = bus.event("read", message.id)
+    delivered = events.delivered(message.id, "its receiver read it with a command", Via.INBOX)
+    read = events.read(message.id)
     return [delivered, read] if message.status is MessageStatus.PENDING else [read]
 
 

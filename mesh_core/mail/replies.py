@@ -11,7 +11,8 @@ from dataclasses import replace
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
 from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import HEADLESS, MESH, OPEN, OPERATOR, Kind, Message, MessageStatus
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import OPEN, Kind, Message, MessageStatus
 from mesh_core.mail.verdict import FAIL
 
 _MOST_REMARKS = 20
@@ -38,7 +39,7 @@ def as_question(message: Message, request: Message, desk: Desk) -> Message:
     """A request in the other direction. It is no delegation, so it takes no hop."""
     _refuse_unless_receiver(message, request)
     _refuse_if_closed(message, request, desk)
-    if request.to_instance.startswith(HEADLESS):
+    if request.receiver.is_headless:
         raise MeshError("a headless run cannot be given an answer. End with FAIL: and your question.")
     asked = request.starter or request.from_instance
     asked = OPERATOR if asked == request.to_instance else asked
@@ -92,7 +93,7 @@ def _decides_for_agent(message: Message, request: Message) -> bool:
 def _refuse_unless_receiver(message: Message, request: Message) -> None:
     if request.kind is not Kind.REQUEST:
         raise MeshError(f"{request.id} is a {request.kind}, which takes no reply. For new work, use mesh-send.")
-    if message.origin != MESH and message.from_instance not in ("", request.to_instance):
+    if not message.origin.is_mesh and message.from_instance not in ("", request.to_instance):
         raise MeshError(f"{request.id} was sent to {request.to}, and only its receiver can answer it.")
 
 
@@ -117,7 +118,7 @@ def _refuse_if_meant_for_a_question(message: Message, request: Message, desk: De
 
 
 def _from_receiver(message: Message, request: Message) -> Message:
-    is_known = bool(message.from_instance) and message.origin != MESH
+    is_known = bool(message.from_instance) and not message.origin.is_mesh
     return replace(message, sender=message.sender if is_known else request.to, from_instance=request.to_instance)
 
 

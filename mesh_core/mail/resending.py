@@ -1,10 +1,10 @@
 """Sending a message again, as a new one."""
 
-from mesh_core.base import bus
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import NAME
-from mesh_core.mail import notes, outbox
-from mesh_core.mail.message import MESH, OPERATOR, QUEUED, Kind, Message
+from mesh_core.mail import events, notes, outbox
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import MESH, QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
 
 
@@ -15,14 +15,14 @@ def resend(store: MessageStore, message: Message, to: str | None = None, sender:
     if (copy := store.find(message.resent)) and copy.status in QUEUED:
         raise MeshError(f"{message.id} has been resent as {copy.id}, which is still {copy.status}; nothing was sent.")
     text = notes.text(store.workspace, message.id)
-    if not text and message.bare_offset < 0:
+    if not text and not message.is_bare:
         raise MeshError(f"the note of {message.id}, {message.note}, is missing. Send its text with mesh-send.")
     kept = {key: getattr(message, key) for key in ("to", "manual", "context", "constraints", "expected_output")}
     kind = Kind.REQUEST if message.kind is Kind.REQUEST else Kind.NOTICE
     route = _sender(message, sender) | ({"to": to} if to else {})
     body = text.removeprefix(message.summary.strip("\n")).lstrip("\n")
     event = outbox.compose(store.workspace, kept | {"kind": kind} | route, message.summary, body)
-    outbox.post(store.workspace, event, bus.event("resent", message.id, resent=event["id"]))
+    outbox.post(store.workspace, event, events.resent(message.id, str(event["id"])))
     return str(event["id"])
 
 

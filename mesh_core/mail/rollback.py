@@ -6,8 +6,8 @@ workspace, lists the messages that have left the queue, and how far the bus had 
 
 import os
 
-from mesh_core.base import bus
 from mesh_core.base.workspace import BUS
+from mesh_core.mail import events
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import ID, QUEUED, MessageStatus
 
@@ -51,7 +51,7 @@ class RollbackGuard:
 
 def _withhold(desk: Desk, again: list[str], last: list[str]) -> None:
     reason = "the bus was put back to an older copy, and this had been dealt with since; it is not sent again"
-    desk.record(*(bus.event("unconfirmed", message, reason=reason) for message in again))
+    desk.record(*(events.unconfirmed(message, reason) for message in again))
     withheld = f" Queued messages that had been dealt with are unconfirmed, and not sent again: {len(again)}."
     desk.send(
         f"rollback {last}",

@@ -10,7 +10,9 @@ from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.index import Index, Intake
 from mesh_core.base.workspace import Workspace
 from mesh_core.mail import bare_lines, notes
-from mesh_core.mail.message import ID, OPERATOR, QUEUED, TRANSITIONS, Kind, Message, MessageStatus, describe, fold
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.fold import FROM_TEXT, TRANSITIONS, fold
+from mesh_core.mail.message import ID, QUEUED, Message, MessageStatus, describe
 
 # `changed` is the bus line that last changed a message. `todo` lists the few that need someone.
 _TABLES = """
@@ -30,7 +32,7 @@ _MOST_HELD = 100
 
 def _load(stored: str) -> Message:
     values = json.loads(stored)
-    return Message(**values | {"kind": Kind(values["kind"]), "status": MessageStatus(values["status"])})
+    return Message(**values | {name: read(values[name]) for name, read in FROM_TEXT.items() if name in values})
 
 
 def todo(message: Message) -> str | None:
@@ -82,7 +84,13 @@ def _row(message: Message, changed: int) -> tuple[object, ...]:
     values = {key: value for key, value in vars(message).items() if value != _BLANK[key] or key in ("kind", "status")}
     return (
         *(message.number, message.id, changed, todo(message), message.sender, message.to),
-        *(message.sent, message.parent or None, message.chain or None, message.status.value, json.dumps(values)),
+        *(
+            message.sent,
+            message.parent or None,
+            message.chain or None,
+            message.status.value,
+            json.dumps(values, default=str),
+        ),
     )
 
 

@@ -1,15 +1,12 @@
 """Waiting on messages, and finding a mailbox's mail."""
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 
-from mesh_core.fleet.states import NEEDS_A_PERSON
-from mesh_core.mail.message import OPERATOR, QUEUED, Kind, Message
+from mesh_core.base import polling
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
 
-NO_FLEET = "no fleet"  # as a hold
-BACKGROUND = "background"  # as a hold: its receiver's turn has ended, but not the work that it began
-STALLED = (*NEEDS_A_PERSON, "unanswered", NO_FLEET)
 _REVIVE_SECONDS = 0.5
 
 
@@ -23,7 +20,7 @@ def is_finished(message: Message) -> bool:
 
 
 def is_stalled(message: Message) -> bool:
-    return message.hold in STALLED
+    return message.hold.is_stalled
 
 
 def question(message: Message) -> str:
@@ -36,20 +33,15 @@ def watch(
     store: MessageStore, ids: Sequence[str], seconds: float, revive: Callable[[], object]
 ) -> Iterator[list[Message]]:
     """The messages as they are now, and again at each change of the bus, until the time is up."""
-    started = revived = time.monotonic()
-    line = -1
-    while True:
+    line, revived = -1, 0.0
+    for waited in polling.watch(seconds):
         store.refresh()
         if store.index.line != line:
             line = store.index.line
-            yield [store.get(each) for each in ids]
-        waited = (now := time.monotonic()) - started
-        if waited >= seconds:
-            return
-        if now - revived > _REVIVE_SECONDS:
-            revived = now
+            yield [store.get(message) for message in ids]
+        if waited < seconds and waited - revived > _REVIVE_SECONDS:
+            revived = waited
             revive()
-        time.sleep(min(0.003 + waited / 20, 0.1))
 
 
 def mail_for(store: MessageStore, instance: str) -> list[Message]:
@@ -57,4 +49,4 @@ def mail_for(store: MessageStore, instance: str) -> list[Message]:
     if instance == OPERATOR:
         return store.unread()
     waiting = (each for each in store.queued() if each.accepted and each.to_instance == instance)
-    return [each for each in waiting if not each.line and not each.manual and each.kind is not Kind.NUDGE]
+    return [each for each in waiting if not each.is_handed_over and not each.manual and each.kind is not Kind.NUDGE]

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from mesh_core.base import bus, processes
+from mesh_core.base import processes
 from mesh_core.base.errors import MeshError
 from mesh_core.fleet import capacity, launch, names, relaunch, session
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.relaunch import Member
-from mesh_core.mail import notes, outbox, resending
+from mesh_core.mail import events, notes, outbox, resending
 from mesh_core.mail.message import MESH, Kind, Message, MessageStatus
 from mesh_core.mail.store import Filter, MessageStore
 
@@ -97,4 +97,4 @@ def _resend_reply(store: MessageStore, reply: Message, member: Member, server: s
     summary = f"{reply.sender} answered {reply.reply_to}: {reply.summary}"
     text = notes.text(store.workspace, reply.id)
     event = outbox.compose(store.workspace, {"origin": MESH, "kind": Kind.NOTICE, **route}, summary, text)
-    outbox.post(store.workspace, event, bus.event("resent", reply.id, resent=event["id"]))
+    outbox.post(store.workspace, event, events.resent(reply.id, str(event["id"])))

@@ -25,7 +25,8 @@ from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 from mesh_core.mail import notes, replies
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import HEADLESS, Kind, Message, MessageStatus
+from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.message import Kind, Message, MessageStatus
 from mesh_core.mail.verdict import FAIL, verdict
 
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
@@ -38,8 +39,8 @@ def attend(desk: Desk) -> None:
     runs = desk.fleet.workspace.private / "runs"
     stored = runs.names()
     running = [message for name in stored if (message := _follow(desk, Job(runs / name), name))]
-    for instance in (each for each in desk.queues.receivers() if each.startswith(HEADLESS)):
-        name = instance.removeprefix(HEADLESS)
+    for instance in (each for each in desk.queues.receivers() if Endpoint.stored("", each).is_headless):
+        name = Endpoint.stored("", instance).name
         agent, worktree = _find(desk.fleet, name)
         room = (agent.max_concurrent_runs if agent else 0) - sum(each.to_instance == instance for each in running)
         for message in (each for each in desk.queues.owed(instance) if each.id not in stored):
@@ -61,7 +62,7 @@ def attend(desk: Desk) -> None:
 
 
 def has_work(desk: Desk) -> bool:
-    queued = any(each.startswith(HEADLESS) and desk.queues.queue(each) for each in desk.queues.receivers())
+    queued = any(Endpoint.stored("", each).is_headless and desk.queues.queue(each) for each in desk.queues.receivers())
     return queued or bool((desk.fleet.workspace.private / "runs").names())
 
 
@@ -88,7 +89,7 @@ def _follow(desk: Desk, run: Job, name: str) -> Message | None:
 def _reply(fleet: Fleet, run: Job, message: Message) -> Reply:
     if (problem := run.problem()) is None:
         return Reply("FAIL: the run was cut off before it ended, and is not repeated")
-    name = message.to_instance.removeprefix(HEADLESS)
+    name = message.receiver.name
     agent, _ = _find(fleet, name)
     # A run that an earlier release started has no such file, and was not asked for records.
     asked = run.folder.read_json(_ASKED) or {"runtime": agent.runtime if agent else "", "records": False}

@@ -16,10 +16,10 @@ from mesh_core.delivery.pane import bundle, keys, typist
 from mesh_core.delivery.pane.typist import Act, Move
 from mesh_core.fleet.agent import STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.environment import commands_folder
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.launch import mark_ready
 from mesh_core.fleet.screen.reading import fits_box, read_screen
 from mesh_core.fleet.states import State
-from mesh_core.mail import waiting
 from mesh_core.mail.desk import Desk, Event
 from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 
@@ -116,7 +116,7 @@ class Courier:
         if move.act is Act.PASTE and (now < trail.resting_until or not self._has_started(desk, agent)):
             move = Move(Act.WAIT)
         if move.act is Act.PASTE:
-            small = Move(Act.HOLD, f"{agent.id}'s pane is too small to show a message; enlarge it", State.BLOCKED)
+            small = Move(Act.HOLD, f"{agent.id}'s pane is too small to show a message; enlarge it", Hold.BLOCKED)
             move = Move(Act.PASTE, line=text) if (text := _line(desk, message, agent)) else small
         if move.act in (Act.HOLD, Act.LEAVE):
             trail.due = now + _held_pause(message, agent, watch.quiet)
@@ -160,7 +160,7 @@ def _held_pause(message: Message, agent: Agent, quiet: float) -> float:
 
 def _hold_the_rest(desk: Desk, rest: list[Message], agent: Agent, move: Move) -> list[Event]:
     """Later mail is told only when the kind of hold changes, so that a long queue does not flood the bus."""
-    stalled = move.hold in waiting.STALLED
+    stalled = move.hold.is_stalled
     reason = f"it is behind other mail: {move.reason}" if stalled else f"it is behind other mail for {agent.id}"
     hold = move.hold if stalled else "queued"
     return [event for message in rest if message.hold != hold for event in desk.hold(message, reason, hold)]

@@ -13,6 +13,7 @@ from enum import Enum, auto
 
 from mesh_core.delivery.prompt_text import box_holds, screen_holds
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.states import State
 from mesh_core.mail.message import Message, MessageStatus
 
@@ -39,7 +40,7 @@ class Act(Enum):
 class Move:
     act: Act
     reason: str = ""
-    hold: str = ""
+    hold: Hold = Hold.NONE
     line: str = ""  # to paste
 
 
@@ -100,19 +101,19 @@ def _before_pasting(agent: Agent, now: float) -> Move:
     if agent.state is not State.IDLE:
         return _held(agent)
     if _person_is_typing(agent, now):
-        return Move(Act.HOLD, f"a person is typing in {agent.id}'s pane", "typing")
+        return Move(Act.HOLD, f"a person is typing in {agent.id}'s pane", Hold.TYPING)
     if agent.unread_input:
-        return Move(Act.HOLD, f"{agent.id} is not reading its terminal", State.BUSY)
+        return Move(Act.HOLD, f"{agent.id} is not reading its terminal", Hold.BUSY)
     return Move(Act.PASTE)
 
 
 def _in_the_box(message: Message, agent: Agent, watch: Watch, now: float) -> Move:
     if message.manual:
-        return Move(Act.LEAVE, f"it is in {agent.id}'s input box, for a person to submit or discard", "manual")
+        return Move(Act.LEAVE, f"it is in {agent.id}'s input box, for a person to submit or discard", Hold.MANUAL)
     if agent.state is not State.DRAFT:
         return _held(agent)
     if _person_is_typing(agent, now):
-        return Move(Act.HOLD, f"a person is typing in {agent.id}'s pane", "typing")
+        return Move(Act.HOLD, f"a person is typing in {agent.id}'s pane", Hold.TYPING)
     pressed = min(presses(message, agent), len(ENTER_AGAIN_SECONDS))
     pause = ENTER_AGAIN_SECONDS[pressed - 1] if pressed else agent.runtime.settle_seconds
     if agent.unread_input or watch.quiet < pause:
@@ -128,7 +129,7 @@ def _mixed(agent: Agent, watch: Watch) -> Move:
     return Move(
         Act.HOLD,
         f"{agent.id}'s input box shows more or less than this message; a person must submit or clear it",
-        State.BLOCKED,
+        Hold.BLOCKED,
     )
 
 
@@ -172,7 +173,7 @@ def _person_is_typing(agent: Agent, now: float) -> bool:
 
 
 def _held(agent: Agent) -> Move:
-    return Move(Act.HOLD, why_held(agent), agent.state)
+    return Move(Act.HOLD, why_held(agent), Hold.of(agent.state))
 
 
 def why_held(agent: Agent) -> str:

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from mesh_core.base import bus, clock, fleet_file
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.fleet.registry import Record
-from mesh_core.mail import outbox
+from mesh_core.mail import events, outbox
+from mesh_core.mail.endpoint import Via
 from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import decisions, planfile, prompts, trusted_commands
 from mesh_core.work.plans.assign import Assignee, Assigner
@@ -89,7 +90,11 @@ def claim(
         if stage is Stage.WORKING:  # it is printed, and so never typed
             posted = prompts.compose(store, plan, step, assigner.setting(step))
             assigner.note_posted(step)
-            seen = (bus.event(event, step.message_id) for event in ("accepted", "delivered", "read"))
+            seen = (
+                events.accepted(step.message_id),
+                events.delivered(step.message_id, via=Via.INBOX),
+                events.read(step.message_id),
+            )
             bus.append(journal.workspace, posted, *seen)
         return step
 
@@ -169,9 +174,7 @@ def restore_checks(journal: Journal, store: MessageStore, parsed: ParsedPlan) ->
         working = (step for step in plan.listed(StepStatus.IN_PROGRESS) if step.stage is Stage.WORKING)
         elsewhere = [step for step in working if step.server not in ("", here) and _is_open(store, step)]
         if elsewhere:  # their agents are in the fleet that the project has left
-            store.record(
-                *(bus.event("cancelled", step.message_id, reason="its project was moved") for step in elsewhere)
-            )
+            store.record(*(events.cancelled(step.message_id, "its project was moved") for step in elsewhere))
             journal.commit(decisions.taken_back(elsewhere))
         trusted_commands.write(journal.private, TrustedCommands(parsed.checks, os.environ.get("PATH", "")))
 
@@ -205,6 +208,6 @@ def unpause(journal: Journal) -> None:
 
 def _withdraw(journal: Journal, store: MessageStore, change: Change, reason: str) -> list[str]:
     message_ids = [journal.plan.steps[name].message_id for name in journal.plan.running]
-    store.record(*(bus.event("cancelled", message_id, reason=reason) for message_id in message_ids))
+    store.record(*(events.cancelled(message_id, reason) for message_id in message_ids))
     journal.commit(change)
     return message_ids

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError, NoFleet, suggest
-from mesh_core.fleet import capacity, launch, registry
+from mesh_core.fleet import addresses, capacity, launch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.states import State
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import HEADLESS, OPERATOR
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.work.plans.plan import Plan, Stage, Step
 from mesh_core.work.plans.planfile import ANYONE
 
@@ -88,8 +88,8 @@ class Assigner:
         if to == OPERATOR:
             return Assignee(to, OPERATOR)
         if agent := self.fleet.settings.headless.get(to):
-            room = self.load()[HEADLESS + to] < agent.max_concurrent_runs
-            return Assignee(to, HEADLESS + to) if room else Shortage()
+            room = self.load()[Endpoint.headless(to).instance] < agent.max_concurrent_runs
+            return Assignee(to, Endpoint.headless(to).instance) if room else Shortage()
         if to.lower() in self.fleet.runtimes:
             return self._of_runtime(desk, step, to.lower())
         return self._by_name(desk, to)
@@ -108,7 +108,7 @@ class Assigner:
         if any(step.assignee == to for step in self.steps_in_hand()):
             return Shortage()
         try:
-            record = registry.resolve(to, desk.present)
+            record = addresses.resolve(to, desk.present, self.fleet.runtimes)
         except MeshError:
             return Assignee(to)
         agent = desk.view and desk.view.instance(record.instance)

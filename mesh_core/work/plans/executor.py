@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mesh_core.base import bus, clock
+from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_command
 from mesh_core.base.jobs import runner
@@ -19,8 +19,8 @@ from mesh_core.base.jobs.job import Job
 from mesh_core.base.jobs.runner import JobSpec
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.states import State
+from mesh_core.mail import events, notes, outbox, waiting
 from mesh_core.mail import message as mail
-from mesh_core.mail import notes, outbox, waiting
 from mesh_core.mail.desk import Desk
 from mesh_core.mail.message import Message
 from mesh_core.work.plans import decisions, prompts, trusted_commands
@@ -142,7 +142,7 @@ class Executor:
             return None
         if reason := self._given_up(desk, step, message, elapsed):
             # On the bus, so that it is the bus that decides a race with a late answer.
-            desk.record(bus.event("failed", message.id, reason=reason))
+            desk.record(events.failed(message.id, reason))
             message = desk.store.get(message.id)
         elif waiting.is_stalled(message):
             self._tell(desk, f"{message.id} {message.hold}", f"step {step.id} waits: {message.reason}")

@@ -7,12 +7,13 @@ from mesh_core.delivery.prompt_text import plain
 from mesh_core.fleet import teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.registry import Record
-from mesh_core.fleet.states import NEEDS_A_PERSON, State
+from mesh_core.fleet.states import State
 from mesh_core.fleet.teams import LEADER, Team, Worker
 from mesh_core.mail import notes, waiting
 from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import HEADLESS, OPERATOR
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.work.plans.assign import Assignee, Assigner, Shortage
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Step
 from mesh_core.work.teams import files, worktrees
@@ -33,7 +34,7 @@ def assigner_for(fleet: Fleet, plan: Plan) -> Assigner:
 
 def _obstacle(desk: Desk, agent: Agent) -> str:
     """What a person must do before a worker can take a step, or nothing."""
-    if agent.state in NEEDS_A_PERSON:
+    if Hold.of(agent.state).is_stalled:
         return f"{agent.id} is {agent.state}: {agent.reason}"
     owed = desk.queues.owed(agent.instance)
     if silent := next((each for each in owed if each.unanswered), None):
@@ -105,7 +106,7 @@ class TeamAssigner(Assigner):
             return Shortage(f"no {which} is running. To start them again: mesh-team resume {self.team.name}")
         free = [each for each in self._in_turn(step, meant) if self._is_free(desk, each, living.get(each.id))]
         if free and self.team.policy.headless:
-            return Assignee(free[0].id, HEADLESS + free[0].id)
+            return Assignee(free[0].id, Endpoint.headless(free[0].id).instance)
         if free and desk.view:
             return Assignee(free[0].id, living[free[0].id].instance, desk.view.server)
         obstacles = [each.id in living and _obstacle(desk, living[each.id]) for each in meant]
@@ -122,7 +123,10 @@ class TeamAssigner(Assigner):
     def _is_free(self, desk: Desk, worker: Worker, agent: Agent | None) -> bool:
         if any(step.assignee == worker.id for step in self.steps_in_hand()):
             return False
-        if any(each.awaits_reply for each in desk.queues.to(agent.instance if agent else HEADLESS + worker.id)):
+        if any(
+            each.awaits_reply
+            for each in desk.queues.to(agent.instance if agent else Endpoint.headless(worker.id).instance)
+        ):
             return False
         # A worktree is not changed under an agent that is still at work.
         return not agent or agent.state is State.IDLE or (self.is_at_hand(agent) and not self.has_worktrees)

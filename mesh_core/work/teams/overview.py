@@ -8,10 +8,12 @@ from typing import Any
 from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
-from mesh_core.fleet.states import NEEDS_A_PERSON, State
+from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.states import State
 from mesh_core.fleet.teams import Standing, Team
 from mesh_core.mail import state_times, waiting
-from mesh_core.mail.message import OPERATOR, Message
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import Message
 from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import journal, prompts, report
 from mesh_core.work.plans.journal import Journal
@@ -38,8 +40,10 @@ class Overview:
         rows = [self._row(each, plans, mail, known) for each in (_members(team, agents) if team else agents)]
         self._seen = {each["instance"]: self._seen[each["instance"]] for each in rows}
         for row in rows:
-            held = next((each for each in mail if each.to_instance == row["instance"] and _needs_a_person(each)), None)
-            if row["state"] in NEEDS_A_PERSON or held:
+            held = next(
+                (each for each in mail if each.to_instance == row["instance"] and each.hold.needs_a_person), None
+            )
+            if Hold.of(State(row["state"])).is_stalled or held:
                 why = held.reason if held else f"{row['id']} is {row['state']}: {row['reason']}"
                 window = re.search(r":(\d+)", row["target"] or "")
                 needs.append(f"{why}, in window {window[1]}" if window else why)
@@ -85,10 +89,6 @@ class Overview:
             stage = "" if step.stage is Stage.WORKING else f", {step.stage}"
             task = step.action if step.id == REPLAN else f"{step.id}{again}{stage}: {step.action}"
         return agent | {"task": task, "seconds": round(time.time() - self._seen[instance][1])}
-
-
-def _needs_a_person(message: Message) -> bool:
-    return message.hold not in ("", "queued", waiting.BACKGROUND, State.BUSY, State.STARTING, State.UNKNOWN)
 
 
 def _troubles(plan: Plan) -> list[str]:

@@ -13,7 +13,8 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.teams import LEADER, Standing, Team
-from mesh_core.mail.message import HEADLESS
+from mesh_core.mail import events
+from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import actions
 from mesh_core.work.plans.journal import Journal
@@ -60,10 +61,10 @@ def stop(fleet: Fleet, team: Team, store: MessageStore, spare: str) -> tuple[lis
         actions.pause(journal, store, f"its team is stopped. To go on: mesh-team resume {team.name}")
     store.refresh()
     runs = [Job(journal.private / "runs" / name) for name in (journal.private / "runs").names()]
-    headless = {HEADLESS + each.id for each in team.workers}
+    headless = {Endpoint.headless(each.id).instance for each in team.workers}
     for name in (workspace.private / "runs").names():
         if (message := store.find(name)) and message.to_instance in headless:
-            store.record(bus.event("cancelled", name, reason="its team was stopped"))
+            store.record(events.cancelled(name, "its team was stopped"))
             runs.append(Job(workspace.private / "runs" / name))
     for run in runs:
         with contextlib.suppress(FileNotFoundError):  # the dispatcher has just cleared it away

@@ -1,0 +1,36 @@
+"""Where a message was posted from. Anyone can write the bus, so it is a claim, which `identity` checks."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class OriginKind(StrEnum):
+    OUTSIDE = ""  # no pane and no run: a terminal, cron, or a bare line
+    PANE = "pane"  # a tmux pane, which may be a hand-started agent's; the detail is the server's pid and the pane
+    INSTANCE = "instance"  # an agent that the mesh launched
+    RUN = "run"  # a headless run; the detail is its message's id
+    MESH = "mesh"  # the dispatcher itself
+
+
+@dataclass(frozen=True)
+class Origin:
+    kind: OriginKind = OriginKind.OUTSIDE
+    detail: str = ""
+
+    @classmethod
+    def parse(cls, stored: str) -> "Origin":
+        """From the bus's text, as `outbox.origin` writes it."""
+        word, _, detail = stored.partition(" ")
+        return cls(OriginKind(word), detail) if word in list(OriginKind) else cls()
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.detail}".strip()
+
+    @property
+    def is_mesh(self) -> bool:
+        return self.kind is OriginKind.MESH
+
+    @property
+    def is_launched(self) -> bool:
+        """Whether the mesh started the agent or the run that it names."""
+        return self.kind in (OriginKind.INSTANCE, OriginKind.RUN)

@@ -1,0 +1,73 @@
+"""Who receives a message. An endpoint's kind chooses its transport."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from mesh_core.fleet.registry import Record
+
+OPERATOR = "operator"  # the person; also the instance of the mailbox, which every sender with no pane shares
+
+
+class EndpointKind(StrEnum):
+    AGENT = "agent"  # a running agent in a pane of the fleet
+    HEADLESS = "headless"  # a name for which each message is one run
+    MAILBOX = "mailbox"  # mail waits until it is read with a command
+
+
+class Mode(StrEnum):
+    """How a sender wants a message handed over. A transport says which it can do."""
+
+    QUEUE = "queue"  # in its turn, once the receiver is free
+    MANUAL = "manual"  # left in the input box, for a person to submit
+
+
+class Via(StrEnum):
+    """How a message was handed over."""
+
+    TYPED = "typed"
+    NATIVE = "native"
+    HEADLESS = "headless"
+    INBOX = "inbox"  # it is in a mailbox, or its receiver read it with a command
+    LINK = "link"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    kind: EndpointKind
+    name: str  # as people write it; names move between agents
+    instance: str  # stays with one receiver, so queues are kept by this
+    server: str = ""  # the tmux server that an agent ran under
+
+    @classmethod
+    def agent(cls, record: Record) -> "Endpoint":
+        return cls(EndpointKind.AGENT, record.id, record.instance, record.server)
+
+    @classmethod
+    def headless(cls, name: str) -> "Endpoint":
+        return cls(EndpointKind.HEADLESS, name, f"{EndpointKind.HEADLESS}:{name}")
+
+    @classmethod
+    def mailbox(cls, name: str = OPERATOR) -> "Endpoint":
+        return cls(EndpointKind.MAILBOX, name, OPERATOR)
+
+    @classmethod
+    def stored(cls, name: str, instance: str, server: str = "") -> "Endpoint":
+        """From an event's `to`, `to_instance` and `server`. No other code looks inside an instance."""
+        match instance.split(":", 1):
+            case [EndpointKind.HEADLESS, headless_name]:
+                return cls.headless(headless_name)
+            case _ if instance == OPERATOR:
+                return cls.mailbox(name)
+        return cls(EndpointKind.AGENT, name, instance, server)
+
+    def as_fields(self) -> dict[str, str]:
+        """The reverse of `stored`."""
+        return {"to": self.name, "to_instance": self.instance, "server": self.server}
+
+    @property
+    def is_mailbox(self) -> bool:
+        return self.kind is EndpointKind.MAILBOX
+
+    @property
+    def is_headless(self) -> bool:
+        return self.kind is EndpointKind.HEADLESS

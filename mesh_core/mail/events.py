@@ -1,0 +1,134 @@
+"""The events of a message's life, as they go on the bus. `fold` says what each does to the message."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from mesh_core.base import bus
+from mesh_core.fleet.holds import Hold
+from mesh_core.mail.endpoint import Via
+
+Event = dict[str, object]
+
+
+class EventName(StrEnum):
+    MESSAGE = "message"  # made by `outbox.compose`, with its note
+    ACCEPTED = "accepted"
+    HELD = "held"
+    TYPING = "typing"
+    STARTING = "starting"
+    BUNDLED = "bundled"
+    NOTIFIED = "notified"
+    DELIVERED = "delivered"
+    UNCONFIRMED = "unconfirmed"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    READ = "read"
+    PRINTED = "printed"
+    REMARKED = "remarked"
+    PROGRESSED = "progressed"
+    ASKED = "asked"
+    REMINDED = "reminded"
+    UNANSWERED = "unanswered"
+    TOLD = "told"
+    RESENT = "resent"
+
+
+def accepted(message: str, **settled: object) -> Event:
+    return bus.event(EventName.ACCEPTED, message, **settled)
+
+
+def refused(message: str, reason: str, sender: str, from_instance: str, to: str, is_told: bool = False) -> Event:
+    """The `failed` of a message that was never accepted. It says who sent it, so that they can be told."""
+    fields: Event = {"from": sender, "from_instance": from_instance, "to": to}
+    return bus.event(EventName.FAILED, message, reason=reason, **fields, **_given(told=is_told))
+
+
+def held(message: str, reason: str, hold: Hold) -> Event:
+    return bus.event(EventName.HELD, message, reason=reason, hold=hold)
+
+
+def typing(message: str, line: str, pane: str, pastes: int, running_before: Sequence[str]) -> Event:
+    """The intent to paste."""
+    background = _given(running_before=list(running_before))
+    return bus.event(EventName.TYPING, message, line=line, pane=pane, pastes=pastes, via=Via.TYPED, **background)
+
+
+def starting(message: str, via: Via) -> Event:
+    """The intent to hand it over in any way but typing."""
+    return bus.event(EventName.STARTING, message, via=via)
+
+
+def bundled(message: str, carrier: str) -> Event:
+    return bus.event(EventName.BUNDLED, message, rides_with=carrier)
+
+
+def notified(message: str, reason: str, hold: Hold) -> Event:
+    return bus.event(EventName.NOTIFIED, message, reason=reason, hold=hold)
+
+
+def delivered(message: str, reason: str = "", via: Via | None = None) -> Event:
+    """`via` is for a message that had no intent event."""
+    return bus.event(EventName.DELIVERED, message, reason=reason, **_given(via=via))
+
+
+def unconfirmed(message: str, reason: str, via: Via | None = None) -> Event:
+    return bus.event(EventName.UNCONFIRMED, message, reason=reason, **_given(via=via))
+
+
+def completed(request: str, reply: str, replaces: str = "", remarks: Sequence[str] = ()) -> Event:
+    """`replaces` is an earlier reply that had no verdict."""
+    return bus.event(EventName.COMPLETED, request, reply=reply, **_given(replaces=replaces, remarks=list(remarks)))
+
+
+def answered_fail(request: str, reason: str, reply: str, replaces: str = "", remarks: Sequence[str] = ()) -> Event:
+    earlier = _given(replaces=replaces, remarks=list(remarks))
+    return bus.event(EventName.FAILED, request, reason=reason, reply=reply, **earlier)
+
+
+def failed(message: str, reason: str, orphaned: bool = False) -> Event:
+    return bus.event(EventName.FAILED, message, reason=reason, **_given(orphaned=orphaned))
+
+
+def cancelled(message: str, reason: str) -> Event:
+    return bus.event(EventName.CANCELLED, message, reason=reason)
+
+
+def read(message: str) -> Event:
+    return bus.event(EventName.READ, message)
+
+
+def printed(message: str) -> Event:
+    return bus.event(EventName.PRINTED, message)
+
+
+def remarked(request: str, remarks: Sequence[str]) -> Event:
+    return bus.event(EventName.REMARKED, request, remarks=list(remarks))
+
+
+def progressed(request: str, report: str) -> Event:
+    return bus.event(EventName.PROGRESSED, request, progress=report)
+
+
+def asked(request: str, questions: Sequence[str]) -> Event:
+    return bus.event(EventName.ASKED, request, questions=list(questions))
+
+
+def reminded(request: str) -> Event:
+    return bus.event(EventName.REMINDED, request)
+
+
+def unanswered(request: str, reason: str) -> Event:
+    return bus.event(EventName.UNANSWERED, request, reason=reason)
+
+
+def told(message: str) -> Event:
+    return bus.event(EventName.TOLD, message)
+
+
+def resent(message: str, copy: str) -> Event:
+    return bus.event(EventName.RESENT, message, resent=copy)
+
+
+def _given(**fields: object) -> Event:
+    return {name: value for name, value in fields.items() if value}
