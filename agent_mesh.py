@@ -672,7 +672,7 @@ def __getattr__(name: str) -> object:
 
 def main(argv: list[str] | None = None) -> int:
     """Run one command and return its exit status. A short form is known by the program's name."""
-    from mesh_core.commands.cli import main as run
+    from mesh_core.cli.main import main as run
 
     words = sys.argv if argv is None else ["agent-mesh", *argv]
     return run(words, COMMANDS, _catalog, DEFAULT_FLEET)

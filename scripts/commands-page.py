@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from agent_mesh import COMMANDS
-from mesh_core.commands import cli
+from mesh_core.cli import main as cli
 
 PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
 COMMON = ("--help", "--json", "--workspace", "--socket")

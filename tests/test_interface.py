@@ -10,7 +10,7 @@ from pathlib import Path
 import agent_mesh
 from mesh_core.base import errors
 from mesh_core.base.settings import Settings
-from mesh_core.commands import cli
+from mesh_core.cli import main as cli
 from mesh_core.fleet.states import State
 from mesh_core.mail import message
 from mesh_core.work.plans import plan, planfile

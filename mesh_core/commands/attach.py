@@ -4,10 +4,10 @@ import argparse
 import os
 import sys
 
+from mesh_core.api import following, looking
 from mesh_core.base.errors import OK, MeshError
 from mesh_core.base.tmux import TARGET
-from mesh_core.commands import discover, following
-from mesh_core.commands.context import Context
+from mesh_core.cli.context import Context
 from mesh_core.fleet import capacity, launch, relaunch
 from mesh_core.work import restore
 
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
         context.notice(notice)
     inside = bool(fleet.tmux.own_pane)
     if context.json or not sys.stdin.isatty():
-        document = discover.status(context) | {
+        document = looking.status(context) | {
             "restored": [_describe(each) for each in restored.members],
             "restorable": [_describe(each) for each in restore.lost(fleet)],
         }

@@ -2,9 +2,10 @@
 
 import argparse
 
+from mesh_core.api import following
 from mesh_core.base.errors import OK, MeshError
-from mesh_core.commands import following
-from mesh_core.commands.context import Context
+from mesh_core.cli import letters
+from mesh_core.cli.context import Context
 from mesh_core.mail import events
 from mesh_core.mail.message import QUEUED, MessageStatus
 
@@ -24,7 +25,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     message = store.get(args.message)
     if message.status is not MessageStatus.CANCELLED:
         raise MeshError(f"{message.id} is already {message.status}, so there is nothing to withdraw.")
-    text = following.outcome(context, message)
+    text = letters.outcome(context, message)
     if message.line and not message.receiver.is_headless:
         text += f"\nIt had been typed, so {message.to} may be at work on it, or have it in its input box."
     context.emit(store.describe(message), text)

@@ -4,9 +4,9 @@ import argparse
 import json
 from dataclasses import asdict
 
+from mesh_core.api import looking
 from mesh_core.base.errors import OK
-from mesh_core.commands import looking
-from mesh_core.commands.context import Context
+from mesh_core.cli.context import Context
 
 EXAMPLE = "agent-mesh capture codex-cloud > screen.json"
 

@@ -2,10 +2,10 @@
 
 import argparse
 
+from mesh_core.api import looking
 from mesh_core.base import bus
 from mesh_core.base.errors import OK
-from mesh_core.commands import looking
-from mesh_core.commands.context import Context
+from mesh_core.cli.context import Context
 from mesh_core.fleet import capacity
 
 EXAMPLE = "agent-mesh close codex-3"

@@ -3,8 +3,8 @@
 import argparse
 
 from mesh_core.base.errors import OK
-from mesh_core.commands import output
-from mesh_core.commands.context import Context
+from mesh_core.cli import output
+from mesh_core.cli.context import Context
 from mesh_core.work import demo
 
 EXAMPLE = "agent-mesh demo"

@@ -4,7 +4,7 @@ import argparse
 
 from mesh_core.base import bus
 from mesh_core.base.errors import OK, MeshError
-from mesh_core.commands.context import Context
+from mesh_core.cli.context import Context
 from mesh_core.dispatch import reload
 from mesh_core.dispatch.autostart import Mode
 from mesh_core.dispatch.lock import LOG

@@ -6,10 +6,11 @@ import shlex
 import sys
 from dataclasses import asdict
 
+from mesh_core.api import checkup
+from mesh_core.api.checkup import Finding, Level
 from mesh_core.base.errors import OK, REFUSED
-from mesh_core.commands import checkup, output
-from mesh_core.commands.checkup import Finding, Level
-from mesh_core.commands.context import Context
+from mesh_core.cli import output
+from mesh_core.cli.context import Context
 from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
 

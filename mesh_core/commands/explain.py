@@ -6,10 +6,11 @@ import os
 from dataclasses import fields
 from typing import Any
 
+from mesh_core.api import looking
 from mesh_core.base import schema
 from mesh_core.base.errors import OK, MeshError
-from mesh_core.commands import looking, output
-from mesh_core.commands.context import Context
+from mesh_core.cli import output
+from mesh_core.cli.context import Context
 from mesh_core.fleet import fleet
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.screen.cells import Screen

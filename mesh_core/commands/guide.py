@@ -3,7 +3,7 @@
 import argparse
 
 from mesh_core.base.errors import OK
-from mesh_core.commands.context import Context
+from mesh_core.cli.context import Context
 from mesh_core.fleet.primer import GUIDE
 
 EXAMPLE = "agent-mesh guide >> AGENTS.md"

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from mesh_core.base import clock
 from mesh_core.base.errors import OK
-from mesh_core.commands import output, values
-from mesh_core.commands.context import Context
+from mesh_core.cli import output, values
+from mesh_core.cli.context import Context
 from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.store import Filter
 

@@ -5,7 +5,7 @@ import importlib.util
 
 from mesh_core.base import installation
 from mesh_core.base.errors import OK, MeshError
-from mesh_core.commands.context import Context
+from mesh_core.cli.context import Context
 
 EXAMPLE = "claude mcp add agent_mesh -- agent-mesh mcp"
 
@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, context: Context) -> int:
     if not importlib.util.find_spec("mcp"):
         raise MeshError(f"this needs the extra agent-mesh[mcp]. Install it: {installation.GET_MCP}")
-    from mesh_core.commands import mcp_tools
+    from mesh_core.cli import mcp_server
 
-    mcp_tools.server(context.workspace, context.socket_option).run("stdio")
+    mcp_server.server(context.workspace, context.socket_option).run("stdio")
     return OK

@@ -4,9 +4,9 @@ import argparse
 import time
 from typing import Any
 
+from mesh_core.api import following, looking
 from mesh_core.base.errors import OK, REFUSED, MeshError, NoFleet
-from mesh_core.commands import following, looking
-from mesh_core.commands.context import Context
+from mesh_core.cli.context import Context
 from mesh_core.fleet import launch
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import user_environment

@@ -3,9 +3,10 @@
 import argparse
 from typing import Any
 
+from mesh_core.api import looking
 from mesh_core.base.errors import OK, MeshError
-from mesh_core.commands import looking, values
-from mesh_core.commands.context import Context
+from mesh_core.cli import values
+from mesh_core.cli.context import Context
 from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.states import State
 

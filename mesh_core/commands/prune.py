@@ -5,8 +5,8 @@ import time
 
 from mesh_core.base import clock
 from mesh_core.base.errors import OK, Unreachable
-from mesh_core.commands import values
-from mesh_core.commands.context import Context
+from mesh_core.cli import values
+from mesh_core.cli.context import Context
 from mesh_core.fleet import registry
 from mesh_core.fleet.discovery import discover
 from mesh_core.mail import history

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from mesh_core.api import posting
 from mesh_core.base.errors import UsageError
-from mesh_core.commands import posting
-from mesh_core.commands.context import Context
+from mesh_core.cli import bodies
+from mesh_core.cli.context import Context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _USAGE = "mesh-reply [OPTIONS] MSG TEXT..."
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE
-    posting.add_body_options(parser)
+    bodies.add_body_options(parser)
     parser.add_argument("--progress", action="store_true", help="report, and leave the request open; wakes nobody")
     parser.add_argument("--ask", action="store_true", help="ask its sender a question; the request stays open")
 
@@ -32,15 +33,15 @@ def run(args: argparse.Namespace, context: Context) -> int:
         raise UsageError(f"put {args.words[-1]} before the id, or quote your text; nothing was sent.")
     if args.progress and args.ask:
         raise UsageError("give --progress or --ask, not both; nothing was sent.")
-    request, summary, body = args.words[0], " ".join(args.words[1:]), posting.read_body(args, context)
+    request, summary, body = args.words[0], " ".join(args.words[1:]), bodies.read_body(args, context)
     if not args.words[1:]:
         summary, body = body.strip(), ""
-    posting.require_text(summary, EXAMPLE)
+    bodies.require_text(summary, EXAMPLE)
     route: dict[str, object] = {"kind": "progress" if args.progress else "reply", "reply_to": request}
     if args.ask:
         route = {"kind": "request", "about": request}
     ids = posting.post(context, [route], summary, body)
 
-    from mesh_core.commands import following  # only now: the dispatcher types while this loads
+    from mesh_core.cli import letters  # only now: the dispatcher types while this loads
 
-    return following.after_posting(context, ids, several=False, wait=False, seconds=None)
+    return letters.after_posting(context, ids, several=False, wait=False, seconds=None)

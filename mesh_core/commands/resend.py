@@ -3,8 +3,8 @@
 import argparse
 
 from mesh_core.base.errors import OK
-from mesh_core.commands import following
-from mesh_core.commands.context import Context
+from mesh_core.cli import letters
+from mesh_core.cli.context import Context
 from mesh_core.mail import resending
 
 EXAMPLE = "agent-mesh resend m7k2q9x4td --to codex-3"
@@ -25,4 +25,4 @@ def run(args: argparse.Namespace, context: Context) -> int:
         context.emit({"messages": []}, "No mail is orphaned.")
         return OK
     ids = [resending.resend(store, each, args.to, args.sender) for each in messages]
-    return following.after_posting(context, ids, several=args.orphaned, wait=False, seconds=None)
+    return letters.after_posting(context, ids, several=args.orphaned, wait=False, seconds=None)

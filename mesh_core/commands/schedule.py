@@ -5,8 +5,8 @@ from typing import Any
 
 from mesh_core.base import clock, settings
 from mesh_core.base.errors import OK
-from mesh_core.commands import output
-from mesh_core.commands.context import Context
+from mesh_core.cli import output
+from mesh_core.cli.context import Context
 from mesh_core.work import schedules
 
 EXAMPLE = "agent-mesh schedule"

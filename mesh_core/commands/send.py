@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from mesh_core.api import posting
 from mesh_core.base.errors import MeshError, UsageError
-from mesh_core.commands import posting, values
-from mesh_core.commands.context import Context
+from mesh_core.cli import bodies, values
+from mesh_core.cli.context import Context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="ID",
         help="needed only with no terminal and no agent's pane, as in cron",
     )
-    posting.add_body_options(parser)
+    bodies.add_body_options(parser)
     add("--context", metavar="TEXT", default="", help="what the receiver should know")
     add("--constraint", metavar="TEXT", action="append", default=[], help="a rule to keep; may be repeated")
     add("--expected-output", metavar="TEXT", default="", help="what the answer should be")
@@ -58,10 +59,10 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if text[:2] == ["--body-file", "-"]:  # as text, it would be sent in place of the body
         raise UsageError("put --body-file - before the id; nothing was sent. As in: mesh-send --body-file - ID 'task'")
     summary = " ".join(text) if text else args.summary
-    posting.require_text(summary, EXAMPLE)
+    bodies.require_text(summary, EXAMPLE)
     if len(args.context + args.expected_output + "".join(args.constraint)) > _LONGEST_ENVELOPE:
         raise MeshError(f"the envelope is over {_LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file.")
-    body = posting.read_body(args, context)
+    body = bodies.read_body(args, context)
     fields = {
         "kind": "notice" if args.no_reply else "request",
         "from": args.sender,
@@ -76,18 +77,18 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if args.wait:  # the caller's shell tool may stop watching long before the answer comes
         context.notice(f"sent {' '.join(ids)}; waiting for the answer. To wait again: mesh-wait {' '.join(ids)}")
 
-    from mesh_core.commands import following  # only now: the dispatcher types while this loads
+    from mesh_core.cli import letters  # only now: the dispatcher types while this loads
 
     if len(text) > 1 and text[-1] in _SWITCHES:
         context.notice(f"{text[-1]} was sent as a part of the text. Options go before the id.")
-    return following.after_posting(context, ids, addresses == ["all"] or len(addresses) > 1, args.wait, args.timeout)
+    return letters.after_posting(context, ids, addresses == ["all"] or len(addresses) > 1, args.wait, args.timeout)
 
 
 def _everyone(context: Context, sender: str | None) -> list[str]:
-    from mesh_core.commands import discover, following
+    from mesh_core.api import following, looking
 
     own = following.own_mailbox(context)
-    agents = (each for each in discover.status(context)["agents"] if each["instance"] != own and each["id"] != sender)
+    agents = (each for each in looking.status(context)["agents"] if each["instance"] != own and each["id"] != sender)
     if ids := [each["id"] for each in agents if each["state"] not in ("exited", "foreign")]:
         return list(dict.fromkeys(ids))
     raise MeshError("there is no other agent; nothing was sent. To start one: mesh-open TOOL.")

@@ -5,7 +5,7 @@ import shlex
 
 from mesh_core.base import installation
 from mesh_core.base.errors import OK
-from mesh_core.commands.context import Context
+from mesh_core.cli.context import Context
 
 EXAMPLE = 'eval "$(agent-mesh shell-init zsh)"'
 
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     if args.list or args.completions:
-        from mesh_core.commands import completion
+        from mesh_core.cli import completion
 
         script = (
             "\n".join(completion.names(context, args.list)) if args.list else completion.script(context, args.shell)

@@ -3,10 +3,11 @@
 import argparse
 import time
 
+from mesh_core.api import looking
 from mesh_core.base import clock
 from mesh_core.base.errors import OK, REFUSED
-from mesh_core.commands import looking, values
-from mesh_core.commands.context import Context
+from mesh_core.cli import values
+from mesh_core.cli.context import Context
 from mesh_core.fleet import capacity, launch
 from mesh_core.fleet.states import State
 

@@ -3,11 +3,13 @@
 import argparse
 import contextlib
 
+from mesh_core.api import following, planning, posting
 from mesh_core.base import clock
 from mesh_core.base.errors import OK, MeshError, Unreachable, UsageError
 from mesh_core.base.settings import NAME
-from mesh_core.commands import cli, following, output, planning, posting, progress, values
-from mesh_core.commands.context import Context
+from mesh_core.cli import bodies, letters, output, progress, values
+from mesh_core.cli import main as cli
+from mesh_core.cli.context import Context
 from mesh_core.fleet import addresses
 from mesh_core.fleet.registry import Record
 from mesh_core.mail.endpoint import OPERATOR
@@ -49,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add.add_argument("--id", help="the step's id (default: the next number)")
     add.add_argument("--to", metavar="ID", help="who does it (default: any worker of a team, else whoever claims it)")
     add.add_argument("--after", metavar="STEP", action="append", default=[], help="a dependency; may be repeated")
-    posting.add_body_options(add)
+    bodies.add_body_options(add)
     claim = action("claim", _claim, "take a pending step, and print it")
     claim.add_argument("step", metavar="STEP", nargs="?", help="default: the first that you may take")
     claim.add_argument("--from", dest="claimer", metavar="ID", help="who takes it, if not the agent or person asking")
@@ -64,7 +66,8 @@ run = cli.run_action
 
 def _run(args: argparse.Namespace, context: Context) -> int:
     journal = Journal(context.workspace, journals.new_id(context.workspace))
-    parsed = planning.read(context, args.file, Assigner(context.fleet, Plan(journal.id, TrustedCommands())))
+    text = bodies.read_text(args.file, context)
+    parsed = planning.read(context, text, args.file, Assigner(context.fleet, Plan(journal.id, TrustedCommands())))
     if parsed.checks and args.refuse_checks:
         raise MeshError(
             f"step {next(iter(parsed.checks))} has a check, which is a command that runs with the user's own rights; "
@@ -140,7 +143,7 @@ def _resume(args: argparse.Namespace, context: Context) -> int:
 def _restore_checks(context: Context, journal: Journal, path: str) -> None:
     if following.own_mailbox(context) != OPERATOR or not context.workspace.private.is_writable():
         raise MeshError("only a person may give a plan its checks, since they run outside every sandbox.")
-    text = posting.read_text(path, context)
+    text = bodies.read_text(path, context)
     try:
         parsed = planfile.parse(text)
     except MeshError as error:
@@ -199,7 +202,7 @@ def _list(args: argparse.Namespace, context: Context) -> int:
 
 def _add(args: argparse.Namespace, context: Context) -> int:
     journal = planning.find(context, args.plan)
-    row: dict[str, object] = {"id": args.id, "action": " ".join(args.text), "body": posting.read_body(args, context)}
+    row: dict[str, object] = {"id": args.id, "action": " ".join(args.text), "body": bodies.read_body(args, context)}
     row |= {"to": args.to or planfile.ANYONE, "dependencies": args.after}
     step = actions.add(journal, assigner_for(context.fleet, journal.plan), row, planning.present(context))
     following.nudge_dispatcher(context)
@@ -215,7 +218,7 @@ def _claim(args: argparse.Namespace, context: Context) -> int:
     context.store.refresh()
     text = f"Step {step.id} is yours. It comes as a message, once your worktree holds its dependencies' work."
     if step.stage is Stage.WORKING:
-        text = following.letter(context, context.store.get(step.message_id))
+        text = letters.letter(context, context.store.get(step.message_id))
     context.emit(report.describe_step(journal.plan, step, context.store) | {"plan": journal.id, "text": text}, text)
     return OK
 

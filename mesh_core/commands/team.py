@@ -8,10 +8,13 @@ from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from typing import Any
 
+from mesh_core.api import following, planning, posting
+from mesh_core.api.overview import Overview
 from mesh_core.base import bus
 from mesh_core.base.errors import OK, REFUSED, MeshError, UsageError
-from mesh_core.commands import cli, following, hud, output, planning, posting, progress
-from mesh_core.commands.context import Context
+from mesh_core.cli import bodies, hud, output, progress
+from mesh_core.cli import main as cli
+from mesh_core.cli.context import Context
 from mesh_core.fleet import teams
 from mesh_core.fleet.discovery import View
 from mesh_core.fleet.panes import last_lines
@@ -24,7 +27,6 @@ from mesh_core.work.plans.plan import Phase, Plan, TrustedCommands
 from mesh_core.work.plans.planfile import ParsedPlan
 from mesh_core.work.teams import files, layout_watch, start, stop, worker_list, worktrees
 from mesh_core.work.teams.assign import TeamAssigner
-from mesh_core.work.teams.overview import Overview
 
 EXAMPLE = "mesh-team start fix-auth --workers codex,claude:reviewer --worktree --plan plan.toml"
 _DIALOG_LINES = 15
@@ -108,7 +110,9 @@ def _start(args: argparse.Namespace, context: Context) -> int:
     workers = worker_list.workers(fleet, args.name, args.workers, policy, os.environ)
     team = Team(args.name, journals.new_id(workspace), workers, policy)
     assigner = TeamAssigner(fleet, Plan(team.plan, TrustedCommands(team=team.name)), team)
-    parsed = planning.read(context, args.plan, assigner) if args.plan else ParsedPlan()
+    parsed = (
+        planning.read(context, bodies.read_text(args.plan, context), args.plan, assigner) if args.plan else ParsedPlan()
+    )
     posting.prepare(context)
     with _in_charge(context, team.name):
         if policy.worktrees:

@@ -8,8 +8,8 @@ from rich.tree import Tree
 
 from mesh_core.base import clock
 from mesh_core.base.errors import OK
-from mesh_core.commands import output
-from mesh_core.commands.context import Context
+from mesh_core.cli import output
+from mesh_core.cli.context import Context
 from mesh_core.delivery.prompt_text import plain
 from mesh_core.mail.message import Message
 from mesh_core.mail.store import MessageStore

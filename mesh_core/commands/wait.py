@@ -2,8 +2,9 @@
 
 import argparse
 
-from mesh_core.commands import following, values
-from mesh_core.commands.context import Context
+from mesh_core.api import following
+from mesh_core.cli import letters, values
+from mesh_core.cli.context import Context
 
 EXAMPLE = "mesh-wait m7k2q9x4td --timeout 600"
 
@@ -14,6 +15,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    return following.for_answers(
-        context, following.reader(context), args.messages, len(args.messages) > 1, args.timeout
-    )
+    return letters.for_answers(context, following.reader(context), args.messages, len(args.messages) > 1, args.timeout)

@@ -23,7 +23,7 @@ STARTS = re.compile(
 # A new one needs a row in docs/security.md, and a test in test_programs.py.
 STARTERS = {
     *("base/git.py", "base/installation.py", "base/processes.py", "base/tmux.py", "commands/attach.py"),
-    *("commands/checkup.py", "commands/mcp_tools.py", "dispatch/loop.py", "dispatch/sandbox_requests.py"),
+    *("api/checkup.py", "cli/mcp_server.py", "dispatch/loop.py", "dispatch/sandbox_requests.py"),
     *("fleet/environment.py", "fleet/session.py", "work/demo.py", "work/offline_agent.py", "base/jobs/runner.py"),
 }
 

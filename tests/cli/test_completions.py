@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent_mesh import COMMANDS
-from mesh_core.commands import cli
+from mesh_core.cli import main as cli
 from tests.support.waiting import wait_until
 
 GENERATOR = runpy.run_path(str(Path(__file__).parents[2] / "scripts/commands-page.py"))

@@ -4,7 +4,7 @@ import re
 
 from rich.cells import cell_len
 
-from mesh_core.commands.hud import lines
+from mesh_core.cli.hud import lines
 from tests.support.waiting import wait_until
 from tests.work.plans.support import step, wait_for_step
 from tests.work.teams.support import panes, standins, start

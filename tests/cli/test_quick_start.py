@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from agent_mesh import COMMANDS
 from mesh_core.base.errors import UsageError
 from mesh_core.base.files import json_line
-from mesh_core.commands import cli
+from mesh_core.cli import main as cli
 
 ROWS = [row for group in COMMANDS.values() for row in group if row[0] in ("send", "reply")]
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(exclude_categories=()))

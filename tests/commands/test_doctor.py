@@ -47,7 +47,7 @@ def test_an_old_tmux_and_runtimes_that_hang_or_crash_are_reported(mesh):
     program(mesh.bin / "tmux", "echo tmux 3.1c")
     program(mesh.bin / "codex", "sleep 600")
     program(mesh.bin / "pi", "echo node is too old >&2; exit 9")
-    impatient = "import agent_mesh, mesh_core.commands.checkup as c; c._ANSWER_SECONDS = 3; agent_mesh.main(['doctor'])"
+    impatient = "import agent_mesh, mesh_core.api.checkup as c; c._ANSWER_SECONDS = 3; agent_mesh.main(['doctor'])"
 
     text = mesh.execute("python", "-c", impatient).out
 

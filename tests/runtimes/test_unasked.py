@@ -9,7 +9,7 @@ import pytest
 
 import mesh_core
 from agent_mesh import AGENTS, COMMANDS
-from mesh_core.commands import cli
+from mesh_core.cli import main as cli
 
 ROWS = {row.tool: row for row in AGENTS}
 SOURCE = Path(mesh_core.__file__).parent

@@ -12,8 +12,8 @@ import sys
 from types import SimpleNamespace
 
 from mesh_core.base.errors import OK, REFUSED, USAGE, MeshError, NoFleet, UsageError, suggest
-from mesh_core.commands.context import Context
-from mesh_core.commands.free_text import Options
+from mesh_core.cli.context import Context
+from mesh_core.cli.free_text import Options
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def module_of(command: str) -> ModuleType:
 
 
 def parser_of(command: str, short: str, about: str) -> argparse.ArgumentParser:
-    from mesh_core.commands.parser import Parser
+    from mesh_core.cli.parser import Parser
 
     module = module_of(command)
     parser = Parser(

@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from mesh_core.api import following, looking
+from mesh_core.api.handle import Mesh
+from mesh_core.api.overview import Overview
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable, suggest
 from mesh_core.base.processes import server_is_alive
-from mesh_core.commands import discover, following, posting
-from mesh_core.commands.context import Context
 from mesh_core.fleet import discovery, registry, teams
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.teams import Team
@@ -15,12 +16,11 @@ from mesh_core.work.plans.actions import Starter
 from mesh_core.work.plans.assign import Assigner
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.planfile import ParsedPlan
-from mesh_core.work.teams.overview import Overview
 
 
-def read(context: Context, path: str, assigner: Assigner) -> ParsedPlan:
+def read(context: Mesh, text: str, path: str, assigner: Assigner) -> ParsedPlan:
     """A plan from a file, or from stdin for `-`, checked whole."""
-    text, agents = posting.read_text(path, context), present(context)
+    agents = present(context)
     try:
         parsed = actions.validated(assigner, planfile.parse(text), agents)
         if not parsed.steps and not assigner.plan.trusted.team:
@@ -31,7 +31,7 @@ def read(context: Context, path: str, assigner: Assigner) -> ParsedPlan:
     return parsed
 
 
-def present(context: Context) -> list[Record]:
+def present(context: Mesh) -> list[Record]:
     """The fleet's agents; from a sandbox, as they were last seen."""
     try:
         return discovery.discover(context.fleet).records
@@ -41,13 +41,13 @@ def present(context: Context) -> list[Record]:
         return [each for each in registry.load(context.workspace) if each.present]
 
 
-def caller(context: Context) -> Record | None:
+def caller(context: Mesh) -> Record | None:
     """The agent that runs this command."""
     mailbox = following.own_mailbox(context)
     return next((each for each in registry.load(context.workspace) if each.instance == mailbox), None)
 
 
-def own_team(context: Context) -> Team | None:
+def own_team(context: Mesh) -> Team | None:
     """Of an agent, or of a person at a leader's shell."""
     if asking := caller(context):
         return teams.of_member(context.workspace, asking.id, asking.instance)
@@ -55,22 +55,22 @@ def own_team(context: Context) -> Team | None:
     return next((each for each in led if each.leader_pane == context.fleet.tmux.own_pane), None)
 
 
-def glance(context: Context, overview: Overview, team: Team | None) -> dict[str, Any]:
+def glance(context: Mesh, overview: Overview, team: Team | None) -> dict[str, Any]:
     try:
-        return overview.look(discover.status(context)["agents"], team)
+        return overview.look(looking.status(context)["agents"], team)
     except NoFleet:
         return overview.look([], team)
     except Unreachable as error:
         return overview.look([], team, str(error))
 
 
-def starter(context: Context) -> Starter:
+def starter(context: Mesh) -> Starter:
     instance = following.own_mailbox(context)
     owed = [each.id for each in context.store.active() if each.owed and each.to_instance == instance != OPERATOR]
     return Starter(instance if caller(context) else "", owed[-1] if owed else "")
 
 
-def find(context: Context, name: str | None) -> Journal:
+def find(context: Mesh, name: str | None) -> Journal:
     """A plan by its id, its name or its team's. With none: the caller's team's, the running one, or the latest."""
     workspace = context.workspace
     stored = journal.stored(workspace)

@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from mesh_core.api import following
 from mesh_core.base import clock
 from mesh_core.base.errors import NO_ANSWER, OK, REFUSED
-from mesh_core.commands import following, output, values
-from mesh_core.commands.context import Context
+from mesh_core.cli import output, values
+from mesh_core.cli.context import Context
 from mesh_core.mail import waiting
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.work.plans import report

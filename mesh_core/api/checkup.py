@@ -14,11 +14,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import StrEnum
 
+from mesh_core.api.handle import Mesh
 from mesh_core.base import bus, git, installation, processes, programs, settings
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
-from mesh_core.commands.context import Context
 from mesh_core.dispatch import lock
 from mesh_core.fleet import addresses, launch, teams
 from mesh_core.fleet import fleet as fleets
@@ -51,7 +51,7 @@ class Finding:
     fix: str = ""
 
 
-def examine(context: Context) -> tuple[list[Finding], Fleet | None]:
+def examine(context: Mesh) -> tuple[list[Finding], Fleet | None]:
     """The findings, and the fleet if its workspace and state folder can be used."""
     root = _root(context)
     findings, path = [_tmux(root)], settings.config_path()
@@ -80,7 +80,7 @@ def examine(context: Context) -> tuple[list[Finding], Fleet | None]:
     return findings, fleet
 
 
-def _root(context: Context) -> str:
+def _root(context: Mesh) -> str:
     """Empty if there is no workspace, which is a finding of its own."""
     try:
         return context.workspace.root
@@ -240,7 +240,7 @@ def _dispatcher(fleet: Fleet) -> Finding:
     return Finding("dispatcher", Level.OK, "running")
 
 
-def _bus(context: Context) -> Finding:
+def _bus(context: Mesh) -> Finding:
     workspace = context.workspace
     path = workspace.mesh.path(BUS)
     if doubt := git.refuse_tracked_bus(workspace):

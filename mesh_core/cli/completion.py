@@ -6,8 +6,8 @@ import os
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import NAME
 from mesh_core.base.workspace import BUS
-from mesh_core.commands import cli
-from mesh_core.commands.context import Context
+from mesh_core.cli import main as cli
+from mesh_core.cli.context import Context
 
 LISTS = {"ID": "agents", "ID|FILE": "agents", "TOOL": "runtimes", "MSG": "messages"}  # by metavar
 _FIRST_WORD = {"send": "ID", "reply": "MSG"}  # of commands that end in free text, which argparse does not see

@@ -1,82 +1,28 @@
-"""Following posted messages until there is something to say, and saying it."""
+"""The text of letters and outcomes."""
 
-import contextlib
 import time
 from collections.abc import Sequence
 from typing import Any
 
-from mesh_core.base import bus
-from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, UNREACHABLE, MeshError, Unreachable
-from mesh_core.commands.context import Context
+from mesh_core.api.following import SETTLE_SECONDS, nudge_dispatcher, reader, until_settled
+from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, UNREACHABLE, MeshError
+from mesh_core.cli.context import Context
 from mesh_core.delivery import prompt_text
 from mesh_core.fleet.holds import Hold
-from mesh_core.fleet.origin import Origin, OriginKind
-from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.mail import notes, outbox, waiting
+from mesh_core.mail import notes, waiting
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.reader import Reader
 
 WAIT_SECONDS = 90.0
-_NO_MAILBOX = "nobody"
-_SETTLE_SECONDS = 20.0
 _SHOWN_CHARACTERS = 20_000
 _LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRMED)
-
-
-def start_dispatcher(context: Context) -> None:
-    if not bus.wake(context.workspace):
-        from mesh_core.dispatch import autostart, reload
-
-        autostart.ensure_running(reload.load_fleet(context.workspace, context.catalog, context.socket_option))
-
-
-def nudge_dispatcher(context: Context) -> None:
-    """For a command that has done its part, and can go on without one."""
-    with contextlib.suppress(Unreachable):
-        start_dispatcher(context)
-
-
-def own_mailbox(context: Context) -> str:
-    from mesh_core.fleet import identity, registry
-
-    if (origin := Origin.parse(outbox.origin())).kind is OriginKind.RUN:
-        return _NO_MAILBOX  # it has no mail of its own, and must not take the operator's
-    runtimes = {row.tool: row for row in context.catalog.rows}
-    records = registry.load(context.workspace)
-    if record := identity.verified(origin, records, runtimes):
-        return record.instance
-    return _NO_MAILBOX if identity.claimed(origin, records) else OPERATOR
-
-
-def reader(context: Context) -> Reader:
-    from mesh_core.fleet import fleet, registry
-
-    mailbox = own_mailbox(context)
-    record = next((each for each in registry.load(context.workspace) if each.instance == mailbox), None)
-    if not record:
-        return Reader(context.store, mailbox, None)
-    runtimes = {row.tool: row for row in context.catalog.rows}
-    with contextlib.suppress(MeshError):  # a broken config must not keep an answer from its reader
-        runtimes = fleet.configure(context.catalog)[1]
-    return Reader(context.store, mailbox, runtimes.get(record.tool) or AgentSpec("", record.tool, "", ""))
-
-
-def until_settled(
-    context: Context, ids: Sequence[str], seconds: float = _SETTLE_SECONDS, or_accepted: bool = False
-) -> list[Message]:
-    """Until each is delivered, refused or held."""
-    start_dispatcher(context)
-    for messages in waiting.watch(context.store, ids, seconds, lambda: start_dispatcher(context)):
-        if all(waiting.is_settled(each) or (or_accepted and each.accepted) for each in messages):
-            break
-    return messages
 
 
 def after_posting(context: Context, ids: Sequence[str], several: bool, wait: bool, seconds: float | None) -> int:
     """Until each is delivered, refused or held, and with `wait` until each is answered."""
     began, own = time.monotonic(), reader(context)
-    patience = _SETTLE_SECONDS if seconds is None else min(max(seconds, 2), _SETTLE_SECONDS)
+    patience = SETTLE_SECONDS if seconds is None else min(max(seconds, 2), SETTLE_SECONDS)
     try:
         messages = until_settled(context, ids, patience, or_accepted=wait)
     except MeshError as error:

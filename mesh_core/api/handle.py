@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import sys
-
 from mesh_core.base import workspace
 from mesh_core.base.workspace import Workspace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Mapping, Sequence
     from functools import cached_property
 
-    from mesh_core.commands.cli import Table
     from mesh_core.fleet.fleet import Catalog, Fleet
     from mesh_core.fleet.runtime import AgentSpec
     from mesh_core.mail.store import MessageStore
+
+    Table = Mapping[str, Sequence[tuple[str, str, str]]]
 else:
 
     class cached_property:
@@ -28,11 +27,9 @@ else:
             return vars(context).setdefault(self._load.__name__, self._load(context))
 
 
-class Context:
+class Mesh:
     def __init__(self, table: Table, rows: Callable[[], tuple[AgentSpec, ...]], default_fleet: tuple[str, ...]) -> None:
         self.table, self._rows, self._default_fleet = table, rows, default_fleet
-        self.program = "agent-mesh"
-        self.json = False
         self.workspace_option: str | None = None
         self.socket_option: str | None = None
 
@@ -62,35 +59,3 @@ class Context:
     def close(self) -> None:
         if "store" in vars(self):
             self.store.index.close()
-
-    def emit(self, document: object, text: str | Callable[[], None] = "") -> None:
-        """Print a command's result: the document under --json, else the text, or what a function draws."""
-        if self.json:
-            import json
-
-            _write(json.dumps(document, ensure_ascii=False))
-        elif callable(text):
-            text()
-        elif text:
-            from mesh_core.commands import output
-
-            output.say(text)
-        sys.stdout.flush()
-
-    def notice(self, text: str) -> None:
-        """A word for a person, beside the result."""
-        from mesh_core.commands import output
-
-        print(f"{self.program}: {output.harmless(text)}", file=sys.stderr)
-
-    def fail(self, text: str, status: int, document: dict[str, object] | None = None) -> int:
-        if self.json:
-            self.emit((document or {}) | {"error": text})
-        else:
-            self.notice(text)
-        return status
-
-
-def _write(line: str) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(line.encode(errors="replace") + b"\n")

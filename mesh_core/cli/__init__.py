@@ -1,0 +1,1 @@
+"""What the commands share: parsing, output, progress, completion, the HUD and the MCP server."""
