@@ -120,7 +120,7 @@ class MessageStore:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.index = Index(workspace, _TABLES, _Intake)
+        self.index = Index(workspace, _TABLES, _Intake, fold="")
         self.refresh = self.index.refresh
 
     def record(self, *events: dict[str, object]) -> None:

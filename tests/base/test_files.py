@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import io
 import os
 import shutil
 import sqlite3
@@ -11,7 +10,6 @@ import sys
 
 import pytest
 
-from mesh_core.base.bus import lines
 from tests.support.checks import arrives_once_and_alone, inbox, notice, send_and_see_it_held
 from tests.support.waiting import wait_until
 
@@ -157,21 +155,6 @@ def test_a_full_disk_refuses_new_mail_and_keeps_what_was_queued(mesh, small_disk
     ballast.unlink()
     carries_on(mesh, *queued)
     assert "no room" not in "".join(agent.typed)
-
-
-def test_a_line_caught_half_written_is_read_whole_later():
-    class Growing(io.BytesIO):
-        def readline(self, size):
-            line = super().readline(size)
-            if line == b'{"half":':
-                self.write(b" 1}\n")
-                self.seek(len(line))
-            return line
-
-    file = Growing(b'{"half":')
-    assert list(lines(file)) == []
-    file.seek(0)
-    assert list(lines(file)) == [(b'{"half": 1}\n', 12)]
 
 
 def test_an_unforeseen_fault_in_the_dispatcher_is_told_to_the_operator_once(mesh):

@@ -7,15 +7,14 @@
 """
 
 import contextlib
-import errno
-import fcntl
 import json
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from mesh_core.base import bus, clock
+from mesh_core.base import append_log, bus, clock
+from mesh_core.base.append_log import AppendLog
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace
@@ -24,6 +23,7 @@ from mesh_core.work.plans.plan import Change, Plan, StepStatus, TrustedCommands
 
 VERSION = 1
 ID = re.compile(r"p[0-9a-f]{6}")
+_LOCK_SECONDS = 10
 
 
 def _tasks(workspace: Workspace) -> Folder:
@@ -57,8 +57,9 @@ class Journal:
         self.private = workspace.private / "plans" / plan_id
         self.plan = Plan(plan_id, TrustedCommands())
         self._name, self._tasks = f"{plan_id}.jsonl", _tasks(workspace)
-        self._file = -1  # open while the lock is held
-        self._offset, self._inode, self._last = 0, -1, b""
+        self._locked_log: AppendLog | None = None
+        self._offset, self._checksum = 0, 0  # how far the file has been read
+        self._inode: int | None = None
         self._trusted: TrustedCommands | None = None  # as it was when the file was last read from its start
 
     def create(self, change: Change, trusted: TrustedCommands) -> None:
@@ -77,8 +78,8 @@ class Journal:
         (self._tasks / "active").remove(self.id)
 
     def read(self) -> Plan:
-        with self._tasks.open(self._name) as file:
-            self._catch_up(file)
+        with AppendLog(self._tasks, self._name) as log:
+            self._catch_up(log)
         return self.plan
 
     def has_news(self) -> bool:
@@ -87,23 +88,32 @@ class Journal:
     @contextlib.contextmanager
     def locked(self, wait: bool = True) -> Iterator[Plan]:
         """The plan as it is, which nobody else changes meanwhile. Without `wait`, may raise BlockingIOError."""
-        with self._tasks.open(self._name, os.O_RDWR | os.O_APPEND) as file:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            self._file = file
+        with AppendLog(self._tasks, self._name, append_log.WRITE) as log:
+            if not log.lock(_LOCK_SECONDS if wait else 0):
+                raise self._still_locked() if wait else BlockingIOError()
+            self._locked_log = log
             try:
-                if self._catch_up(file):  # whoever wrote this much has died
-                    os.write(file, b"\n")
-                    self._catch_up(file)
+                self._catch_up(log)
+                if self._offset < log.size():  # whoever wrote this much of a line has died
+                    log.append(b"")
+                    self._catch_up(log)
                 yield self.plan
             finally:
-                self._file = -1
+                self._locked_log = None
+
+    def _still_locked(self) -> MeshError:
+        return MeshError(
+            f"another process has kept plan {self.id} locked for {_LOCK_SECONDS} s, so nothing was changed. "
+            "If a command was suspended, as by Ctrl-Z, resume it with fg or end it. Then try again."
+        )
 
     def commit(self, change: Change) -> None:
-        data = _line(change)
-        if os.write(self._file, data) < len(data):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._tasks.path(self._name))
-        os.fsync(self._file)
-        self._catch_up(self._file)
+        """Only inside `locked`."""
+        log = self._locked_log
+        assert log
+        log.append(_line(change))
+        log.sync()
+        self._catch_up(log)
         self._announce(change)
 
     def _announce(self, change: Change) -> None:
@@ -113,30 +123,27 @@ class Journal:
             about |= {"reason": step.problem} if step.status in (StepStatus.PENDING, StepStatus.FAILED) else {}
         bus.append(self.workspace, bus.event(change.event, self.id, **about, phase=self.plan.phase))
 
-    def _catch_up(self, file: int) -> bool:
-        """True if the file ends in an unfinished line."""
-        found = os.fstat(file)
-        is_another = os.pread(file, len(self._last), self._offset - len(self._last)) != self._last
-        were_checks_restored = (
-            bool(self.plan.lost_checks) and trusted_commands.read(self.private, self.id) != self._trusted
-        )
-        if is_new := found.st_ino != self._inode or is_another or were_checks_restored:
+    def _catch_up(self, log: AppendLog) -> None:
+        from_start = self._was_replaced(log) or self._were_checks_restored()
+        if from_start:
             self._trusted = trusted_commands.read(self.private, self.id)
             self.plan = Plan(self.id, self._trusted or TrustedCommands())
-            self._offset, self._inode, self._last = 0, found.st_ino, b""
-        *lines, rest = os.pread(file, found.st_size - self._offset, self._offset).split(b"\n")
-        try:
-            for line in lines:
-                self._take(line)
-                self._offset, self._last = self._offset + len(line) + 1, line[-200:] + b"\n"
-            self._verify()
-        except MeshError:
-            self._inode = -1
-            raise
+            self._offset = 0
+        self._inode = None  # so that after an error the file is read from its start
+        for line, end in log.lines(self._offset):
+            self._take(line)
+            self._offset = end
+        self._verify()
+        self._inode, self._checksum = log.inode(), log.checksum(self._offset)
         self.plan.settle()
-        if is_new:
+        if from_start:
             self.plan.lost_checks = trusted_commands.why_unusable(self.workspace, self.plan, self._trusted)
-        return bool(rest)
+
+    def _was_replaced(self, log: AppendLog) -> bool:
+        return log.inode() != self._inode or log.checksum(self._offset) != self._checksum
+
+    def _were_checks_restored(self) -> bool:
+        return bool(self.plan.lost_checks) and trusted_commands.read(self.private, self.id) != self._trusted
 
     def _take(self, line: bytes) -> None:
         try:
