@@ -1,7 +1,7 @@
-"""Runs: commands that take too long for the dispatcher's round, and that outlive it.
+"""Jobs: commands that take too long for the dispatcher's round, and that outlive it.
 
-A run's files are in the user's state folder, and its runner holds a lock on them for as long as it lives.
-So a run is known by its lock, whoever started it.
+A job's files are in the user's state folder, and its runner holds a lock on them for as long as it lives.
+So a job is known by its lock, whoever started it.
 """
 
 import contextlib
@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass
 from mesh_core.base.files import Folder
 from mesh_core.base.installation import is_own, own_module, start_detached
 from mesh_core.base.jobs import runner
+from mesh_core.base.jobs.capped_output import DROPPED
 from mesh_core.base.jobs.runner import JobSpec
 from mesh_core.base.programs import with_trusted_first
 
@@ -23,12 +24,12 @@ from mesh_core.base.programs import with_trusted_first
 class Job:
     folder: Folder
 
-    def start(self, job: JobSpec, environment: Mapping[str, str], prompt: bytes = b"") -> None:
-        if is_own(job.argv):  # as when a plan opens an agent; a check keeps the PATH that it was given
-            environment = with_trusted_first(environment, job.workspace)
+    def start(self, spec: JobSpec, environment: Mapping[str, str], prompt: bytes = b"") -> None:
+        if is_own(spec.argv):  # as when a plan opens an agent; a check keeps the PATH that it was given
+            environment = with_trusted_first(environment, spec.workspace)
         self.folder.write(runner.PROMPT, prompt)
-        self.folder.write_json(runner.JOB, asdict(job))
-        with self.folder.lock(runner.LOCK) as lock:  # the runner inherits it, so the run is never seen unlocked
+        self.folder.write_json(runner.JOB, asdict(spec))
+        with self.folder.lock(runner.LOCK) as lock:  # the runner inherits it, so the job is never seen unlocked
             start_detached(own_module(runner.__name__, self.folder.path()), environment, [lock])
 
     def is_running(self) -> bool:
@@ -42,7 +43,7 @@ class Job:
         return runner.STARTED in self.folder.names()
 
     def problem(self) -> str | None:
-        """Of a run that is over: what went wrong, an empty string if nothing did, or None if it was cut off."""
+        """Of a job that is over: what went wrong, an empty string if nothing did, or None if it was cut off."""
         result = self.folder.read_json(runner.RESULT)
         return str(result["problem"]) if result else None
 
@@ -52,13 +53,19 @@ class Job:
             file.seek(max(os.fstat(file.fileno()).st_size - most, 0))
             return file.read().decode(errors="replace").strip()
 
+    def has_dropped(self, name: str) -> bool:
+        """Whether its output, or its errors, passed the limit. A job that an earlier release ran had no limit."""
+        return name + DROPPED in self.folder.names()
+
     def stop(self) -> None:
         self.folder.write(runner.STOP, b"")
 
     def remove(self) -> None:
-        """Forget a run that is over. If its runner was killed, what that had started is ended too."""
+        """Forget a job that is over. If its runner was killed, what that had started is ended too."""
         started, group = self.folder.read_json(runner.STARTED), self.folder.read_json(runner.GROUP)
-        if group and self.problem() is None and started and started["boot"] and started["boot"] == runner.boot():
+        was_cut_off = self.problem() is None
+        boot = started["boot"] if started else ""
+        if group and was_cut_off and boot and boot == runner.boot():  # after a reboot, the number is another's
             with contextlib.suppress(OSError):
                 os.killpg(group, signal.SIGKILL)
         shutil.rmtree(self.folder.path())

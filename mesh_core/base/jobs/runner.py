@@ -1,22 +1,28 @@
-"""The process that sees one run through. It outlives the dispatcher, and keeps the time limit."""
+"""The process that sees one job through. It outlives the dispatcher, and keeps the limits on time and output."""
 
 import contextlib
+import errno
 import os
 import signal
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 
 from mesh_core.base import bus, processes
 from mesh_core.base.errors import Sandboxed
 from mesh_core.base.files import Folder
+from mesh_core.base.jobs.capped_output import CappedOutput
+from mesh_core.base.polling import watch
 from mesh_core.base.workspace import Workspace
 
-# The files of a run.
+# The files of a job.
 JOB, PROMPT, LOCK, STOP = "job.json", "prompt", "lock", "stop"  # from the dispatcher
 STARTED, GROUP, OUTPUT, ERRORS, RESULT = "started.json", "group.json", "output", "errors", "result.json"
 _GRACE_SECONDS = 2
+_LONGEST_PAUSE = 0.05
+
+# A job.json without limits is from an earlier release, which may read this much of either stream.
+_LIMITS_IF_UNSTATED = {"most_output_bytes": 64 << 20, "most_error_bytes": 64 << 20}
 
 
 @dataclass(frozen=True)
@@ -26,10 +32,12 @@ class JobSpec:
     folder: str
     workspace: str
     timeout_seconds: float
+    most_output_bytes: int = 1 << 20  # on disk; see CappedOutput
+    most_error_bytes: int = 1 << 20
 
 
 def boot() -> str:
-    """Empty where it cannot be seen. A run goes on without it, but its process group is then never killed later."""
+    """Empty where it cannot be seen. A job goes on without it, but its process group is then never killed later."""
     try:
         return processes.boot_id()
     except Sandboxed:
@@ -37,38 +45,60 @@ def boot() -> str:
 
 
 def main() -> None:
-    run = Folder(sys.argv[1])
-    job = JobSpec(**run.read_json(JOB))
-    run.write_json(STARTED, {"boot": boot()})
-    run.write_json(RESULT, {"problem": _see_through(run, job)})
-    os.closerange(3, 256)  # frees the lock, so that the dispatcher wakes to a run that has ended
-    bus.wake(Workspace(job.workspace))
+    files = Folder(sys.argv[1])
+    spec = JobSpec(**(_LIMITS_IF_UNSTATED | files.read_json(JOB)))
+    files.write_json(STARTED, {"boot": boot()})
+    files.write_json(RESULT, {"problem": _see_through(files, spec)})
+    os.closerange(3, 256)  # frees the lock, so that the dispatcher wakes to a job that has ended
+    bus.wake(Workspace(spec.workspace))
 
 
-def _see_through(run: Folder, job: JobSpec) -> str:
+def _see_through(files: Folder, spec: JobSpec) -> str:
     """What went wrong, or an empty string."""
-    create = os.O_WRONLY | os.O_CREAT
-    with run.open(PROMPT) as prompt, run.open(OUTPUT, create) as output, run.open(ERRORS, create) as errors:
+    with (
+        files.open(PROMPT) as prompt,
+        CappedOutput(files, OUTPUT, spec.most_output_bytes) as output,
+        CappedOutput(files, ERRORS, spec.most_error_bytes) as errors,
+    ):
         try:
-            child = subprocess.Popen(
-                job.argv, cwd=job.folder, stdin=prompt, stdout=output, stderr=errors, process_group=0
-            )
+            child = _start(spec, prompt, output.pipe, errors.pipe)
         except OSError as error:
             return f"it could not be started ({error})"
-    run.write_json(GROUP, child.pid)
-    deadline = time.monotonic() + job.timeout_seconds
-    while child.poll() is None and time.monotonic() < deadline and not os.path.exists(run.path(STOP)):
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(0.1)
-    status = child.returncode
-    _end(child, job.stop if status is None else [])
-    if status is None:
-        return f"it timed out after {job.timeout_seconds:g} s" if time.monotonic() >= deadline else "it was stopped"
-    return f"it exited with status {status}" if status else ""
+        files.write_json(GROUP, child.pid)
+        problem = _wait(child, files, spec.timeout_seconds)
+        _end(child, spec.stop if child.returncode is None else [])
+    if not problem and (unstored := output.error or errors.error):
+        return f"its output could not be stored ({unstored.strerror})"
+    return problem
+
+
+def _start(spec: JobSpec, prompt: int, output: int, errors: int) -> subprocess.Popen[bytes]:
+    environment = os.environ | {"PWD": spec.folder}  # a program that trusts PWD would work in the runner's folder
+
+    def start(argv: list[str]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            argv, cwd=spec.folder, env=environment, stdin=prompt, stdout=output, stderr=errors, process_group=0
+        )
+
+    try:
+        return start(spec.argv)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+        return start(["/bin/sh", *spec.argv])  # a script with no #! line, which a shell would run too
+
+
+def _wait(child: subprocess.Popen[bytes], files: Folder, seconds: float) -> str:
+    for _ in watch(seconds, _LONGEST_PAUSE):
+        if (status := child.poll()) is not None:
+            return f"it exited with status {status}" if status else ""
+        if os.path.exists(files.path(STOP)):
+            return "it was stopped"
+    return f"it timed out after {seconds:g} s"
 
 
 def _end(child: subprocess.Popen[bytes], stop: list[str]) -> None:
-    """End the whole process group, whatever the run has left behind included."""
+    """End the whole process group, whatever the job has left behind included."""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         if stop:
             subprocess.run(stop, timeout=30)

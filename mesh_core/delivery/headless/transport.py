@@ -30,7 +30,8 @@ from mesh_core.mail.message import Kind, Message, MessageStatus
 from mesh_core.mail.verdict import FAIL, verdict
 
 _LONGEST_ARGUMENT = 100_000  # bytes; Linux refuses one of 128 KiB
-_MOST_READ = 64 << 20  # bytes of each stream; other mail waits while they are read
+_MOST_READ = 64 << 20  # bytes of output; other mail waits while they are read
+_MOST_ERRORS = 4 << 20
 _ASKED = "asked.json"  # in a run's folder, since the config may change before the run ends
 
 
@@ -99,7 +100,8 @@ def _reply(fleet: Fleet, run: Job, message: Message) -> Reply:
     most = max(_MOST_READ, fleet.settings.limits.body_bytes)
     with run.folder.reader(runner.OUTPUT) as file:
         output, is_whole = file.read(most).decode(errors="replace"), not file.read(1)
-    ended = Ended(problem, output, run.tail(runner.ERRORS, most), is_whole)
+    is_whole = is_whole and not run.has_dropped(runner.OUTPUT)
+    ended = Ended(problem, output, run.tail(runner.ERRORS, _MOST_ERRORS), is_whole)
     reply = run_reply.decide(ended, form, f"[{table}] in {config_path()}", bool(form.flags) and not asked["records"])
     return reply.within(fleet.settings.limits.body_bytes)
 
@@ -137,9 +139,8 @@ def _prepare(fleet: Fleet, message: Message, agent: Headless) -> tuple[JobSpec, 
     own |= _variables(runtime.headless_output, environment)
     environment |= own | {"PATH": f"{values['bin']}{os.pathsep}{path}"}
     wrapped = isolation.wrap(fleet, agent, flags, environment, list(own), f"mesh-{message.id}")
-    # A shell corrects PWD, which is the runner's. A runtime that trusts it would work in the wrong folder.
-    argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *wrapped.argv]
-    job = JobSpec(argv, wrapped.stop, workspace.root, workspace.root, agent.timeout_seconds)
+    most = max(_MOST_READ, fleet.settings.limits.body_bytes)
+    job = JobSpec(wrapped.argv, wrapped.stop, workspace.root, workspace.root, agent.timeout_seconds, most, _MOST_ERRORS)
     return job, b"" if as_argument else encode(prompt), wrapped.environment
 
 
