@@ -15,12 +15,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from mesh_core.api.handle import Mesh
-from mesh_core.base import bus, git, installation, processes, programs, settings
+from mesh_core.base import bus, git, installation, json_store, processes, programs, settings
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
 from mesh_core.dispatch import lock
-from mesh_core.fleet import addresses, launch, teams
+from mesh_core.fleet import addresses, launch, registry, relaunch, teams
 from mesh_core.fleet import fleet as fleets
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import commands_folder, user_environment
@@ -28,6 +28,7 @@ from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.work import schedules
 
 _ANSWER_SECONDS = 20
 _AT_ONCE = 3  # some take seconds of processor time just to start
@@ -73,6 +74,8 @@ def examine(context: Mesh) -> tuple[list[Finding], Fleet | None]:
     if fleet:
         with _reported(findings, "socket", "see to that, or adopt another server with --socket"):
             findings += _fleet(fleet)
+        with _reported(findings, "state", f"check the permissions of {fleet.workspace.private.path()}"):
+            findings += _stored_state(fleet)
         with _reported(findings, "bus", "see to that; nothing is delivered until then"):
             findings.append(_bus(context))
         with _reported(findings, "reply", f"check the permissions of {fleet.workspace.private.path()}"):
@@ -198,6 +201,23 @@ def _schedules(fleet: Fleet) -> list[Finding]:
         if not addresses.pick(schedule.to, known) and not addresses.could_be_agent(schedule.to, fleet.runtimes):
             detail = f"no agent is called {schedule.to!r}.{suggest(schedule.to, known)}"
             findings.append(Finding("schedules", Level.WARN, detail, f"correct schedules.{name}.to in the config"))
+    return findings
+
+
+def _stored_state(fleet: Fleet) -> list[Finding]:
+    """Other commands pass over a file that they cannot read, so this is where it shows."""
+    workspace = fleet.workspace
+    findings = [
+        Finding("teams", Level.WARN, problem, f"see to that; only team {name} is held up")
+        for name, problem in teams.unreadable(workspace).items()
+    ]
+    for file in (registry.file(workspace), relaunch.file(workspace), schedules.file(workspace)):
+        try:
+            file.read(strict=True)
+        except json_store.NewerVersion as error:
+            findings.append(Finding("state", Level.WARN, str(error), f"upgrade, or move {file.path} away"))
+        except json_store.Damaged as error:
+            findings.append(Finding("state", Level.WARN, str(error), "mend it, or leave it: it is read as empty"))
     return findings
 
 

@@ -50,7 +50,7 @@ def caller(context: Mesh) -> Record | None:
 def own_team(context: Mesh) -> Team | None:
     """Of an agent, or of a person at a leader's shell."""
     if asking := caller(context):
-        return teams.of_member(context.workspace, asking.id, asking.instance)
+        return teams.of_known_member(context.workspace, asking.id, asking.instance)
     led = (each for each in teams.running(context.workspace) if each.leader_pane and server_is_alive(each.server))
     return next((each for each in led if each.leader_pane == context.fleet.tmux.own_pane), None)
 

@@ -1,12 +1,11 @@
 """What the user's state folder remembers of each fleet, for callers with a bare environment, such as cron."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
+from mesh_core.base import json_store
 from mesh_core.base.files import Folder
 from mesh_core.base.processes import server_is_alive
 from mesh_core.base.workspace import Workspace, state_home
-
-_FILE = "fleet.json"
 
 
 @dataclass(frozen=True)
@@ -18,14 +17,16 @@ class FleetFile:
     path: str = ""
 
 
+def _file(private: Folder) -> json_store.Document[FleetFile]:
+    return json_store.Document(FleetFile, private, "fleet.json", is_cache=True, has_version_key=False)
+
+
 def recall(private: Folder) -> FleetFile:
-    return FleetFile(**(private.read_json(_FILE) or {}))
+    return _file(private).read() or FleetFile()
 
 
 def remember(workspace: Workspace, **facts: str) -> None:
-    known = recall(workspace.private)
-    if (merged := replace(known, workspace=workspace.root, **facts)) != known:
-        workspace.private.write_json(_FILE, asdict(merged))
+    _file(workspace.private).update(lambda known: replace(known or FleetFile(), workspace=workspace.root, **facts))
 
 
 def running_workspaces() -> list[str]:

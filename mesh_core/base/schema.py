@@ -2,7 +2,8 @@
 
 import dataclasses
 import enum
-import math
+import functools
+import sys
 import types
 import typing
 from typing import Any, TypeVar
@@ -20,8 +21,7 @@ def build(kind: type[T], table: object, where: str = "", base: T | None = None) 
     """
     if not isinstance(table, dict):
         raise MeshError(f"{where or 'the file'} must be a table of keys, not {table!r:.60}.")
-    fields = {field.name: field for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
-    hints = typing.get_type_hints(kind)
+    fields, hints = _fields(typing.cast(type, kind))
     values = {name: getattr(base, name) for name in fields} if base else {}
     for key, value in table.items():
         if key not in fields:
@@ -38,6 +38,57 @@ def build(kind: type[T], table: object, where: str = "", base: T | None = None) 
     except ValueError as error:
         raise MeshError(f"{where}: {error}" if where else str(error)) from None
     return built
+
+
+def build_known(kind: type[T], table: object) -> T:
+    """As `build`, but passing over unknown keys at any depth, which a later release may have added."""
+    return build(kind, _known_part(kind, table))
+
+
+def to_table(value: Any, old: Any = None) -> Any:
+    """A dataclass as JSON has it, with the keys of `old`, its earlier table, that `build_known` passes over.
+
+    A dataclass in a tuple is matched with its earlier table by the field that it names as its `KEY`.
+    """
+    earlier = old if isinstance(old, dict) else {}
+    if dataclasses.is_dataclass(value):
+        names = (field.name for field in dataclasses.fields(value))
+        return earlier | {name: to_table(getattr(value, name), earlier.get(name)) for name in names}
+    if isinstance(value, dict):
+        return {key: to_table(item, earlier.get(key)) for key, item in value.items()}
+    if isinstance(value, tuple):
+        if value and isinstance(old, list) and (key := getattr(value[0], "KEY", "")):
+            by_key = {key_of(row, key): row for row in old}
+            return [to_table(item, by_key.get(getattr(item, key))) for item in value]
+        return [to_table(item) for item in value]
+    return value
+
+
+def key_of(row: object, key: str) -> str | None:
+    """The text that a stored row has under a key, if it is a table and has any."""
+    value = row.get(key) if isinstance(row, dict) else None
+    return value if isinstance(value, str) else None
+
+
+@functools.cache
+def _fields(kind: type) -> tuple[dict[str, dataclasses.Field[Any]], dict[str, Any]]:
+    return {field.name: field for field in dataclasses.fields(kind)}, typing.get_type_hints(kind)
+
+
+def _known_part(kind: Any, value: Any) -> Any:
+    if not isinstance(value, dict | list):
+        return value
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is types.UnionType:
+        return _known_part(arguments[0], value)
+    if dataclasses.is_dataclass(kind) and isinstance(value, dict):
+        fields, hints = _fields(typing.cast(type, kind))
+        return {name: _known_part(hints[name], value[name]) for name in fields if name in value}
+    if origin is dict and isinstance(value, dict):
+        return {key: _known_part(arguments[1], item) for key, item in value.items()}
+    if origin is tuple and isinstance(value, list):
+        return [_known_part(arguments[0], item) for item in value]
+    return value
 
 
 def _join(where: str, key: str) -> str:
@@ -67,7 +118,7 @@ def _convert(kind: Any, value: Any, where: str, base: Any = None) -> Any:
     else:
         if type(value) is kind and kind is not float:
             return value
-        if kind is float and type(value) in (int, float) and math.isfinite(value):
+        if kind is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
             return float(value)
         wanted = _WANTED[kind]
     raise MeshError(f"{where} must be {wanted}, not {value!r:.60}.")

@@ -58,7 +58,8 @@ def _named(context: Context, name: str | None) -> Team:
     workspace = context.workspace
     if not name and (own := planning.own_team(context)):
         return own
-    known = [name] if name else [each.name for each in teams.running(workspace)] or teams.names(workspace)
+    may_be_running = [*(team.name for team in teams.running(workspace)), *teams.unreadable(workspace)]
+    known = [name] if name else may_be_running or teams.names(workspace)
     if not known:
         raise MeshError("there is no team. To start one: mesh-team start NAME --workers codex,claude")
     if len(known) > 1:

@@ -1,18 +1,19 @@
 """agents.json: a cache of what discovery found, for those who cannot look. It is never delivered from."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from mesh_core.base import clock, schema
-from mesh_core.base.errors import MeshError
+from mesh_core.base import clock, json_store
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.agent import Agent
 
 FILE = "agents.json"
-VERSION = 1
 
 
 @dataclass(frozen=True)
 class Record:
+    KEY: ClassVar[str] = "instance"
+
     id: str
     tool: str
     ordinal: int
@@ -43,36 +44,35 @@ def record(agent: Agent, server: str) -> Record:
     )
 
 
+def file(workspace: Workspace) -> json_store.Rows[Record]:
+    lock = (workspace.run, "registry.lock")
+    return json_store.Rows(Record, workspace.mesh, FILE, under="agents", is_cache=True, in_workspace=True, lock=lock)
+
+
 def load(workspace: Workspace) -> list[Record]:
-    """A damaged cache is an empty one: the next discovery writes it again."""
-    try:
-        return [schema.build(Record, row) for row in workspace.mesh.read_json(FILE)["agents"]]
-    except (ValueError, TypeError, KeyError, MeshError):
-        return []
-
-
-def _save(workspace: Workspace, records: list[Record]) -> None:
-    workspace.mesh.write_json(FILE, {"version": VERSION, "agents": [asdict(each) for each in records]})
+    return list(file(workspace).read().values())
 
 
 def register(workspace: Workspace, found: list[Record]) -> None:
-    """Records that were not found stay, marked absent, until they are pruned."""
-    instances, panes = {each.instance for each in found}, {(each.server, each.pane) for each in found}
-    with workspace.run.lock("registry.lock"):
-        known = load(workspace)
-        absent = [old for old in known if old.instance not in instances and (old.server, old.pane) not in panes]
-        if (merged := found + [replace(old, present=False) for old in absent]) != known:
-            _save(workspace, merged)
+    """Records that were not found stay, marked absent, until they are pruned or their pane is another's."""
+    present = {record.instance: record for record in found}
+    panes = {(record.server, record.pane) for record in found}
+
+    def merged(known: dict[str, Record]) -> dict[str, Record]:
+        absent = (old for old in known.values() if old.instance not in present and (old.server, old.pane) not in panes)
+        return present | {old.instance: replace(old, present=False) for old in absent}
+
+    file(workspace).update(merged)
 
 
 def prune(workspace: Workspace, apply: bool) -> tuple[list[Record], str | None]:
     """The absent records, and the path of the backup that was made before they were dropped."""
-    with workspace.run.lock("registry.lock"):
-        known = load(workspace)
-        stale = [old for old in known if not old.present]
-        if not apply or not stale:
-            return stale, None
-        backup = f"{FILE}.{clock.stamp().replace(':', '')}.bak"
-        workspace.mesh.write(backup, workspace.mesh.read(FILE))
-        _save(workspace, [old for old in known if old.present])
-        return stale, workspace.mesh.path(backup)
+    stale = [old for old in load(workspace) if not old.present]
+    if not apply or not stale:
+        return stale, None
+    file(workspace).read(strict=True)  # one of another version would be left as it is, so say so
+    backup = f"{FILE}.{clock.stamp().replace(':', '')}.bak"
+    workspace.mesh.write(backup, workspace.mesh.read(FILE))
+    dropped = set(stale)
+    file(workspace).update(lambda known: {instance: old for instance, old in known.items() if old not in dropped})
+    return stale, workspace.mesh.path(backup)

@@ -3,12 +3,13 @@
 It becomes command lines, so it is kept in the state folder, and nothing in it comes from the workspace.
 """
 
+import contextlib
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
-from mesh_core.base import schema
-from mesh_core.base.errors import MeshError
+from mesh_core.base import json_store
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.states import State
@@ -19,6 +20,8 @@ CONVERSATION = re.compile(r"[0-9A-Za-z][0-9A-Za-z_-]{7,127}")  # can pass for no
 
 @dataclass(frozen=True)
 class Member:
+    KEY: ClassVar[str] = "instance"
+
     instance: str
     tool: str
     ordinal: int
@@ -35,18 +38,18 @@ class Member:
 Members = dict[str, Member]  # by instance
 
 
+def file(workspace: Workspace) -> json_store.Rows[Member]:
+    return json_store.Rows(Member, workspace.private, FILE, lock=(workspace.private, "roster.lock"))
+
+
 def load(workspace: Workspace) -> Members:
-    """A damaged roster is an empty one: it must not stop discovery."""
-    try:
-        return {row["instance"]: schema.build(Member, row) for row in workspace.private.read_json(FILE) or ()}
-    except (ValueError, TypeError, KeyError, MeshError):
-        return {}
+    return file(workspace).read()
 
 
 def _change(workspace: Workspace, change: Callable[[Members], Members]) -> None:
-    if change(known := load(workspace)) != known:
-        with workspace.private.lock("roster.lock"):
-            workspace.private.write_json(FILE, [asdict(each) for each in change(load(workspace)).values()])
+    """A later release's list is left to that release. It must stop no discovery and no launch."""
+    with contextlib.suppress(json_store.NewerVersion):
+        file(workspace).update(change)
 
 
 def add(workspace: Workspace, member: Member) -> None:

@@ -1,21 +1,22 @@
 """A team's manifest, and the addresses that it gives.
 
 The manifest names runtimes and folders, so the one that counts is in the user's state folder.
+One that cannot be read fails whatever is about its team, and nothing else.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import ClassVar
 
-from mesh_core.base import schema
+from mesh_core.base import json_store
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.files import Folder
 from mesh_core.base.settings import Headless
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.registry import Record
 
-VERSION = 1
 NAME = re.compile(r"\w[\w-]{0,31}")
 LEADER = "leader"
 _ADDRESS = re.compile(rf"(?:(?P<team>{NAME.pattern})-)?(?P<member>{LEADER}|worker-[0-9]+)")
@@ -30,6 +31,8 @@ class Standing(StrEnum):
 
 @dataclass(frozen=True)
 class Worker:
+    KEY: ClassVar[str] = "id"
+
     name: str  # worker-1
     id: str  # with the team's name before it
     tool: str
@@ -56,24 +59,33 @@ class Team:
     server: str = ""  # the tmux server that the next two belong to
     window: str = ""
     leader_pane: str = ""
-    version: int = VERSION
 
     def worker(self, address: str) -> Worker | None:
-        return next((each for each in self.workers if address in (each.id, each.name)), None)
+        return next((worker for worker in self.workers if address in (worker.id, worker.name)), None)
 
 
 def folder(workspace: Workspace) -> Folder:
     return workspace.private / "teams"
 
 
+def manifest(workspace: Workspace, name: str) -> json_store.Document[Team]:
+    return json_store.Document(Team, folder(workspace), f"{name}.json", subject=f"team {name}")
+
+
+def manifest_copy(workspace: Workspace, name: str) -> json_store.Document[Team]:
+    """In the workspace, for agents and people to read. Nothing that the mesh runs comes from it."""
+    return json_store.Document(Team, workspace.mesh / "teams" / name, "manifest.json", is_cache=True, in_workspace=True)
+
+
 def find(workspace: Workspace, name: str) -> Team | None:
-    table = folder(workspace).read_json(f"{name}.json") if NAME.fullmatch(name) else None
-    if table and table.get("version") != VERSION:
+    """Raises MeshError if its manifest cannot be read."""
+    try:
+        return manifest(workspace, name).read(strict=True) if NAME.fullmatch(name) else None
+    except json_store.Damaged as error:
         raise MeshError(
-            f"team {name} is stored in format version {table.get('version')!r:.20}, and this agent-mesh reads "
-            f"version {VERSION}. Upgrade agent-mesh."
-        )
-    return schema.build(Team, table) if table else None
+            f"team {name} cannot be read. {error} It was left as it is. Mend it from its copy, "
+            f"{manifest_copy(workspace, name).path}, once you have checked that; or delete it to forget the team."
+        ) from None
 
 
 def names(workspace: Workspace) -> list[str]:
@@ -88,16 +100,48 @@ def get(workspace: Workspace, name: str) -> Team:
     raise MeshError(f"there is no team {name!r}.{suggest(name, known)} {choices}")
 
 
+def _survey(workspace: Workspace) -> tuple[list[Team], dict[str, str]]:
+    running, problems = [], {}
+    for name in names(workspace):
+        try:
+            if (team := find(workspace, name)) and team.standing is not Standing.STOPPED:
+                running.append(team)
+        except MeshError as error:
+            problems[name] = str(error)
+        except OSError as error:
+            problems[name] = f"team {name} cannot be read: {error}"
+    return running, problems
+
+
 def running(workspace: Workspace) -> list[Team]:
-    teams = (find(workspace, name) for name in names(workspace))
-    return [team for team in teams if team and team.standing is not Standing.STOPPED]
+    """Those whose manifests can be read."""
+    return _survey(workspace)[0]
+
+
+def unreadable(workspace: Workspace) -> dict[str, str]:
+    """By name, why a team's manifest cannot be read."""
+    return _survey(workspace)[1]
 
 
 def of_member(workspace: Workspace, agent: str, instance: str) -> Team | None:
-    """The running team that an agent works in, or else the one that it leads."""
-    teams = running(workspace)
-    working = (team for team in teams if any(each.id == agent for each in team.workers))
-    return next(working, None) or next((team for team in teams if team.leader == instance != ""), None)
+    """The running team that an agent works in, or else the one that it leads.
+
+    If it is in none that can be read, and some manifest cannot be, this raises: the answer is not known.
+    """
+    team = of_known_member(workspace, agent, instance)
+    if not team and (problems := unreadable(workspace)):
+        raise MeshError(next(iter(problems.values())))
+    return team
+
+
+def of_known_member(workspace: Workspace, agent: str, instance: str) -> Team | None:
+    """As `of_member`, but it passes over unreadable manifests, unless the agent's id names that very team."""
+    teams, problems = _survey(workspace)
+    if (form := _ADDRESS.fullmatch(agent)) and form["team"] in problems:
+        raise MeshError(problems[form["team"]])
+    working = (team for team in teams if any(worker.id == agent for worker in team.workers))
+    leading = (team for team in teams if instance and team.leader == instance)
+    return next(working, None) or next(leading, None)
 
 
 def full_address(workspace: Workspace, address: str, sender: str, instance: str, present: Sequence[Record]) -> str:
@@ -106,17 +150,23 @@ def full_address(workspace: Workspace, address: str, sender: str, instance: str,
         return address
     if form["team"]:
         team = find(workspace, form["team"])
-    elif not (team := of_member(workspace, sender, instance)):
-        teams = [each for each in running(workspace) if address == LEADER or each.worker(address)]
-        if len(teams) > 1:
-            choices = ", ".join(f"{each.name}-{address}" for each in teams)
-            raise MeshError(f"several teams are running, so say whose {address} you mean: {choices}.")
-        team = teams[0] if teams else None
+    else:
+        team = of_known_member(workspace, sender, instance) or _only_team_with(workspace, address)
     if not team:
         return address
     if form["member"] != LEADER:
         return f"{team.name}-{address}"
-    return next((each.id for each in present if each.instance == team.leader and each.alive), "operator")
+    return next((record.id for record in present if record.instance == team.leader and record.alive), "operator")
+
+
+def _only_team_with(workspace: Workspace, member: str) -> Team | None:
+    """A team that cannot be read may be the one that is meant, so it counts."""
+    teams, problems = _survey(workspace)
+    candidates = [*(team.name for team in teams if member == LEADER or team.worker(member)), *problems]
+    if len(candidates) > 1:
+        choices = ", ".join(f"{name}-{member}" for name in candidates)
+        raise MeshError(f"several teams are running, so say whose {member} you mean: {choices}.")
+    return find(workspace, candidates[0]) if candidates else None
 
 
 def headless_worker(workspace: Workspace, agent: str) -> Worker | None:
@@ -130,5 +180,5 @@ def as_headless(worker: Worker) -> Headless:
 
 
 def headless_workers(workspace: Workspace) -> dict[str, Headless]:
-    workers = (each for team in running(workspace) if team.policy.headless for each in team.workers)
-    return {each.id: as_headless(each) for each in workers}
+    workers = (worker for team in running(workspace) if team.policy.headless for worker in team.workers)
+    return {worker.id: as_headless(worker) for worker in workers}

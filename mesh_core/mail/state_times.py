@@ -1,7 +1,9 @@
 """Since when each agent has been in its state. Only the dispatcher watches all the time, so it leaves a note."""
 
 import time
+from dataclasses import dataclass
 
+from mesh_core.base import json_store
 from mesh_core.base.workspace import Workspace
 from mesh_core.mail.desk import Desk
 
@@ -10,11 +12,22 @@ _FILE = "ages.json"
 _SAME_MOMENT_SECONDS = 2
 
 
+@dataclass(frozen=True)
+class _Age:
+    state: str
+    since: float
+
+
+def _file(workspace: Workspace) -> json_store.Rows[_Age]:
+    return json_store.Rows(_Age, workspace.run, _FILE, as_lists=True, is_cache=True, in_workspace=True)
+
+
 def load(workspace: Workspace) -> Ages:
-    try:
-        return {instance: (state, float(since)) for instance, (state, since) in workspace.run.read_json(_FILE).items()}
-    except (ValueError, TypeError, AttributeError):
-        return {}
+    return {instance: (age.state, age.since) for instance, age in _file(workspace).read().items()}
+
+
+def save(workspace: Workspace, ages: Ages) -> None:
+    _file(workspace).write({instance: _Age(state, since) for instance, (state, since) in ages.items()})
 
 
 def note(desk: Desk, watching_since: float) -> None:
@@ -26,4 +39,4 @@ def note(desk: Desk, watching_since: float) -> None:
         same = min(abs(since + ahead - noted), since - watching_since) < _SAME_MOMENT_SECONDS
         ages[instance] = state, noted if was == state and same else since + ahead
     if ages != known:
-        workspace.run.write_json(_FILE, ages)
+        save(workspace, ages)

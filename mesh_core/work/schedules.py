@@ -11,8 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from mesh_core.base import bus, clock, schema, settings
-from mesh_core.base.errors import MeshError
+from mesh_core.base import bus, clock, json_store, settings
 from mesh_core.base.settings import Schedule
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.fleet import Fleet
@@ -50,12 +49,12 @@ def _schedules(fleet: Fleet) -> dict[str, Schedule]:
     return {name: each for name, each in every if os.path.realpath(os.path.expanduser(each.workspace or root)) == root}
 
 
+def file(workspace: Workspace) -> json_store.Rows[Progress]:
+    return json_store.Rows(Progress, workspace.mesh, _FILE, under="schedules", in_workspace=True)
+
+
 def _stored(workspace: Workspace) -> dict[str, Progress]:
-    try:
-        rows = workspace.mesh.read_json(_FILE)["schedules"]
-        return {name: schema.build(Progress, row) for name, row in rows.items()}
-    except (ValueError, TypeError, KeyError, AttributeError, MeshError):
-        return {}
+    return file(workspace).read()
 
 
 def _progress(schedule: Schedule, stored: Progress | None, now: float) -> Progress:
@@ -75,7 +74,7 @@ def fire_due(desk: Desk, beat_falls_for: Callable[[str], bool], now: float | Non
             progress = replace(progress, handled=now, last=_fire(desk, name, schedule, due))
         updated[name] = progress
     if updated != stored:
-        workspace.mesh.write_json(_FILE, {"version": 1, "schedules": {k: asdict(v) for k, v in updated.items()}})
+        file(workspace).write(updated)
 
 
 def _fire(desk: Desk, name: str, schedule: Schedule, due: float) -> str:

@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mesh_core.base import append_log, bus, clock
+from mesh_core.base import append_log, bus, clock, json_store
 from mesh_core.base.append_log import AppendLog
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
@@ -151,7 +151,7 @@ class Journal:
             version, change = record["v"], Change(record["event"], dict(record["steps"]), dict(record["plan"]))
         except (ValueError, TypeError, KeyError, RecursionError):
             return
-        self._refuse_newer(version)
+        json_store.refuse_newer(f"plan {self.id}", version, VERSION)
         if not any(self._skips_check(*each) for each in change.steps.items()):
             with contextlib.suppress(MeshError):
                 self.plan.apply(change)
@@ -172,10 +172,3 @@ class Journal:
         if lost or not plan.revision:
             fault = f"it has lost step {lost}, which has a check" if lost else "it holds no plan"
             raise MeshError(f"{self._tasks.path(self._name)} was edited or damaged: {fault}. Run the plan again.")
-
-    def _refuse_newer(self, version: object) -> None:
-        if version != VERSION:
-            raise MeshError(
-                f"plan {self.id} is stored in format version {version!r:.20}, and this agent-mesh reads version "
-                f"{VERSION}. Upgrade agent-mesh."
-            )

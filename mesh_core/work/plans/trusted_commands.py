@@ -5,38 +5,29 @@ should have them and has none is held: it never runs without its checks.
 """
 
 import contextlib
-from dataclasses import asdict
 
-from mesh_core.base import schema
-from mesh_core.base.errors import MeshError
+from mesh_core.base import json_store
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace, digest
-from mesh_core.fleet import relaunch
+from mesh_core.fleet import relaunch, teams
 from mesh_core.work.plans.plan import Plan, Step, TrustedCommands
 
-VERSION = 1
 _FILE = "seal.json"
 
 
+def _file(folder: Folder, plan_id: str = "") -> json_store.Document[TrustedCommands]:
+    return json_store.Document(TrustedCommands, folder, _FILE, subject=plan_id and f"plan {plan_id}")
+
+
 def write(folder: Folder, trusted: TrustedCommands) -> None:
-    folder.write_json(_FILE, {"version": VERSION, **asdict(trusted)})
+    _file(folder).write(trusted)
 
 
 def read(folder: Folder, plan_id: str) -> TrustedCommands | None:
-    """None if it is missing or damaged."""
+    """None if it is missing or damaged, or a sandbox hides it."""
     try:
-        table = dict(folder.read_json(_FILE))
-        version = table.pop("version")
-    except (ValueError, TypeError, KeyError, PermissionError):
-        return None
-    if version != VERSION:
-        raise MeshError(
-            f"plan {plan_id} is stored in format version {version!r:.20}, and this agent-mesh reads version "
-            f"{VERSION}. Upgrade agent-mesh."
-        )
-    try:
-        return schema.build(TrustedCommands, table)
-    except MeshError:
+        return _file(folder, plan_id).read()
+    except PermissionError:
         return None
 
 
@@ -70,10 +61,9 @@ def team_of(workspace: Workspace, plan: Plan) -> str:
     """By what the workspace says, for a plan whose trusted commands are lost."""
     if plan.header.checked is not None:
         return plan.header.team
-    manifests = workspace.mesh / "teams"
-    for name in manifests.names():
-        with contextlib.suppress(ValueError, TypeError, KeyError, OSError, MeshError):
-            if (manifests / name).read_json("manifest.json")["plan"] == plan.id:
+    for name in (workspace.mesh / "teams").names():
+        with contextlib.suppress(OSError):
+            if (team := teams.manifest_copy(workspace, name).read()) and team.plan == plan.id:
                 return name
     return ""
 

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from dataclasses import asdict
 
+from mesh_core.base import json_store
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
@@ -16,8 +16,8 @@ def _public(workspace: Workspace, team: Team) -> Folder:
 
 
 def save(workspace: Workspace, team: Team) -> None:
-    teams.folder(workspace).write_json(f"{team.name}.json", asdict(team))
-    _public(workspace, team).write_json("manifest.json", asdict(team))  # for reading; the mesh never does
+    teams.manifest(workspace, team.name).write(team)
+    teams.manifest_copy(workspace, team.name).write(team)
 
 
 def remove(workspace: Workspace, team: Team) -> None:
@@ -29,7 +29,7 @@ def remove(workspace: Workspace, team: Team) -> None:
 
 
 def introduce(workspace: Workspace, team: Team, worker: Worker) -> None:
-    identity = {"version": teams.VERSION, "name": worker.name, "id": worker.id, "team": team.name}
+    identity = {"version": json_store.VERSION, "name": worker.name, "id": worker.id, "team": team.name}
     identity |= {"runtime": worker.tool, "role": worker.role or None}
     identity |= {"worktree": worker.worktree or None, "branch": worker.branch or None}
     (_public(workspace, team) / worker.name).write_json("identity.json", identity)
