@@ -14,6 +14,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # the upgrade tests install the last release from the history
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

@@ -32,6 +32,7 @@ class Lab:
     bin: Path  # the whole PATH
     environment: dict[str, str]
     model: Model
+    agent_mesh: Path = MESH
 
     def run(self, *command: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
         return subprocess.run(
@@ -51,7 +52,7 @@ class Lab:
 
     def mesh(self, command: str, *arguments: str) -> Any:
         """Run `agent-mesh COMMAND --json`, which must succeed."""
-        return json.loads(self.output(MESH, command, "--json", *arguments))
+        return json.loads(self.output(self.agent_mesh, command, "--json", *arguments))
 
     def write(self, path: str, text: str) -> None:
         """Write a file under HOME."""

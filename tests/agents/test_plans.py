@@ -4,7 +4,7 @@ import json
 import os
 import signal
 
-from tests.agents.lab import MESH, wait_for
+from tests.agents.lab import wait_for
 from tests.agents.model.script import Reply, Run, Think
 
 
@@ -18,7 +18,7 @@ def step(name, to, after=(), **more):
 
 
 def command(lab, *words):
-    return json.loads(lab.output(MESH, *words, "--json"))
+    return json.loads(lab.output(lab.agent_mesh, *words, "--json"))
 
 
 def outcomes(plan):
