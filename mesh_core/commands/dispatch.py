@@ -6,7 +6,7 @@ from mesh_core.base import bus
 from mesh_core.base.errors import OK, MeshError
 from mesh_core.cli.context import Context
 from mesh_core.dispatch import reload
-from mesh_core.dispatch.autostart import Mode
+from mesh_core.dispatch.autostart import RunMode
 from mesh_core.dispatch.lock import LOG
 from mesh_core.dispatch.loop import Dispatcher
 
@@ -14,9 +14,9 @@ EXAMPLE = "agent-mesh dispatch --once --workspace ~/project"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(mode=Mode.FOREGROUND)
-    parser.add_argument("--once", dest="mode", action="store_const", const=Mode.ONCE, help="do what is due, and end")
-    parser.add_argument("--mode", type=Mode, help=argparse.SUPPRESS)  # for the mesh's own starts
+    parser.set_defaults(mode=RunMode.FOREGROUND)
+    parser.add_argument("--once", dest="mode", action="store_const", const=RunMode.ONCE, help="do what is due, and end")
+    parser.add_argument("--mode", type=RunMode, help=argparse.SUPPRESS)  # for the mesh's own starts
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
@@ -24,12 +24,12 @@ def run(args: argparse.Namespace, context: Context) -> int:
         dispatcher = Dispatcher(reload.load_fleet(context.workspace, context.catalog, context.socket_option), args.mode)
         ran = dispatcher.run()
     except MeshError:
-        if args.mode is Mode.SUPERVISED:
+        if args.mode is RunMode.SUPERVISED:
             return OK  # a restart would not mend it; the next command meets the same error, and shows it
         raise
     if not ran:
         bus.wake(context.workspace)
     elif dispatcher.faulted:
         raise MeshError(f"something went wrong. See {context.workspace.run.path(LOG)}")
-    context.emit({"ran": ran}, "" if ran or args.mode is Mode.ONCE else "A dispatcher is already running.")
+    context.emit({"ran": ran}, "" if ran or args.mode is RunMode.ONCE else "A dispatcher is already running.")
     return OK

@@ -17,7 +17,7 @@ _PASSED_ON = ("HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME")  # an adopted
 _LOOP_PID = "restart-loop.pid"
 
 
-class Mode(StrEnum):
+class RunMode(StrEnum):
     SUPERVISED = "supervised"  # under the tmux server's restart loop; ends with the fleet
     DETACHED = "detached"  # with no fleet; ends when its work is done
     FOREGROUND = "foreground"  # run by hand; ends when interrupted
@@ -36,10 +36,10 @@ def ensure_running(fleet: Fleet) -> None:
     except (NoFleet, NoTmux):
         if not fleet.workspace.private.is_writable():  # from a sandbox, every agent would look dead
             raise Unreachable("no dispatcher is running, and none can be started from a sandbox.") from None
-        start_detached(_command(fleet, Mode.DETACHED))
+        start_detached(_command(fleet, RunMode.DETACHED))
 
 
-def _command(fleet: Fleet, mode: Mode) -> list[str]:
+def _command(fleet: Fleet, mode: RunMode) -> list[str]:
     return own_command("dispatch", "--mode", mode, "--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
 
 
@@ -66,7 +66,7 @@ def start_supervised(fleet: Fleet, server: int) -> None:
     variables = [f"{name}={environment.get(name, '')}" for name in _PASSED_ON]
     loop = (
         f"{_loop_label(server)} exec >/dev/null 2>&1 </dev/null; cd /; {shlex.join(['export', *variables])}; "
-        f"until {shlex.join(_command(fleet, Mode.SUPERVISED))}; do kill -0 {server} || break; /bin/sleep 0.2; done; "
+        f"until {shlex.join(_command(fleet, RunMode.SUPERVISED))}; do kill -0 {server} || break; /bin/sleep 0.2; done; "
         "exit 0"  # any other status would put a pane into view mode
     )
     # run-shell expands formats in its argument, but not again in an option's value.

@@ -5,7 +5,6 @@ have been interrupted once the screen both looks at rest and has stopped changin
 """
 
 import re
-import time
 from dataclasses import dataclass
 
 from mesh_core.base.tmux import only_if, set_pane_options
@@ -13,7 +12,7 @@ from mesh_core.delivery import prompt_text
 from mesh_core.fleet.agent import TURN_IS_OPEN, Agent
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.signals import Turn
-from mesh_core.mail.desk import Desk
+from mesh_core.fleet.snapshot import FleetSnapshot, Instant
 
 _STILL_SECONDS = 10.0
 _STILL_WITH_A_SIGN_SECONDS = 3.0  # the screen says that it was cut short, or it stopped at a person's key
@@ -54,22 +53,24 @@ class Interrupts:
         """When to look again at each agent whose screen is vetoed."""
         return {instance: still.looked + _LOOK_SECONDS for instance, still in self._still.items()}
 
-    def notice(self, desk: Desk) -> set[str]:
+    def notice(self, snapshot: FleetSnapshot) -> set[str]:
         """End the turns that were interrupted, and return their agents' instances."""
-        vetoed = [agent for agent in desk.view.agents if agent.reason == TURN_IS_OPEN] if desk.view else []
-        self._still = {each.instance: self._still[each.instance] for each in vetoed if each.instance in self._still}
-        interrupted = [agent for agent in vetoed if agent.instance in desk.fresh and self._has_stopped(agent)]
+        vetoed = [agent for agent in snapshot.agents if agent.reason == TURN_IS_OPEN]
+        self._still = {agent.instance: self._still[agent.instance] for agent in vetoed if agent.instance in self._still}
+        interrupted = [
+            agent for agent in vetoed if agent.instance in snapshot.fresh and self._has_stopped(agent, snapshot.now)
+        ]
         for agent in interrupted:
             ended = f"ended {agent.pasted}" if agent.option("turn").startswith("ended") else ""
-            desk.fleet.tmux.run(*set_pane_options(agent.pane.id, turn=ended))
+            snapshot.fleet.tmux.run(*set_pane_options(agent.pane.id, turn=ended))
         return {agent.instance for agent in interrupted}
 
-    def _has_stopped(self, agent: Agent) -> bool:
-        now, picture, before = time.monotonic(), _picture(agent), self._still.get(agent.instance)
+    def _has_stopped(self, agent: Agent, at: Instant) -> bool:
+        now, picture, before = at.awake, _picture(agent), self._still.get(agent.instance)
         since = before.since if before and before.picture == picture else now
         self._still[agent.instance] = _Stillness(picture, since, now)
         still_for = now - since
-        stopped_at_a_key = abs(time.time() - still_for - agent.pane.keyed_at) < 2  # tmux counts whole seconds
+        stopped_at_a_key = abs(at.epoch - still_for - agent.pane.keyed_at) < 2  # tmux counts whole seconds
         has_a_sign = stopped_at_a_key or _says_it_stopped(agent)
         return still_for >= (_STILL_WITH_A_SIGN_SECONDS if has_a_sign else _STILL_SECONDS)
 

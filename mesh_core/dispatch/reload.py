@@ -8,7 +8,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet import fleet as fleets
 from mesh_core.fleet.fleet import Catalog, Fleet
-from mesh_core.mail.desk import Desk
+from mesh_core.mail.writer import BusWriter, MeshMessage
 
 _LAST_GOOD = "last-good-config.toml"
 
@@ -32,27 +32,27 @@ def load_fleet(workspace: Workspace, catalog: Catalog, socket: str | None) -> Fl
 
 
 class Reloader:
-    def __init__(self) -> None:
+    def __init__(self, writer: BusWriter) -> None:
+        self._writer = writer
         self._config: tuple[int, ...] | None = None
         self._git_index: tuple[int, ...] | None = None
         files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
         own = [installation.ENTRY_POINT, *(file for file in files if file.startswith(installation.PACKAGE))]
         self._code = {file: _version(file) for file in own}
 
-    def reload_config(self, desk: Desk) -> None:
+    def with_current_config(self, fleet: Fleet) -> Fleet:
         if (version := _version(settings.config_path())) == self._config:
-            return
-        config, fleet = b"", desk.fleet
+            return fleet
+        config = b""
         try:
             config = fleets.read_config(fleet.workspace.root)
-            desk.fleet = fleets.load(fleet.workspace, fleet.catalog, fleet.tmux.socket, config)
+            fleet = fleets.load(fleet.workspace, fleet.catalog, fleet.tmux.socket, config)
             fleet.workspace.private.write(_LAST_GOOD, config)
         except MeshError as error:
-            desk.send(
-                f"config {digest(repr(config))}",
-                f"The config is broken, so the last good one runs on. {error}",
-            )
+            summary = f"The config is broken, so the last good one runs on. {error}"
+            self._writer.send(MeshMessage(f"config {digest(repr(config))}", summary))
         self._config = version
+        return fleet
 
     def check_bus_is_untracked(self, workspace: Workspace) -> None:
         found = repository.around(workspace.root)

@@ -9,17 +9,16 @@ import os
 import re
 import subprocess
 import tempfile
-import time
 from typing import IO, Any
 
-from mesh_core.base import bus
+from mesh_core.base import bus, polling
 from mesh_core.base.errors import Unreachable
 from mesh_core.base.installation import own_command
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import identity
 from mesh_core.fleet.origin import Origin
+from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail import outbox
-from mesh_core.mail.desk import Desk
 
 _ALLOWED = re.compile(r"discover|open \w[\w.-]*( --new)?|peek \w[\w.-]* --lines [0-9]{1,6}")
 _INSTANCE = re.compile(r"\w{1,64}")  # it comes from agents.json, which is in the workspace too
@@ -30,15 +29,14 @@ _ANSWER_SECONDS = 150  # the allocation lock, and then a start-up
 
 def ask(workspace: Workspace, *words: str) -> tuple[int, dict[str, Any]]:
     """The exit status and JSON of a command that the dispatcher runs for us."""
-    folder, name, started = workspace.run / "relay", os.urandom(8).hex(), time.monotonic()
+    folder, name = workspace.run / "relay", os.urandom(8).hex()
     folder.write_json(f"{name}.ask", {"command": " ".join(words), "origin": outbox.origin()})
     try:
-        while (waited := time.monotonic() - started) < _ANSWER_SECONDS:
+        for waited in polling.watch(_ANSWER_SECONDS, longest_pause=0.03):
             if answer := folder.read_json(f"{name}.answer"):
                 return answer["status"], answer["document"]
             if f"{name}.ask" in folder.names() and not bus.wake(workspace) and waited > _TAKEN_SECONDS:
                 break
-            time.sleep(0.03)
     finally:
         folder.remove(f"{name}.ask")
         folder.remove(f"{name}.answer")
@@ -49,8 +47,8 @@ class SandboxRequests:
     def __init__(self) -> None:
         self.running: dict[str, tuple[subprocess.Popen[bytes], IO[bytes]]] = {}
 
-    def serve(self, desk: Desk) -> None:
-        folder = desk.fleet.workspace.run / "relay"
+    def serve(self, snapshot: FleetSnapshot) -> None:
+        folder = snapshot.fleet.workspace.run / "relay"
         for name, (process, output) in list(self.running.items()):
             if process.poll() is not None:
                 del self.running[name]
@@ -65,15 +63,15 @@ class SandboxRequests:
             finally:
                 folder.remove(f"{name}.ask")
             if isinstance(question, dict) and _ALLOWED.fullmatch(words := str(question.get("command"))):
-                self.running[name] = _start(desk, words.split(), str(question.get("origin")))
+                self.running[name] = _start(snapshot, words.split(), str(question.get("origin")))
             else:
                 refusal = {"error": "from a sandbox, give a plain agent or runtime name, and no launch flags."}
                 folder.write_json(f"{name}.answer", {"status": 2, "document": refusal})
 
 
-def _start(desk: Desk, words: list[str], origin: str) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
-    caller = identity.claimed(Origin.parse(origin), desk.records)
-    fleet, output = desk.fleet, tempfile.TemporaryFile()  # noqa: SIM115  # closed with the answer
+def _start(snapshot: FleetSnapshot, words: list[str], origin: str) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+    caller = identity.claimed(Origin.parse(origin), snapshot.records)
+    fleet, output = snapshot.fleet, tempfile.TemporaryFile()  # noqa: SIM115  # closed with the answer
     where = ("--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
     environment = os.environ | {
         "AGENT_MESH_INSTANCE": caller.instance if caller and _INSTANCE.fullmatch(caller.instance) else "",

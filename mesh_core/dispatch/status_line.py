@@ -1,32 +1,50 @@
 """Holds and the operator's mail, in the fleet's tmux status line."""
 
-from mesh_core.base.tmux import TARGET, command
-from mesh_core.mail.desk import Desk
+from mesh_core.base.tmux import TARGET, Tmux, command
+from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.mail.queues import Queues
 
 _FORMAT = "#{@mesh_status}"
-_ORDINARY = ("", "busy", "queued", "starting")
 _NAMED = 2
 
 
-def text(desk: Desk) -> str:
-    parts = []
-    for agent in desk.view.agents if desk.view else ():
-        mail, waiting = desk.queues.to(agent.instance), len(desk.queues.queue(agent.instance))
-        hold = next((each.hold for each in mail if each.hold not in _ORDINARY), "")
-        if hold or any(each.hold for each in mail):
-            count = f", {waiting} held" if waiting else ""
-            parts.append((not hold, f"{agent.id} {hold or agent.state}{count}"))
-    shown = [part for _, part in sorted(parts)[:_NAMED]]
+class StatusLine:
+    def __init__(self, queues: Queues) -> None:
+        self._queues = queues
+        self._shown: tuple[str, str] | None = None  # the server, and its text
+
+    def update(self, snapshot: FleetSnapshot) -> None:
+        if not snapshot.view:
+            return
+        text = _text(self._queues, snapshot)
+        if (snapshot.server, text) != self._shown:
+            _show(snapshot.fleet.tmux, text)
+            self._shown = snapshot.server, text
+
+
+def _text(queues: Queues, snapshot: FleetSnapshot) -> str:
+    """Those that need a person come first."""
+    urgent, ordinary = [], []
+    for agent in snapshot.agents:
+        holds = [message.hold for message in queues.to(agent.instance) if message.hold is not Hold.NONE]
+        waiting = len(queues.queue(agent.instance))
+        count = f", {waiting} held" if waiting else ""
+        if hold := next((hold for hold in holds if hold.needs_a_person), None):
+            urgent.append(f"{agent.id} {hold}{count}")
+        elif holds:
+            ordinary.append(f"{agent.id} {Hold.BACKGROUND if Hold.BACKGROUND in holds else agent.state}{count}")
+    parts = [*sorted(urgent), *sorted(ordinary)]
+    shown = parts[:_NAMED]
     if len(parts) > _NAMED:
         shown.append(f"+{len(parts) - _NAMED} more")
-    if unread := desk.store.count_unread():
+    if unread := queues.store.count_unread():
         shown.append(f"{unread} in mesh-inbox")
     return f"[mesh: {'; '.join(shown)}] ".replace("#", "##") if shown else ""
 
 
-def show(desk: Desk, status: str) -> None:
+def _show(tmux: Tmux, status: str) -> None:
     """Only this session's options are set, and the user's own right-hand side stays, after ours."""
-    tmux = desk.fleet.tmux
     script = [command("set-option", "-t", TARGET, "@mesh_status", status)]
     right = tmux.run(command("display-message", "-p", "-t", TARGET, "#{status-right-length} #{status-right}"))
     length, _, own = right.removesuffix("\n").partition(" ")

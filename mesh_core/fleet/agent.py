@@ -52,10 +52,9 @@ class Agent:
         """Known to be an agent, not just some program in an agent's window."""
         return self.stamped or self.box is not None
 
-    @property
-    def ready(self) -> bool:
-        """Past its start-up: marked so, or idle in a window that has been still for a while."""
-        still = time.time() - int(self.pane.formats["window_activity"]) > 1 + STAYS_IDLE_SECONDS
+    def is_ready(self, now: float) -> bool:
+        """Past its start-up: marked so, or idle in a window that has been still for a while. `now` is by the epoch."""
+        still = now - int(self.pane.formats["window_activity"]) > 1 + STAYS_IDLE_SECONDS
         return bool(self.option("ready")) or (self.state is State.IDLE and still)
 
     @property

@@ -208,7 +208,7 @@ def wait_until_ready(
                     since[instance] = agent.state, now
                 steady = now - since[instance][1] >= STAYS_IDLE_SECONDS
                 stuck = Hold.of(agent.state).is_stalled and not (through_dialogs and agent.state is State.BLOCKED)
-                if agent.alive and (agent.ready or (agent.state is State.IDLE and steady)):
+                if agent.alive and (agent.is_ready(time.time()) or (agent.state is State.IDLE and steady)):
                     fleet.tmux.run(*mark_ready(agent))
                 elif agent.pane.flag("pane_dead") or (steady and (stuck or not agent.alive)) or now > deadline:
                     problems[instance] = _give_up(fleet, agent, seconds, left=not all_or_none)

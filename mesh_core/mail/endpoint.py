@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from mesh_core.fleet.registry import Record
-
 OPERATOR = "operator"  # the person; also the instance of the mailbox, which every sender with no pane shares
 
 
@@ -37,10 +35,6 @@ class Endpoint:
     name: str  # as people write it; names move between agents
     instance: str  # stays with one receiver, so queues are kept by this
     server: str = ""  # the tmux server that an agent ran under
-
-    @classmethod
-    def agent(cls, record: Record) -> "Endpoint":
-        return cls(EndpointKind.AGENT, record.id, record.instance, record.server)
 
     @classmethod
     def headless(cls, name: str) -> "Endpoint":

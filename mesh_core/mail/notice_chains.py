@@ -8,42 +8,48 @@ from dataclasses import replace
 
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
-from mesh_core.mail.desk import Desk
-from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail.message import Kind, Message, MessageStatus
+from mesh_core.mail.store import MessageStore
+from mesh_core.mail.writer import MeshMessage
 
 _LOOKS_IDLE_SECONDS = 2.0  # for which an agent may still look at rest after taking a prompt
 
 
 class ChainStopped(MeshError):
-    pass
+    """Its sender gets no notice of the refusal, which would wake it and start the chain anew. The operator does."""
+
+    def __init__(self, message: Message, chain: str, limit: int) -> None:
+        super().__init__(
+            f"agents have woken each other with notices {limit} times in a row (limits.notice_chain), so this one was "
+            "not sent, and the operator has been told. A notice needs no answer: end your turn."
+        )
+        self.notice = MeshMessage(
+            f"chain {chain}",
+            f"Stopped a chain of notices: agents woke each other {limit} times (limits.notice_chain), starting with "
+            f"{chain}. The last was from {message.sender} to {message.to}. See: agent-mesh log",
+        )
 
 
-def linked(message: Message, desk: Desk) -> Message:
-    """The message with its place in a chain. Raises ChainStopped, and tells the operator, at the limit."""
-    if message.kind is not Kind.NOTICE or message.to_instance == OPERATOR or not (waker := _waker(message, desk)):
+def linked(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Message:
+    """The message with its place in a chain. Raises ChainStopped at the limit."""
+    wakes_an_agent = message.kind is Kind.NOTICE and not message.receiver.is_mailbox
+    if not wakes_an_agent or not (waker := _waker(message, store, snapshot)):
         return message
-    chain, limit = waker.chain or waker.id, desk.fleet.settings.limits.notice_chain
-    if len(desk.store.wakers(chain) | {waker.id}) <= limit:
-        return replace(message, woken_by=waker.id, chain=chain)
-    desk.send(
-        f"chain {chain}",
-        f"Stopped a chain of notices: agents woke each other {limit} times (limits.notice_chain), starting with "
-        f"{chain}. The last was from {message.sender} to {message.to}. See: agent-mesh log",
-    )
-    raise ChainStopped(
-        f"agents have woken each other with notices {limit} times in a row (limits.notice_chain), so this one was "
-        "not sent, and the operator has been told. A notice needs no answer: end your turn."
-    )
+    chain, limit = waker.chain or waker.id, snapshot.fleet.settings.limits.notice_chain
+    if len(store.wakers(chain) | {waker.id}) > limit:
+        raise ChainStopped(message, chain, limit)
+    return replace(message, woken_by=waker.id, chain=chain)
 
 
-def _waker(message: Message, desk: Desk) -> Message | None:
+def _waker(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Message | None:
     """The notice that began the turn in which a message is sent, if one did."""
-    agent = desk.view and desk.view.instance(message.from_instance)
-    prompt = agent and desk.store.find(agent.pasted)
+    agent = snapshot.agent(message.from_instance)
+    prompt = store.find(agent.pasted) if agent else None
     if not prompt or prompt.kind is not Kind.NOTICE or prompt.origin.is_mesh:
         return None
     if prompt.status is not MessageStatus.DELIVERED:
         return prompt  # its turn has begun before we have seen that
-    has_rested_since = desk.rested.get(message.from_instance, 0.0) > clock.seconds(prompt.updated) + _LOOKS_IDLE_SECONDS
+    looks_busy_by = clock.seconds(prompt.updated) + _LOOKS_IDLE_SECONDS
+    has_rested_since = snapshot.rested.get(message.from_instance, 0.0) > looks_busy_by
     return None if has_rested_since else prompt

@@ -1,65 +1,99 @@
-"""The dispatcher's copy of the messages that still need it, kept in step with the store."""
+"""The dispatcher's copy of the accepted messages that still need it, by receiver, kept in step with the store."""
 
-from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
+from collections.abc import Sequence
+
+from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.message import QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
 
-# Piles beside the receivers' instances. The fold lets no lone surrogate through, so no event can name these.
-_UNADMITTED, _UNTOLD = "\ud800unadmitted", "\ud800untold"
+
+class _Mail:
+    """One receiver's. The orders are worked out once for each change, since a round asks for them often."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[str, Message] = {}
+        self._orders: tuple[list[Message], list[Message]] | None = None
+
+    def put(self, message: Message) -> None:
+        self.by_id[message.id], self._orders = message, None
+
+    def drop(self, message: str) -> None:
+        del self.by_id[message]
+        self._orders = None
+
+    def orders(self) -> tuple[list[Message], list[Message]]:
+        """All of it by age, and what is queued in the order of delivery."""
+        if self._orders is None:
+            by_age = sorted(self.by_id.values(), key=lambda message: message.number)
+            queued = (message for message in by_age if message.status in QUEUED)
+            self._orders = by_age, sorted(queued, key=_turn)
+        return self._orders
+
+
+def _turn(message: Message) -> int:
+    """What has been begun is finished first. A nudge past a usage limit is next, since the rest wait on that."""
+    if message.is_handed_over:
+        return 0
+    return 1 if message.kind is Kind.NUDGE else 2
 
 
 class Queues:
     def __init__(self, store: MessageStore) -> None:
-        self._store = store
-        self._piles: dict[str, dict[str, Message]] = {}
-        self._pile_of: dict[str, str] = {}
+        self.store = store
+        self._mail: dict[str, _Mail] = {}  # by the receiver's instance
+        self._messages: dict[str, Message] = {}  # the same, by id
+        self._untold: dict[str, Message] = {}
         self._line, self._generation = 0, -1
 
     def refresh(self) -> None:
-        self._store.refresh()
-        index = self._store.index
+        self.store.refresh()
+        index = self.store.index
         if self._generation != index.generation:
-            self._piles, self._pile_of = {}, {}
-            changed = self._store.active()
+            self._mail, self._messages, self._untold = {}, {}, {}
+            changed = self.store.active()
         else:
-            changed = self._store.changed_since(self._line) if index.line != self._line else []
+            changed = self.store.changed_since(self._line) if index.line != self._line else []
         self._line, self._generation = index.line, index.generation
         for message in changed:
             self._file(message)
 
     def _file(self, message: Message) -> None:
-        if (before := self._pile_of.pop(message.id, None)) is not None:
-            del self._piles[before][message.id]
-            if not self._piles[before]:
-                del self._piles[before]
-        if message.active:
-            pile = _UNTOLD if message.untold else message.to_instance if message.accepted else _UNADMITTED
-            self._piles.setdefault(pile, {})[message.id] = message
-            self._pile_of[message.id] = pile
+        self._untold.pop(message.id, None)
+        if before := self._messages.pop(message.id, None):
+            self._mail[before.to_instance].drop(message.id)
+            if not self._mail[before.to_instance].by_id:
+                del self._mail[before.to_instance]
+        if message.untold:
+            self._untold[message.id] = message
+        elif message.active and message.accepted:
+            self._messages[message.id] = message
+            self._mail.setdefault(message.to_instance, _Mail()).put(message)
 
     def get(self, message: str) -> Message | None:
-        pile = self._pile_of.get(message)
-        return None if pile is None else self._piles[pile][message]
+        return self._messages.get(message)
+
+    def is_open(self, message: str) -> bool:
+        """Whether it is queued, or waits for its reply."""
+        found = self.get(message) or self.store.find(message)
+        return found is not None and found.active
 
     def all(self) -> list[Message]:
-        return [message for pile in self._piles.values() for message in pile.values()]
+        return list(self._messages.values())
 
-    def to(self, instance: str) -> list[Message]:
+    def receivers(self) -> list[Endpoint]:
+        return [self.to(instance)[0].receiver for instance in self._mail]
+
+    def to(self, instance: str) -> Sequence[Message]:
         """Queued mail and open requests, oldest first."""
-        return sorted(self._piles.get(instance, {}).values(), key=lambda message: message.number)
+        return self._mail[instance].orders()[0] if instance in self._mail else ()
 
-    def receivers(self) -> list[str]:
-        return [pile for pile in self._piles if pile not in (_UNADMITTED, _UNTOLD)]
-
-    def unadmitted(self) -> list[Message]:
-        return [message for message in self.to(_UNADMITTED) if message.status is MessageStatus.PENDING]
-
-    def untold(self) -> list[Message]:
-        return self.to(_UNTOLD)
-
-    def queue(self, instance: str) -> list[Message]:
-        """In the order of delivery: what is being typed, a nudge past a usage limit, then the oldest."""
-        waiting = (message for message in self.to(instance) if message.status in QUEUED)
-        return sorted(waiting, key=lambda message: (not message.line, message.kind is not Kind.NUDGE))
+    def queue(self, instance: str) -> Sequence[Message]:
+        """In the order of delivery."""
+        return self._mail[instance].orders()[1] if instance in self._mail else ()
 
     def owed(self, instance: str) -> list[Message]:
         return [message for message in self.to(instance) if message.owed]
+
+    def untold(self) -> list[Message]:
+        """Failures that their senders have not heard of."""
+        return sorted(self._untold.values(), key=lambda message: message.number)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mesh_core.base import json_store
 from mesh_core.base.workspace import Workspace
-from mesh_core.mail.desk import Desk
+from mesh_core.fleet.snapshot import FleetSnapshot
 
 Ages = dict[str, tuple[str, float]]  # by instance: its state, and since when, in seconds since the epoch
 _FILE = "ages.json"
@@ -30,11 +30,11 @@ def save(workspace: Workspace, ages: Ages) -> None:
     _file(workspace).write({instance: _Age(state, since) for instance, (state, since) in ages.items()})
 
 
-def note(desk: Desk, watching_since: float) -> None:
+def note(snapshot: FleetSnapshot, watching_since: float) -> None:
     """A state that is as old as this dispatcher may be older still."""
-    workspace, ahead = desk.fleet.workspace, time.time() - time.monotonic()
+    workspace, ahead = snapshot.fleet.workspace, time.time() - time.monotonic()
     known, ages = load(workspace), Ages()
-    for instance, (state, since) in desk.since.items():
+    for instance, (state, since) in snapshot.since.items():
         was, noted = known.get(instance, ("", 0.0))
         same = min(abs(since + ahead - noted), since - watching_since) < _SAME_MOMENT_SECONDS
         ages[instance] = state, noted if was == state and same else since + ahead

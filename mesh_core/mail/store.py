@@ -9,6 +9,7 @@ from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.index import Index, Intake
 from mesh_core.base.workspace import Workspace
+from mesh_core.fleet.origin import Origin
 from mesh_core.mail import bare_lines, notes
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.fold import FROM_TEXT, TRANSITIONS, fold
@@ -149,6 +150,15 @@ class MessageStore:
 
     def active(self) -> list[Message]:
         return self._with_todo("active", "unread and active")
+
+    def unadmitted(self) -> list[Message]:
+        return [message for message in self.active() if message.is_unadmitted]
+
+    def unadmitted_from(self, origin: Origin) -> list[Message]:
+        return [message for message in self.unadmitted() if message.origin == origin]
+
+    def has_unadmitted_reply(self, request: str) -> bool:
+        return any(message.reply_to == request for message in self.unadmitted())
 
     def unread(self) -> list[Message]:
         """The operator's mail."""

@@ -15,10 +15,12 @@ from mesh_core.base import bus, clock, json_store, settings
 from mesh_core.base.settings import Schedule
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.fleet import Fleet
-from mesh_core.mail import outbox
-from mesh_core.mail.desk import Desk
-from mesh_core.mail.message import Kind, MessageStatus
+from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.mail.faults import Faults
+from mesh_core.mail.message import Kind, Message, MessageStatus
+from mesh_core.mail.queues import Queues
 from mesh_core.mail.store import MessageStore
+from mesh_core.mail.writer import BusWriter, MeshMessage
 
 _FILE = "schedules.json"
 _WRONG_CLOCK_SECONDS = 86400
@@ -64,34 +66,44 @@ def _progress(schedule: Schedule, stored: Progress | None, now: float) -> Progre
     return replace(stored, handled=now) if stored.handled > now + _WRONG_CLOCK_SECONDS else stored
 
 
-def fire_due(desk: Desk, beat_falls_for: Callable[[str], bool], now: float | None = None) -> None:
-    workspace, now = desk.fleet.workspace, now or time.time()
+def fire_due(
+    queues: Queues, writer: BusWriter, faults: Faults, snapshot: FleetSnapshot, has_its_beat: Callable[[str], bool]
+) -> None:
+    workspace, now = snapshot.fleet.workspace, snapshot.now.epoch
     stored, updated = _stored(workspace), {}
-    for name, schedule in _schedules(desk.fleet).items():
-        progress = _progress(schedule, stored.get(name), now)
-        _report_failure(desk, name, progress)
-        if beat_falls_for(schedule.to) and (due := next_due(schedule, progress.handled)) <= now:
-            progress = replace(progress, handled=now, last=_fire(desk, name, schedule, due))
-        updated[name] = progress
+    for name, schedule in _schedules(snapshot.fleet).items():
+        updated[name] = progress = _progress(schedule, stored.get(name), now)
+        with faults.contained(f"schedule {name}"):
+            last = queues.store.find(progress.last)
+            _report_failure(name, last, writer)
+            if has_its_beat(schedule.to) and (due := next_due(schedule, progress.handled)) <= now:
+                updated[name] = replace(progress, handled=now, last=_fire(name, schedule, due, last, queues, writer))
     if updated != stored:
         file(workspace).write(updated)
 
 
-def _fire(desk: Desk, name: str, schedule: Schedule, due: float) -> str:
-    owner, key = f"schedule {name}", f"schedule {name} {due:.0f}"
-    still_open = next((each.id for each in desk.queues.all() if each.owner == owner), None)
-    if still_open and still_open != outbox.derived_id(key):
-        reason = f"{still_open} is still open"
-        desk.record(bus.event("schedule-skipped", name, due=clock.stamp(due), reason=reason))
+def _fire(name: str, schedule: Schedule, due: float, last: Message | None, queues: Queues, writer: BusWriter) -> str:
+    """Returns the id of the message that is now open."""
+    owner = f"schedule {name}"
+    firing = MeshMessage(
+        f"{owner} {due:.0f}",
+        schedule.message,
+        to=schedule.to,
+        kind=Kind.REQUEST,
+        sender=f"schedule:{name}",
+        owner=owner,
+    )
+    earlier = (message for message in (last, *queues.all()) if message and message.owner == owner and message.active)
+    if still_open := next((message.id for message in earlier if message.id != firing.id), None):
+        writer.record(bus.event("schedule-skipped", name, due=clock.stamp(due), reason=f"{still_open} is still open"))
         return still_open
-    fields = {"from": f"schedule:{name}", "to": schedule.to, "kind": Kind.REQUEST, "owner": owner}
-    return desk.send(key, schedule.message, **fields)
+    return writer.send(firing)
 
 
-def _report_failure(desk: Desk, name: str, progress: Progress) -> None:
-    last = desk.store.find(progress.last)
+def _report_failure(name: str, last: Message | None, writer: BusWriter) -> None:
     if last and last.status in (MessageStatus.FAILED, MessageStatus.UNCONFIRMED):
-        desk.send(f"lost {last.id}", f"Schedule {name}: {last.id} is {last.status}: {last.reason}", about=last.id)
+        summary = f"Schedule {name}: {last.id} is {last.status}: {last.reason}"
+        writer.send(MeshMessage(f"lost {last.id}", summary, about=last.id))
 
 
 def describe(fleet: Fleet, store: MessageStore) -> list[dict[str, Any]]:

@@ -5,14 +5,17 @@ nothing, then `sent ID`, then `after PICTURE` until the agent does something els
 """
 
 import re
-import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from mesh_core.base.tmux import set_pane_options
 from mesh_core.base.workspace import digest
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail.desk import Desk
+from mesh_core.mail import receivers
+from mesh_core.mail.queues import Queues
+from mesh_core.mail.writer import BusWriter, MeshMessage
 
 _TURN_ENDED_SECONDS = 1.0
 
@@ -24,39 +27,46 @@ def _picture(agent: Agent) -> str:
     return digest(re.sub(r"[\W\d]", "", above)[-300:] + agent.pane.option("pasted"))[:12]
 
 
+@dataclass(frozen=True)
+class _Stillness:
+    picture: str
+    since: float
+
+
 class SilenceBreaker:
-    def __init__(self) -> None:
-        self._still: dict[str, tuple[str, float]] = {}  # by instance: its picture, and since when
+    def __init__(self, queues: Queues, writer: BusWriter) -> None:
+        self._queues, self._writer = queues, writer
+        self._still: dict[str, _Stillness] = {}  # by instance
 
-    def is_on(self, desk: Desk) -> bool:
-        return any(each.silence_seconds for each in desk.fleet.settings.agents.values())
+    def is_on(self, snapshot: FleetSnapshot) -> bool:
+        return any(settings.silence_seconds for settings in snapshot.fleet.settings.agents.values())
 
-    def observe(self, desk: Desk) -> None:
-        now, before, self._still = time.monotonic(), self._still, {}
-        for agent in desk.view.agents if desk.view and self.is_on(desk) else ():
-            if agent.state is not State.IDLE or desk.queues.queue(agent.instance):
+    def observe(self, snapshot: FleetSnapshot) -> None:
+        now, before, self._still = snapshot.now.awake, self._still, {}
+        for agent in snapshot.agents if self.is_on(snapshot) else ():
+            if agent.state is not State.IDLE or self._queues.queue(agent.instance):
                 continue
-            picture = _picture(agent)
-            seen, since = before.get(agent.instance, ("", now))
-            self._still[agent.instance] = picture, since if seen == picture else now
+            picture, earlier = _picture(agent), before.get(agent.instance)
+            still = earlier if earlier and earlier.picture == picture else _Stillness(picture, now)
+            self._still[agent.instance] = still
             stage, _, detail = agent.option("silence").partition(" ")
-            if stage == "sent" and now - self._still[agent.instance][1] >= _TURN_ENDED_SECONDS:
-                own_turn = agent.pane.option("pasted").startswith(detail)
-                _set_stage(desk, agent, f"after {picture}" if own_turn else "")
+            if stage == "sent" and now - still.since >= _TURN_ENDED_SECONDS:
+                was_our_turn = agent.pasted == detail
+                _set_stage(agent, f"after {picture}" if was_our_turn else "", snapshot)
             elif stage == "after" and detail != picture:
-                _set_stage(desk, agent, "")
+                _set_stage(agent, "", snapshot)
 
-    def prompt(self, desk: Desk, beat_falls_for: Callable[[str], bool]) -> None:
-        for agent in desk.view.agents if desk.view else ():
-            chosen, still = desk.settings_of(agent.id), self._still.get(agent.instance)
-            if not chosen.silence_seconds or not still or agent.option("silence") or not beat_falls_for(agent.id):
+    def prompt(self, snapshot: FleetSnapshot, has_its_beat: Callable[[str], bool]) -> None:
+        for agent in snapshot.agents:
+            settings, still = snapshot.settings_of(agent.id), self._still.get(agent.instance)
+            was_prompted = bool(agent.option("silence"))
+            if not settings.silence_seconds or not still or was_prompted or not has_its_beat(agent.id):
                 continue
-            if time.monotonic() - still[1] >= chosen.silence_seconds:
-                message = desk.send(
-                    f"silence {agent.instance} {still[0]}", chosen.silence_prompt, **desk.address(agent)
-                )
-                _set_stage(desk, agent, f"sent {message}")
+            if snapshot.now.awake - still.since >= settings.silence_seconds:
+                key, to = f"silence {agent.instance} {still.picture}", receivers.of_agent(agent, snapshot)
+                message = self._writer.send(MeshMessage(key, settings.silence_prompt, to=to))
+                _set_stage(agent, f"sent {message}", snapshot)
 
 
-def _set_stage(desk: Desk, agent: Agent, stage: str) -> None:
-    desk.fleet.tmux.run(*set_pane_options(agent.pane.id, silence=stage))
+def _set_stage(agent: Agent, stage: str, snapshot: FleetSnapshot) -> None:
+    snapshot.fleet.tmux.run(*set_pane_options(agent.pane.id, silence=stage))

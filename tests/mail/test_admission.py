@@ -9,44 +9,38 @@ from mesh_core.base import bus
 from mesh_core.base.settings import Headless, Limits, Settings
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet.discovery import View
 from mesh_core.fleet.fleet import Catalog, Fleet
 from mesh_core.fleet.states import State
-from mesh_core.mail import admission, outbox, person
-from mesh_core.mail.desk import Desk
-from mesh_core.mail.queues import Queues
-from mesh_core.mail.store import MessageStore
-from tests.support.tables import RUNTIMES, agent
+from mesh_core.mail import outbox, person
+from tests.support.tables import RUNTIMES, Mail, agent
 
 STEP = {"origin": "mesh", "from": "plan:p1", "owner": "plan p1", "needs_verdict": True, "starter": "claude"}
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
+def mail(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     settings = Settings(limits=Limits(hops=2, notice_chain=3), headless={"bot": Headless("pi")})
     fleet = Fleet(Workspace(str(tmp_path)), Catalog((), (), {}), settings, RUNTIMES, Tmux("/nowhere"))
     agents = (*map(agent, ("claude", "codex", "pi")), agent("grok", State.EXITED))
-    store = MessageStore(fleet.workspace)
-    view = View("server", agents, ())
-    yield Desk(fleet, store, Queues(store), view, records=view.records)
-    store.index.close()
+    yield (mail := Mail(fleet, agents))
+    mail.store.index.close()
 
 
-def post(desk, by, text="Do it", **fields):
+def post(mail, by, text="Do it", **fields):
     """`by` is an agent's runtime, `person`, or `sandbox`, which has no identity and cannot write the state folder."""
     origin = {"from": "operator"} if by in ("person", "sandbox") else {"origin": f"instance {by}"}
-    event = outbox.compose(desk.fleet.workspace, {"kind": "request"} | origin | fields, text)
+    event = outbox.compose(mail.fleet.workspace, {"kind": "request"} | origin | fields, text)
     if by == "person":
-        person.leave_mark(desk.fleet.workspace, event["id"])
-    desk.record(event)
-    desk.record(*admission.admit(desk.store.get(event["id"]), desk))
-    return desk.store.get(event["id"])
+        person.leave_mark(mail.fleet.workspace, event["id"])
+    mail.record(event)
+    mail.admit()
+    return mail.store.get(event["id"])
 
 
-def taken(desk, by, to, **fields):
-    message = post(desk, by, to=to, **fields)
-    desk.record(bus.event("delivered", message.id))
+def taken(mail, by, to, **fields):
+    message = post(mail, by, to=to, **fields)
+    mail.record(bus.event("delivered", message.id))
     return message
 
 
@@ -70,8 +64,8 @@ def taken(desk, by, to, **fields):
         ("codex", "Why?", {"about": "mmissing"}, ("request", "failed", "no message")),
     ],
 )
-def test_a_new_message(desk, by, text, fields, expected):
-    message = post(desk, by, text, **fields)
+def test_a_new_message(mail, by, text, fields, expected):
+    message = post(mail, by, text, **fields)
 
     assert (message.kind, message.status) == expected[:2]
     assert expected[2] in message.reason
@@ -103,26 +97,26 @@ REPLIES = [
 
 
 @pytest.mark.parametrize(("fields", "replies", "status", "verdict", "accepted"), REPLIES)
-def test_what_replies_make_of_a_request(desk, fields, replies, status, verdict, accepted):
-    request = taken(desk, "claude", "codex", **fields)
+def test_what_replies_make_of_a_request(mail, fields, replies, status, verdict, accepted):
+    request = taken(mail, "claude", "codex", **fields)
 
-    posted = [post(desk, *each.split(" ", 1), kind="reply", reply_to=request.id) for each in replies]
+    posted = [post(mail, *each.split(" ", 1), kind="reply", reply_to=request.id) for each in replies]
 
-    shown = desk.store.describe(desk.store.get(request.id))
+    shown = mail.store.describe(mail.store.get(request.id))
     assert (shown["status"], shown["verdict"], bool(posted[-1].accepted)) == (status, verdict, accepted)
-    assert desk.store.answers(desk.store.get(request.id)) == [each for each in posted if each.accepted]
+    assert mail.store.answers(mail.store.get(request.id)) == [each for each in posted if each.accepted]
 
 
 @pytest.mark.parametrize(
     ("by", "sender"), [("person", "operator"), ("claude", "claude-1"), ("codex", None), ("pi", None), ("sandbox", None)]
 )
-def test_only_a_person_or_the_starter_accepts_a_step(desk, by, sender):
-    step = taken(desk, "claude", "codex", **STEP)
-    post(desk, "codex", "Here it is", kind="reply", reply_to=step.id)
+def test_only_a_person_or_the_starter_accepts_a_step(mail, by, sender):
+    step = taken(mail, "claude", "codex", **STEP)
+    post(mail, "codex", "Here it is", kind="reply", reply_to=step.id)
 
-    reply = post(desk, by, "DONE: accepted", kind="reply", reply_to=step.id, accepts=True)
+    reply = post(mail, by, "DONE: accepted", kind="reply", reply_to=step.id, accepts=True)
 
-    assert desk.store.get(step.id).status == ("completed" if sender else "delivered")
+    assert mail.store.get(step.id).status == ("completed" if sender else "delivered")
     assert reply.sender == sender if sender else "only a person" in reply.reason
 
 
@@ -137,81 +131,84 @@ def test_only_a_person_or_the_starter_accepts_a_step(desk, by, sender):
         ("claude", STEP | {"starter": "gone"}, "operator"),
     ],
 )
-def test_a_question_goes_to_the_sender_or_the_starter_and_takes_no_hop(desk, by, fields, asked):
-    request = taken(desk, by, "codex", **fields)
+def test_a_question_goes_to_the_sender_or_the_starter_and_takes_no_hop(mail, by, fields, asked):
+    request = taken(mail, by, "codex", **fields)
 
-    question = post(desk, "codex", "Which branch?", about=request.id)
+    question = post(mail, "codex", "Which branch?", about=request.id)
 
     assert (question.to, question.depth, question.awaits_reply, question.read) == (asked, request.depth, True, False)
-    assert desk.store.open_questions(desk.store.get(request.id)) == [question]
+    assert mail.store.open_questions(mail.store.get(request.id)) == [question]
 
 
-def test_a_persons_answer_under_the_wrong_id_does_not_complete_the_step(desk):
-    step = taken(desk, "person", "codex", **STEP | {"starter": ""})
-    question = post(desk, "codex", "Which branch?", about=step.id)
+def test_a_persons_answer_under_the_wrong_id_does_not_complete_the_step(mail):
+    step = taken(mail, "person", "codex", **STEP | {"starter": ""})
+    question = post(mail, "codex", "Which branch?", about=step.id)
 
-    assert f"mesh-reply {question.id}" in post(desk, "person", "use main", kind="reply", reply_to=step.id).reason
-    assert desk.store.get(step.id).status == "delivered"
-    assert post(desk, "person", "FAIL: use main", kind="reply", reply_to=step.id).sender == "operator"
-
-
-def test_a_question_proves_that_an_unconfirmed_request_was_taken(desk):
-    request = post(desk, "claude", to="codex")
-    desk.record(bus.event("unconfirmed", request.id))
-
-    post(desk, "codex", "Which branch?", about=request.id)
-
-    assert desk.store.get(request.id).status == "delivered"
+    assert f"mesh-reply {question.id}" in post(mail, "person", "use main", kind="reply", reply_to=step.id).reason
+    assert mail.store.get(step.id).status == "delivered"
+    assert post(mail, "person", "FAIL: use main", kind="reply", reply_to=step.id).sender == "operator"
 
 
-def test_a_headless_run_cannot_ask(desk):
-    request = taken(desk, "claude", "bot")
+def test_a_question_proves_that_an_unconfirmed_request_was_taken(mail):
+    request = post(mail, "claude", to="codex")
+    mail.record(bus.event("unconfirmed", request.id))
 
-    assert "End with FAIL" in post(desk, "run", "Which?", about=request.id, origin=f"run {request.id}").reason
+    post(mail, "codex", "Which branch?", about=request.id)
+
+    assert mail.store.get(request.id).status == "delivered"
 
 
-def test_progress_is_never_queued_and_never_a_verdict(desk):
-    request = taken(desk, "claude", "codex")
+def test_a_headless_run_cannot_ask(mail):
+    request = taken(mail, "claude", "bot")
 
-    post(desk, "codex", "DONE: half", kind="progress", reply_to=request.id)
+    assert "End with FAIL" in post(mail, "run", "Which?", about=request.id, origin=f"run {request.id}").reason
 
-    shown = desk.store.describe(desk.store.get(request.id))
+
+def test_progress_is_never_queued_and_never_a_verdict(mail):
+    request = taken(mail, "claude", "codex")
+
+    post(mail, "codex", "DONE: half", kind="progress", reply_to=request.id)
+
+    shown = mail.store.describe(mail.store.get(request.id))
     assert (shown["status"], shown["verdict"], shown["progress"]) == ("delivered", None, "DONE: half")
-    assert desk.queues.queue("claude") == []
+    assert not mail.queues.queue("claude")
 
 
-def test_a_delegation_ends_at_the_hop_limit(desk):
-    taken(desk, "person", "claude")
-    taken(desk, "claude", "codex")
+def test_a_delegation_ends_at_the_hop_limit(mail):
+    taken(mail, "person", "claude")
+    taken(mail, "claude", "codex")
 
-    assert "limits.hops" in post(desk, "codex", to="pi").reason
-    assert post(desk, "codex", to="operator").status == "delivered"
+    assert "limits.hops" in post(mail, "codex", to="pi").reason
+    assert post(mail, "codex", to="operator").status == "delivered"
 
 
-def woken(desk, by, to):
+def woken(mail, by, to):
     """A notice that is typed into its receiver."""
-    notice = taken(desk, by, to, kind="notice")
-    agents = (agent(to, State.BUSY, pasted=f"{notice.id}.1") if each.tool == to else each for each in desk.view.agents)
-    desk.view = replace(desk.view, agents=tuple(agents)) if notice.accepted else desk.view
+    notice = taken(mail, by, to, kind="notice")
+    agents = (
+        agent(to, State.BUSY, pasted=f"{notice.id}.1") if each.tool == to else each for each in mail.snapshot.agents
+    )
+    if notice.accepted:
+        mail.see(*agents)
     return notice
 
 
-def test_a_ring_of_notices_stops_at_the_limit_and_the_operator_is_told_once(desk):
+def test_a_ring_of_notices_stops_at_the_limit_and_the_operator_is_told_once(mail):
     ring = [("person", "claude"), ("claude", "codex"), ("codex", "pi"), ("pi", "claude"), *[("claude", "codex")] * 2]
 
-    assert [bool(woken(desk, *each).accepted) for each in ring] == [True] * 4 + [False] * 2
-    assert sum("limits.notice_chain" in each.summary for each in desk.queues.unadmitted()) == 1
-    assert desk.queues.untold() == []
-    assert post(desk, "claude", to="operator", kind="notice").accepted
-    assert post(desk, "claude", to="codex").accepted
+    assert [bool(woken(mail, *each).accepted) for each in ring] == [True] * 4 + [False] * 2
+    assert sum("limits.notice_chain" in each.summary for each in mail.store.latest(100)) == 1
+    assert mail.queues.untold() == []
+    assert post(mail, "claude", to="operator", kind="notice").accepted
+    assert post(mail, "claude", to="codex").accepted
 
 
-def test_many_notices_from_one_turn_count_once_and_a_turn_of_its_own_starts_anew(desk):
-    woken(desk, "person", "claude")
-    assert all(woken(desk, "claude", to).accepted for to in ("codex", "pi") * 5)
-    assert woken(desk, "codex", "claude").accepted and woken(desk, "pi", "codex").accepted
-    assert not woken(desk, "claude", "pi").accepted
+def test_many_notices_from_one_turn_count_once_and_a_turn_of_its_own_starts_anew(mail):
+    woken(mail, "person", "claude")
+    assert all(woken(mail, "claude", to).accepted for to in ("codex", "pi") * 5)
+    assert woken(mail, "codex", "claude").accepted and woken(mail, "pi", "codex").accepted
+    assert not woken(mail, "claude", "pi").accepted
 
-    desk.rested["claude"] = time.time() + 5
+    mail.snapshot = replace(mail.snapshot, rested={**mail.snapshot.rested, "claude": time.time() + 5})
 
-    assert woken(desk, "claude", "pi").accepted
+    assert woken(mail, "claude", "pi").accepted

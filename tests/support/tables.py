@@ -1,12 +1,27 @@
-"""Agents and a desk for table tests, with no tmux and no process."""
+"""Agents and the dispatcher's parts for table tests, with no tmux and no process."""
 
+import time
 from collections import defaultdict
+from dataclasses import replace
 
 from agent_mesh import AGENTS
+from mesh_core.delivery.headless.transport import HeadlessTransport
+from mesh_core.delivery.mailbox import MailboxTransport
+from mesh_core.delivery.pane.transport import PaneTransport
+from mesh_core.dispatch.heartbeat import Heartbeat
+from mesh_core.dispatch.intake import Intake
+from mesh_core.dispatch.router import Router
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.discovery import View
 from mesh_core.fleet.panes import Pane
 from mesh_core.fleet.screen.cells import Screen
+from mesh_core.fleet.snapshot import FleetSnapshot, Instant
 from mesh_core.fleet.states import State
+from mesh_core.mail.endpoint import EndpointKind
+from mesh_core.mail.faults import Faults
+from mesh_core.mail.queues import Queues
+from mesh_core.mail.store import MessageStore
+from mesh_core.mail.writer import BusWriter
 
 RUNTIMES = {row.tool: row for row in AGENTS}
 
@@ -16,3 +31,33 @@ def agent(tool="codex", state=State.IDLE, box="", rows=(), keyed_at=0, unread=Fa
     formats = defaultdict(str, {f"@mesh_{name}": value for name, value in {"instance": tool, **options}.items()})
     screen = Screen("\n".join(rows) + "\n", 80, 24, 2, len(rows), 1, 1, tool, "")
     return Agent(f"{tool}-1", RUNTIMES[tool], 1, Pane(formats, screen, keyed_at), tool, 1, state, "so", box, unread)
+
+
+class Mail:
+    """The dispatcher's mail parts on a real bus. The test says what the fleet looks like, and what time it is."""
+
+    def __init__(self, fleet, agents=(), **transports):
+        self.fleet, self.logged = fleet, []
+        self.store = MessageStore(fleet.workspace)
+        self.queues = Queues(self.store)
+        self.writer = BusWriter(self.queues)
+        self.record = self.writer.record
+        self.faults = Faults(self.writer, self.logged.append, "dispatcher.log")
+        usual = {
+            EndpointKind.AGENT: PaneTransport(self.store),
+            EndpointKind.HEADLESS: HeadlessTransport(self.queues),
+            EndpointKind.MAILBOX: MailboxTransport(self.store),
+        }
+        self.router = Router(usual | transports, self.queues, self.writer, self.faults, lambda: True)
+        self.intake = Intake(self.router, Heartbeat(), self.queues, self.writer, self.faults)
+        self.snapshot = FleetSnapshot(fleet, Instant(0.0, time.time()))
+        self.queues.refresh()
+        self.see(*agents)
+
+    def see(self, *agents, after=0.0):
+        now = Instant(self.snapshot.now.awake + after, self.snapshot.now.epoch + after)
+        view = View("server", agents, ())
+        self.snapshot = replace(self.snapshot.having_seen(view, now), records=view.records)
+
+    def admit(self):
+        self.intake.admit(self.intake.choose(self.snapshot), self.snapshot)

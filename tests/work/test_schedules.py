@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
@@ -7,10 +8,9 @@ from agent_mesh import AGENTS
 from mesh_core.base import bus
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import fleet
-from mesh_core.mail.desk import Desk
-from mesh_core.mail.queues import Queues
-from mesh_core.mail.store import MessageStore
+from mesh_core.fleet.snapshot import Instant
 from mesh_core.work import schedules
+from tests.support.tables import Mail
 from tests.support.waiting import wait_until
 
 
@@ -26,12 +26,11 @@ def beat(mesh, monkeypatch):
     workspace = Workspace(str(mesh.workspace))
 
     def run(now, answered=True):
-        store = MessageStore(workspace)
-        desk = Desk(fleet.load(workspace, fleet.Catalog(AGENTS, (), {}), None), store, Queues(store))
-        desk.queues.refresh()
+        mail = Mail(fleet.load(workspace, fleet.Catalog(AGENTS, (), {}), None))
+        store, snapshot = mail.store, replace(mail.snapshot, now=Instant(0.0, now))
         before = len(store.latest(1000))
-        schedules.fire_due(desk, lambda _: True, now)
-        desk.record(*(bus.event("completed", each.id) for each in desk.queues.all() if answered))
+        schedules.fire_due(mail.queues, mail.writer, mail.faults, snapshot, lambda _: True)
+        mail.record(*(bus.event("completed", message.id) for message in store.latest(1000) if answered))
         fired = len(store.latest(1000)) - before
         store.index.close()
         return fired

@@ -4,31 +4,35 @@ The first is typed, and the others ride with it: each ends as that one does, or 
 was withdrawn.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from mesh_core.base import bus
 from mesh_core.base.files import encode
+from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
 from mesh_core.fleet.agent import Agent
-from mesh_core.mail import notes
-from mesh_core.mail.desk import Desk, Event
+from mesh_core.mail import events, notes
+from mesh_core.mail.endpoint import Via
+from mesh_core.mail.events import Event
 from mesh_core.mail.message import Kind, Message, MessageStatus
+from mesh_core.mail.store import MessageStore
 
-_ENDINGS = {MessageStatus.DELIVERED: "delivered", MessageStatus.UNCONFIRMED: "unconfirmed"}
+_ENDINGS = {MessageStatus.DELIVERED: events.delivered, MessageStatus.UNCONFIRMED: events.unconfirmed}
 
 
 def _may_ride(message: Message) -> bool:
     return message.kind in (Kind.NOTICE, Kind.REPLY) and not message.manual
 
 
-def riders(desk: Desk, first: Message, agent: Agent) -> list[Message]:
-    """Once the first has been typed, they stay the same."""
+def riders(workspace: Workspace, queue: Sequence[Message], agent: Agent) -> list[Message]:
+    """Those that ride with the head of a queue. Once that has been typed, they stay the same."""
+    first = queue[0]
     if not _may_ride(first):
         return []
-    rest = [each for each in desk.queues.queue(agent.instance) if each.id != first.id and _may_ride(each)]
-    if first.line:
-        return [each for each in rest if each.rides_with == first.id]
-    return rest if rest and teams.of_member(desk.fleet.workspace, agent.id, agent.instance) else []
+    rest = [message for message in queue[1:] if _may_ride(message)]
+    if first.is_handed_over:
+        return [message for message in rest if message.rides_with == first.id]
+    return rest if rest and teams.of_member(workspace, agent.id, agent.instance) else []
 
 
 def as_typed(first: Message, others: list[Message]) -> tuple[Message, str]:
@@ -39,22 +43,24 @@ def as_typed(first: Message, others: list[Message]) -> tuple[Message, str]:
     return replace(first, summary=summary), replace(first, id=f"{first.id}-all").note
 
 
-def pack(desk: Desk, first: Message, others: list[Message]) -> list[Event]:
-    if first.line or not others:
+def pack(workspace: Workspace, first: Message, others: list[Message]) -> list[Event]:
+    """Write the note that holds them all."""
+    if first.is_handed_over or not others:
         return []
-    workspace, parts = desk.fleet.workspace, []
-    for each in (first, *others):
-        heading = f"## {each.id} from {each.sender}" + (f", answering {each.reply_to}" if each.reply_to else "")
-        parts += [heading, notes.text(workspace, each.id), *each.envelope_lines]
+    parts = []
+    for message in (first, *others):
+        answering = f", answering {message.reply_to}" if message.reply_to else ""
+        parts += [f"## {message.id} from {message.sender}{answering}", notes.text(workspace, message.id)]
+        parts += message.envelope_lines
     notes.write(workspace, f"{first.id}-all", {"to": first.to}, encode("\n" + "\n\n".join(parts) + "\n"))
-    return [bus.event("bundled", each.id, rides_with=first.id) for each in others]
+    return [events.bundled(rider.id, first.id) for rider in others]
 
 
-def settle(desk: Desk, instance: str) -> None:
+def endings(queue: Sequence[Message], store: MessageStore) -> list[Event]:
     """Give each rider the ending of the message that carried it."""
-    events = []
-    for rider in (each for each in desk.queues.queue(instance) if each.rides_with and not each.line):
-        first = desk.store.find(rider.rides_with)
-        if first and first.line and first.status in _ENDINGS:
-            events.append(bus.event(_ENDINGS[first.status], rider.id, reason=first.reason or f"with {first.id}"))
-    desk.record(*events)
+    happened = []
+    for rider in (message for message in queue if message.rides_with and not message.is_handed_over):
+        first = store.find(rider.rides_with)
+        if first and first.via is Via.TYPED and first.status in _ENDINGS:
+            happened.append(_ENDINGS[first.status](rider.id, first.reason or f"with {first.id}", Via.TYPED))
+    return happened

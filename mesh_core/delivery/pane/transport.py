@@ -1,173 +1,171 @@
-"""Carries out the typist's moves for every agent, one step each a round, in one tmux call.
+"""Carries out the typist's moves: one for each agent in a round, and all their keys in one tmux call.
 
-Nothing here waits, so a slow pane never delays another. Events are on the bus before the keys that they
-announce are sent. What is kept in memory is only timing: a new courier picks up from the bus and the panes.
+What is kept in memory is only timing, so a new dispatcher picks up from the bus and the marks on the panes.
 """
 
 import os
 import shlex
-import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from mesh_core.base import bus
 from mesh_core.delivery import prompt_text
 from mesh_core.delivery.pane import bundle, keys, typist
+from mesh_core.delivery.pane.timing import PaneTiming
 from mesh_core.delivery.pane.typist import Act, Move
+from mesh_core.delivery.transport import Decision, Presence
 from mesh_core.fleet.agent import STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.environment import commands_folder
+from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.launch import mark_ready
 from mesh_core.fleet.screen.reading import fits_box, read_screen
+from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail.desk import Desk, Event
-from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail import events, receivers
+from mesh_core.mail.endpoint import Endpoint, Mode
+from mesh_core.mail.events import Event
+from mesh_core.mail.message import Kind, Message, MessageStatus
+from mesh_core.mail.store import MessageStore
+from mesh_core.mail.writer import hold_events
 
 _HELD_PAUSE = 0.2
 _LONG_HELD_PAUSE = 1.0  # once a person has been needed for a minute
-_ENDINGS = {Act.DELIVERED: "delivered", Act.UNCONFIRMED: "unconfirmed", Act.DISCARDED: "cancelled"}
+_ENDINGS = {Act.DELIVERED: events.delivered, Act.UNCONFIRMED: events.unconfirmed, Act.DISCARDED: events.cancelled}
 
 
-@dataclass
-class _Trail:
-    """One agent's timing."""
-
-    due: float = 0.0  # when to look at it again
-    resting_until: float = 0.0  # it has just taken a prompt, and may not look busy yet
-    changed: float = field(default_factory=time.monotonic)
-    picture: object = None
-    mark: str = ""
-    saw_dialog: bool = False
-    saw_busy: bool = False
-    keyed_before: int = 0  # a person's last key, as it was known before the paste
-    saw_key: bool = False
-
-    def observe(self, message: Message, agent: Agent, now: float) -> typist.Watch:
-        mark = typist.mark(message) if typist.was_pasted(message, agent) else ""
-        picture = (agent.state, agent.box, mark, agent.pane.option("entered"))
-        if picture != self.picture:
-            self.picture, self.changed = picture, now
-        if not mark:
-            self.keyed_before, self.saw_key = agent.pane.keyed_at, False
-        self.saw_key |= agent.pane.keyed_at > self.keyed_before
-        if mark != self.mark or agent.box:
-            self.mark, self.saw_dialog, self.saw_busy = mark, False, False
-        covered = agent.box is None and agent.state is State.BLOCKED and now - self.changed >= typist.REPAINT_SECONDS
-        self.saw_dialog |= covered and not self.saw_busy
-        self.saw_busy |= agent.state is State.BUSY and agent.box == ""
-        if agent.state is State.BUSY:
-            self.resting_until = 0.0
-        return typist.Watch(now - self.changed, self.saw_dialog, self.saw_busy, self.saw_key)
+@dataclass(frozen=True)
+class TmuxStep:
+    lines: Sequence[str]
+    hands_over: str = ""
 
 
-class Courier:
-    def __init__(self, still_in_charge: Callable[[], bool]) -> None:
-        self._still_in_charge = still_in_charge
-        self._trails: dict[str, _Trail] = {}
+class PaneTransport:
+    modes = frozenset({Mode.QUEUE, Mode.MANUAL})
+    is_immediate = False
 
-    def due(self, desk: Desk) -> dict[str, float]:
-        """When each agent with queued mail should next be looked at."""
-        trails = ((instance, self._trails.get(instance)) for instance in desk.queues.receivers())
-        return {instance: trail.due for instance, trail in trails if trail and desk.queues.queue(instance)}
+    def __init__(self, store: MessageStore) -> None:
+        self._store = store
+        self._timings: dict[str, PaneTiming] = {}  # by instance
 
-    def deliver(self, desk: Desk) -> None:
-        agents = [agent for agent in desk.view.agents if agent.alive] if desk.view else []
-        self._trails = {agent.instance: self._trail(agent) for agent in agents}
-        events: list[Event] = []
-        script: dict[str, str] = {}  # by message
-        ready: list[str] = []
-        for agent in (agent for agent in agents if agent.instance in desk.fresh):
-            if self._has_started(desk, agent) and agent.stamped and not agent.option("ready"):
-                ready += mark_ready(agent)
-            bundle.settle(desk, agent.instance)
-            if queue := desk.queues.queue(agent.instance):
-                agent = _past_limit(agent) if queue[0].kind is Kind.NUDGE else agent
-                move = self._choose(desk, queue[0], agent)
-                events += self._carry_out(desk, move, queue, agent, script)
-        desk.record(*events)
-        # A message that was cancelled or read before our intent reached the bus must not be typed.
-        wanted = [step for key, step in script.items() if (each := desk.queues.get(key)) and each.status in QUEUED]
-        if (wanted or ready) and self._still_in_charge():
-            desk.fleet.tmux.run(*ready, *wanted)
+    def presence(self, to: Endpoint, snapshot: FleetSnapshot) -> Presence:
+        if snapshot.is_dead(to.instance, to.server):
+            return Presence.DEAD
+        return Presence.ALIVE if snapshot.agent(to.instance) else Presence.UNSEEN
 
-    def rest(self, agent: Agent, seconds: float) -> None:
+    def begin_round(self, snapshot: FleetSnapshot) -> Iterable[Endpoint]:
+        living = [agent for agent in snapshot.agents if agent.alive]
+        self._timings = {agent.instance: self._timing(agent, snapshot) for agent in living}
+        return [receivers.of_agent(agent, snapshot) for agent in living if _has_just_started(agent, snapshot)]
+
+    def step(self, to: Endpoint, queue: Sequence[Message], snapshot: FleetSnapshot) -> Decision[TmuxStep]:
+        agent = snapshot.agent(to.instance)
+        assert agent  # the router steps only a receiver that is alive
+        timing = self._timing(agent, snapshot)
+        if agent.instance not in snapshot.fresh:
+            return Decision(look_again=timing.look_again)
+        ready = [TmuxStep(mark_ready(agent))] if _has_just_started(agent, snapshot) else []
+        settled = bundle.endings(queue, self._store)
+        if settled or not queue:
+            return Decision(settled, actions=ready, look_again=timing.look_again)
+        agent = _past_limit(agent) if queue[0].kind is Kind.NUDGE else agent
+        move = _choose(queue, agent, timing, snapshot)
+        happened, keys_to_send = _carry_out(move, queue, agent, snapshot)
+        return Decision(happened, actions=[*ready, *keys_to_send], look_again=timing.look_again)
+
+    def perform(self, actions: Sequence[TmuxStep], fleet: Fleet) -> None:
+        fleet.tmux.run(*(line for action in actions for line in action.lines))
+
+    def rest(self, agent: Agent, seconds: float, snapshot: FleetSnapshot) -> None:
         """For a turn signal, which knows better than the screen when a prompt was taken and when its turn ended."""
-        trail = self._trails.setdefault(agent.instance, self._trail(agent))
-        trail.resting_until = time.monotonic() + seconds
+        self._timing(agent, snapshot).resting_until = snapshot.now.awake + seconds
 
-    def _trail(self, agent: Agent) -> _Trail:
-        # An earlier dispatcher may have pressed Enter a moment ago.
-        rest = agent.runtime.linger_seconds if agent.option("entered") else 0
-        return self._trails.get(agent.instance) or _Trail(
-            resting_until=time.monotonic() + rest, keyed_before=agent.pane.keyed_at
-        )
-
-    @staticmethod
-    def _has_started(desk: Desk, agent: Agent) -> bool:
-        working = agent.state in (State.IDLE, State.BUSY, State.DRAFT, State.LIMITED)
-        return agent.ready or (working and desk.steady(agent) >= STAYS_IDLE_SECONDS)
-
-    def _choose(self, desk: Desk, message: Message, agent: Agent) -> Move:
-        trail, now = self._trails[agent.instance], time.monotonic()
-        if message.pane not in ("", _place(desk, agent)):
-            return Move(Act.UNCONFIRMED, f"{agent.id} was restarted while this was being typed")
-        watch = trail.observe(message, agent, now)
-        move = typist.next_move(message, agent, watch, time.time())
-        if move.act is Act.PASTE and (now < trail.resting_until or not self._has_started(desk, agent)):
-            move = Move(Act.WAIT)
-        if move.act is Act.PASTE:
-            small = Move(Act.HOLD, f"{agent.id}'s pane is too small to show a message; enlarge it", Hold.BLOCKED)
-            move = Move(Act.PASTE, line=text) if (text := _line(desk, message, agent)) else small
-        if move.act in (Act.HOLD, Act.LEAVE):
-            trail.due = now + _held_pause(message, agent, watch.quiet)
-        else:
-            trail.due = now + (min(watch.quiet / 4, 0.1) if move.act is Act.WAIT else 0)
-        if move.act is Act.DELIVERED and agent.state is not State.BUSY:
-            trail.resting_until = now + agent.runtime.linger_seconds
-        return move
-
-    def _carry_out(
-        self, desk: Desk, move: Move, queue: list[Message], agent: Agent, script: dict[str, str]
-    ) -> list[Event]:
-        message, events = queue[0], []
-        if move.act in _ENDINGS:
-            return [bus.event(_ENDINGS[move.act], message.id, reason=move.reason)]
-        if move.act is Act.PASTE:
-            text = move.line
-            events += bundle.pack(desk, message, bundle.riders(desk, message, agent))
-            pastes = message.pastes + (not message.line or typist.was_pasted(message, agent))
-            if (text, pastes) != (message.line, message.pastes):
-                intent: Event = {"line": text, "pane": _place(desk, agent), "pastes": pastes}
-                intent |= {"running_before": list(agent.background)} if agent.background else {}
-                events.append(bus.event("typing", message.id, **intent))
-            script[message.id] = keys.paste(agent, text, typist.mark(replace(message, pastes=pastes)))
-        elif move.act in (Act.ENTER, Act.LEAVE) and message.status is MessageStatus.PENDING:
-            events.append(bus.event("notified", message.id, reason=move.reason, hold=move.hold))
-        elif move.act is not Act.WAIT:
-            events += desk.hold(message, move.reason, move.hold)
-        if move.act is Act.ENTER:
-            script[message.id] = keys.enter(agent, typist.mark(message), typist.presses(message, agent) + 1)
-        if move.hold:
-            events += _hold_the_rest(desk, queue[1:], agent, move)
-        return events
+    def _timing(self, agent: Agent, snapshot: FleetSnapshot) -> PaneTiming:
+        if agent.instance not in self._timings:
+            self._timings[agent.instance] = PaneTiming.first_seen(agent, snapshot.now.awake)
+        return self._timings[agent.instance]
 
 
-def _held_pause(message: Message, agent: Agent, quiet: float) -> float:
+def _has_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
+    is_working = agent.state in (State.IDLE, State.BUSY, State.DRAFT, State.LIMITED)
+    return agent.is_ready(snapshot.now.epoch) or (is_working and snapshot.steady(agent) >= STAYS_IDLE_SECONDS)
+
+
+def _has_just_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
+    is_unmarked = agent.stamped and not agent.option("ready")
+    return is_unmarked and agent.instance in snapshot.fresh and _has_started(agent, snapshot)
+
+
+def _choose(queue: Sequence[Message], agent: Agent, timing: PaneTiming, snapshot: FleetSnapshot) -> Move:
+    message, now = queue[0], snapshot.now.awake
+    if message.pane not in ("", _place(agent, snapshot)):
+        return Move(Act.UNCONFIRMED, f"{agent.id} was restarted while this was being typed")
+    watch = timing.observe(message, agent, now)
+    move = typist.next_move(message, agent, watch, snapshot.now.epoch)
+    if move.act is Act.PASTE:
+        may_only_look_idle = now < timing.resting_until or not _has_started(agent, snapshot)
+        move = Move(Act.WAIT) if may_only_look_idle else _paste(queue, agent, snapshot.fleet)
+    timing.look_again = now + _pause(move, message, agent, watch.quiet)
+    if move.act is Act.DELIVERED and agent.state is not State.BUSY:
+        timing.resting_until = now + agent.runtime.linger_seconds
+    return move
+
+
+def _pause(move: Move, message: Message, agent: Agent, quiet: float) -> float:
+    if move.act is Act.WAIT:
+        return min(quiet / 4, 0.1)
+    if move.act not in (Act.HOLD, Act.LEAVE):
+        return 0.0
     if agent.state is State.BUSY:  # it has often just replied, and so is about to end its turn
         return min(max(quiet / 4, 0.01), _HELD_PAUSE)
-    return _LONG_HELD_PAUSE if quiet > 60 and not message.line else _HELD_PAUSE
+    return _LONG_HELD_PAUSE if quiet > 60 and not message.is_handed_over else _HELD_PAUSE
 
 
-def _hold_the_rest(desk: Desk, rest: list[Message], agent: Agent, move: Move) -> list[Event]:
+def _carry_out(
+    move: Move, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot
+) -> tuple[list[Event], list[TmuxStep]]:
+    message = queue[0]
+    if move.act is Act.WAIT:
+        return [], []
+    if move.act in _ENDINGS:
+        return [_ENDINGS[move.act](message.id, move.reason)], []
+    if move.act is Act.PASTE:
+        return _intent_to_paste(move.line, queue, agent, snapshot)
+    is_first_seen_in_the_box = move.act in (Act.ENTER, Act.LEAVE) and message.status is MessageStatus.PENDING
+    if is_first_seen_in_the_box:
+        happened = [events.notified(message.id, move.reason, move.hold)]
+    else:
+        happened = hold_events(message, move.reason, move.hold)
+    if move.act is Act.ENTER:
+        enter = keys.enter(agent, typist.mark(message), typist.presses(message, agent) + 1)
+        return happened, [TmuxStep([enter], message.id)]
+    return [*happened, *_hold_the_rest(queue[1:], agent, move)], []
+
+
+def _intent_to_paste(
+    line: str, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot
+) -> tuple[list[Event], list[TmuxStep]]:
+    message, workspace = queue[0], snapshot.fleet.workspace
+    happened = bundle.pack(workspace, message, bundle.riders(workspace, queue, agent))
+    # A paste that its guard stopped left no mark, and is the same attempt again.
+    is_new_attempt = not message.is_handed_over or typist.was_pasted(message, agent)
+    pastes = message.pastes + 1 if is_new_attempt else message.pastes
+    if is_new_attempt or line != message.line:
+        happened.append(events.typing(message.id, line, _place(agent, snapshot), pastes, agent.background))
+    paste = keys.paste(agent, line, typist.mark(replace(message, pastes=pastes)))
+    return happened, [TmuxStep([paste], message.id)]
+
+
+def _hold_the_rest(rest: Sequence[Message], agent: Agent, move: Move) -> list[Event]:
     """Later mail is told only when the kind of hold changes, so that a long queue does not flood the bus."""
-    stalled = move.hold.is_stalled
-    reason = f"it is behind other mail: {move.reason}" if stalled else f"it is behind other mail for {agent.id}"
-    hold = move.hold if stalled else "queued"
-    return [event for message in rest if message.hold != hold for event in desk.hold(message, reason, hold)]
+    if move.hold.is_stalled:
+        reason, hold = f"it is behind other mail: {move.reason}", move.hold
+    else:
+        reason, hold = f"it is behind other mail for {agent.id}", Hold.QUEUED
+    return [events.held(message.id, reason, hold) for message in rest if message.hold is not hold]
 
 
-def _place(desk: Desk, agent: Agent) -> str:
-    return f"{desk.view and desk.view.server} {agent.pane.id}"
+def _place(agent: Agent, snapshot: FleetSnapshot) -> str:
+    return f"{snapshot.server} {agent.pane.id}"
 
 
 def _past_limit(agent: Agent) -> Agent:
@@ -177,20 +175,20 @@ def _past_limit(agent: Agent) -> Agent:
     return replace(agent, state=reading.state, reason=reading.reason, box=reading.box)
 
 
-def _line(desk: Desk, message: Message, agent: Agent) -> str:
+def _paste(queue: Sequence[Message], agent: Agent, fleet: Fleet) -> Move:
     screen = agent.pane.screen
     assert screen  # it was judged idle
-    message, note = bundle.as_typed(message, bundle.riders(desk, message, agent))
-    note = os.path.join(desk.fleet.workspace.root, note)
-    reply = "mesh-reply"
-    if not agent.option("launched") or agent.runtime.resets_path:
-        reply = shlex.quote(os.path.join(commands_folder(desk.fleet), reply))
+    message, note = bundle.as_typed(queue[0], bundle.riders(fleet.workspace, queue, agent))
+    note = os.path.join(fleet.workspace.root, note)
+    has_our_path = agent.option("launched") and not agent.runtime.resets_path
+    reply = "mesh-reply" if has_our_path else shlex.quote(os.path.join(commands_folder(fleet), "mesh-reply"))
     longest = prompt_text.MOST_FOR_A_WORKER if agent.option("team") else prompt_text.MOST_BYTES
 
     def fits(text: str) -> bool:
         return len(text) <= longest and fits_box(text, screen, agent.runtime.screen)
 
     # The agent's shell may be in any folder by now, so a relative path is only for a full one that cannot be typed.
-    return prompt_text.typed_line(message, note, reply, fits) or prompt_text.typed_line(
-        message, os.path.relpath(note, os.path.realpath(agent.pane.cwd)), reply, fits
-    )
+    for path in (note, os.path.relpath(note, os.path.realpath(agent.pane.cwd))):
+        if line := prompt_text.typed_line(message, path, reply, fits):
+            return Move(Act.PASTE, line=line)
+    return Move(Act.HOLD, f"{agent.id}'s pane is too small to show a message; enlarge it", Hold.BLOCKED)

@@ -1,6 +1,5 @@
 """Who takes a plan's steps, and where they work. This is the fleet's answer; a team gives its own."""
 
-import time
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,12 +7,15 @@ from mesh_core.base import clock
 from mesh_core.base.errors import MeshError, NoFleet, suggest
 from mesh_core.fleet import addresses, capacity, launch
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.discovery import View
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.origin import Origin, OriginKind
 from mesh_core.fleet.registry import Record
+from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail.desk import Desk
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
+from mesh_core.mail.queues import Queues
 from mesh_core.work.plans.plan import Plan, Stage, Step
 from mesh_core.work.plans.planfile import ANYONE
 
@@ -25,6 +27,10 @@ class Assignee:
     name: str
     instance: str = ""  # empty: admission finds out who has that name, or that nobody does
     server: str = ""
+
+    @classmethod
+    def at(cls, endpoint: Endpoint) -> "Assignee":
+        return cls(endpoint.name, endpoint.instance, endpoint.server)
 
 
 @dataclass(frozen=True)
@@ -43,18 +49,22 @@ class Assigner:
 
     def wrong_with(self, to: str, present: list[Record]) -> str:
         """What is wrong with an address in a plan, or nothing."""
-        fleet, living = self.fleet, [each for each in present if each.alive]
+        fleet, living = self.fleet, [record for record in present if record.alive]
         if not to:
             return f'to is missing. Name a runtime, an agent or "{ANYONE}"; or run the plan with mesh-team start.'
-        if to == OPERATOR or to in fleet.settings.headless or any(each.tool == to.lower() for each in living):
+        is_running = any(addresses.answers_to(record, to, fleet.runtimes) for record in living)
+        if is_running or fleet.headless_name(to) or addresses.pick(to, [OPERATOR]):
             return ""
+        if tool := addresses.pick(to, fleet.runtimes):
+            return self._why_not_installed(tool)
+        names = [*(record.id for record in living), *fleet.settings.headless, *fleet.runtimes]
+        return f"there is no agent or runtime {to!r}.{suggest(to, names)} Use one of: {', '.join(names)}."
+
+    def _why_not_installed(self, tool: str) -> str:
+        workspace = self.fleet.workspace
         try:
-            if runtime := fleet.runtimes.get(to.lower()):
-                if fleet.workspace.private.is_writable():  # a sandbox may hide the program
-                    launch.program(runtime, user_environment(fleet.workspace).get("PATH", ""), fleet.workspace.root)
-            elif not any(to in (each.id, f"{each.tool}-{each.ordinal}") for each in living):
-                names = [*(each.id for each in living), *fleet.settings.headless, *fleet.runtimes]
-                return f"there is no agent or runtime {to!r}.{suggest(to, names)} Use one of: {', '.join(names)}."
+            if workspace.private.is_writable():  # a sandbox may hide the program
+                launch.program(self.fleet.runtimes[tool], user_environment(workspace).get("PATH", ""), workspace.root)
         except MeshError as error:
             return str(error)
         return ""
@@ -63,8 +73,11 @@ class Assigner:
         return self.wrong_with(to, present)
 
     def may_claim(self, step: Step, claimer: Assignee, record: Record | None) -> bool:
-        names = (record.id, record.tool, f"{record.tool}-{record.ordinal}") if record else (claimer.name,)
-        return not step.to or step.to in names or step.to.lower() in names
+        if not step.to:
+            return True
+        if record:
+            return addresses.answers_to(record, step.to, self.fleet.runtimes)
+        return bool(addresses.pick(step.to, [claimer.name]))
 
     def folder(self, step: Step) -> str:
         """Where a step's check runs."""
@@ -81,18 +94,18 @@ class Assigner:
         """With worktrees: the command that prepares or saves a step."""
         raise NotImplementedError
 
-    def find(self, desk: Desk, step: Step) -> Assignee | Shortage:
-        to = step.to
-        if not to:
+    def find(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
+        if not step.to:
             return Shortage()
-        if to == OPERATOR:
-            return Assignee(to, OPERATOR)
-        if agent := self.fleet.settings.headless.get(to):
-            room = self.load()[Endpoint.headless(to).instance] < agent.max_concurrent_runs
-            return Assignee(to, Endpoint.headless(to).instance) if room else Shortage()
-        if to.lower() in self.fleet.runtimes:
-            return self._of_runtime(desk, step, to.lower())
-        return self._by_name(desk, to)
+        if name := self.fleet.headless_name(step.to):
+            agent = Endpoint.headless(name)
+            has_room = self.load()[agent.instance] < self.fleet.settings.headless[name].max_concurrent_runs
+            return Assignee.at(agent) if has_room else Shortage()
+        if addresses.pick(step.to, [OPERATOR]):
+            return Assignee.at(Endpoint.mailbox())
+        if tool := addresses.pick(step.to, self.fleet.runtimes):
+            return self._of_runtime(tool, step, queues, snapshot)
+        return self._by_name(step.to, snapshot)
 
     def load(self) -> Counter[str]:
         """How many of the plan's steps each instance has in hand."""
@@ -103,48 +116,56 @@ class Assigner:
         running = (self.plan.steps[name] for name in self.plan.running)
         return [step for step in running if self.has_worktrees or step.stage is not Stage.UNDECIDED]
 
-    def _by_name(self, desk: Desk, to: str) -> Assignee | Shortage:
+    def _by_name(self, to: str, snapshot: FleetSnapshot) -> Assignee | Shortage:
         """One step at a time, so that the rest stay free to be claimed or cancelled."""
         if any(step.assignee == to for step in self.steps_in_hand()):
             return Shortage()
         try:
-            record = addresses.resolve(to, desk.present, self.fleet.runtimes)
+            record = addresses.resolve(to, snapshot.present, self.fleet.runtimes)
         except MeshError:
             return Assignee(to)
-        agent = desk.view and desk.view.instance(record.instance)
+        agent = snapshot.agent(record.instance)
         if agent and agent.state in (State.FOREIGN, State.EXITED):
             return Assignee(to)
         return Shortage() if self.load()[record.instance] else Assignee(record.id, record.instance, record.server)
 
-    def _of_runtime(self, desk: Desk, step: Step, tool: str) -> Assignee | Shortage:
-        view, header, load = desk.view, self.plan.header, self.load()
+    def _of_runtime(self, tool: str, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
+        view, header, load = snapshot.view, self.plan.header, self.load()
         if not view:
-            return Shortage(to_open=tool) if isinstance(desk.unseen, NoFleet) else Shortage(str(desk.unseen))
-        agents = [each for each in view.agents if capacity.serves(each, tool)]
-        if sum(load[each.instance] for each in agents) >= header.agents_per_runtime:
+            return Shortage(to_open=tool) if isinstance(snapshot.unseen, NoFleet) else Shortage(str(snapshot.unseen))
+        agents = [agent for agent in view.agents if capacity.serves(agent, tool)]
+        if sum(load[agent.instance] for agent in agents) >= header.agents_per_runtime:
             return Shortage()
-        # The starter may be waiting for this very plan.
-        engaged = {*load, header.starter, *(each.to_instance for each in desk.queues.all() if not each.untold)}
-        ours = [each for each in agents if each.instance not in engaged and self.is_at_hand(each)]
-        ours.sort(key=lambda each: (each.instance != step.instance, each.state is not State.IDLE))
-        request = capacity.Request(
-            self.fleet.runtimes[tool], header.starter or OPERATOR, asked_at=clock.seconds(header.started)
-        )
-        if agent := ours[0] if ours else capacity.reusable(view, request, engaged, time.time()):
-            return Assignee(agent.id, agent.instance, view.server)
+        just_posted = queues.store.unadmitted_from(Origin(OriginKind.MESH))
+        has_mail = {message.to_instance for message in (*queues.all(), *just_posted)}
+        engaged = {*load, *has_mail, header.starter}  # the starter may be waiting for this very plan
+        ours = [agent for agent in agents if agent.instance not in engaged and self.is_at_hand(agent, snapshot)]
+        # The one that made the last attempt, and else an idle one.
+        ours.sort(key=lambda agent: (agent.instance != step.instance, agent.state is not State.IDLE))
+        caller, asked_at = header.starter or OPERATOR, clock.seconds(header.started)
+        request = capacity.Request(self.fleet.runtimes[tool], caller, asked_at=asked_at)
+        if free := ours[0] if ours else capacity.reusable(view, request, engaged, snapshot.now.epoch):
+            return Assignee(free.id, free.instance, view.server)
+        return self._shortage_of(tool, agents, view)
+
+    def _shortage_of(self, tool: str, agents: list[Agent], view: View) -> Shortage:
+        """When none of a runtime's agents is free: wait for one, open another, or ask for a person."""
+        header, load = self.plan.header, self.load()
+        one_is_at_work = any(load[agent.instance] for agent in agents)
         try:
-            capacity.refuse_if_stuck(view, request.runtime)
+            capacity.refuse_if_stuck(view, self.fleet.runtimes[tool])
             capacity.refuse_if_full(self.fleet, view)
         except MeshError as error:
-            return Shortage("" if any(load[each.instance] for each in agents) else str(error))
-        used = [each for each in agents if each.instance in header.agents or load[each.instance]]
+            return Shortage() if one_is_at_work else Shortage(str(error))
+        used = [agent for agent in agents if agent.instance in header.agents or load[agent.instance]]
         if len(used) < header.agents_per_runtime:
-            return Shortage(to_open="" if any(each.state is State.STARTING for each in agents) else tool)
-        if any(load[each.instance] for each in used):
+            one_is_starting = any(agent.state is State.STARTING for agent in agents)
+            return Shortage() if one_is_starting else Shortage(to_open=tool)
+        if one_is_at_work:
             return Shortage()
         return Shortage(f"none of its {len(used)} {tool} agents is free, and agents_per_runtime allows no more.")
 
-    def is_at_hand(self, agent: Agent) -> bool:
+    def is_at_hand(self, agent: Agent, snapshot: FleetSnapshot) -> bool:
         """Whether it has just been opened for this plan, or has just answered it."""
-        recent = time.time() - clock.seconds(self.plan.header.agents.get(agent.instance, "")) < _FINISHING_SECONDS
-        return recent and agent.state in (State.IDLE, State.BUSY)
+        last_used = clock.seconds(self.plan.header.agents.get(agent.instance, ""))
+        return snapshot.now.epoch - last_used < _FINISHING_SECONDS and agent.state in (State.IDLE, State.BUSY)

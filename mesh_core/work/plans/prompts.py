@@ -4,7 +4,7 @@ import json
 import shlex
 
 from mesh_core.mail import notes, outbox
-from mesh_core.mail.desk import Event
+from mesh_core.mail.events import Event
 from mesh_core.mail.message import MESH, Kind
 from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import planfile

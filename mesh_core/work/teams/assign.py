@@ -4,16 +4,17 @@ import re
 
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.delivery.prompt_text import plain
-from mesh_core.fleet import teams
+from mesh_core.fleet import addresses, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.registry import Record
+from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
 from mesh_core.fleet.teams import LEADER, Team, Worker
-from mesh_core.mail import notes, waiting
-from mesh_core.mail.desk import Desk
+from mesh_core.mail import notes, receivers, waiting
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
+from mesh_core.mail.queues import Queues
 from mesh_core.work.plans.assign import Assignee, Assigner, Shortage
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Step
 from mesh_core.work.teams import files, worktrees
@@ -32,15 +33,20 @@ def assigner_for(fleet: Fleet, plan: Plan) -> Assigner:
     return TeamAssigner(fleet, plan, team)
 
 
-def _obstacle(desk: Desk, agent: Agent) -> str:
+def _obstacle(agent: Agent, queues: Queues) -> str:
     """What a person must do before a worker can take a step, or nothing."""
     if Hold.of(agent.state).is_stalled:
         return f"{agent.id} is {agent.state}: {agent.reason}"
-    owed = desk.queues.owed(agent.instance)
-    if silent := next((each for each in owed if each.unanswered), None):
+    if not (owed := queues.owed(agent.instance)):
+        return ""
+    if silent := next((request for request in owed if request.unanswered), None):
         return f"{agent.id} has not answered {silent.id}. To free it: agent-mesh cancel {silent.id}"
-    asked = (each for each in desk.queues.owed(OPERATOR) if owed and each.from_instance == agent.instance)
+    asked = (request for request in queues.owed(OPERATOR) if request.from_instance == agent.instance)
     return next(map(waiting.question, asked), "")
+
+
+def _is_leader(to: str) -> bool:
+    return bool(addresses.pick(to, [LEADER]))
 
 
 class TeamAssigner(Assigner):
@@ -49,24 +55,33 @@ class TeamAssigner(Assigner):
         self.team, self.has_worktrees = team, team.policy.worktrees
 
     def _meant(self, to: str) -> list[Worker]:
+        """The workers that a step's `to` names: by name, id, role or runtime, or with none, all of them."""
         workers = self.team.workers
-        return [each for each in workers if not to or to in (each.name, each.id, each.role) or to.lower() == each.tool]
+        return [
+            worker
+            for worker in workers
+            if not to or addresses.pick(to, (worker.name, worker.id, worker.role, worker.tool))
+        ]
 
     def wrong_with(self, to: str, present: list[Record]) -> str:
-        if self._meant(to) or (to == LEADER and not self.has_worktrees):
+        if self._meant(to) or (_is_leader(to) and not self.has_worktrees):
             return ""
-        if to == LEADER:
+        if _is_leader(to):
             return "the leader has no worktree, so it takes no step in this team. Leave `to` out, or name a worker."
         names = dict.fromkeys(name for w in self.team.workers for name in (w.name, w.tool, w.role) if name)
         return f"{to!r} is no worker of this team.{suggest(to, names)} Leave `to` out, or use: {', '.join(names)}."
 
     def wrong_with_planner(self, to: str, present: list[Record]) -> str:
-        return "" if to == LEADER or self._meant(to) else super().wrong_with(to, present)
+        return "" if _is_leader(to) or self._meant(to) else super().wrong_with(to, present)
 
     def may_claim(self, step: Step, claimer: Assignee, record: Record | None) -> bool:
-        if any(each.id == claimer.name and record for each in self._meant(step.to)):
+        if record and any(worker.id == claimer.name for worker in self._meant(step.to)):
             return True
-        return not self.has_worktrees and step.to in ("", LEADER) and claimer.instance == (self.team.leader or OPERATOR)
+        return (
+            not self.has_worktrees
+            and (not step.to or _is_leader(step.to))
+            and claimer.instance == (self.team.leader or OPERATOR)
+        )
 
     def _worker(self, step: Step) -> Worker:
         if not (worker := self.team.worker(step.assignee)):
@@ -90,43 +105,48 @@ class TeamAssigner(Assigner):
 
     def git_command(self, step: Step, stage: Stage) -> list[str]:
         earlier = (self.plan.steps[name] for name in step.dependencies if name in self.plan.steps)
-        needs = {f"step {each.id}": each.commit for each in earlier if _COMMIT.fullmatch(each.commit)}
+        needs = {f"step {needed.id}": needed.commit for needed in earlier if _COMMIT.fullmatch(needed.commit)}
         root, title = self.fleet.workspace.root, plain(step.action)[:_LONGEST_TITLE]
         return StepGit(stage, root, self.team.name, self._worker(step).id, step.id, title, needs).command()
 
-    def find(self, desk: Desk, step: Step) -> Assignee | Shortage:
-        if step.to == LEADER:
-            leader = next((each for each in desk.present if each.instance == self.team.leader and each.alive), None)
-            return self._by_name(desk, leader.id) if leader else Assignee(OPERATOR, OPERATOR)
-        if not (meant := self._meant(step.to)):
-            return super().find(desk, step) if step.id == REPLAN else Shortage(self.wrong_with(step.to, []))
-        living = {each.id: each for each in desk.view.agents if each.alive} if desk.view else {}
-        if not self.team.policy.headless and not (meant := [each for each in meant if each.id in living]):
+    def find(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
+        meant = self._meant(step.to)
+        if step.to == LEADER or (_is_leader(step.to) and not meant):
+            leader = next((known for known in snapshot.present if known.instance == self.team.leader), None)
+            return self._by_name(leader.id, snapshot) if leader and leader.alive else Assignee.at(Endpoint.mailbox())
+        if not meant:  # only the planner may be from outside the team
+            return super().find(step, queues, snapshot) if step.id == REPLAN else Shortage(self.wrong_with(step.to, []))
+        if self.team.policy.headless:
+            endpoints = (Endpoint.headless(worker.id) for worker in self._in_turn(step, meant))
+            return next((Assignee.at(to) for to in endpoints if self._has_no_work(to, queues)), Shortage())
+        return self._in_a_pane(step, meant, queues, snapshot)
+
+    def _in_a_pane(
+        self, step: Step, meant: list[Worker], queues: Queues, snapshot: FleetSnapshot
+    ) -> Assignee | Shortage:
+        living = {agent.id: agent for agent in snapshot.agents if agent.alive}
+        if not (running := [worker for worker in meant if worker.id in living]):
             which = f"worker for {step.to}" if step.to else "worker"
             return Shortage(f"no {which} is running. To start them again: mesh-team resume {self.team.name}")
-        free = [each for each in self._in_turn(step, meant) if self._is_free(desk, each, living.get(each.id))]
-        if free and self.team.policy.headless:
-            return Assignee(free[0].id, Endpoint.headless(free[0].id).instance)
-        if free and desk.view:
-            return Assignee(free[0].id, living[free[0].id].instance, desk.view.server)
-        obstacles = [each.id in living and _obstacle(desk, living[each.id]) for each in meant]
-        return Shortage(str(obstacles[0]) if all(obstacles) else "")
+        for agent in (living[worker.id] for worker in self._in_turn(step, running)):
+            # A worktree is not changed under an agent that is still at work.
+            is_finishing = self.is_at_hand(agent, snapshot) and not self.has_worktrees
+            to = receivers.of_agent(agent, snapshot)
+            if (agent.state is State.IDLE or is_finishing) and self._has_no_work(to, queues):
+                return Assignee.at(to)
+        obstacles = [_obstacle(living[worker.id], queues) for worker in running]
+        return Shortage(obstacles[0] if all(obstacles) else "")
 
     def _in_turn(self, step: Step, workers: list[Worker]) -> list[Worker]:
         """A worker that answered a failed attempt has that work in its tree, so the retry is kept for it."""
-        waiting = (self.plan.steps[name] for name in self.plan.retrying if name != step.id)
-        kept = {each.assignee for each in waiting if each.reply}
-        own = [each for each in workers if each.id == step.assignee and step.reply and step.pause]
-        others = sorted((each for each in workers if each.id not in kept), key=lambda each: each.id == step.assignee)
-        return own or others
+        is_retry_of_an_answer = bool(step.reply and step.pause)
+        if is_retry_of_an_answer and (own := [worker for worker in workers if worker.id == step.assignee]):
+            return own
+        other_retries = (self.plan.steps[name] for name in self.plan.retrying if name != step.id)
+        kept = {retry.assignee for retry in other_retries if retry.reply}
+        available = (worker for worker in workers if worker.id not in kept)
+        return sorted(available, key=lambda worker: worker.id == step.assignee)  # one that gave no answer comes last
 
-    def _is_free(self, desk: Desk, worker: Worker, agent: Agent | None) -> bool:
-        if any(step.assignee == worker.id for step in self.steps_in_hand()):
-            return False
-        if any(
-            each.awaits_reply
-            for each in desk.queues.to(agent.instance if agent else Endpoint.headless(worker.id).instance)
-        ):
-            return False
-        # A worktree is not changed under an agent that is still at work.
-        return not agent or agent.state is State.IDLE or (self.is_at_hand(agent) and not self.has_worktrees)
+    def _has_no_work(self, worker: Endpoint, queues: Queues) -> bool:
+        has_a_step = any(step.assignee == worker.name for step in self.steps_in_hand())
+        return not has_a_step and not any(message.awaits_reply for message in queues.to(worker.instance))

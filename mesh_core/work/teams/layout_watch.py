@@ -6,8 +6,11 @@ import fcntl
 from mesh_core.base.files import Descriptor
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
-from mesh_core.fleet.teams import Standing
-from mesh_core.mail.desk import Desk
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.panes import Pane
+from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.fleet.teams import Standing, Team
+from mesh_core.mail.faults import Faults
 from mesh_core.work.teams import layout
 
 
@@ -17,25 +20,29 @@ def lock(workspace: Workspace, team: str, wait: bool = False) -> Descriptor:
 
 
 class LayoutWatch:
-    def __init__(self) -> None:
-        self._arranged: dict[str, object] = {}  # by team: how its window was when last seen to
+    def __init__(self, faults: Faults) -> None:
+        self._faults = faults
+        self._arranged: dict[str, object] = {}  # by team: its window's size when it was last seen to
 
-    def attend(self, desk: Desk) -> None:
-        if not (view := desk.view):
+    def keep_arranged(self, snapshot: FleetSnapshot) -> None:
+        if not (view := snapshot.view):
             return
-        workspace, before = desk.fleet.workspace, self._arranged
-        self._arranged = {}
+        before, self._arranged = self._arranged, {}
         for name in {*before, *(pane.option("team") for pane in view.panes)} - {""}:
-            team = teams.find(workspace, name)
-            if not team or team.standing is not Standing.RUNNING or team.server != view.server:
-                continue
-            panes = [pane for pane in view.panes if pane.formats["window_id"] == team.window]
-            shape = {(pane.formats["window_width"], pane.formats["window_height"]) for pane in panes}
-            shown = any(pane.option("part") == layout.HUD for pane in panes)
-            self._arranged[name] = before.get(name, shape)
-            zoomed = any(pane.flag("window_zoomed_flag") for pane in panes)
-            if panes and not zoomed and (not shown or self._arranged[name] != shape):
-                with contextlib.suppress(BlockingIOError), lock(workspace, name):
-                    if teams.find(workspace, name) == team:
-                        layout.arrange(desk.fleet, team)
-                        self._arranged[name] = shape
+            with self._faults.contained(f"the window of team {name}"):
+                team = teams.find(snapshot.fleet.workspace, name)
+                if team and team.standing is Standing.RUNNING and team.server == view.server:
+                    panes = [pane for pane in view.panes if pane.formats["window_id"] == team.window]
+                    self._see_to(team, panes, before.get(name), snapshot.fleet)
+
+    def _see_to(self, team: Team, panes: list[Pane], size_before: object, fleet: Fleet) -> None:
+        size = {(pane.formats["window_width"], pane.formats["window_height"]) for pane in panes}
+        self._arranged[team.name] = size if size_before is None else size_before
+        has_hud = any(pane.option("part") == layout.HUD for pane in panes)
+        is_zoomed = any(pane.flag("window_zoomed_flag") for pane in panes)
+        if not panes or is_zoomed or (has_hud and self._arranged[team.name] == size):
+            return
+        with contextlib.suppress(BlockingIOError), lock(fleet.workspace, team.name):
+            if teams.find(fleet.workspace, team.name) == team:  # no command has changed it meanwhile
+                layout.arrange(fleet, team)
+                self._arranged[team.name] = size

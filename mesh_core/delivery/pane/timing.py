@@ -1,0 +1,49 @@
+"""What has been seen of one pane over time. It is kept only in memory: losing it can only lengthen a wait."""
+
+from dataclasses import dataclass
+
+from mesh_core.delivery.pane import typist
+from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.states import State
+from mesh_core.mail.message import Message
+
+
+@dataclass
+class PaneTiming:
+    changed: float  # when its state, its box or our marks last did
+    resting_until: float  # it has just taken a prompt, and may not look busy yet
+    keyed_before: int  # a person's last key, as it was known before the paste
+    look_again: float = 0.0
+    _picture: object = None
+    _mark: str = ""
+    _saw_dialog: bool = False
+    _saw_busy: bool = False
+    _saw_key: bool = False
+
+    @classmethod
+    def first_seen(cls, agent: Agent, now: float) -> "PaneTiming":
+        # An earlier dispatcher may have pressed Enter a moment ago.
+        rest = agent.runtime.linger_seconds if agent.option("entered") else 0
+        return cls(now, now + rest, agent.pane.keyed_at)
+
+    def observe(self, message: Message, agent: Agent, now: float) -> typist.Watch:
+        mark = typist.mark(message) if typist.was_pasted(message, agent) else ""
+        picture = (agent.state, agent.box, mark, agent.pane.option("entered"))
+        if picture != self._picture:
+            self._picture, self.changed = picture, now
+        quiet = now - self.changed
+
+        if not mark:
+            self.keyed_before, self._saw_key = agent.pane.keyed_at, False
+        elif agent.pane.keyed_at > self.keyed_before:
+            self._saw_key = True
+
+        if mark != self._mark or agent.box:  # only what follows the text's last showing in the box counts
+            self._mark, self._saw_dialog, self._saw_busy = mark, False, False
+        is_under_a_dialog = agent.box is None and agent.state is State.BLOCKED and quiet >= typist.REPAINT_SECONDS
+        if is_under_a_dialog and not self._saw_busy:
+            self._saw_dialog = True
+        if agent.state is State.BUSY:
+            self.resting_until = 0.0
+            self._saw_busy = self._saw_busy or agent.box == ""
+        return typist.Watch(quiet, self._saw_dialog, self._saw_busy, self._saw_key)

@@ -1,0 +1,35 @@
+"""What becomes of the mail of an agent that is proven dead."""
+
+from collections.abc import Sequence
+
+from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.mail import events, notes
+from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail.writer import BusWriter, MeshMessage
+
+
+def settle(to: Endpoint, mail: Sequence[Message], writer: BusWriter, snapshot: FleetSnapshot) -> None:
+    cause, happened = _cause(to, snapshot), []
+    for message in mail:
+        reason = f"{message.to} exited ({cause})"
+        brings_an_outcome = message.kind is Kind.REPLY or (message.origin.is_mesh and bool(message.about))
+        if message.status is MessageStatus.NOTIFIED and not message.manual:
+            happened.append(events.unconfirmed(message.id, f"{reason} as this was being submitted"))
+        elif message.kind in (Kind.REMINDER, Kind.NUDGE):
+            happened.append(events.cancelled(message.id, reason))
+        elif brings_an_outcome:
+            summary = f"For {message.to}, which has exited, from {message.sender}: {message.summary}"
+            text = notes.text(snapshot.fleet.workspace, message.id)
+            writer.send(MeshMessage(f"forward {message.id}", summary, text, about=message.id))
+            happened += [events.failed(message.id, f"{reason}; it went to operator"), events.told(message.id)]
+        else:
+            when = "before it took this" if message.status in QUEUED else "without replying"
+            happened.append(events.failed(message.id, f"{reason} {when}", orphaned=not message.owner))
+    writer.record(*happened)
+
+
+def _cause(to: Endpoint, snapshot: FleetSnapshot) -> str:
+    if agent := snapshot.agent(to.instance):
+        return agent.reason
+    return "its pane is gone" if snapshot.view and snapshot.server == to.server else "its tmux server has ended"

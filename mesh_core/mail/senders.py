@@ -1,0 +1,49 @@
+"""Who sent a message. What its origin proves outranks what it says of itself."""
+
+from dataclasses import replace
+
+from mesh_core.base.errors import MeshError, NoFleet
+from mesh_core.base.settings import NAME
+from mesh_core.fleet import addresses, identity
+from mesh_core.fleet.fleet import RESERVED_NAMES
+from mesh_core.fleet.origin import OriginKind
+from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.fleet.states import State
+from mesh_core.mail import person
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import MESH, Message
+from mesh_core.mail.store import MessageStore
+
+
+def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Message:
+    origin = message.origin
+    if origin.is_mesh:
+        return replace(message, sender=message.sender or MESH, from_instance=message.from_instance or OPERATOR)
+    if origin.kind is OriginKind.RUN and (run := store.find(origin.detail)):
+        return replace(message, sender=run.to, from_instance=run.to_instance, parent=run.id)
+    is_marked = bool(message.reply_to) and person.take_mark(store.workspace, message.id)
+    resting = [agent.instance for agent in snapshot.agents if agent.state in (State.IDLE, State.DRAFT)]
+    if record := identity.verified(origin, snapshot.records, snapshot.fleet.runtimes, resting):
+        return replace(message, sender=record.id, from_instance=record.instance)
+    may_be_an_agent = identity.claimed(origin, snapshot.records) is not None
+    if message.reply_to or message.is_question:  # its author is the request's receiver
+        return replace(message, from_instance="", by_person=is_marked and not may_be_an_agent)
+    if message.sender:
+        return _with_given_sender(message, snapshot)
+    if message.terminal and not may_be_an_agent:
+        return replace(message, sender=OPERATOR, from_instance=OPERATOR)
+    raise MeshError("cannot tell who is sending. Add --from with your id (see mesh-status), or --from operator.")
+
+
+def _with_given_sender(message: Message, snapshot: FleetSnapshot) -> Message:
+    given, runtimes = message.sender, snapshot.fleet.runtimes
+    if addresses.means_an_agent(given, snapshot.present, runtimes):
+        if not snapshot.view and not snapshot.present:
+            raise NoFleet
+        record = addresses.resolve(given, snapshot.present, runtimes)
+        return replace(message, sender=record.id, from_instance=record.instance)
+    if addresses.pick(given, [OPERATOR]):
+        return replace(message, sender=OPERATOR, from_instance=OPERATOR)
+    if given in RESERVED_NAMES or not NAME.fullmatch(given):
+        raise MeshError(f"{given!r:.80} cannot be a sender. Use an agent's id, operator, or one plain word.")
+    return replace(message, from_instance=OPERATOR)

@@ -1,0 +1,73 @@
+"""A plan's detached jobs: its checks, its git work, and the opening of agents for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mesh_core.base.files import Folder
+from mesh_core.base.jobs import runner
+from mesh_core.base.jobs.job import Job
+from mesh_core.base.jobs.runner import JobSpec
+from mesh_core.fleet.environment import user_environment
+from mesh_core.work.plans.journal import Journal
+
+OPENING = "open-"  # with a runtime, names the job that opens an agent
+_SHOWN_OUTPUT = 8000
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: list[str]
+    folder: str
+    seconds: float = 600.0
+
+
+@dataclass(frozen=True)
+class Ending:
+    problem: str  # empty if it succeeded
+    output: str
+
+
+def folder_of(journal: Journal) -> Folder:
+    return journal.private / "runs"
+
+
+class PlanJobs:
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._folder = journal, folder_of(journal)
+        self._wanted: set[str] = set()  # those that have been asked after since the last sweep
+        self.any_left = False
+
+    def names(self) -> list[str]:
+        return self._folder.names()
+
+    def run(self, name: str, command: Callable[[], Command]) -> Ending | None:
+        """Start a job unless it has been started. None until it ends."""
+        job, workspace = Job(self._folder / name), self._journal.workspace
+        self._wanted.add(name)
+        if job.is_running():
+            return None
+        if (problem := job.problem()) is not None:
+            self._wanted.remove(name)
+            return Ending(problem, job.tail(runner.OUTPUT, _SHOWN_OUTPUT))
+        job.remove()  # if it was cut off, as by a reboot, that is no fault of the step's
+        wanted, path = command(), self._journal.plan.trusted.path
+        environment = user_environment(workspace) | ({"PATH": path} if path else {})
+        job.start(JobSpec(wanted.argv, [], wanted.folder, workspace.root, wanted.seconds), environment)
+        return None
+
+    def remove(self, name: str) -> None:
+        Job(self._folder / name).remove()
+
+    def sweep(self) -> None:
+        """Stop and remove the jobs that nobody has asked after."""
+        self.any_left = False
+        for name in self.names():
+            job, is_opening = Job(self._folder / name), name.startswith(OPENING)
+            if name in self._wanted or (is_opening and not self._journal.plan.is_at_rest):
+                self.any_left = True
+            elif not job.is_running():
+                job.remove()
+            elif not is_opening:  # an agent that is starting is left to start
+                job.stop()
+                self.any_left = True
+        self._wanted = set()
