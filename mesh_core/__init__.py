@@ -1,3 +1,3 @@
-"""The layers under agent_mesh.py. Imports point down: commands, dispatch, work, mail, fleet, base."""
+"""The layers under agent_mesh.py. Imports point down, in the order that pyproject.toml gives."""
 
 VERSION = "0.1.0"

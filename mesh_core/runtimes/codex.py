@@ -1,0 +1,130 @@
+"""Codex: how to read its screen and its headless output, and what a launch gives it."""
+
+from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
+from mesh_core.fleet.runtime import Addition, SignalKeys
+from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
+from mesh_core.fleet.states import State
+from mesh_core.runtimes.advice import add_flag
+from mesh_core.runtimes.details import Details
+from mesh_core.runtimes.patterns import QUOTA, SPINNER
+
+_SCREEN = ScreenRules(
+    top=r"(─{3}.*)?",  # in some terminals a blank row stands in for each border
+    prompt=r"(?:›|(!)) ",
+    bottom=r"─{3}.*|\n(?=(?:  .*\n)*  .*\s*\Z)",
+    collapsed=r"\[Pasted Content \d+ chars\]( #\d+)?",
+    background=r"^  (\d+) background terminals? running",
+    stopped=r"^■ .*(\n( .*)?)*\Z",
+    paste_limit=1000,
+    box_share=0.5,
+    rules=(
+        ScreenRule("approval in the title", State.BLOCKED, Where.TITLE, r"^\[ . \] Action Required"),
+        ScreenRule("spinner in the title", State.BUSY, Where.TITLE, rf"^{SPINNER}"),
+        ScreenRule("interrupt hint", State.BUSY, Where.BELOW, r"(^ +|· )esc to interrupt.*\Z"),
+        ScreenRule(
+            "status row", State.BUSY, Where.ABOVE, r"^([•◦] |\w).*\(\d[\dhms ]* • esc", until=r"^\S|^  Worked for"
+        ),
+        ScreenRule("queued input", State.BUSY, Where.ABOVE, r"^• (Queued|Messages to be).*(\n .*)*\n  ↳ .*(\n .*)*\Z"),
+        ScreenRule("no session yet", State.STARTING, Where.BELOW, r"\A +\? for shortcuts\Z"),
+        ScreenRule("usage limit", State.LIMITED, Where.ABOVE, rf"^■ (.+\n)?.*{QUOTA}", until=r"^[›•■]"),
+        ScreenRule(
+            "box inside a dialog",
+            State.BLOCKED,
+            Where.BELOW,
+            r"\b(enter|esc) (to )?(submit|confirm|back|cancel)\b",
+        ),
+        ScreenRule("history search", State.BLOCKED, Where.DIALOG, r"^  reverse-i-search:"),
+        ScreenRule("menu", State.BLOCKED, Where.DIALOG, r"^ +(enter \w+  |\? help · )"),
+    ),
+)
+
+_ALLOW_WRITING = add_flag(
+    "--sandbox=workspace-write",
+    '; .git, other folders and the network need "--sandbox=danger-full-access" in its place',
+)
+_LOG_LINE = r"^\d{4}-\S+ +(WARN|ERROR) "
+
+_OUTPUT = HeadlessOutput(
+    flags=("--json",),
+    when=r"^(exec|e)$",
+    unless=r"^--((experimental-)?json)?$",
+    # A command that the sandbox stops at once leaves no record, only this line of the log.
+    variables=("RUST_LOG=${RUST_LOG:-error},codex_sandboxing::violation=warn",),
+    hint=f"If it could not write, that is Codex's default in a repository that it does not trust. {_ALLOW_WRITING}",
+    signs=(
+        Sign(Means.STEP, ("type=thread.started|turn.started",)),
+        Sign(Means.ANSWER, ("type=item.completed", "item.type=agent_message"), "item.text"),
+        Sign(
+            Means.DENIAL,
+            ("type=item.completed", "item.type=command_execution", "item.status=failed"),
+            "item.aggregated_output",
+            "(?P<text>Read-only file system)",
+            tool="exec_command",
+            fix=_ALLOW_WRITING,
+        ),
+        Sign(
+            Means.DENIAL,
+            pattern=rf"{_LOG_LINE}.*sandbox violation: (?P<text>\S+)",
+            tool="exec_command",
+            fix=_ALLOW_WRITING,
+        ),
+        Sign(Means.DENIAL, pattern=rf"{_LOG_LINE}(?>.*?error=)(?P<text>\w+) failed.*Rejected\(", fix=_ALLOW_WRITING),
+        Sign(
+            Means.DENIAL,
+            pattern=rf"{_LOG_LINE}.*(?P<text>file change(?= approval is not supported)|patch rejected)",
+            tool="apply_patch",
+            fix=_ALLOW_WRITING,
+        ),
+        Sign(Means.ERROR, ("type=turn.failed",), "error.message"),
+        Sign(
+            Means.ERROR,
+            pattern=r"^Not inside a trusted directory.*",
+            fix='Run git init, or set headless_flags = ["exec", "--skip-git-repo-check"] under [runtimes.codex].',
+        ),
+        Sign(Means.LIMIT, ("type=turn.failed",), "error.message", QUOTA),
+        Sign(Means.LIMIT, pattern=r"^ERROR: You.ve hit your usage limit.*\s*\Z"),
+        Sign(Means.END, ("type=turn.completed",)),
+    ),
+)
+
+_HOME = "${CODEX_HOME:-~/.codex}"
+_OTHER_CONFIGS = ("/etc/codex/*.toml", f"{_HOME}/*.config.toml", ".codex/config.toml")
+_MCP_SERVER = (
+    'mcp_servers.agent_mesh={command="{bin:json}/agent-mesh",args=["mcp"],default_tools_approval_mode="approve",'
+    'env_vars=["AGENT_MESH_INSTANCE","TMUX_TMPDIR","XDG_CONFIG_HOME","XDG_STATE_HOME"],tool_timeout_sec=900}'
+)
+
+
+def _setting(key: str, value: str) -> Addition:
+    """`-c` replaces the user's value, so it is joined to ours; one from another layer is left to win."""
+    return Addition(
+        ("-c", f"{key}={value}"),
+        unless=rf"^[^#\n]*\b{key}\W?\s*=",
+        files=_OTHER_CONFIGS,
+        keeps=key,
+        keeps_from=f"{_HOME}/config.toml",
+    )
+
+
+DETAILS = Details(
+    screen=_SCREEN,
+    # Its daemon would lend it another pane's variables, and a login shell would reset its PATH.
+    mesh_flags=("--no-daemon", "-c", "allow_login_shell=false"),
+    additions=(
+        _setting("developer_instructions", r'"{primer:json}\n{theirs:json}"'),
+        _setting("notify", '["{signal:json}",{theirs:json}]'),
+        Addition(
+            ("-c", _MCP_SERVER),
+            when=r"^[^#\n]*read-only",
+            unless=r"mcp_servers\.agent_mesh",
+            files=(*_OTHER_CONFIGS, f"{_HOME}/config.toml"),
+        ),
+    ),
+    signal_keys=SignalKeys("input-messages", "last-assistant-message", "thread-id", aside=r'\{\s*"'),
+    resume_flags=("resume", "{conversation}"),
+    headless_flags=("exec",),
+    headless_output=_OUTPUT,
+    worktree_flags=("--add-dir={state}",),
+    transcript=f"{_HOME}/sessions/*/*/*/rollout-*-${{CODEX_THREAD_ID:-none}}.jsonl",
+    shares_environment=True,
+)

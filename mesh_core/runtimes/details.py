@@ -1,0 +1,27 @@
+"""The part of a catalog row that a runtime's own file gives."""
+
+from typing import TypedDict
+
+from mesh_core.fleet.output_signs import HeadlessOutput
+from mesh_core.fleet.runtime import Addition, SignalKeys
+from mesh_core.fleet.screen.rules import ScreenRules
+
+
+class Details(TypedDict, total=False):
+    """Fields of `AgentSpec`, which explains them and has their defaults."""
+
+    screen: ScreenRules
+    settle_seconds: float
+    linger_seconds: float
+    mesh_flags: tuple[str, ...]
+    mesh_variables: tuple[str, ...]
+    additions: tuple[Addition, ...]
+    signal_keys: SignalKeys
+    resume_flags: tuple[str, ...]
+    headless_flags: tuple[str, ...]
+    headless_output: HeadlessOutput
+    worktree_flags: tuple[str, ...]
+    resets_path: bool
+    shares_environment: bool
+    command_seconds: float
+    transcript: str
