@@ -96,6 +96,16 @@ class Folder:
                 error.filename = self.path(name)
                 raise
 
+    def write_if_different(self, name: str, data: bytes, mode: int = 0o600) -> None:
+        try:
+            with self.reader(name) as file:
+                has_the_mode = os.fstat(file.fileno()).st_mode & mode == mode
+                if has_the_mode and file.read() == data:
+                    return
+        except FileNotFoundError:
+            pass
+        self.write(name, data, mode)
+
     def read_json(self, name: str) -> Any:
         """None if there is no such file."""
         import json

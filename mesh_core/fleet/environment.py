@@ -1,6 +1,5 @@
 """The environment that agents start in, and the mesh's commands on their PATH."""
 
-import contextlib
 import functools
 import os
 import pwd
@@ -92,8 +91,5 @@ def commands_folder(fleet: Fleet) -> str:
     for name, command in {"agent-mesh": "", **fleet.catalog.short_forms}.items():
         run = shlex.join(own_command(*command.split()))
         script = encode(f'#!/bin/sh\nAGENT_MESH_WORKSPACE={shlex.quote(fleet.workspace.root)} exec {run} "$@"\n')
-        with contextlib.suppress(FileNotFoundError):
-            if folder.read(name) == script:
-                continue
-        folder.write(name, script, 0o700)
+        folder.write_if_different(name, script, 0o700)
     return folder.path()

@@ -11,7 +11,7 @@ from mesh_core.base import programs
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, set_pane_options
 from mesh_core.base.workspace import digest
-from mesh_core.fleet import launch_options, primer, relaunch
+from mesh_core.fleet import hook_files, launch_options, primer, relaunch
 from mesh_core.fleet.agent import STARTUP_SECONDS, STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
@@ -83,7 +83,13 @@ def _interpreter(runtime: AgentSpec, script: str, path: str, root: str) -> list[
 
 
 def placeholders(fleet: Fleet) -> dict[str, str]:
-    return {"bin": commands_folder(fleet), "state": fleet.workspace.memory.path(), "hooks": launch_options.HOOK_FILES}
+    """Those that a headless run has too. What they name is there, and up to date, once this returns."""
+    workspace = fleet.workspace
+    return {
+        "bin": commands_folder(fleet),
+        "state": workspace.memory.path(),
+        "hooks": hook_files.hooks_folder(workspace),
+    }
 
 
 def flags_digest(runtime: AgentSpec, flags: Sequence[str]) -> str:
@@ -111,7 +117,7 @@ def prepare(
     values: dict[str, object] = {
         **placeholders(fleet),
         "primer": primer.for_agent(runtime.tool, role),
-        "signal": launch_options.signal_program(fleet.workspace),
+        "signal": hook_files.signal_program(fleet.workspace),
         "conversation": conversation,
     }
     last = (*runtime.flags, *flags, *fill(runtime.resume_flags if resumes else (), values))

@@ -4,16 +4,10 @@ import glob
 import json
 import os
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 
-from mesh_core.base.files import encode
-from mesh_core.base.installation import own_module
-from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import hook
 from mesh_core.fleet.runtime import Addition
 
-HOOK_FILES = os.path.join(os.path.dirname(os.path.abspath(__file__)), "hooks")
 _LONGEST_SETTINGS = 1 << 20
 
 
@@ -29,14 +23,6 @@ def fill(templates: Sequence[str], values: Mapping[str, object]) -> tuple[str, .
         return json.dumps(values[found[1]], ensure_ascii=False)[1:-1] if found[2] else str(values[found[1]])
 
     return tuple(re.sub(r"\{(\w+)(:json)?\}", value, each) for each in templates)
-
-
-def signal_program(workspace: Workspace) -> str:
-    """The hook. It is silent and succeeds, whatever happens. Words before its payload are the user's own hook."""
-    record = shlex.join(own_module(hook.__name__, workspace.root, workspace.private.path()))
-    script = f'#!/bin/sh\n{{ {record} "$@"; }} >/dev/null 2>&1\n[ $# -gt 1 ] && exec "$@"\nexit 0\n'
-    workspace.private.write("signal", encode(script), 0o700)
-    return workspace.private.path("signal")
 
 
 def resolve(

@@ -1,8 +1,5 @@
 """Gemini CLI: how to read its screen and its headless output, and what a launch gives it."""
 
-import os
-
-from mesh_core import fleet
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
@@ -73,14 +70,12 @@ _OUTPUT = HeadlessOutput(
     ),
 )
 
-_POLICY = os.path.join(os.path.dirname(fleet.__file__), "gemini-policy.toml")
-
 DETAILS = Details(
     screen=_SCREEN,
     settle_seconds=0.2,
     linger_seconds=0.5,
     # Naming a policy replaces the user's own folder of them, so that is named too.
-    mesh_flags=("--policy=~/.gemini/policies", f"--policy={_POLICY}"),
+    mesh_flags=("--policy=~/.gemini/policies", "--policy={hooks}/gemini-policy.toml"),
     additions=(NAME_THE_CONVERSATION,),
     resume_flags=("--resume={conversation}",),
     headless_flags=("--prompt=",),  # it is added to stdin

@@ -23,7 +23,7 @@ READING = {
 def allowed(tool):
     flags = ROWS[tool].mesh_flags
     if tool == "gemini":
-        policy = tomllib.loads(Path(flags[-1].removeprefix("--policy=")).read_text())
+        policy = tomllib.loads((SOURCE / "fleet" / flags[-1].removeprefix("--policy={hooks}/")).read_text())
         return {name for rule in policy["rule"] for name in rule.get("commandPrefix", ())}
     return {rule.removesuffix(" *") for rule in re.findall(r"Bash\((.*?)\)", " ".join(flags))}
 
