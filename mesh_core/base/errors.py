@@ -12,6 +12,9 @@ USAGE = 2
 NO_ANSWER = 3  # a wait ended without the answer
 UNREACHABLE = 4  # neither the fleet nor its dispatcher can be reached
 
+_LONGEST_WORD_TO_CORRECT = 100
+_CHOICES_COMPARED = 10
+
 
 class MeshError(Exception):
     """Says what happened, what was kept, and what to do next. Shown without a traceback."""
@@ -50,5 +53,14 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence, with a space before it, that names the nearest choice. Empty if none is near."""
     import difflib
 
-    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    if len(word) > _LONGEST_WORD_TO_CORRECT:
+        return ""
+    matcher = difflib.SequenceMatcher(b=word)
+
+    def shared_letters(choice: str) -> float:
+        matcher.set_seq1(choice)
+        return matcher.quick_ratio()
+
+    likeliest = sorted(choices, key=shared_letters)[-_CHOICES_COMPARED:]  # a full comparison is slow
+    nearest = difflib.get_close_matches(word, likeliest, n=1)
     return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -14,6 +14,7 @@ MOST_BYTES = 700
 MOST_FOR_A_WORKER = 199  # characters
 _ROOM_FOR_SUMMARY = 36  # characters; with less, the line shortens its own words
 _LEAST_SUMMARY = 12  # and with less than this, it drops them
+_LOOKED_AT = 2000  # characters; the time to normalize a run of accents grows with its square
 _OPENING = re.compile(rf"\s*\[mesh ({ID.pattern})\b")
 
 
@@ -23,10 +24,15 @@ def plain(text: str) -> str:
     return " ".join("".join(char for char in shown if unicodedata.category(char)[0] != "C").split())
 
 
+def plain_start(text: str, most: int) -> str:
+    """At most that many characters of `plain`, at a cost that does not grow with the text."""
+    return plain(text[:_LOOKED_AT])[:most]
+
+
 def label(message: Message) -> str:
     """What goes before a message's text, where its kind would not show otherwise."""
     if message.is_question:
-        return f"(question about {plain(message.about)}) "
+        return f"(question about {plain_start(message.about, MOST_BYTES)}) "
     if message.kind is Kind.PROGRESS:
         return "(progress) "
     return "(automatic reply) " if message.automatic else ""
@@ -34,10 +40,10 @@ def label(message: Message) -> str:
 
 def typed_line(message: Message, note: str, reply_command: str, fits_box: Callable[[str], bool]) -> str:
     """As much as fits: the summary is cut first, then our own words. Empty if not even the note's path fits."""
-    summary = plain(message.summary)[:MOST_BYTES]
+    summary = plain_start(message.summary, MOST_BYTES)
     answered = message.about if message.kind is Kind.REMINDER else message.id
-    reply = f"{reply_command} {plain(answered)} 'DONE: ...'"
-    head, middle = f"[mesh {message.id} from {plain(message.sender)[:64]}] ", f" | note: {note}"
+    reply = f"{reply_command} {plain_start(answered, MOST_BYTES)} 'DONE: ...'"
+    head, middle = f"[mesh {message.id} from {plain_start(message.sender, 64)}] ", f" | note: {note}"
     head += label(message) + ("(you may have seen this) " if message.printed else "")
     tails = [f"{middle} [end]"]
     if message.kind in (Kind.REQUEST, Kind.REMINDER):

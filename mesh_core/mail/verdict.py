@@ -13,7 +13,8 @@ _LOOKED_AT = 200  # characters
 _REPORT = re.compile(r"[\W_]*(?:done|fail(?:ed|ure)?)[\s*_`\])】]*(?:[:：]|[.!。]?\s*$)", re.IGNORECASE)
 
 # Markdown, emoji and punctuation, a ticked box, an emoji by its name, and a label such as "Status:".
-_ORNAMENT = r"(?:\[x\]|:[a-z_]+:|[\W_])*"
+# An emoji's name needs a letter. If ":_:" could be read in two ways, a row of them would take exponential time.
+_ORNAMENT = r"(?:\[x\]|:_*[a-z][a-z_]*:|[\W_])*"
 _LABEL = r"(?:(?:final )?(?:status|result|verdict|outcome|answer)|狀態|状态|結果|结果|結論|结论)[*_`\" ]*[:\n]"
 _ENGLISH = r"(?P<english>(?P<done>done)|fail(?:ed|ure)?|blocked|error|not done(?!\W*yet))(?![a-z0-9])"
 _CHINESE = (

@@ -4,12 +4,21 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
+from mesh_core.base import json_limits
 from mesh_core.fleet.output_signs import Means, Sign
 
 _LAST_WORDS = 2000  # characters: a runtime prints its own error last, after whatever its tools printed
+_MOST_RECORDS = 500_000  # lines that only look like one count too
+_MOST_VALUES_IN_A_LINE = 2_000_000
+_MOST_MATCHES = 1000  # of one sign in plain lines
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _Condition = tuple[tuple[str, ...], re.Pattern[str]]  # a path, and what a value there must match
+
+
+class _TooManyRecords(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,7 @@ class Seen:
 class Report:
     has_records: bool = False  # if not, the output is plain text, whatever was asked for
     is_complete: bool = True
+    has_too_many_records: bool = False  # so none of them counts
     pieces: list[str] = field(default_factory=list)  # of the answer in the records
     denials: list[Seen] = field(default_factory=list)
     error: Seen | None = None
@@ -46,14 +56,17 @@ class Report:
 
 def read(signs: Sequence[Sign], output: str, errors: str, has_failed: bool) -> Report:
     """`has_failed` is by the exit status. Without it a plain line is no error, since the model may have written it."""
-    report = _read_records([sign for sign in signs if sign.record], output)
+    try:
+        report = _read_records([sign for sign in signs if sign.record], output)
+    except _TooManyRecords:
+        report = Report(has_records=True, has_too_many_records=True)
     streams = [without_colour(stream) for stream in ([errors] if report.has_records else [errors, output])]
     for sign in (sign for sign in signs if not sign.record):
         if sign.means is Means.DENIAL:
             sought_in = streams
         else:
             sought_in = [stream[-_LAST_WORDS:] for stream in streams] if has_failed else []
-        for text in _narrowed(sign, sought_in):
+        for text in islice(_narrowed(sign, sought_in), _MOST_MATCHES):
             report.note(Seen(sign, text))
     return report
 
@@ -104,12 +117,26 @@ def _condition(written: str) -> _Condition:
 
 def _records(output: str) -> Iterator[object]:
     """A line holds a record or a list of them. Any other line is a warning."""
+    count = 0
     for line in re.finditer(r'^\[?\{ ?".*', output, re.MULTILINE):
-        try:
-            parsed = json.loads(line[0])
-        except (ValueError, RecursionError):
-            continue
-        yield from parsed if isinstance(parsed, list) else [parsed]
+        records = _records_in(line[0])
+        count += max(len(records), 1)
+        if count > _MOST_RECORDS:
+            raise _TooManyRecords
+        yield from records
+
+
+def _records_in(line: str) -> list[object]:
+    if not line.rstrip().endswith(("}", "]")):
+        return []
+    is_long = len(line) > _MOST_VALUES_IN_A_LINE
+    if is_long and json_limits.has_more_values_than(line.encode(errors="replace"), _MOST_VALUES_IN_A_LINE):
+        raise _TooManyRecords
+    try:
+        parsed = json.loads(line)
+    except (ValueError, RecursionError):
+        return []
+    return parsed if isinstance(parsed, list) else [parsed]
 
 
 def _values(record: object, path: Sequence[str]) -> list[str]:

@@ -7,7 +7,10 @@
 """
 
 import re
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from mesh_core.delivery.headless import run_output
 from mesh_core.delivery.headless.run_output import Report, Seen
@@ -23,6 +26,7 @@ _SHOWN_CAUSE = 500
 _SHOWN_DENIALS = 5
 _SHOWN_CALL = 80
 _MOST_WARNINGS = 200
+_MOST_CANDIDATES = 1000  # lines that may hold a verdict, at each end of the answer
 _CUT = "\n\n[The rest is past limits.body_bytes.]"
 _WARNING = re.compile(r"\s*[⚠!ℹ]|.{0,40}\b(warn(ing)?|\w+Warning)\b|\W*(note|notice|info|hint)\b", re.IGNORECASE)
 # The words that the prompt asks for. An item of a list, a row of a table or a quotation is not the model's verdict.
@@ -87,7 +91,7 @@ def _failure(run: Ended, report: Report, shown: str, table: str) -> Reply | None
             return Reply(f"{summary}\n\n{_fix(error, table)}".strip(), body, error.sign.means is Means.LIMIT)
     if run.problem:
         return Reply(f"FAIL: {run.problem}: {(errors or shown)[-_SHOWN_CAUSE:]}".rstrip(": "), body)
-    if report.has_records and not run.is_whole:
+    if report.has_too_many_records or (report.has_records and not run.is_whole):
         return Reply("FAIL: the run printed too much for its result to be checked. Look at its work yourself.", body)
     if not report.is_complete and not report.denials:
         return Reply("FAIL: the run's output stops before its result. Look at its work, or send it again.", body)
@@ -105,17 +109,29 @@ def _find_verdict(answer: str) -> tuple[str, int]:
     start = 0 if verdict(answer) else start
     if opening == FAIL:
         return FAIL, start
-    is_fenced = False
-    for found in _FENCE_OR_VERDICT.finditer(answer):
-        if found["fence"]:
-            is_fenced = not is_fenced
-        elif not is_fenced and (said := verdict(found[0])):
+    for found in _at_either_end(_candidates(answer)):
+        if said := verdict(found[0]):
             return said, found.start()
     # With no verdict the run would count as DONE, so any other way of saying FAIL counts too, as its last word.
     last_line = answer.rpartition("\n")[2]
     if not opening and not _QUOTED.match(last_line) and verdict(last_line) == FAIL:
         return FAIL, len(answer) - len(last_line)
     return opening, start
+
+
+def _candidates(answer: str) -> Iterator[re.Match[str]]:
+    """The lines outside code that start with DONE or FAIL."""
+    is_fenced = False
+    for found in _FENCE_OR_VERDICT.finditer(answer):
+        if found["fence"]:
+            is_fenced = not is_fenced
+        elif not is_fenced:
+            yield found
+
+
+def _at_either_end(candidates: Iterator[re.Match[str]]) -> Iterator[re.Match[str]]:
+    yield from islice(candidates, _MOST_CANDIDATES)
+    yield from deque(candidates, _MOST_CANDIDATES)
 
 
 def _name(denial: Seen) -> str:

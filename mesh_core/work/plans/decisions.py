@@ -108,7 +108,7 @@ def replan_due(plan: Plan) -> Change | None:
 
 def replanned(plan: Plan, answer: str, wrong_with: AddressCheck, most: int) -> Change:
     try:
-        return _replaced(plan, planfile.parse_answer(answer), wrong_with, most)
+        return _replaced(plan, planfile.parse_answer(answer, most), wrong_with, most)
     except MeshError as error:
         return attempt_failed(plan, plan.steps[REPLAN], "the planner's answer was refused:", str(error))
 

@@ -3,11 +3,13 @@
 import graphlib
 import json
 import re
+import sys
 import tomllib
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
+from itertools import islice
 from typing import Any
 
 from mesh_core.base import schema
@@ -18,7 +20,12 @@ ANYONE = "anyone"  # as a step's `to`: it waits to be claimed
 _LONGEST_ID = 64
 _SHOWN_FAULTS = 20
 _JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
-_FENCED = re.compile(r"^[ \t]*(`{3,})[ \t]*\w*[ \t]*\n(.*?)^[ \t]*\1[ \t]*$", re.MULTILINE | re.DOTALL)
+_LONGEST_ANSWER = 300_000  # characters of steps from a planner, which the dispatcher parses
+_MOST_FENCES = 200_000
+_MOST_KEY_PARTS = 32  # tomllib's time grows with the square of a dotted key's length
+_FENCE = re.compile(r"^[ \t]*+(`{3,}+)[ \t]*+(\w*+)[ \t]*+$", re.MULTILINE)
+_KEY_PART = r"""[A-Za-z0-9_-]++|"(?:[^"\\\n]|\\.)*"|'[^'\n]*+'"""
+_LONG_DOTTED_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{_MOST_KEY_PARTS}}}")
 _STEPS = re.compile(r"\[\[\s*steps\s*\]\]|\bsteps\s*=|\{\s*\"|\[\s*\{")
 
 # Says what is wrong with an address, or nothing.
@@ -62,7 +69,7 @@ class ParsedPlan:
     faults: tuple[str, ...] = ()  # of single steps; `validate` reports them with the rest
 
 
-def parse(text: str) -> ParsedPlan:
+def parse(text: str, most_steps: int = sys.maxsize) -> ParsedPlan:
     """TOML or JSON. Numbers with a point are kept as written, so that steps 1.1 and 1.10 stay apart."""
     try:
         if _JSON.match(text):
@@ -73,16 +80,44 @@ def parse(text: str) -> ParsedPlan:
         raise MeshError(f"it is not valid JSON: {error}. Correct that line.") from None
     except (ValueError, RecursionError) as error:
         raise MeshError(f"it is not valid TOML: {error}. Correct that line.") from None
-    return from_table({"steps": table} if isinstance(table, list) else table)
+    try:
+        return from_table({"steps": table} if isinstance(table, list) else table, most_steps)
+    except (ValueError, OverflowError, RecursionError):
+        raise MeshError("it holds a number that is too large, or a value nested too deeply. Correct that.") from None
 
 
-def parse_answer(text: str) -> ParsedPlan:
+def parse_answer(text: str, most_steps: int = sys.maxsize) -> ParsedPlan:
     """The steps in a planner's reply, which may have words or a fence around them."""
-    text = next((block for _, block in reversed(_FENCED.findall(text)) if _STEPS.search(block)), text)
+    blocks_with_steps = [block for block in _fenced_blocks(text) if _STEPS.search(block)]
+    text = blocks_with_steps[-1] if blocks_with_steps else text
     if not (start := _STEPS.search(text)):
         raise MeshError("it holds no steps, in TOML or in JSON.")
     text = text[start.start() :]
-    return parse(text[: max(text.rfind("]"), text.rfind("}")) + 1] if _JSON.match(text) else text)
+    is_json = bool(_JSON.match(text))
+    if is_json:
+        last_bracket = max(text.rfind("]"), text.rfind("}"))
+        text = text[: last_bracket + 1]
+    if len(text) > _LONGEST_ANSWER:
+        raise MeshError(f"its steps take more than {_LONGEST_ANSWER:,} characters. Put long instructions in files.")
+    if not is_json and _LONG_DOTTED_KEY.search(text):
+        raise MeshError(f"it joins more than {_MOST_KEY_PARTS} words with dots, as no key of a plan does. Use JSON.")
+    return parse(text, most_steps)
+
+
+def _fenced_blocks(text: str) -> Iterator[str]:
+    """What lies between a fence and the next bare one of its length. A fence that is never closed opens nothing."""
+    fences = list(islice(_FENCE.finditer(text), _MOST_FENCES + 1))
+    if len(fences) > _MOST_FENCES:
+        raise MeshError(f"it has more than {_MOST_FENCES:,} code fences. Answer with the steps alone.")
+    last_closing = {fence[1]: fence.start() for fence in fences if not fence[2]}
+    opening = None
+    for fence in fences:
+        ticks, language = fence.groups()
+        if not opening:
+            opening = fence if last_closing.get(ticks, -1) > fence.start() else None
+        elif ticks == opening[1] and not language:
+            yield text[opening.end() + 1 : fence.start()]
+            opening = None
 
 
 class _Decimal(str):
@@ -104,12 +139,18 @@ def _tidied(table: dict[str, Any]) -> dict[str, Any]:
 
 def as_id(value: object) -> object:
     """Numbers are ids too, and an accent is the same however the keyboard composed it."""
-    return unicodedata.normalize("NFC", str(value)).strip() if type(value) in (int, str, _Decimal) else value
+    if type(value) not in (int, str, _Decimal):
+        return value
+    text = str(value).strip()
+    could_be_an_id = len(text) <= 4 * _LONGEST_ID  # the time to normalize a run of accents grows with its square
+    return unicodedata.normalize("NFC", text) if could_be_an_id else text
 
 
-def from_table(table: dict[str, Any]) -> ParsedPlan:
+def from_table(table: dict[str, Any], most_steps: int = sys.maxsize) -> ParsedPlan:
     if isinstance(table.get("steps"), dict):
         raise MeshError("steps must be a list. Open each step with [[steps]], in double brackets, and give it an id.")
+    if isinstance(table.get("steps"), list):
+        _refuse_too_many(len(table["steps"]), most_steps)
     written = schema.build(WrittenPlan, _tidied(table))
     steps, checks, faults = [], dict[str, str](), []
     for number, row in enumerate(written.steps, 1):
@@ -124,6 +165,11 @@ def from_table(table: dict[str, Any]) -> ParsedPlan:
         checks |= {step.id: check} if check else {}
     settings = {each.name: getattr(written, each.name) for each in fields(written) if each.name != "steps"}
     return ParsedPlan(settings, tuple(steps), checks, tuple(faults))
+
+
+def _refuse_too_many(steps: int, most: int) -> None:
+    if steps > most:
+        raise MeshError(f"it has {steps} steps, and limits.plan_steps is {most}. Split it, or raise that.")
 
 
 def _step(row: object) -> tuple[Step, str]:
@@ -156,8 +202,7 @@ def validate(parsed: ParsedPlan, others: Iterable[Step], wrong_with: AddressChec
         if step.id in known:
             faults.append(f"step {step.id}: that id is used twice. Give each step its own.")
         known[step.id] = step
-    if len(known) > most:
-        raise MeshError(f"it has {len(known)} steps, and limits.plan_steps is {most}. Split it, or raise that.")
+    _refuse_too_many(len(known), most)
     verdicts = {to: wrong_with(to) for to in {step.to for step in parsed.steps if step.action} - {ANYONE}}
     for step in parsed.steps:
         if step.action and verdicts.get(step.to):

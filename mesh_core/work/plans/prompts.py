@@ -1,6 +1,7 @@
 """What the mesh writes for a plan: a step's message, the planner's, and the word on how it ended."""
 
 import json
+import re
 import shlex
 
 from mesh_core.mail import notes, outbox
@@ -57,9 +58,8 @@ def how_to_decide(plan: Plan, step: Step) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "```"
-    while fence in text:
-        fence += "`"
+    longest_inside = max(map(len, re.findall(r"`{3,}", text)), default=2)
+    fence = "`" * (longest_inside + 1)
     return f"{fence}\n{text}\n{fence}" if text else ""
 
 

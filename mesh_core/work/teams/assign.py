@@ -3,7 +3,7 @@
 import re
 
 from mesh_core.base.errors import MeshError, suggest
-from mesh_core.delivery.prompt_text import plain
+from mesh_core.delivery.prompt_text import plain_start
 from mesh_core.fleet import addresses, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
@@ -106,7 +106,7 @@ class TeamAssigner(Assigner):
     def git_command(self, step: Step, stage: Stage) -> list[str]:
         earlier = (self.plan.steps[name] for name in step.dependencies if name in self.plan.steps)
         needs = {f"step {needed.id}": needed.commit for needed in earlier if _COMMIT.fullmatch(needed.commit)}
-        root, title = self.fleet.workspace.root, plain(step.action)[:_LONGEST_TITLE]
+        root, title = self.fleet.workspace.root, plain_start(step.action, _LONGEST_TITLE)
         return StepGit(stage, root, self.team.name, self._worker(step).id, step.id, title, needs).command()
 
     def find(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
