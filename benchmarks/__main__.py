@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import delivery, dispatcher, fleet, hazards, history, plan
+from benchmarks import backlog, delivery, dispatcher, fleet, hazards, history, plan
 from benchmarks.install import PEERS
 from tests.agents.isolation import isolate
 
@@ -22,6 +22,7 @@ SECTIONS = {
     "body": fleet.body,
     "plan": plan.chain,
     "idle": dispatcher.idle,
+    "backlog": backlog.backlog,
     "year": history.year,
 }
 
