@@ -234,6 +234,8 @@ def test_the_release_reads_a_bus_with_todays_events_and_fields(mesh, release):
     asked = [mesh.send(receiver, "Count", "--wait") for receiver in (agent, "bot")]
     agent.set(draft="half a thought")
     held = send_and_see_it_held(mesh, agent, "draft")
+    written = {(event["event"], event.get("via")) for event in mesh.bus_events()}
+    assert {("typing", "typed"), ("starting", "headless")} <= written
     fault = {"v": 1, "ts": held["sent"], "event": "held", "id": held["id"], "reason": "a fault", "hold": "fault"}
     copy = mesh.another_project("copy")  # where no dispatcher takes the hold back
     copy.state.mkdir(parents=True)

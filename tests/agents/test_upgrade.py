@@ -1,5 +1,6 @@
 """A fleet of real agents that the last release started goes on through an upgrade in place."""
 
+import json
 from dataclasses import replace
 from threading import Event
 
@@ -14,6 +15,11 @@ from tests.support.release import Installation, Wheels
 def last_start_of_a_dispatcher(lab):
     """Each start writes the lock anew. The pid stays the same when a dispatcher replaces itself."""
     return (lab.workspace / "memory/mesh/run/dispatcher.lock").stat().st_mtime_ns
+
+
+def last_paste(lab):
+    events = map(json.loads, (lab.workspace / "memory/mesh/bus_queue.jsonl").read_bytes().split(b"\n")[:-1])
+    return [event for event in events if event["event"] == "typing"][-1]
 
 
 def start_a_team_that_stops_halfway(lab, go_on):
@@ -57,6 +63,7 @@ def test_an_upgrade_in_place_loses_no_message_no_step_and_no_hook(lab):
     for agent in agents.values():
         reply = agent.ask("How many lines?")["reply"]
         assert (reply["summary"], reply["automatic"], reply["from"]) == ("There are 42.", True, agent.id)
+    assert "via" in last_paste(lab), "only today's dispatcher writes this field"
     [copy] = [prompt for prompt in claude.all_prompts() if held["id"] in prompt]
     assert is_alone(copy, held)
     assert "fault" not in lab.output(lab.agent_mesh, "inbox")
