@@ -50,6 +50,9 @@ class Intake(ABC):
     def store(self) -> None:
         """Write what has been held back."""
 
+    def skip(self, number: int, why: ValueError) -> None:
+        self.database.execute("INSERT OR REPLACE INTO skipped VALUES (?, ?)", (number, ascii(str(why))[1:-1]))
+
 
 Change = Callable[[Any], object]  # is given an Intake of the index's own class
 
@@ -213,7 +216,7 @@ class Index:
                 try:
                     intake.take(bus.parse(line), number, offset)
                 except ValueError as why:
-                    database.execute("INSERT OR REPLACE INTO skipped VALUES (?, ?)", (number, ascii(str(why))[1:-1]))
+                    intake.skip(number, why)
                 offset = end
                 if time.monotonic() > commit_at:
                     break

@@ -23,6 +23,7 @@ _SENDER_MAY_SEE_IT_SECONDS = 2.0  # a `send` or `wait` that prints a failure mak
 _TURN_ENDED_SECONDS = 1.0
 _UNKNOWN_SECONDS = 5.0
 _SHOWN_LINES = 20
+_LIST_FAILED = "agent-mesh log --status failed"
 
 
 class FollowUp:
@@ -57,7 +58,9 @@ class FollowUp:
         if not mail:
             return
         if presence is Presence.DEAD:
-            orphans.settle(to, mail, self._writer, snapshot)
+            # A reply that it posted before it ended may still wait for its turn.
+            unanswered = [message for message in mail if not self._queues.store.has_unadmitted_reply(message.id)]
+            orphans.settle(to, unanswered, self._writer, snapshot)
         elif presence is Presence.UNSEEN:
             elsewhere = f"{to.name} is under a tmux server that cannot be seen. To give up on it: agent-mesh cancel"
             reason = str(snapshot.unseen or f"{elsewhere} {mail[0].id}")
@@ -134,7 +137,7 @@ def _overtaken_questions(queues: Queues) -> list[Event]:
     happened = []
     for question in (message for message in queues.all() if message.is_question and message.awaits_reply):
         is_on_its_way = question.status in QUEUED and question.is_handed_over
-        if question.accepted and not is_on_its_way and not queues.is_open(question.about):
+        if not is_on_its_way and not queues.is_open(question.about):
             happened.append(events.cancelled(question.id, f"{question.about} has ended"))
     return happened
 
@@ -173,6 +176,8 @@ def _for_sender(key: str, message: Message, summary: str, body: str, snapshot: F
 def _failure_notice(message: Message, snapshot: FleetSnapshot) -> MeshMessage:
     summary = f"{message.id} to {message.to or 'its receiver'} is {message.status}: {message.reason}"
     body = f"It said: {message.summary}\n\nTo send it again: agent-mesh resend {message.id} [--to ID]"
+    if message.is_bare and not message.accepted:
+        body += f"\n\nMore of its sender's lines that are refused like this get no notice. See: {_LIST_FAILED}"
     return _for_sender("lost", message, summary, body, snapshot)
 
 

@@ -187,7 +187,7 @@ class Dispatcher:
         """Whether any message is still on its way to being delivered or held, or to being reported as lost."""
         if any(not self.queues.queue(instance)[0].hold for instance in self.router.due):
             return True
-        has_mail_to_settle = self.intake.choose(self.snapshot) or self.queues.untold()
+        has_mail_to_settle = self.intake.has_mail(self.snapshot) or self.queues.untold()
         return bool(has_mail_to_settle or self.sandbox_requests.running or self.plans.is_moving())
 
     def _is_done(self) -> bool:
@@ -204,7 +204,7 @@ class Dispatcher:
     def _pause(self) -> float:
         if self.faulted:
             return _FAULT_PAUSE
-        if self.intake.choose(self.snapshot):
+        if self.intake.has_mail(self.snapshot):
             return 0.0
         now = time.monotonic()
         polled = now + (0.02 if self.sandbox_requests.running else _WATCH_SECONDS)

@@ -15,11 +15,12 @@ from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.files import Folder
 from mesh_core.base.settings import Headless
 from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import addresses
 from mesh_core.fleet.registry import Record
 
 NAME = re.compile(r"\w[\w-]{0,31}")
 LEADER = "leader"
-_ADDRESS = re.compile(rf"(?:(?P<team>{NAME.pattern})-)?(?P<member>{LEADER}|worker-[0-9]+)")
+_ADDRESS = re.compile(rf"(?:(?P<team>{NAME.pattern})-)?(?P<member>{LEADER}|worker-[0-9]+)", re.IGNORECASE)
 _LONGEST_RUN_SECONDS = 4 * 3600.0  # a step's own time limit is usually met first
 
 
@@ -145,7 +146,8 @@ def of_known_member(workspace: Workspace, agent: str, instance: str) -> Team | N
 
 
 def full_address(workspace: Workspace, address: str, sender: str, instance: str, present: Sequence[Record]) -> str:
-    """What `leader`, `worker-2` or `TEAM-leader` means to this sender. Any other address comes back as it is."""
+    """What `leader`, `worker-2` or `TEAM-leader` means to this sender. Any other address is not changed."""
+    address = _as_stored(workspace, address)
     if not (form := _ADDRESS.fullmatch(address)) or (form["team"] and form["member"] != LEADER):
         return address
     if form["team"]:
@@ -157,6 +159,16 @@ def full_address(workspace: Workspace, address: str, sender: str, instance: str,
     if form["member"] != LEADER:
         return f"{team.name}-{address}"
     return next((record.id for record in present if record.instance == team.leader and record.alive), "operator")
+
+
+def _as_stored(workspace: Workspace, address: str) -> str:
+    """A member's address in the letter case that its team has."""
+    if not (form := _ADDRESS.fullmatch(address)):
+        return address
+    if not form["team"]:
+        return address.lower()
+    team = addresses.pick(form["team"], names(workspace))
+    return f"{team}-{form['member'].lower()}" if team else address
 
 
 def _only_team_with(workspace: Workspace, member: str) -> Team | None:

@@ -81,7 +81,7 @@ def signature() -> str:
 
 def fold(message: Message | None, event: dict[str, Any], number: int) -> Message | None:
     """The message after an event, which is on bus line `number`. Raises ValueError for one that is malformed."""
-    name, when = EventName(event["event"]), _checked("sent", event.get("ts", ""))
+    name, when = EventName(event["event"]), checked("sent", event.get("ts", ""))
     if name is EventName.MESSAGE:
         return message or Message(event["id"], when, number, updated=when, **_taken(event, _FIRST))
     transition = TRANSITIONS[name]
@@ -115,15 +115,16 @@ def _replaces_its_reply(message: Message, changes: dict[str, Any], event: dict[s
 
 def _taken(event: dict[str, Any], keys: str) -> dict[str, Any]:
     named = ((_RENAMED.get(key, key), event[key]) for key in keys.split() if key in event)
-    return {name: _checked(name, value) for name, value in named}
+    return {name: checked(name, value) for name, value in named}
 
 
-def _checked(name: str, value: Any) -> Any:
+def checked(name: str, value: Any) -> Any:
+    """A value as the message's field of that name has it. Raises ValueError if it has the wrong type."""
     if name in FROM_TEXT and isinstance(value, str):
-        return FROM_TEXT[name](_checked("summary", str(value))[:200])
+        return FROM_TEXT[name](checked("summary", str(value))[:200])
     kind: Any = _TYPES[name]
     if kind == list[str] and isinstance(value, list):
-        return [_checked("summary", item) for item in value]
+        return [checked("summary", item) for item in value]
     if type(value) is not kind or (kind is int and not 0 <= value < 1 << 31):
         raise ValueError(f"{name} has the wrong type")
     return _SURROGATE.sub("?", value) if kind is str and not value.isascii() else value

@@ -8,7 +8,7 @@ from typing import Any
 
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.origin import Origin
-from mesh_core.mail.endpoint import Endpoint, Mode, Via
+from mesh_core.mail.endpoint import OPERATOR, Endpoint, Mode, Via
 from mesh_core.mail.verdict import verdict
 
 MESH = "mesh"  # the sender of reminders and notices
@@ -157,8 +157,18 @@ class Message:
 
     @property
     def active(self) -> bool:
-        """Whether the dispatcher may still have to act on it."""
         return self.status in QUEUED or self.awaits_reply or self.untold
+
+    @property
+    def needs_dispatcher(self) -> bool:
+        """A program's request that lies in the operator's mailbox does not, and there may be any number of those."""
+        is_between_outsiders = self.from_instance == self.to_instance == OPERATOR and not self.owner and not self.parent
+        only_awaits_a_person = is_between_outsiders and self.status is MessageStatus.DELIVERED
+        return self.active and not only_awaits_a_person
+
+    @property
+    def is_unread(self) -> bool:
+        return self.to_instance == OPERATOR and self.status is MessageStatus.DELIVERED and not self.read
 
 
 def describe(message: Message, find: Callable[[str], Message | None], note_of: Callable[[str], str]) -> dict[str, Any]:

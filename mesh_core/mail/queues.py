@@ -50,9 +50,9 @@ class Queues:
         index = self.store.index
         if self._generation != index.generation:
             self._mail, self._messages, self._untold = {}, {}, {}
-            changed = self.store.active()
+            changed = self.store.for_dispatcher()
         else:
-            changed = self.store.changed_since(self._line) if index.line != self._line else []
+            changed = self.store.admitted_since(self._line) if index.line != self._line else []
         self._line, self._generation = index.line, index.generation
         for message in changed:
             self._file(message)
@@ -65,7 +65,7 @@ class Queues:
                 del self._mail[before.to_instance]
         if message.untold:
             self._untold[message.id] = message
-        elif message.active and message.accepted:
+        elif message.needs_dispatcher:
             self._messages[message.id] = message
             self._mail.setdefault(message.to_instance, _Mail()).put(message)
 

@@ -11,6 +11,7 @@ from mesh_core.base.workspace import BUS
 from mesh_core.mail import events
 from mesh_core.mail.message import ID, QUEUED, Message, MessageStatus
 from mesh_core.mail.store import MessageStore
+from mesh_core.mail.unadmitted import Unadmitted
 from mesh_core.mail.writer import BusWriter, MeshMessage
 
 _FILE = "dealt-with"  # each line: an offset in the bus, its checksum and line number there, and some ids
@@ -55,12 +56,14 @@ class RollbackGuard:
         line = self._store.index.line
         if line == self._line:
             return
-        changed = self._store.changed_since(self._line)
+        changed = self._store.admitted_since(self._line)
         self._append([message.id for message in changed if _has_left_the_queue(message)])
         self._line = line
 
     def _withhold(self, mark: _Mark, dealt_with: list[str]) -> None:
         """For a bus that is not the one that was noted."""
+        if dealt_with:
+            Unadmitted(self._store.index).unpack_whole_backlog()
         on_this_bus = filter(None, map(self._store.find, sorted(set(dealt_with))))
         again = [message.id for message in on_this_bus if message.status in QUEUED]
         lacks_the_latest = bool(dealt_with) and not self._store.find(dealt_with[-1])

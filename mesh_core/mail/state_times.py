@@ -1,6 +1,5 @@
 """Since when each agent has been in its state. Only the dispatcher watches all the time, so it leaves a note."""
 
-import time
 from dataclasses import dataclass
 
 from mesh_core.base import json_store
@@ -32,11 +31,12 @@ def save(workspace: Workspace, ages: Ages) -> None:
 
 def note(snapshot: FleetSnapshot, watching_since: float) -> None:
     """A state that is as old as this dispatcher may be older still."""
-    workspace, ahead = snapshot.fleet.workspace, time.time() - time.monotonic()
+    workspace, ahead = snapshot.fleet.workspace, snapshot.now.epoch - snapshot.now.awake
     known, ages = load(workspace), Ages()
     for instance, (state, since) in snapshot.since.items():
         was, noted = known.get(instance, ("", 0.0))
-        same = min(abs(since + ahead - noted), since - watching_since) < _SAME_MOMENT_SECONDS
-        ages[instance] = state, noted if was == state and same else since + ahead
+        is_as_noted = abs(since + ahead - noted) < _SAME_MOMENT_SECONDS
+        may_be_older = since - watching_since < _SAME_MOMENT_SECONDS
+        ages[instance] = state, noted if was == state and (is_as_noted or may_be_older) else since + ahead
     if ages != known:
         save(workspace, ages)

@@ -48,5 +48,6 @@ def mail_for(store: MessageStore, instance: str) -> list[Message]:
     """What a mailbox's owner has not seen. --manual text is for a person to pass on, so it is left out."""
     if instance == OPERATOR:
         return store.unread()
-    waiting = (each for each in store.queued() if each.accepted and each.to_instance == instance)
-    return [each for each in waiting if not each.is_handed_over and not each.manual and each.kind is not Kind.NUDGE]
+    its_own = (message for message in store.for_dispatcher() if message.to_instance == instance)
+    waiting = (message for message in its_own if message.status in QUEUED and not message.is_handed_over)
+    return [message for message in waiting if not message.manual and message.kind is not Kind.NUDGE]
