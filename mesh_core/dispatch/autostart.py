@@ -8,8 +8,8 @@ from mesh_core.base import bus, git
 from mesh_core.base.errors import NoFleet, NoTmux, Unreachable
 from mesh_core.base.installation import own_command, start_detached
 from mesh_core.base.processes import lookup, server_pid
-from mesh_core.base.tmux import TARGET, command
-from mesh_core.fleet.environment import user_environment
+from mesh_core.base.tmux import TARGET, command, environment_is_bare
+from mesh_core.fleet.environment import callers_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import list_panes
 
@@ -62,10 +62,13 @@ def _loop_label(server: int) -> str:
 
 
 def start_supervised(fleet: Fleet, server: int) -> None:
-    environment = user_environment(fleet.workspace)  # cron's PATH may not even find tmux
+    environment = callers_environment(fleet.workspace)
+    # tmux sets TERM. Without it, a dispatcher that cron starts knows to ask the login shell, once it needs to.
+    as_bare_as_ours = "unset TERM; " if environment_is_bare() else ""
     variables = [f"{name}={environment.get(name, '')}" for name in _PASSED_ON]
     loop = (
         f"{_loop_label(server)} exec >/dev/null 2>&1 </dev/null; cd /; {shlex.join(['export', *variables])}; "
+        f"{as_bare_as_ours}"
         f"until {shlex.join(_command(fleet, RunMode.SUPERVISED))}; do kill -0 {server} || break; /bin/sleep 0.2; done; "
         "exit 0"  # any other status would put a pane into view mode
     )

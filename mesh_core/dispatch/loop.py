@@ -28,6 +28,7 @@ from mesh_core.dispatch.reload import Reloader
 from mesh_core.dispatch.router import Router, Transports
 from mesh_core.dispatch.sandbox_requests import SandboxRequests
 from mesh_core.dispatch.status_line import StatusLine
+from mesh_core.dispatch.tracked_bus import TrackedBusGuard
 from mesh_core.dispatch.turns import Turns
 from mesh_core.dispatch.unusable_lines import UnusableLines
 from mesh_core.fleet.fleet import Fleet
@@ -47,6 +48,7 @@ from mesh_core.work.teams.assign import assigner_for
 from mesh_core.work.teams.layout_watch import LayoutWatch
 
 _WATCH_SECONDS = 1.0  # between looks at the whole fleet while anything is open; with nothing, a heartbeat
+_THREAD_SWITCH_SECONDS = 0.0005  # a round would otherwise wait 5 ms at each system call, while a thread computes
 _FAULT_PAUSE = 0.25
 _ONCE_SECONDS = 30.0
 
@@ -72,6 +74,7 @@ class Dispatcher:
         self.router = Router(transports, queues, writer, faults, self.lock.is_held)
 
         self.reloader = Reloader(writer)
+        self.tracked_bus = TrackedBusGuard(self.workspace)
         self.heartbeat = Heartbeat()
         self.rollback = RollbackGuard(store, writer)
         self.intake = Intake(self.router, self.heartbeat, queues, writer, faults)
@@ -92,16 +95,18 @@ class Dispatcher:
         """False if another dispatcher has the lock."""
         if not self.lock.take():
             return False
+        sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
         if self.mode is RunMode.SUPERVISED:
             self._contained(autostart.remember_loop, self.snapshot.fleet)
         while os.path.isdir(self.workspace.root) and self.lock.take():
-            self.reloader.check_bus_is_untracked(self.workspace)
+            self.tracked_bus.check()
             self.faulted = False
             self._contained(self._round)
             if self._is_done():
                 break
             self.lock.sleep(self._pause())
         self.lock.leave()
+        self.tracked_bus.close()
         if self.snapshot.view and self.mode in (RunMode.DETACHED, RunMode.ONCE):
             autostart.start_supervised(self.snapshot.fleet, processes.server_pid(self.snapshot.server))
         return True
@@ -138,12 +143,7 @@ class Dispatcher:
         if not self._is_mid_delivery():
             do(self.status_line.update, snapshot)
         do(self.rollback.note)
-        if (
-            is_beat
-            and self.reloader.was_upgraded()
-            and not self.sandbox_requests.running
-            and not self._is_mid_delivery()
-        ):
+        if is_beat and self.reloader.was_upgraded() and self._may_restart():
             os.execv(sys.executable, sys.orig_argv)
 
     def _part(self, part: Callable[P, object], *arguments: P.args, **named: P.kwargs) -> None:
@@ -182,6 +182,9 @@ class Dispatcher:
 
     def _is_mid_delivery(self) -> bool:
         return any(at <= time.monotonic() for at in self.router.due.values())
+
+    def _may_restart(self) -> bool:
+        return not (self._is_mid_delivery() or self.sandbox_requests.running or self.tracked_bus.is_asking)
 
     def _is_moving(self) -> bool:
         """Whether any message is still on its way to being delivered or held, or to being reported as lost."""

@@ -1,9 +1,9 @@
-"""Noticing what changes around a running dispatcher: the config, the installation, and git's index."""
+"""Noticing what changes around a running dispatcher: the config, and the installation."""
 
 import os
 import sys
 
-from mesh_core.base import git, installation, repository, settings
+from mesh_core.base import installation, settings
 from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet import fleet as fleets
@@ -13,7 +13,7 @@ from mesh_core.mail.writer import BusWriter, MeshMessage
 _LAST_GOOD = "last-good-config.toml"
 
 
-def _version(path: str) -> tuple[int, ...]:
+def file_version(path: str) -> tuple[int, ...]:
     try:
         found = os.stat(path)
     except OSError:
@@ -35,13 +35,12 @@ class Reloader:
     def __init__(self, writer: BusWriter) -> None:
         self._writer = writer
         self._config: tuple[int, ...] | None = None
-        self._git_index: tuple[int, ...] | None = None
         files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
         own = [installation.ENTRY_POINT, *(file for file in files if file.startswith(installation.PACKAGE))]
-        self._code = {file: _version(file) for file in own}
+        self._code = {file: file_version(file) for file in own}
 
     def with_current_config(self, fleet: Fleet) -> Fleet:
-        if (version := _version(settings.config_path())) == self._config:
+        if (version := file_version(settings.config_path())) == self._config:
             return fleet
         config = b""
         try:
@@ -54,11 +53,5 @@ class Reloader:
         self._config = version
         return fleet
 
-    def check_bus_is_untracked(self, workspace: Workspace) -> None:
-        found = repository.around(workspace.root)
-        if (version := _version(os.path.join(found.folder, "index")) if found else ()) != self._git_index:
-            git.refuse_tracked_bus(workspace)
-            self._git_index = version
-
     def was_upgraded(self) -> bool:
-        return any(_version(file) != version for file, version in self._code.items())
+        return any(file_version(file) != version for file, version in self._code.items())

@@ -12,7 +12,8 @@ import tempfile
 from typing import IO, Any
 
 from mesh_core.base import bus, polling
-from mesh_core.base.errors import Unreachable
+from mesh_core.base.errors import MeshError, Unreachable
+from mesh_core.base.files import Folder
 from mesh_core.base.installation import own_command
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import identity
@@ -23,6 +24,7 @@ from mesh_core.mail import outbox
 _ALLOWED = re.compile(r"discover|open \w[\w.-]*( --new)?|peek \w[\w.-]* --lines [0-9]{1,6}")
 _INSTANCE = re.compile(r"\w{1,64}")  # it comes from agents.json, which is in the workspace too
 _AT_ONCE = 8
+_LONGEST_QUESTION = 4096  # bytes
 _TAKEN_SECONDS = 10
 _ANSWER_SECONDS = 150  # the allocation lock, and then a start-up
 
@@ -56,17 +58,29 @@ class SandboxRequests:
                     output.seek(0)
                     document = json.loads(output.read() or '{"error": "the command was killed"}')
                 folder.write_json(f"{name}.answer", {"status": process.returncode, "document": document})
-        asked = [name.removesuffix(".ask") for name in folder.names() if name.endswith(".ask")]
+        asked = [
+            name.removesuffix(".ask")
+            for name in folder.names()
+            if name.endswith(".ask") and not os.path.isdir(folder.path(name))
+        ]
         for name in asked[: _AT_ONCE - len(self.running)]:
-            try:
-                question = folder.read_json(f"{name}.ask")
-            finally:
-                folder.remove(f"{name}.ask")
+            question = _take_question(folder, f"{name}.ask")
             if isinstance(question, dict) and _ALLOWED.fullmatch(words := str(question.get("command"))):
                 self.running[name] = _start(snapshot, words.split(), str(question.get("origin")))
             else:
                 refusal = {"error": "from a sandbox, give a plain agent or runtime name, and no launch flags."}
                 folder.write_json(f"{name}.answer", {"status": 2, "document": refusal})
+
+
+def _take_question(folder: Folder, name: str) -> object:
+    """None for a file that is no question."""
+    try:
+        with folder.reader(name) as file:
+            return json.loads(file.read(_LONGEST_QUESTION) or b"")
+    except (OSError, MeshError, ValueError, RecursionError):
+        return None
+    finally:
+        folder.remove(name)
 
 
 def _start(snapshot: FleetSnapshot, words: list[str], origin: str) -> tuple[subprocess.Popen[bytes], IO[bytes]]:

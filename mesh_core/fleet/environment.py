@@ -1,12 +1,12 @@
 """The environment that agents start in, and the mesh's commands on their PATH."""
 
-import functools
 import os
 import pwd
 import shlex
 import subprocess
 
 from mesh_core.base import fleet_file, programs
+from mesh_core.base.background import Background
 from mesh_core.base.files import encode
 from mesh_core.base.installation import own_command
 from mesh_core.base.programs import with_trusted_first
@@ -27,19 +27,41 @@ _CALLER = (
 )
 _LOGIN_SECONDS = 15
 
+_login_shells: dict[str, Background[dict[str, str]]] = {}
+
 
 def user_environment(workspace: Workspace) -> dict[str, str]:
-    """The caller's own, or under cron what the user's login shell would give."""
+    """The caller's own, or under cron what the user's login shell would give. That may take seconds."""
+    if not environment_is_bare():
+        return callers_environment(workspace)
+    environment = _own_environment(workspace) | _login_shell(workspace).result()
+    remembered_path = fleet_file.recall(workspace.private).path
+    environment["PATH"] = os.pathsep.join(filter(None, (remembered_path, environment.get("PATH"))))
+    return _for_an_agent(environment, workspace)
+
+
+def is_ready(workspace: Workspace) -> bool:
+    """Whether `user_environment` would return at once. If not, the dispatcher is woken when it would."""
+    return not environment_is_bare() or _login_shell(workspace).has_ended
+
+
+def callers_environment(workspace: Workspace) -> dict[str, str]:
+    """With no login shell asked. A person's shell and PATH are remembered for cron."""
+    environment = _own_environment(workspace)
+    if not environment_is_bare() and "AGENT_MESH_INSTANCE" not in environment:
+        fleet_file.remember(workspace, shell=environment.get("SHELL", ""), path=environment.get("PATH", ""))
+    return _for_an_agent(environment, workspace)
+
+
+def _own_environment(workspace: Workspace) -> dict[str, str]:
     environment = dict(os.environ)
     if environment.get("SHELL"):
         environment["SHELL"] = _trusted_shell(environment["SHELL"], workspace)
-    if environment_is_bare():
-        known = fleet_file.recall(workspace.private)
-        environment |= _login_environment(_trusted_shell(known.shell, workspace))
-        environment["PATH"] = os.pathsep.join(filter(None, (known.path, environment.get("PATH"))))
-    elif "AGENT_MESH_INSTANCE" not in environment:
-        fleet_file.remember(workspace, shell=environment.get("SHELL", ""), path=environment.get("PATH", ""))
-    if "AGENT_MESH_INSTANCE" in environment or "AGENT_MESH_RUN" in environment:  # as through the relay, or MCP
+    return environment
+
+
+def _for_an_agent(environment: dict[str, str], workspace: Workspace) -> dict[str, str]:
+    if "AGENT_MESH_INSTANCE" in environment or "AGENT_MESH_RUN" in environment:  # as from a sandbox, or by MCP
         environment = with_trusted_first(environment, workspace.root)
     locale = environment.get("LC_ALL") or environment.get("LC_CTYPE") or environment.get("LANG", "")
     if "utf" not in locale.lower():  # agents draw, and messages hold, more than ASCII
@@ -61,7 +83,14 @@ def _account_shell() -> str:
         return "/bin/sh"
 
 
-@functools.cache
+def _login_shell(workspace: Workspace) -> Background[dict[str, str]]:
+    """Each shell is asked once in a process's life."""
+    shell = _trusted_shell(fleet_file.recall(workspace.private).shell, workspace)
+    if shell not in _login_shells:
+        _login_shells[shell] = Background(workspace, lambda: _login_environment(shell))
+    return _login_shells[shell]
+
+
 def _login_environment(shell: str) -> dict[str, str]:
     # Interactive too, since that is where most people set PATH. The mark parts us from what profiles print.
     mark = os.urandom(8).hex()

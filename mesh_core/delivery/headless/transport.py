@@ -3,9 +3,12 @@
 The runs are counted by their locks, whoever started them, and one that has started is never repeated.
 """
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
+from mesh_core.base.background import Background
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder
 from mesh_core.base.jobs import runner
@@ -16,12 +19,12 @@ from mesh_core.delivery.headless import command, run_reply
 from mesh_core.delivery.headless.command import RunCommand
 from mesh_core.delivery.headless.run_reply import Ended, Reply
 from mesh_core.delivery.transport import Decision, Presence
-from mesh_core.fleet import addresses
+from mesh_core.fleet import addresses, environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.output_signs import HeadlessOutput
 from mesh_core.fleet.snapshot import FleetSnapshot
-from mesh_core.mail import events, replies
+from mesh_core.mail import events, outbox, replies
 from mesh_core.mail.endpoint import Endpoint, Mode, Via
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import Kind, Message, MessageStatus
@@ -29,6 +32,8 @@ from mesh_core.mail.queues import Queues
 from mesh_core.mail.verdict import FAIL, verdict
 from mesh_core.mail.writer import MeshMessage, hold_events
 
+_READ_IN_THE_ROUND = 64 << 10  # bytes
+_ENVIRONMENT_PAUSE = 0.5
 _ASKED = "asked.json"  # in a run's folder, since the config may change before the run ends
 _NOBODY = Endpoint.headless("")  # stands for the receiver of a run whose message is no longer on the bus
 _LOST = Reply("FAIL: its run cannot be found, as when a project is moved or restored, and is not repeated")
@@ -77,6 +82,7 @@ class HeadlessTransport:
         self._queues, self._store, self._folder = queues, queues.store, runs_folder(queues.store.workspace)
         self._runs: dict[str, list[str]] = {}  # by instance: those that have a folder
         self._launched: set[str] = set()  # so that a runner that dies at once is not started for ever
+        self._reading: dict[str, Background[Reply]] = {}  # by run
 
     def presence(self, to: Endpoint, snapshot: FleetSnapshot) -> Presence:
         return Presence.ALIVE
@@ -84,6 +90,7 @@ class HeadlessTransport:
     def begin_round(self, snapshot: FleetSnapshot) -> Iterable[Endpoint]:
         names, self._runs = self._folder.names(), {}
         self._launched &= set(names)
+        self._reading = {name: reading for name, reading in self._reading.items() if name in names}
         with_runs = []
         for name in names:
             message = self._store.find(name)
@@ -98,9 +105,13 @@ class HeadlessTransport:
         for request in self._queues.owed(to.instance):
             if request.status is MessageStatus.DELIVERED and request.id not in runs:
                 found.messages.append(_as_message(_LOST, request.id))
-        if waiting := [message for message in queue if message.id not in runs]:
+        waiting, look_again = [message for message in queue if message.id not in runs], None
+        if waiting and not environment.is_ready(snapshot.fleet.workspace):
+            look_again = snapshot.now.awake + _ENVIRONMENT_PAUSE
+        elif waiting:
             _start_what_fits(to.name, waiting, found, snapshot.fleet)
-        look_again = snapshot.now.awake if found.actions else None
+        if any(not isinstance(action, Stop) for action in found.actions):
+            look_again = snapshot.now.awake  # to see a run that has started, or to use the room that one has left
         return Decision(found.events, found.messages, found.actions, look_again)
 
     def perform(self, actions: Sequence[RunAction], fleet: Fleet) -> None:
@@ -134,20 +145,42 @@ class HeadlessTransport:
         is_open = request.awaits_reply and (has_started or request.status is MessageStatus.DELIVERED)
         if not is_open and not replies.has_no_verdict(request, self._store):
             return True
-        if not self._store.find(_as_message(_LOST, request.id).id):
-            reply = _read_reply(job, request.receiver.name, fleet)
-            if is_open or verdict(reply.summary) == FAIL:  # after the run's own plain reply, only that is news
-                found.messages.append(_as_message(reply, request.id))
-        return not is_open  # they stay until the reply has closed the request
+        if self._store.find(outbox.derived_id(_reply_key(request.id))):
+            return not is_open  # they stay until the reply has closed the request
+        if not (reply := self._reply_once_read(job, request, fleet)):
+            return False
+        if is_open or verdict(reply.summary) == FAIL:  # after the run's own plain reply, only that is news
+            found.messages.append(_as_message(reply, request.id))
+        return not is_open
+
+    def _reply_once_read(self, job: Job, request: Message, fleet: Fleet) -> Reply | None:
+        """Much output takes seconds to read, so that is done beside the round, for one run at a time."""
+        read = partial(_read_reply, job, request.receiver.name, fleet)
+        if _printed_bytes(job) <= _READ_IN_THE_ROUND:
+            return read()
+        if request.id in self._reading:
+            return self._reading.pop(request.id).result() if self._reading[request.id].has_ended else None
+        if all(reading.has_ended for reading in self._reading.values()):
+            self._reading[request.id] = Background(fleet.workspace, read)
+        return None
+
+
+def _printed_bytes(job: Job) -> int:
+    streams = set(job.folder.names()) & {runner.OUTPUT, runner.ERRORS}
+    return sum(os.path.getsize(job.folder.path(stream)) for stream in streams)
 
 
 def _was_withdrawn(message: Message) -> bool:
     return message.status in (MessageStatus.CANCELLED, MessageStatus.FAILED) and not message.reply
 
 
-def _as_message(reply: Reply, request: str) -> MeshMessage:
+def _reply_key(request: str) -> str:
     """A run has one reply, whatever it says."""
-    key = f"run {request}"
+    return f"run {request}"
+
+
+def _as_message(reply: Reply, request: str) -> MeshMessage:
+    key = _reply_key(request)
     return MeshMessage(key, reply.summary, reply.body, kind=Kind.REPLY, reply_to=request, limited=reply.limited)
 
 

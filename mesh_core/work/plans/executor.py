@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_command
+from mesh_core.fleet import environment
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
 from mesh_core.mail import events, notes, outbox
@@ -52,7 +53,9 @@ class Executor:
 
     @property
     def is_moving(self) -> bool:
-        return self._jobs.any_left or self.look_at() < math.inf or self.journal.has_news()
+        planner = self.plan.steps.get(REPLAN)
+        has_an_answer_to_read = planner is not None and planner.stage is Stage.CHECKING
+        return has_an_answer_to_read or self._jobs.any_left or self.look_at() < math.inf or self.journal.has_news()
 
     def look_at(self) -> float:
         has_steps_to_offer = self._offered != self.plan.revision and (self.plan.ready or self.plan.retrying)
@@ -163,6 +166,8 @@ class Executor:
         return step.timeout_seconds or self.plan.header.timeout_seconds
 
     def _after_planner(self, this: _Round, step: Step) -> Change | None:
+        if not environment.is_ready(self.journal.workspace):  # a new step's runtime is looked for on its PATH
+            return None
         answer, most = notes.text(self.journal.workspace, step.reply), this.snapshot.fleet.settings.limits.plan_steps
         return decisions.replanned(
             self.plan, answer, lambda to: this.assigner.wrong_with(to, this.snapshot.present), most

@@ -7,7 +7,7 @@ from mesh_core.base.files import Folder
 from mesh_core.base.jobs import runner
 from mesh_core.base.jobs.job import Job
 from mesh_core.base.jobs.runner import JobSpec
-from mesh_core.fleet.environment import user_environment
+from mesh_core.fleet import environment
 from mesh_core.work.plans.journal import Journal
 
 OPENING = "open-"  # with a runtime, names the job that opens an agent
@@ -49,10 +49,12 @@ class PlanJobs:
         if (problem := job.problem()) is not None:
             self._wanted.remove(name)
             return Ending(problem, job.tail(runner.OUTPUT, _SHOWN_OUTPUT))
+        if not environment.is_ready(workspace):
+            return None
         job.remove()  # if it was cut off, as by a reboot, that is no fault of the step's
         wanted, path = command(), self._journal.plan.trusted.path
-        environment = user_environment(workspace) | ({"PATH": path} if path else {})
-        job.start(JobSpec(wanted.argv, [], wanted.folder, workspace.root, wanted.seconds), environment)
+        variables = environment.user_environment(workspace) | ({"PATH": path} if path else {})
+        job.start(JobSpec(wanted.argv, [], wanted.folder, workspace.root, wanted.seconds), variables)
         return None
 
     def remove(self, name: str) -> None:
@@ -60,7 +62,7 @@ class PlanJobs:
 
     def sweep(self) -> None:
         """Stop and remove the jobs that nobody has asked after."""
-        self.any_left = False
+        self.any_left = bool(self._wanted)  # one may not have been started yet
         for name in self.names():
             job, is_opening = Job(self._folder / name), name.startswith(OPENING)
             if name in self._wanted or (is_opening and not self._journal.plan.is_at_rest):
