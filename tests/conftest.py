@@ -1,7 +1,10 @@
+import contextlib
+
 import pytest
 
 from tests.support.harness import Mesh
 from tests.support.machine import Machine, link_tools
+from tests.support.tables import Mail, fleet_in
 
 
 @pytest.fixture(scope="session")
@@ -28,3 +31,18 @@ def pytest_runtest_makereport(item, call):
     if report.failed and call.when == "call" and "mesh" in item.fixturenames:
         report.sections.append(("the bus and the logs", item.funcargs["mesh"].describe()))
     return report
+
+
+@pytest.fixture
+def mail_with(tmp_path, monkeypatch):
+    """Makes a `Mail`, from the agents in sight, any transports of the test's own, and settings."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    (tmp_path / "project").mkdir()
+    with contextlib.ExitStack() as stack:
+
+        def make(*agents, transports=None, **settings):
+            mail = Mail(fleet_in(tmp_path / "project", **settings), agents, **transports or {})
+            stack.callback(mail.store.index.close)
+            return mail
+
+        yield make

@@ -37,15 +37,14 @@ class Faults:
         began, _ = self._seen.get(subject, (now, now))
         self._seen[subject] = began, now
         is_foreseen = isinstance(error, MeshError | OSError)
-        logged = str(error) if is_foreseen else "".join(traceback.format_exception(error))
-        self._log(logged)
+        self._log(str(error) if is_foreseen else "".join(traceback.format_exception(error)))
         # A fleet that cannot be seen shows on each message that it holds.
         if isinstance(error, Unreachable) or (isinstance(error, OSError) and now - began < _LASTING_SECONDS):
             return
         today = clock.stamp().partition("T")[0]
         summary = f"The dispatcher has a fault, which may hold up {subject}: {in_words(error)}. See {self._log_path}"
         with contextlib.suppress(Exception):  # the fault may be on this path too
-            self._writer.send(MeshMessage(f"fault {today} {subject} {logged}", summary))
+            self._writer.send(MeshMessage(f"fault {today} {subject} {in_words(error)}", summary))
 
 
 def in_words(error: Exception) -> str:

@@ -6,25 +6,18 @@ from dataclasses import replace
 import pytest
 
 from mesh_core.base import bus
-from mesh_core.base.settings import Headless, Limits, Settings
-from mesh_core.base.tmux import Tmux
-from mesh_core.base.workspace import Workspace
-from mesh_core.fleet.fleet import Catalog, Fleet
+from mesh_core.base.settings import Headless, Limits
 from mesh_core.fleet.states import State
 from mesh_core.mail import outbox, person
-from tests.support.tables import RUNTIMES, Mail, agent
+from tests.support.tables import agent
 
 STEP = {"origin": "mesh", "from": "plan:p1", "owner": "plan p1", "needs_verdict": True, "starter": "claude"}
 
 
 @pytest.fixture
-def mail(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    settings = Settings(limits=Limits(hops=2, notice_chain=3), headless={"bot": Headless("pi")})
-    fleet = Fleet(Workspace(str(tmp_path)), Catalog((), (), {}), settings, RUNTIMES, Tmux("/nowhere"))
+def mail(mail_with):
     agents = (*map(agent, ("claude", "codex", "pi")), agent("grok", State.EXITED))
-    yield (mail := Mail(fleet, agents))
-    mail.store.index.close()
+    return mail_with(*agents, limits=Limits(hops=2, notice_chain=3), headless={"bot": Headless("pi")})
 
 
 def post(mail, by, text="Do it", **fields):
