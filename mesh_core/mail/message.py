@@ -128,7 +128,7 @@ class Message:
     @property
     def envelope_lines(self) -> list[str]:
         """For a receiver that is given the message's text, and not its note."""
-        parts = [("Context", self.context), *(("Constraint", each) for each in self.constraints)]
+        parts = [("Context", self.context), *(("Constraint", constraint) for constraint in self.constraints)]
         return [f"{label}: {text}" for label, text in (*parts, ("Expected output", self.expected_output)) if text]
 
     @property

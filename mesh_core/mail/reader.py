@@ -78,10 +78,10 @@ class Reader:
     def mark_seen(self, mail: Sequence[Message] = (), failures: Sequence[Message] = ()) -> None:
         """Call this only after printing, so that a reader that dies first loses nothing."""
         if self.is_watched():
-            seen = [events.told(each.id) for each in failures if each.untold]
-            seen += [event for each in mail for event in _as_read(each)]
+            seen = [events.told(failure.id) for failure in failures if failure.untold]
+            seen += [event for message in mail for event in _as_read(message)]
         else:
-            seen = [events.printed(each.id) for each in mail]
+            seen = [events.printed(message.id) for message in mail]
         if seen:
             bus.append(self._store.workspace, *seen)
             bus.wake(self._store.workspace)

@@ -52,7 +52,7 @@ def wrap(
         argv = [tool, *_bubblewrap(fleet), "--", *_inside(runtime, path), *flags]
         return Wrapped(argv, {"PATH": path, "LC_CTYPE": "C.UTF-8"} | scratch | named)
     variables = [*named, *(f"{key}={value}" for key, value in scratch.items())]  # by name: no secret in argv
-    options = [*_container(fleet, agent), f"--name={name}", *(f"--env={each}" for each in variables)]
+    options = [*_container(fleet, agent), f"--name={name}", *(f"--env={variable}" for variable in variables)]
     argv = [tool, "run", *options, "--", agent.image, *shlex.split(runtime.launch_command), *flags]
     # The tool runs helpers from PATH on the host. The container has its image's PATH.
     return Wrapped(argv, environment | {"PATH": programs.trusted_path(path, root)}, [tool, "kill", name])
