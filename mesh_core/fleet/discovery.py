@@ -10,8 +10,9 @@ from mesh_core.base import fleet_file, processes
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
 from mesh_core.base.tmux import only_if, set_pane_options
 from mesh_core.fleet import addresses, names, registry, relaunch
-from mesh_core.fleet.agent import Agent, judge
+from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.judging import judge
 from mesh_core.fleet.panes import OPTIONS, Listing, Pane, list_panes
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
