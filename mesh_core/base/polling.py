@@ -3,10 +3,8 @@
 import time
 from collections.abc import Iterator
 
-_SHORTEST_PAUSE = 0.003
 
-
-def watch(seconds: float | None, longest_pause: float = 0.1) -> Iterator[float]:
+def watch(seconds: float | None, longest_pause: float = 0.1, shortest_pause: float = 0.003) -> Iterator[float]:
     """Yields the time waited: at once, then after pauses that grow, and a last time when `seconds` are up.
 
     The caller looks in each turn, and leaves the loop when it has seen what it waits for. None sets no limit.
@@ -18,4 +16,4 @@ def watch(seconds: float | None, longest_pause: float = 0.1) -> Iterator[float]:
         if waited >= limit:
             return
         left = limit - (time.monotonic() - began)
-        time.sleep(max(min(_SHORTEST_PAUSE + waited / 20, longest_pause, left), 0))
+        time.sleep(max(min(shortest_pause + waited / 20, longest_pause, left), 0))

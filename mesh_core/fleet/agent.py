@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 
-from mesh_core.fleet.panes import Pane
+from mesh_core.fleet.panes import Option, Pane
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 
 STARTUP_SECONDS = 60.0
 STAYS_IDLE_SECONDS = 0.75  # a starting agent may draw its box, and then replace it with a dialog
 TURN_IS_OPEN = "its hooks have not reported the end of its turn"  # as the reason of an agent that looks at rest
+_MOST_BACKGROUND = 100
 _STATUS_ROWS = 4  # above the cursor
 
 
@@ -39,7 +40,7 @@ class Agent:
         """Whether the pane's options are about this instance, not an earlier one in the same pane."""
         return self.pane.option("instance") == self.instance
 
-    def option(self, name: str) -> str:
+    def option(self, name: Option) -> str:
         return self.pane.option(name) if self.stamped else ""
 
     @property
@@ -65,12 +66,17 @@ class Agent:
             return 0
         near_the_box = "\n".join(screen.rows()[max(screen.cursor_y - _STATUS_ROWS, 0) :])
         found = re.search(pattern, near_the_box, re.MULTILINE)
-        return 0 if not found else int(found[1]) if found.lastindex and found[1].isdecimal() else 1
+        if not found:
+            return 0
+        shows_a_count = found.lastindex and found[1].isdecimal()
+        return int(found[1]) if shows_a_count else 1
 
     @property
     def background(self) -> tuple[str, ...]:
         """Its background work: by the ids that its last turn ended with, or else numbered, as its screen counts it."""
-        return tuple(self.option("background").split() or map(str, range(min(self.background_on_screen, 100))))
+        if reported := self.option("background").split():
+            return tuple(reported)
+        return tuple(str(number) for number in range(min(self.background_on_screen, _MOST_BACKGROUND)))
 
     def describe(self) -> dict[str, object]:
         window, pane = self.pane.position

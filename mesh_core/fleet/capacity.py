@@ -66,26 +66,38 @@ def allocate(fleet: Fleet, request: Request, engaged: Callable[[], Collection[st
 
 
 def reusable(view: View, request: Request, engaged: Collection[str], now: float) -> Agent | None:
-    def spoken_for(agent: Agent) -> bool:
-        when, _, caller = agent.pane.option("handed").partition(" ")
-        # A caller that asks twice at once wants two agents; one that asks again later wants the same.
-        other = caller != request.caller or float(when) > request.asked_at
-        return other and now - float(when or 0) < _HANDED_SECONDS
+    if request.new:
+        return None
+    for agent in view.agents:
+        is_idle = agent.tool == request.runtime.tool and agent.state is State.IDLE
+        is_taken = agent.instance == request.caller or agent.instance in engaged or bool(agent.option("team"))
+        if is_idle and not is_taken and _has_the_flags(agent, request) and not _was_just_handed(agent, request, now):
+            return agent
+    return None
 
-    def has_the_flags(agent: Agent) -> bool:
-        if not agent.option("launched"):  # its flags are unknown, so it serves only those who ask for none
-            return not request.flags
-        return agent.option("flags") == launch.flags_digest(request.runtime, request.flags)
 
-    idle = (agent for agent in view.agents if agent.tool == request.runtime.tool and agent.state is State.IDLE)
-    free = (agent for agent in idle if agent.instance not in (request.caller, *engaged) and not agent.option("team"))
-    return None if request.new else next((each for each in free if has_the_flags(each) and not spoken_for(each)), None)
+def _has_the_flags(agent: Agent, request: Request) -> bool:
+    if not agent.option("launched"):  # its flags are unknown, so it serves only those who ask for none
+        return not request.flags
+    return agent.option("flags") == launch.flags_digest(request.runtime, request.flags)
+
+
+def _was_just_handed(agent: Agent, request: Request, now: float) -> bool:
+    """To another request. A caller that asks twice at once wants two agents; one that asks later wants the same."""
+    when, _, caller = agent.pane.option("handed").partition(" ")
+    handed_at = float(when or 0)
+    to_another_request = caller != request.caller or handed_at > request.asked_at
+    return to_another_request and now - handed_at < _HANDED_SECONDS
+
+
+def _is_starting(agent: Agent) -> bool:
+    return bool(agent.option("launched")) and not agent.option("ready")
 
 
 def refuse_if_stuck(view: View, runtime: AgentSpec) -> None:
     """Another window would only meet the same usage limit or start-up dialog."""
     for agent in view.agents:
-        at_dialog = agent.state is State.BLOCKED and agent.option("launched") and not agent.option("ready")
+        at_dialog = agent.state is State.BLOCKED and _is_starting(agent)
         if agent.tool == runtime.tool and (agent.state is State.LIMITED or at_dialog):
             raise MeshError(
                 f"{agent.id} is {agent.state} ({agent.reason}), so no other {runtime.tool} was opened. "
@@ -134,8 +146,7 @@ def serves(agent: Agent, tool: str) -> bool:
 
 def close(fleet: Fleet, agent: Agent, force: bool, engaged: Collection[str]) -> None:
     if not force and agent.alive:
-        starting = agent.option("launched") and not agent.option("ready")
-        if agent.state not in (State.IDLE, State.LIMITED) and not starting:
+        if agent.state not in (State.IDLE, State.LIMITED) and not _is_starting(agent):
             raise MeshError(f"{agent.id} is {agent.state} ({agent.reason}), so it was not closed. --force closes it.")
         if agent.instance in engaged:
             raise MeshError(f"{agent.id} has mail or owes a reply, so it was not closed. --force closes it.")

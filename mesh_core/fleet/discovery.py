@@ -46,7 +46,8 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
         return view
     began = time.time()
     listing = _listing(fleet, [pane.id for pane in previous.panes if pane.screen] if previous else [])
-    if any(not pane.screen and _claim(fleet, pane) for pane in listing.panes):
+    missed_a_screen = any(not pane.screen and _claim(fleet, pane) for pane in listing.panes)
+    if missed_a_screen:
         listing = _listing(fleet, [pane.id for pane in listing.panes if _claim(fleet, pane)])
     view = View(listing.server, _name(_agents(fleet, listing)), tuple(listing.panes))
     if adoptions := [line for agent in view.agents for line in _adoption(agent)]:
@@ -84,7 +85,8 @@ def _look_again(fleet: Fleet, previous: View, only: Collection[str]) -> View | N
     for number, before in enumerate(agents):
         if before.instance in only:
             now = _guard(fleet, judge(panes[before.pane.id], before.runtime, before.ordinal, listing.server, find))
-            if (now.instance, now.pid, now.stamped) != (before.instance, before.pid, True):
+            is_the_same_process = now.stamped and (now.instance, now.pid) == (before.instance, before.pid)
+            if not is_the_same_process:
                 return None
             agents[number] = replace(now, id=before.id)
     return replace(previous, agents=tuple(agents))
@@ -94,21 +96,34 @@ def _claim(fleet: Fleet, pane: Pane) -> tuple[AgentSpec, int] | None:
     """The runtime and ordinal that a pane's options, or else its window's name, give it."""
     named = names.parse_window(pane.formats["window_name"], pane.position[0], fleet.runtimes.values())
     stamped = fleet.runtimes.get(pane.option("tool"))
-    if stamped and (pane.option("team") or not named or named[0] is not stamped):
-        pid = pane.option("pid")
-        if pane.option("team") or (pid.isdecimal() and processes.lookup()(int(pid))):
-            return stamped, int(pane.option("ordinal"))
+    if not stamped:
+        return named
+    name_agrees = named is not None and named[0] is stamped  # then the name decides the ordinal too
+    if pane.option("team") or (not name_agrees and _stamped_process_runs(pane)):
+        return stamped, int(pane.option("ordinal"))
     return named
+
+
+def _stamped_process_runs(pane: Pane) -> bool:
+    pid = pane.option("pid")
+    return pid.isdecimal() and processes.lookup()(int(pid)) is not None
 
 
 def _agents(fleet: Fleet, listing: Listing) -> list[Agent]:
     find, agents = processes.lookup(), []
     for _, panes in groupby(listing.panes, lambda pane: pane.position[0]):
         candidates = [judge(pane, *claim, listing.server, find) for pane in panes if (claim := _claim(fleet, pane))]
-        # Other panes of an agent's window are someone's shells. With no agent in sight, one stands for it.
-        known = [agent for agent in candidates if agent.recognised and (agent.alive or agent.option("team"))]
-        agents += known or sorted(candidates, key=lambda agent: (not agent.stamped, not agent.alive))[:1]
+        agents += _agents_of_window(candidates)
     return [_guard(fleet, agent) for agent in agents]
+
+
+def _agents_of_window(candidates: list[Agent]) -> list[Agent]:
+    """Other panes of an agent's window are someone's shells. With no agent in sight, one pane stands for it."""
+    known = [agent for agent in candidates if agent.recognised and (agent.alive or agent.option("team"))]
+    if known or not candidates:
+        return known
+    likeliest = max(candidates, key=lambda agent: (agent.stamped, agent.alive))
+    return [likeliest]
 
 
 def _guard(fleet: Fleet, agent: Agent) -> Agent:
@@ -120,6 +135,7 @@ def _guard(fleet: Fleet, agent: Agent) -> Agent:
 
 
 def _name(agents: list[Agent]) -> tuple[Agent, ...]:
+    """A team's worker has its own name. Of the others, each runtime's first has the base id."""
     named, tools = [], set()
     for agent in agents:
         name = agent.option("name")
@@ -134,7 +150,7 @@ def _adoption(agent: Agent) -> list[str]:
     """Stamp a hand-started agent's pane, so that it is still known when suspended or renamed."""
     if agent.stamped or not agent.recognised or agent.state is State.FOREIGN:
         return []
-    options = dict.fromkeys(OPTIONS, "")
+    options: dict[str, str] = dict.fromkeys(OPTIONS, "")
     options.update(instance=agent.instance, pid=str(agent.pid), tool=agent.tool, ordinal=str(agent.ordinal))
     unchanged = {name: agent.pane.formats[name] for name in ("pid", "pane_pid", "@mesh_instance")}
     return [only_if(agent.pane.id, unchanged, set_pane_options(agent.pane.id, **options))]

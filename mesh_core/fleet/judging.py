@@ -15,14 +15,9 @@ _NO_AGENT_SHOWN = (State.UNKNOWN, State.EXITED, State.STARTING)
 
 def judge(pane: Pane, runtime: AgentSpec, ordinal: int, server: str, find: processes.Lookup) -> Agent:
     """The processes come first: a screen can outlive the agent that drew it. The id is given later."""
-    instance = pane.option("instance")
     root = None if pane.flag("pane_dead") else find(int(pane.formats["pane_pid"]))
-    front = root and (find(root.foreground) or root)
-    owner = find(int(pane.option("pid"))) if root and pane.option("pid").isdecimal() else None
-    if not owner or owner.is_prompt:
-        owner = front if front and not front.is_prompt else None
-        if owner or not instance:  # derived, so that racing discoveries agree
-            instance = digest(f"{server} {pane.id} {owner and owner.pid}")[:12]
+    front = (find(root.foreground) or root) if root else None  # the process that gets the pane's keys
+    owner, instance = _owner(pane, front, server, find)
 
     def found(reading: Reading, unread: bool = False) -> Agent:
         pid = owner.pid if owner else 0
@@ -35,7 +30,23 @@ def judge(pane: Pane, runtime: AgentSpec, ordinal: int, server: str, find: proce
     if front.pid != owner.pid:
         return found(Reading(State.BLOCKED, f"{front.name} is in front of it", None))
     terminal = processes.terminal(pane.formats["pane_tty"])
-    return found(_read(pane, runtime, terminal, stamped=instance == pane.option("instance")), terminal.unread)
+    stamped = instance == pane.option("instance")
+    return found(_read(pane, runtime, terminal, stamped), terminal.unread)
+
+
+def _owner(
+    pane: Pane, front: processes.Process | None, server: str, find: processes.Lookup
+) -> tuple[processes.Process | None, str]:
+    """The agent's process, if it runs, and its instance."""
+    stamped_instance, stamped_pid = pane.option("instance"), pane.option("pid")
+    stamped_process = find(int(stamped_pid)) if front and stamped_pid.isdecimal() else None
+    if stamped_process and not stamped_process.is_prompt:
+        return stamped_process, stamped_instance
+    newcomer = front if front and not front.is_prompt else None
+    if stamped_instance and not newcomer:
+        return None, stamped_instance  # it has ended, and nothing has taken its place
+    pid = newcomer.pid if newcomer else None
+    return newcomer, digest(f"{server} {pane.id} {pid}")[:12]  # derived, so that racing discoveries agree
 
 
 def _read(pane: Pane, runtime: AgentSpec, terminal: processes.Terminal, stamped: bool) -> Reading:
@@ -44,7 +55,8 @@ def _read(pane: Pane, runtime: AgentSpec, terminal: processes.Terminal, stamped:
         reading = Reading(State.UNKNOWN, "its box is on the screen, but nothing is reading keys", None)
     if reading.state in _NO_AGENT_SHOWN:
         age = time.time() - float(pane.option("launched") or 0)
-        if stamped and not pane.option("ready") and age < STARTUP_SECONDS:
+        is_starting = stamped and not pane.option("ready") and age < STARTUP_SECONDS
+        if is_starting:
             return Reading(State.STARTING, "it has not drawn its input box yet", None)
         if reading.state is State.EXITED:  # its process still runs
             return Reading(State.UNKNOWN, reading.reason, None)
@@ -63,5 +75,6 @@ def _turn_is_open(pane: Pane, shown: State) -> bool:
     if word == "open":
         return shown in (State.IDLE, State.DRAFT)
     # A runtime that reports only a turn's end is in one from our Enter until then.
-    pasted, entered = (pane.option(name).partition(".")[0] for name in ("pasted", "entered"))
-    return word == "ended" and shown is State.IDLE and entered == pasted and pasted not in ("", answered)
+    pasted, entered = pane.option("pasted").partition(".")[0], pane.option("entered").partition(".")[0]
+    was_submitted = bool(pasted) and entered == pasted
+    return word == "ended" and shown is State.IDLE and was_submitted and pasted != answered

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from mesh_core.base import programs
+from mesh_core.base import polling, programs
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, set_pane_options
 from mesh_core.base.workspace import digest
@@ -23,6 +23,7 @@ from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 
 _SHOWN_LINES = 15
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.4  # each look runs tmux, while the agents need the processor
 
 
 class NotInstalled(MeshError):
@@ -79,7 +80,8 @@ def _interpreter(runtime: AgentSpec, script: str, path: str, root: str) -> list[
     if first and not trusted:
         raise InWorkspace(runtime.tool, name, path, [first, *arguments, script])
     has_relative_entry = not all(map(os.path.isabs, path.split(os.pathsep)))
-    return [trusted, *arguments] if trusted and (trusted != first or has_relative_entry) else []
+    env_may_find_another = trusted != first or has_relative_entry
+    return [trusted, *arguments] if trusted and env_may_find_another else []
 
 
 def placeholders(fleet: Fleet) -> dict[str, str]:
@@ -110,7 +112,8 @@ def prepare(
 
     `role` is a sentence for the primer. `instance` and `conversation` bring an earlier agent back.
     """
-    instance, path, root = instance or os.urandom(6).hex(), environment.get("PATH", os.defpath), fleet.workspace.root
+    instance = instance or os.urandom(6).hex()
+    path, root = environment.get("PATH", os.defpath), fleet.workspace.root
     own = program(runtime, path, root)
     resumes = bool(runtime.resume_flags and relaunch.CONVERSATION.fullmatch(conversation))
     conversation = conversation if resumes else str(uuid.uuid4())
@@ -120,7 +123,8 @@ def prepare(
         "signal": hook_files.signal_program(fleet.workspace),
         "conversation": conversation,
     }
-    last = (*runtime.flags, *flags, *fill(runtime.resume_flags if resumes else (), values))
+    resume_flags = fill(runtime.resume_flags, values) if resumes else ()
+    last = (*runtime.flags, *flags, *resume_flags)
     added: list[str] = []
     defaults: list[str] = []
     for addition in runtime.additions:
@@ -145,18 +149,21 @@ def start(fleet: Fleet, pane: str, launch: Launch, ordinal: int, window: str = "
     is ready its pane outlives it, so that a crash can be read.
     """
     tool = launch.runtime.tool
-    stamps = dict.fromkeys(OPTIONS, "") | {"flags": flags_digest(launch.runtime, launch.flags)} | options
+    stamps: dict[str, str] = dict.fromkeys(OPTIONS, "")
+    stamps.update({"flags": flags_digest(launch.runtime, launch.flags)} | options)
     stamps.update(instance=launch.instance, tool=tool, ordinal=str(ordinal), launched=f"{time.time()}")
+    script = _script(launch, address=stamps["name"] or f"{tool}-{ordinal}")
+    name_the_window = [
+        command("rename-window", "-t", pane, window),
+        command("set-option", "-w", "-t", pane, "allow-rename", "off"),
+    ]
     fleet.tmux.run(
         command("set-option", "-p", "-t", pane, "remain-on-exit", "on"),
         command("set-option", "-pq", "-t", pane, "remain-on-exit-format", ""),  # it would scroll a line away
-        command(
-            "respawn-pane", "-k", "-t", pane, "/bin/sh", "-c", _script(launch, stamps["name"] or f"{tool}-{ordinal}")
-        ),
+        command("respawn-pane", "-k", "-t", pane, "/bin/sh", "-c", script),
         *set_pane_options(pane, **stamps),
         command("set-option", "-p", "-F", "-t", pane, "@mesh_pid", "#{pane_pid}"),
-        *([command("rename-window", "-t", pane, window)] if window else []),
-        *([command("set-option", "-w", "-t", pane, "allow-rename", "off")] if window else []),
+        *(name_the_window if window else []),
     )
     if not stamps["team"]:
         member = relaunch.Member(
@@ -169,7 +176,11 @@ def _script(launch: Launch, address: str) -> str:
     def line(*words: str) -> str:
         return shlex.join(fill(words, {"address": address}))
 
-    defaults = (f'{{ [ -n "${each.partition("=")[0]}" ] || {line("export", each)}; }}' for each in launch.defaults)
+    def unless_set(variable: str) -> str:
+        name = variable.partition("=")[0]
+        return f'{{ [ -n "${name}" ] || {line("export", variable)}; }}'
+
+    defaults = map(unless_set, launch.defaults)
     steps = (shlex.join(("cd", launch.folder)), line("export", *launch.variables), *defaults)
     return " && ".join((*steps, line("exec", *launch.argv)))
 
@@ -179,9 +190,9 @@ def mark_ready(agent: Agent) -> list[str]:
 
 
 def _close_on_exit(agent: Agent) -> list[str]:
-    return (
-        [command("set-option", "-p", "-u", "-t", agent.pane.id, "remain-on-exit")] if agent.option("launched") else []
-    )
+    if not agent.option("launched"):
+        return []
+    return [command("set-option", "-p", "-u", "-t", agent.pane.id, "remain-on-exit")]
 
 
 def wait_until_ready(
@@ -197,34 +208,44 @@ def wait_until_ready(
     A crashed agent's pane is closed once it has been read. One that is stuck is left for a person.
     With `all_or_none`, the first problem ends the wait, and the caller closes every pane.
     """
-    deadline, pause = time.monotonic() + seconds, 0.05
     waiting, problems = set(instances), dict[str, str]()
-    since: dict[str, tuple[State, float]] = {}
+    if not waiting:
+        return problems
+    since: dict[str, tuple[State, float]] = {}  # by instance: its state, and when that was first seen
     view = None
-    while waiting and not (all_or_none and problems):
+    for waited in polling.watch(seconds, _LONGEST_PAUSE, _SHORTEST_PAUSE):
         view, now = discover(fleet, view), time.monotonic()
         if on_look:
             on_look(view)
         for instance in sorted(waiting):
-            agent = view.instance(instance)
-            if not agent:
+            if not (agent := view.instance(instance)):
                 problems[instance] = "the agent's pane was closed before it was ready."
-            else:
-                if instance not in since or since[instance][0] is not agent.state:
-                    since[instance] = agent.state, now
-                steady = now - since[instance][1] >= STAYS_IDLE_SECONDS
-                stuck = Hold.of(agent.state).is_stalled and not (through_dialogs and agent.state is State.BLOCKED)
-                if agent.alive and (agent.is_ready(time.time()) or (agent.state is State.IDLE and steady)):
-                    fleet.tmux.run(*mark_ready(agent))
-                elif agent.pane.flag("pane_dead") or (steady and (stuck or not agent.alive)) or now > deadline:
-                    problems[instance] = _give_up(fleet, agent, seconds, left=not all_or_none)
-                else:
-                    continue
-            waiting.remove(instance)
-        if waiting:
-            time.sleep(pause)
-            pause = min(pause * 1.3, 0.4)
+                continue
+            if instance not in since or since[instance][0] is not agent.state:
+                since[instance] = agent.state, now
+            is_steady = now - since[instance][1] >= STAYS_IDLE_SECONDS
+            if _has_started(agent, is_steady):
+                fleet.tmux.run(*mark_ready(agent))
+                waiting.remove(instance)
+            elif _cannot_start(agent, is_steady, through_dialogs) or waited >= seconds:
+                problems[instance] = _give_up(fleet, agent, seconds, left=not all_or_none)
+        waiting -= problems.keys()
+        if not waiting or (all_or_none and problems):
+            break
     return problems
+
+
+def _has_started(agent: Agent, is_steady: bool) -> bool:
+    stays_idle = is_steady and agent.state is State.IDLE
+    return agent.alive and (stays_idle or agent.is_ready(time.time()))
+
+
+def _cannot_start(agent: Agent, is_steady: bool, through_dialogs: bool) -> bool:
+    if agent.pane.flag("pane_dead"):
+        return True
+    a_person_may_answer = through_dialogs and agent.state is State.BLOCKED
+    is_stuck = Hold.of(agent.state).is_stalled and not a_person_may_answer
+    return is_steady and (is_stuck or not agent.alive)
 
 
 def _give_up(fleet: Fleet, agent: Agent, seconds: float, left: bool) -> str:

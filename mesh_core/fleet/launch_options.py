@@ -22,7 +22,7 @@ def fill(templates: Sequence[str], values: Mapping[str, object]) -> tuple[str, .
             return found[0]
         return json.dumps(values[found[1]], ensure_ascii=False)[1:-1] if found[2] else str(values[found[1]])
 
-    return tuple(re.sub(r"\{(\w+)(:json)?\}", value, each) for each in templates)
+    return tuple(re.sub(r"\{(\w+)(:json)?\}", value, template) for template in templates)
 
 
 def resolve(

@@ -17,7 +17,8 @@ def parse_window(name: str, index: int, runtimes: Iterable[AgentSpec]) -> tuple[
     if not (form := _FORMS.fullmatch(name)) or not (row := known.get((form["new"] or form["old"]).casefold())):
         return None
     ordinal = int(form["before"] or form["after"])
-    return (row, ordinal) if form["new"] or ordinal >= 2 else None
+    is_given_out = bool(form["new"]) or ordinal >= 2  # the old form, `Codex-3`, starts at 2
+    return (row, ordinal) if is_given_out else None
 
 
 def window_name(row: AgentSpec, ordinal: int) -> str:

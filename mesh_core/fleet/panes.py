@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 from mesh_core.base.errors import NoFleet
 from mesh_core.base.processes import server_identity
@@ -10,7 +11,7 @@ from mesh_core.base.tmux import TARGET, Tmux, command
 from mesh_core.fleet.screen.cells import Screen
 
 # Pane options, each stored as `@mesh_NAME`.
-OPTIONS = (
+Option = Literal[
     "instance",  # its token
     "pid",  # the process that the token belongs to
     "tool",
@@ -27,7 +28,8 @@ OPTIONS = (
     "turn",  # what its signals last said: `open`, or `ended` and the message that the turn was about
     "background",  # the work that its last turn left running
     "silence",  # how far the silence breaker has got
-)
+]
+OPTIONS: tuple[Option, ...] = get_args(Option)
 _SCREEN_NUMBERS = ("pane_width", "pane_height", "cursor_x", "cursor_y", "cursor_flag", "alternate_on")
 _VARIABLES = (
     *("pid", "start_time", "window_id", "window_index", "window_name", "window_activity"),
@@ -60,7 +62,7 @@ class Pane:
     def flag(self, variable: str) -> bool:
         return self.formats[variable] not in ("", "0")
 
-    def option(self, name: str) -> str:
+    def option(self, name: Option) -> str:
         return self.formats[f"@mesh_{name}"]
 
 
@@ -98,7 +100,7 @@ def list_panes(tmux: Tmux, capture: Iterable[str] = ()) -> Listing:
         screen = _screen(formats, screens[pane]) if pane in screens else None
         panes.setdefault(pane, Pane(formats, screen, _keyed_at(formats, records["client"])))
     server = server_identity(formats["pid"], formats["start_time"])
-    return Listing(server, sorted(panes.values(), key=lambda each: each.position))
+    return Listing(server, sorted(panes.values(), key=lambda pane: pane.position))
 
 
 def _screen(formats: dict[str, str], text: str) -> Screen:

@@ -57,12 +57,17 @@ def add(workspace: Workspace, member: Member) -> None:
 
 
 def forget(workspace: Workspace, instances: Collection[str]) -> None:
-    _change(workspace, lambda known: {instance: each for instance, each in known.items() if instance not in instances})
+    def without_them(known: Members) -> Members:
+        return {instance: member for instance, member in known.items() if instance not in instances}
+
+    _change(workspace, without_them)
 
 
 def note_conversation(workspace: Workspace, instance: str, conversation: str) -> None:
     def noted(known: Members) -> Members:
-        return known | {instance: replace(known[instance], conversation=conversation)} if instance in known else known
+        if instance not in known:
+            return known
+        return known | {instance: replace(known[instance], conversation=conversation)}
 
     if CONVERSATION.fullmatch(conversation):
         _change(workspace, noted)
@@ -72,9 +77,16 @@ def keep_up(workspace: Workspace, server: str, agents: Sequence[Agent], looked: 
     """Take in a discovery that began at `looked`. An agent that ends while its server lives on has quit."""
     running = [agent for agent in agents if agent.alive and agent.recognised and not agent.option("team")]
 
+    def could_not_be_seen(member: Member) -> bool:
+        is_of_another_server = member.server not in ("", server)
+        was_launched_since = member.launched >= looked
+        return is_of_another_server or was_launched_since
+
     def updated(known: Members) -> Members:
-        kept = {instance: m for instance, m in known.items() if m.server not in ("", server) or m.launched >= looked}
-        for agent in (each for each in running if each.instance in known or each.state is not State.FOREIGN):
+        kept = {instance: member for instance, member in known.items() if could_not_be_seen(member)}
+        for agent in running:
+            if agent.state is State.FOREIGN and agent.instance not in known:
+                continue  # it has never been this workspace's
             member = known.get(agent.instance) or Member(agent.instance, agent.tool, agent.ordinal)
             kept[agent.instance] = replace(member, ordinal=agent.ordinal, server=server)
         return kept

@@ -59,7 +59,9 @@ def _text(value: object) -> str:
 
 def _ids(work: object) -> tuple[str, ...]:
     """Of a list of objects with an id. Anything else that is not empty stands for one piece of work."""
-    pieces = work if isinstance(work, list) else [work] if work else []
+    if not work:
+        return ()
+    pieces = work if isinstance(work, list) else [work]
     names = (piece.get("id", piece) if isinstance(piece, dict) else piece for piece in pieces[:_MOST_BACKGROUND])
     return tuple(digest(repr(name))[:8] for name in names)
 
