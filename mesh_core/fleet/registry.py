@@ -54,15 +54,20 @@ def load(workspace: Workspace) -> list[Record]:
 
 
 def register(workspace: Workspace, found: list[Record]) -> None:
+    file(workspace).update(lambda known: _merged(known, found))
+
+
+def load_with(workspace: Workspace, found: list[Record]) -> list[Record]:
+    """As it is once these are registered, even if it is a later release's and so was left alone."""
+    return list(_merged(file(workspace).read(), found).values())
+
+
+def _merged(known: dict[str, Record], found: list[Record]) -> dict[str, Record]:
     """Records that were not found stay, marked absent, until they are pruned or their pane is another's."""
     present = {record.instance: record for record in found}
     panes = {(record.server, record.pane) for record in found}
-
-    def merged(known: dict[str, Record]) -> dict[str, Record]:
-        absent = (old for old in known.values() if old.instance not in present and (old.server, old.pane) not in panes)
-        return present | {old.instance: replace(old, present=False) for old in absent}
-
-    file(workspace).update(merged)
+    absent = (old for old in known.values() if old.instance not in present and (old.server, old.pane) not in panes)
+    return present | {old.instance: replace(old, present=False) for old in absent}
 
 
 def prune(workspace: Workspace, apply: bool) -> tuple[list[Record], str | None]:

@@ -109,5 +109,7 @@ def look(before: FleetSnapshot, only: Collection[str] | None = None) -> FleetSna
     except Unreachable as error:
         unseen = error
     has_same_agents = before.view and view and before.view.records == view.records
-    records = before.records if has_same_agents else registry.load(before.fleet.workspace)
+    workspace, records = before.fleet.workspace, before.records
+    if not has_same_agents:
+        records = registry.load_with(workspace, view.records) if view else registry.load(workspace)
     return replace(before.having_seen(view, Instant.now(), only), unseen=unseen, records=records)

@@ -115,3 +115,14 @@ def test_an_unreadable_manifest_fails_only_what_is_about_its_team(mesh, fault):
     [finding] = (finding for finding in mesh.json("doctor")["findings"] if finding["check"] == "teams")
     assert said in finding["detail"]
     assert manifest.read_text() == text
+
+
+def test_an_agent_that_a_newer_registry_does_not_list_is_still_known_as_a_sender(mesh):
+    mesh.start_fleet()
+    mesh.kill_dispatcher()
+    (mesh.state / "agents.json").write_text(newer := '{"version": 2}')
+
+    sent = mesh.open("codex").run("mesh-send", "--json", "operator", "hello")
+
+    assert json.loads(sent.out).get("from") == "codex-cloud", sent
+    assert (mesh.state / "agents.json").read_text() == newer
