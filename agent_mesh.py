@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import sys
 
-TYPE_CHECKING = False  # importing `typing` or `dataclasses` here would slow every `mesh-send`
+from mesh_core.base.quick_start import TYPE_CHECKING
+
 if TYPE_CHECKING:
     from mesh_core.fleet.runtime import AgentSpec as AgentSpec
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agent_mesh import COMMANDS
 from mesh_core.cli import main as cli
+from mesh_core.cli.parser import Parser
 
 PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
 COMMON = ("--help", "--json", "--workspace", "--socket")
@@ -35,10 +36,8 @@ options, live agent ids, runtimes and open messages.
 """
 
 
-def with_subcommands(parser: argparse.ArgumentParser, name: str) -> list[tuple[str, argparse.ArgumentParser]]:
-    groups = (action for action in parser._actions if isinstance(action, argparse._SubParsersAction))
-    below = (with_subcommands(each, f"{name} {word}") for group in groups for word, each in group.choices.items())
-    return [(name, parser), *(pair for pairs in below for pair in pairs)]
+def with_subcommands(parser: Parser, name: str) -> list[tuple[str, Parser]]:
+    return [(name, parser), *((f"{name} {word}", action) for word, action in parser.actions.items())]
 
 
 def row(action: argparse.Action) -> str:
@@ -50,13 +49,11 @@ def row(action: argparse.Action) -> str:
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in (f"`{form}`", meaning)) + " |"
 
 
-def section(name: str, short: str, parser: argparse.ArgumentParser) -> list[str]:
+def section(name: str, short: str, parser: Parser) -> list[str]:
     own = [
         action
-        for action in parser._actions
-        if action.help != argparse.SUPPRESS
-        and set(COMMON).isdisjoint(action.option_strings)
-        and not isinstance(action, argparse._SubParsersAction)
+        for action in parser.arguments
+        if action.help != argparse.SUPPRESS and set(COMMON).isdisjoint(action.option_strings)
     ]
     lines = [f"### `{name}`" + (f" (`{short}`)" if short else ""), "", parser.description or "", ""]
     if parser.usage:

@@ -30,7 +30,8 @@ def pinned(table):
 
 
 def flags_of(parser):
-    return {flag for action in parser._actions for flag in action.option_strings or [action.metavar or action.dest]}
+    flags = {flag for action in parser.arguments for flag in action.option_strings or [action.metavar or action.dest]}
+    return flags | ({"ACTION"} if parser.actions else set())
 
 
 def test_every_command_keeps_its_flags():

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -34,6 +35,7 @@ _ANSWER_SECONDS = 20
 _AT_ONCE = 3  # some take seconds of processor time just to start
 _OLDEST_TMUX = (3, 2, "a")
 _RECENT_SECONDS = 3600
+_UNKNOWN_TO_CRON = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "TMUX_TMPDIR")
 _GET_TMUX = "install tmux 3.2a or later: apt install tmux, or brew install tmux"
 
 
@@ -52,22 +54,31 @@ class Finding:
     fix: str = ""
 
 
-def examine(context: Mesh) -> tuple[list[Finding], Fleet | None]:
-    """The findings, and the fleet if its workspace and state folder can be used."""
-    root = _root(context)
+@dataclass(frozen=True)
+class Checkup:
+    findings: tuple[Finding, ...]
+    crontab: str | None  # a line that has the fleet checked, if its workspace and state folder can be used
+
+    @property
+    def is_healthy(self) -> bool:
+        return all(finding.level is not Level.FAIL for finding in self.findings)
+
+
+def examine(mesh: Mesh) -> Checkup:
+    root = _root(mesh)
     findings, path = [_tmux(root)], settings.config_path()
     try:
-        chosen, runtimes = fleets.configure(context.catalog, config := fleets.read_config(root))
+        chosen, runtimes = fleets.configure(mesh.catalog, config := fleets.read_config(root))
         findings.append(Finding("config", Level.OK, path if os.path.exists(path) else f"the defaults; no {path}"))
     except (MeshError, OSError) as error:
         findings.append(Finding("config", Level.FAIL, str(error), "correct it; the checks below use the defaults"))
-        chosen, runtimes = fleets.configure(context.catalog, config := b"")
-    wanted = context.catalog.default_fleet if chosen.default_fleet is None else chosen.default_fleet
+        chosen, runtimes = fleets.configure(mesh.catalog, config := b"")
+    wanted = mesh.catalog.default_fleet if chosen.default_fleet is None else chosen.default_fleet
     findings += [*_runtimes(list(runtimes.values()), wanted, root), _mcp()]
 
     fleet = None
     with _reported(findings, "workspace", "run doctor in a project, as a user who may write the state folder"):
-        loaded = fleets.load(context.workspace, context.catalog, context.socket_option, config)
+        loaded = fleets.load(mesh.workspace, mesh.catalog, mesh.socket, config)
         commands_folder(loaded)
         fleet = loaded
         findings += [Finding("workspace", Level.OK, fleet.workspace.root), *_installation(root), *_schedules(fleet)]
@@ -77,16 +88,28 @@ def examine(context: Mesh) -> tuple[list[Finding], Fleet | None]:
         with _reported(findings, "state", f"check the permissions of {fleet.workspace.private.path()}"):
             findings += _stored_state(fleet)
         with _reported(findings, "bus", "see to that; nothing is delivered until then"):
-            findings.append(_bus(context))
+            findings.append(_bus(mesh))
         with _reported(findings, "reply", f"check the permissions of {fleet.workspace.private.path()}"):
             findings.append(_reply_command(fleet))
-    return findings, fleet
+    return Checkup(tuple(findings), _crontab_line(fleet, mesh) if fleet else None)
 
 
-def _root(context: Mesh) -> str:
+def _crontab_line(fleet: Fleet, mesh: Mesh) -> str | None:
+    """None for a path with a newline, which no crontab can hold."""
+    variables = [f"{name}={os.environ[name]}" for name in _UNKNOWN_TO_CRON if os.environ.get(name)]
+    words = ["/usr/bin/env", *variables] if variables else []
+    words += [os.path.join(commands_folder(fleet), "mesh-smoke"), "--quiet", "--grace", "600"]
+    words += ["--workspace", fleet.workspace.root]
+    if mesh.socket or os.environ.get("AGENT_MESH_SOCKET"):
+        words += ["--socket", fleet.tmux.socket]
+    command = shlex.join(words).replace("%", r"\%")  # cron ends the command at a bare one
+    return None if "\n" in command else f"*/10 * * * * {command}"
+
+
+def _root(mesh: Mesh) -> str:
     """Empty if there is no workspace, which is a finding of its own."""
     try:
-        return context.workspace.root
+        return mesh.workspace.root
     except (MeshError, OSError):
         return ""
 
@@ -260,8 +283,8 @@ def _dispatcher(fleet: Fleet) -> Finding:
     return Finding("dispatcher", Level.OK, "running")
 
 
-def _bus(context: Mesh) -> Finding:
-    workspace = context.workspace
+def _bus(mesh: Mesh) -> Finding:
+    workspace = mesh.workspace
     path = workspace.mesh.path(BUS)
     if doubt := git.refuse_tracked_bus(workspace):
         return Finding("bus", Level.WARN, f"{doubt}; mail goes on", "repair the repository; git status says more")
@@ -270,11 +293,11 @@ def _bus(context: Mesh) -> Finding:
         return Finding("bus", Level.FAIL, f"{nearest} cannot be written", "check its owner and permissions")
     if nearest != path:
         return Finding("bus", Level.OK, "no message has been sent yet")
-    if count := context.store.count_skipped():
-        [(line, why)] = context.store.skipped(most=1)
+    if count := mesh.store.count_skipped():
+        [(line, why)] = mesh.store.skipped(most=1)
         detail = f"{count} line(s) cannot be used; the first is line {line}: {why}"
         return Finding("bus", Level.WARN, detail, f"they do no harm; if one in {path} was a message, send it again")
-    return Finding("bus", Level.OK, f"{context.store.index.line} events, {len(context.store.queued())} queued")
+    return Finding("bus", Level.OK, f"{mesh.store.index.line} events, {len(mesh.store.queued())} queued")
 
 
 def _reply_command(fleet: Fleet) -> Finding:

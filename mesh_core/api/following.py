@@ -1,66 +1,167 @@
-"""Following posted messages until there is something to say, and saying it."""
+"""Following posted messages until there is something to say, and taking one's mail."""
 
 import contextlib
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from mesh_core.api import dispatching, messages, names
 from mesh_core.api.handle import Mesh
-from mesh_core.base import bus
-from mesh_core.base.errors import MeshError, Unreachable
-from mesh_core.fleet.origin import Origin, OriginKind
+from mesh_core.api.messages import Letter, Outcome
+from mesh_core.base.errors import MeshError
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.mail import outbox, waiting
-from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.mail.message import Message
+from mesh_core.mail import waiting
+from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.reader import Reader
 
-_NO_MAILBOX = "nobody"
-SETTLE_SECONDS = 20.0
+_SETTLE_SECONDS = 20.0
+_LEAST_SETTLE_SECONDS = 2.0  # so that a short wait does not take a dispatcher that is starting for a missing one
+_LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRMED)
+
+OnProgress = Callable[[Message], None]
 
 
-def start_dispatcher(context: Mesh) -> None:
-    if not bus.wake(context.workspace):
-        from mesh_core.dispatch import autostart, reload
+@dataclass(frozen=True)
+class Followed:
+    outcomes: tuple[Outcome, ...]
+    waited: bool = False  # for the answers
+    mail: tuple[Letter, ...] = ()  # what came for the waiter
+    trouble: MeshError | None = None  # why no dispatcher could be started
 
-        autostart.ensure_running(reload.load_fleet(context.workspace, context.catalog, context.socket_option))
+    @property
+    def messages(self) -> list[Message]:
+        return [outcome.message for outcome in self.outcomes]
+
+    @property
+    def stranded(self) -> list[Message]:
+        """Kept, with nobody to deliver them."""
+        queued = (message for message in self.messages if message.status in QUEUED)
+        return [message for message in queued if message.hold is Hold.NO_FLEET or not message.accepted]
+
+    @property
+    def lost(self) -> list[Message]:
+        """A FAIL counts only for a caller that asked for the answer."""
+        return [message for message in self.messages if message.status in _LOST and (self.waited or not message.reply)]
+
+    @property
+    def unanswered(self) -> list[Message]:
+        return [message for message in self.messages if self.waited and not waiting.is_finished(message)]
+
+    def describe(self, as_several: bool) -> dict[str, Any]:
+        described = [outcome.described for outcome in self.outcomes]
+        document = {"messages": described} if as_several else described[0]
+        return document | ({"mail": [letter.described for letter in self.mail]} if self.waited else {})
 
 
-def nudge_dispatcher(context: Mesh) -> None:
-    """For a command that has done its part, and can go on without one."""
-    with contextlib.suppress(Unreachable):
-        start_dispatcher(context)
+@dataclass(frozen=True)
+class Inbox:
+    letters: tuple[Letter, ...] = ()
+
+    def describe(self) -> dict[str, Any]:
+        return {"messages": [letter.described | {"text": letter.text} for letter in self.letters]}
 
 
-def own_mailbox(context: Mesh) -> str:
-    from mesh_core.fleet import identity, registry
-
-    if (origin := Origin.parse(outbox.origin())).kind is OriginKind.RUN:
-        return _NO_MAILBOX  # it has no mail of its own, and must not take the operator's
-    runtimes = {row.tool: row for row in context.catalog.rows}
-    records = registry.load(context.workspace)
-    if record := identity.verified(origin, records, runtimes):
-        return record.instance
-    return _NO_MAILBOX if identity.claimed(origin, records) else OPERATOR
+def reader(mesh: Mesh) -> Reader:
+    caller = mesh.caller
+    if not caller.agent:
+        return Reader(mesh.store, caller.mailbox, None)
+    tool = caller.agent.tool
+    return Reader(mesh.store, caller.mailbox, names.configured(mesh)[1].get(tool) or AgentSpec("", tool, "", ""))
 
 
-def reader(context: Mesh) -> Reader:
-    from mesh_core.fleet import fleet, registry
+@contextlib.contextmanager
+def inbox(mesh: Mesh, keep: bool = False) -> Iterator[Inbox]:
+    """The caller's unread mail. With `keep`, it stays unread."""
+    own = reader(mesh)
+    mail = waiting.mail_for(mesh.store, own.mailbox) if mesh.has_bus else []
+    yield Inbox(tuple(messages.letter(mesh, message) for message in mail))
+    own.mark_seen(() if keep else mail)
 
-    mailbox = own_mailbox(context)
-    record = next((each for each in registry.load(context.workspace) if each.instance == mailbox), None)
-    if not record:
-        return Reader(context.store, mailbox, None)
-    runtimes = {row.tool: row for row in context.catalog.rows}
-    with contextlib.suppress(MeshError):  # a broken config must not keep an answer from its reader
-        runtimes = fleet.configure(context.catalog)[1]
-    return Reader(context.store, mailbox, runtimes.get(record.tool) or AgentSpec("", record.tool, "", ""))
+
+@contextlib.contextmanager
+def delivery(mesh: Mesh, ids: Sequence[str], seconds: float | None = None) -> Iterator[Followed]:
+    """Follow messages that have just been posted, until each is delivered, refused or held."""
+    own = reader(mesh)
+    followed = _settle(mesh, ids, seconds, or_accepted=False)
+    yield followed
+    if not followed.trouble:
+        own.mark_seen(failures=followed.messages)
+
+
+@contextlib.contextmanager
+def delivery_and_answers(mesh: Mesh, ids: Sequence[str], seconds: float, on_progress: OnProgress) -> Iterator[Followed]:
+    """The same, and then as `answers`, unless none was accepted."""
+    began, own = time.monotonic(), reader(mesh)
+    dispatching.load_before_waiting(mesh)
+    followed = _settle(mesh, ids, seconds, or_accepted=True)
+    if followed.trouble:
+        yield followed
+    elif any(message.accepted for message in followed.messages):
+        yield from _answers(mesh, own, ids, seconds - (time.monotonic() - began), on_progress)
+    else:
+        yield followed
+        own.mark_seen(failures=followed.messages)
+
+
+@contextlib.contextmanager
+def answers(mesh: Mesh, ids: Sequence[str], seconds: float, on_progress: OnProgress) -> Iterator[Followed]:
+    """Wait until each is answered, or one is stalled, or mail comes for the waiter."""
+    own = reader(mesh)
+    dispatching.load_before_waiting(mesh)
+    messages.get(mesh, ids[0])  # with no bus, this is as far as it gets
+    yield from _answers(mesh, own, ids, seconds, on_progress)
 
 
 def until_settled(
-    context: Mesh, ids: Sequence[str], seconds: float = SETTLE_SECONDS, or_accepted: bool = False
+    mesh: Mesh, ids: Sequence[str], seconds: float = _SETTLE_SECONDS, or_accepted: bool = False
 ) -> list[Message]:
-    """Until each is delivered, refused or held."""
-    start_dispatcher(context)
-    for messages in waiting.watch(context.store, ids, seconds, lambda: start_dispatcher(context)):
-        if all(waiting.is_settled(each) or (or_accepted and each.accepted) for each in messages):
+    dispatching.start(mesh)
+    for followed in waiting.watch(mesh.store, ids, seconds, lambda: dispatching.start(mesh)):
+        if all(waiting.is_settled(message) or (or_accepted and message.accepted) for message in followed):
             break
-    return messages
+    return followed
+
+
+def _settle(mesh: Mesh, ids: Sequence[str], seconds: float | None, or_accepted: bool) -> Followed:
+    patience = _SETTLE_SECONDS if seconds is None else min(max(seconds, _LEAST_SETTLE_SECONDS), _SETTLE_SECONDS)
+    try:
+        return Followed(_outcomes(mesh, until_settled(mesh, ids, patience, or_accepted)))
+    except MeshError as error:
+        return Followed(_outcomes(mesh, [mesh.store.get(message_id) for message_id in ids]), trouble=error)
+
+
+def _outcomes(mesh: Mesh, followed: Sequence[Message]) -> tuple[Outcome, ...]:
+    return tuple(messages.outcome(mesh, message) for message in followed)
+
+
+def _answers(mesh: Mesh, own: Reader, ids: Sequence[str], seconds: float, report: OnProgress) -> Iterator[Followed]:
+    """Yields once."""
+    store, reported = mesh.store, {""}
+    store.refresh()
+    first_line = store.index.line
+    with own:
+        for followed in waiting.watch(store, ids, seconds, lambda: dispatching.nudge(mesh)):
+            unread = waiting.mail_for(store, own.mailbox)
+            mail = [message for message in unread if _interrupts(message, ids, first_line)]
+            unfinished = [message for message in followed if not waiting.is_finished(message)]
+            if mail or not unfinished or any(message.hold.is_stalled for message in unfinished):
+                break
+            for progress in filter(None, map(store.find, {message.progress for message in unfinished} - reported)):
+                report(progress)
+                reported.add(progress.id)
+        outcomes = _outcomes(mesh, followed)
+        yield Followed(outcomes, waited=True, mail=tuple(messages.letter(mesh, message) for message in mail))
+        given = {answer.message.id for outcome in outcomes for answer in outcome.answers}
+        given_answers = [message for message in waiting.mail_for(store, own.mailbox) if message.id in given]
+        own_requests = [message for message in followed if message.from_instance == own.mailbox]
+        own.mark_seen([*mail, *given_answers], failures=own_requests)
+
+
+def _interrupts(mail: Message, ids: Sequence[str], first_line: int) -> bool:
+    """The operator's mailbox is shared by every terminal, so old mail and others' answers stay in it."""
+    if mail.reply_to in ids:
+        return False
+    is_news = mail.number > first_line and mail.kind is not Kind.REPLY and not mail.about
+    return not mail.receiver.is_mailbox or mail.about in ids or is_news

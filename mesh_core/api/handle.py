@@ -1,61 +1,77 @@
-"""What a command works with. Each part is loaded on first use, so that a command pays only for its own."""
+"""The handle on a workspace that every operation takes."""
 
 from __future__ import annotations
 
-from mesh_core.base import workspace
-from mesh_core.base.workspace import Workspace
+import os
 
-TYPE_CHECKING = False
+from mesh_core.base.quick_start import TYPE_CHECKING
+from mesh_core.base.workspace import BUS, Workspace, locate
+
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-    from functools import cached_property
+    from collections.abc import Callable
 
+    from mesh_core.api.caller import Caller
     from mesh_core.fleet.fleet import Catalog, Fleet
-    from mesh_core.fleet.runtime import AgentSpec
     from mesh_core.mail.store import MessageStore
-
-    Table = Mapping[str, Sequence[tuple[str, str, str]]]
-else:
-
-    class cached_property:
-        """As in functools, which every mesh-send would otherwise load before its message is on its way."""
-
-        def __init__(self, load):
-            self._load = load
-
-        def __get__(self, context, _):
-            return vars(context).setdefault(self._load.__name__, self._load(context))
 
 
 class Mesh:
-    def __init__(self, table: Table, rows: Callable[[], tuple[AgentSpec, ...]], default_fleet: tuple[str, ...]) -> None:
-        self.table, self._rows, self._default_fleet = table, rows, default_fleet
-        self.workspace_option: str | None = None
-        self.socket_option: str | None = None
+    """Each part is loaded on first use, so that an operation pays only for its own. It is for one thread."""
 
-    @cached_property
+    def __init__(self, catalog: Callable[[], Catalog], folder: str | None = None, socket: str | None = None) -> None:
+        self.socket = socket  # the one that the caller asked for, if any
+        # For whoever interrupts an operation. They look at the files, since it may have stopped at any point.
+        self.stored_messages: Callable[[], list[str]] = list
+        self.stored_plan: Callable[[], str | None] = lambda: None
+        self._load_catalog, self._folder = catalog, folder
+        self._workspace: Workspace | None = None
+        self._catalog: Catalog | None = None
+        self._fleet: Fleet | None = None
+        self._store: MessageStore | None = None
+        self._caller: Caller | None = None
+
+    @property
     def workspace(self) -> Workspace:
-        return workspace.locate(self.workspace_option)
+        if not self._workspace:
+            self._workspace = locate(self._folder)
+        return self._workspace
 
-    @cached_property
+    @property
     def catalog(self) -> Catalog:
-        from mesh_core.fleet.fleet import Catalog
+        if not self._catalog:
+            self._catalog = self._load_catalog()
+        return self._catalog
 
-        short_forms = {short: name for group in self.table.values() for name, short, _ in group if short}
-        return Catalog(self._rows(), self._default_fleet, short_forms)
-
-    @cached_property
+    @property
     def fleet(self) -> Fleet:
-        from mesh_core.fleet import fleet
+        if not self._fleet:
+            from mesh_core.fleet import fleet
 
-        return fleet.load(self.workspace, self.catalog, self.socket_option)
+            self._fleet = fleet.load(self.workspace, self.catalog, self.socket)
+        return self._fleet
 
-    @cached_property
+    @property
+    def has_bus(self) -> bool:
+        """An operation that only reads asks this first, since a query of the store would make memory/mesh."""
+        return os.path.lexists(self.workspace.mesh.path(BUS))
+
+    @property
     def store(self) -> MessageStore:
-        from mesh_core.mail.store import MessageStore
+        if not self._store:
+            from mesh_core.mail.store import MessageStore
 
-        return MessageStore(self.workspace)
+            self._store = MessageStore(self.workspace)
+        return self._store
+
+    @property
+    def caller(self) -> Caller:
+        """Sought anew until it is an agent: one that was started by hand is known only after a discovery."""
+        if not self._caller or not self._caller.agent:
+            from mesh_core.api import caller
+
+            self._caller = caller.identify(self.workspace, self.catalog)
+        return self._caller
 
     def close(self) -> None:
-        if "store" in vars(self):
-            self.store.index.close()
+        if self._store:
+            self._store.index.close()

@@ -1,83 +1,199 @@
-"""Looking at the fleet from a command: directly, or from a sandbox through the dispatcher."""
+"""Looking at the fleet and its agents: directly, or from a sandbox through the dispatcher."""
 
+import json
 import os
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any, TypeVar
 
 from mesh_core.api.handle import Mesh
-from mesh_core.base import bus
+from mesh_core.base import bus, schema
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, Sandboxed
 from mesh_core.base.settings import Headless
-from mesh_core.dispatch import autostart
-from mesh_core.fleet import teams
+from mesh_core.dispatch import autostart, sandbox_requests
+from mesh_core.fleet import fleet, teams
+from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
+from mesh_core.fleet.panes import last_lines
+from mesh_core.fleet.screen.cells import Screen
+from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.message import QUEUED, MessageStatus
 
+Result = TypeVar("Result")
 
-def look(context: Mesh) -> View:
+
+@dataclass(frozen=True)
+class AgentInfo:
+    """An agent as callers see it. One that is headless or missing has no place in tmux."""
+
+    id: str
+    tool: str
+    state: State
+    reason: str
+    instance: str
+    cwd: str | None = None
+    ordinal: int | None = None
+    window: str | None = None
+    target: str | None = None
+    pane: str | None = None
+
+    @classmethod
+    def of(cls, agent: Agent) -> "AgentInfo":
+        return cls.parse(agent.describe())
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> "AgentInfo":
+        known = {field.name: document[field.name] for field in fields(cls)}
+        known["state"] = State(known["state"])
+        return cls(**known)
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class FleetStatus:
+    workspace: str
+    socket: str
+    is_running: bool  # if not, there are only headless agents
+    agents: tuple[AgentInfo, ...]
+    queued: Counter[str]  # how many messages wait, by instance
+    inbox: int  # how many the operator has not read
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> "FleetStatus":
+        agents = tuple(map(AgentInfo.parse, document["agents"]))
+        queued = Counter({agent["instance"]: agent["queued"] for agent in document["agents"]})
+        return cls(document["workspace"], document["socket"], document["fleet"], agents, queued, document["inbox"])
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "workspace": self.workspace,
+            "fleet": self.is_running,
+            "socket": self.socket,
+            "agents": [agent.describe() | {"queued": self.queued[agent.instance]} for agent in self.agents],
+            "inbox": self.inbox,
+        }
+
+
+@dataclass(frozen=True)
+class Peek:
+    agent: AgentInfo
+    screen: str
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> "Peek":
+        return cls(AgentInfo.parse(document), document["screen"])
+
+    def describe(self) -> dict[str, Any]:
+        return self.agent.describe() | {"screen": self.screen}
+
+
+@dataclass(frozen=True)
+class Capture:
+    runtime: str
+    state: State
+    screen: Screen
+
+    def describe(self) -> dict[str, Any]:
+        """The running version is not asked for: that would start the agent's program."""
+        return {"runtime": self.runtime, "version": "", "state": self.state, **asdict(self.screen)}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    source: str
+    state: State
+    reason: str
+    box: str | None
+
+
+def look(mesh: Mesh) -> View:
     """Discover the fleet, and start its dispatcher if none is running."""
-    view = discover(context.fleet)
-    autostart.ensure_running(context.fleet)
+    view = discover(mesh.fleet)
+    autostart.ensure_running(mesh.fleet)
     return view
 
 
-def here_or_relayed(context: Mesh, here: Callable[[], dict[str, Any]], *words: str) -> dict[str, Any]:
-    """The result of `here`. If tmux is out of this process's reach, the dispatcher runs `words` instead."""
+def here_or_relayed(
+    mesh: Mesh, here: Callable[[], Result], words: Sequence[str], parse: Callable[[Mapping[str, Any]], Result]
+) -> Result:
+    """The result of `here`. If tmux is out of this process's reach, the dispatcher runs the command `words` instead."""
     try:
         return here()
     except (Sandboxed, NoTmux):
-        if os.environ.get("AGENT_MESH_RELAYED") or not bus.wake(context.workspace):
+        if os.environ.get("AGENT_MESH_RELAYED") or not bus.wake(mesh.workspace):
             raise
-    from mesh_core.dispatch import sandbox_requests
-
-    status, document = sandbox_requests.ask(context.workspace, *words)
+    status, document = sandbox_requests.ask(mesh.workspace, *words)
     if status:
         error = MeshError(document["error"])
         error.status = status
         raise error
-    return document
+    return parse(document)
 
 
-def status(context: Mesh) -> dict[str, Any]:
+def status(mesh: Mesh) -> FleetStatus:
+    """Every agent, the headless ones last."""
     try:
-        return here_or_relayed(context, lambda: _document(context, _panes(context)), "discover")
+        return here_or_relayed(mesh, lambda: _status(mesh, look(mesh)), ["discover"], FleetStatus.parse)
     except (NoFleet, NoTmux):
-        if not _headless(context):
+        if not _headless(mesh):
             raise
-        return _document(context, []) | {"fleet": False}
+        return _status(mesh, None)
 
 
-def _headless(context: Mesh) -> dict[str, Headless]:
-    return context.fleet.settings.headless | teams.headless_workers(context.workspace)
+def _headless(mesh: Mesh) -> dict[str, Headless]:
+    return mesh.fleet.settings.headless | teams.headless_workers(mesh.workspace)
 
 
-def _panes(context: Mesh) -> list[dict[str, Any]]:
-    return [agent.describe() for agent in look(context).agents]
+def _status(mesh: Mesh, view: View | None) -> FleetStatus:
+    root, active = mesh.workspace.root, mesh.store.active() if mesh.has_bus else []
+    queued = Counter(message.to_instance for message in active if message.status in QUEUED)
+    running = Counter(message.to_instance for message in active if message.status is MessageStatus.DELIVERED)
+    agents = [AgentInfo.of(agent) for agent in view.agents] if view else []
+    for name, headless in _headless(mesh).items():
+        instance = Endpoint.headless(name).instance
+        state = State.BUSY if running[instance] else State.IDLE
+        reason = f"headless, {running[instance]} of {headless.max_concurrent_runs} runs"
+        agents.append(AgentInfo(name, headless.runtime, state, reason, instance, cwd=root))
+    unread = mesh.store.count_unread() if mesh.has_bus else 0
+    return FleetStatus(root, mesh.fleet.tmux.socket, view is not None, tuple(agents), queued, unread)
 
 
-def _document(context: Mesh, panes: list[dict[str, Any]]) -> dict[str, Any]:
-    active = context.store.active()
-    queued = Counter(each.to_instance for each in active if each.status in QUEUED)
-    running = Counter(each.to_instance for each in active if each.status is MessageStatus.DELIVERED)
-    headless = [
-        dict.fromkeys(("ordinal", "window", "target", "pane"))
-        | {
-            "id": name,
-            "tool": agent.runtime,
-            "cwd": context.workspace.root,
-            "instance": Endpoint.headless(name).instance,
-        }
-        | {"state": State.BUSY if running[Endpoint.headless(name).instance] else State.IDLE}
-        | {"reason": f"headless, {running[Endpoint.headless(name).instance]} of {agent.max_concurrent_runs} runs"}
-        for name, agent in _headless(context).items()
-    ]
-    return {
-        "workspace": context.workspace.root,
-        "fleet": True,
-        "socket": context.fleet.tmux.socket,
-        "agents": [each | {"queued": queued[each["instance"]]} for each in (*panes, *headless)],
-        "inbox": context.store.count_unread(),
-    }
+def peek(mesh: Mesh, address: str, lines: int) -> Peek:
+    def here() -> Peek:
+        agent = look(mesh).resolve(address)
+        if agent.state is State.FOREIGN:
+            raise MeshError(f"{agent.id} is foreign: {agent.reason}. Look at it yourself with ta.")
+        return Peek(AgentInfo.of(agent), last_lines(mesh.fleet.tmux, agent.pane.id, lines))
+
+    return here_or_relayed(mesh, here, ["peek", address, "--lines", str(lines)], Peek.parse)
+
+
+def capture(mesh: Mesh, address: str) -> Capture:
+    agent = look(mesh).resolve(address)
+    assert agent.pane.screen  # a whole discovery captures every agent
+    return Capture(agent.tool, agent.state, agent.pane.screen)
+
+
+def explain(mesh: Mesh, source: str) -> Explanation:
+    """Which rule decides the state of a live agent, or of a captured screen. A file needs no workspace."""
+    is_file = os.path.isfile(source) or "/" in source or source.endswith(".json")
+    judged = _read_capture(mesh, source) if is_file else look(mesh).resolve(source)
+    return Explanation(source, judged.state, judged.reason, judged.box)
+
+
+def _read_capture(mesh: Mesh, path: str) -> Reading:
+    runtimes = fleet.configure(mesh.catalog)[1]
+    try:
+        with open(path, "rb") as file:
+            recorded = json.load(file)
+        runtime = fleet.find_runtime(runtimes, str(recorded["runtime"]))
+        screen = schema.build(Screen, {field.name: recorded[field.name] for field in fields(Screen)})
+    except (ValueError, TypeError, KeyError, MeshError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise MeshError(f"{path} is not a screen file ({cause}). Make one with: agent-mesh capture ID") from None
+    return read_screen(screen, runtime.screen)

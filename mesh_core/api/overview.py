@@ -1,118 +1,176 @@
 """The fleet or one team at a glance, as `hud` and `team status` show it."""
 
+import contextlib
 import re
 import time
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from mesh_core.base.errors import MeshError
-from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import teams
+from mesh_core.api import looking
+from mesh_core.api.handle import Mesh
+from mesh_core.api.looking import AgentInfo
+from mesh_core.base.errors import MeshError, NoFleet, Unreachable
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.states import State
-from mesh_core.fleet.teams import Standing, Team
+from mesh_core.fleet.teams import LEADER, Standing, Team, Worker
 from mesh_core.mail import state_times, waiting
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import Message
-from mesh_core.mail.store import MessageStore
-from mesh_core.work.plans import journal, prompts, report
+from mesh_core.work.plans import journal as journals
+from mesh_core.work.plans import prompts, report
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, StepStatus
 
-Row = dict[str, Any]
 _FAILURES_NAMED = 5
+_PLANS_SEARCHED = 20  # for held ones: the latest, as many as `task list` shows
 
 
-@dataclass
+@dataclass(frozen=True)
+class AgentRow:
+    agent: AgentInfo
+    queued: int
+    task: str
+    seconds: int  # in its present state
+    worker: Worker | None = None
+    leads: bool = False
+
+    def describe(self) -> dict[str, Any]:
+        document = self.agent.describe() | {"queued": self.queued, "task": self.task, "seconds": self.seconds}
+        if worker := self.worker:
+            document |= {"name": worker.name, "tool": worker.tool, "role": worker.role or None}
+            return document | {"worktree": worker.worktree or None, "branch": worker.branch or None}
+        return document | ({"name": LEADER, "role": None} if self.leads else {})
+
+
+@dataclass(frozen=True)
+class Glance:
+    team: str | None
+    needs: tuple[str, ...]  # what needs a person
+    plans: tuple[dict[str, Any], ...]  # their headings
+    rows: tuple[AgentRow, ...]
+    inbox: int
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "team": self.team,
+            "needs": list(self.needs),
+            "plans": list(self.plans),
+            "agents": [row.describe() for row in self.rows],
+            "queued": sum(row.queued for row in self.rows),
+            "inbox": self.inbox,
+        }
+
+
 class Overview:
     """Kept between looks, so that a look reads only what is new in each plan."""
 
-    workspace: Workspace
-    store: MessageStore
-    _journals: dict[str, Journal] = field(default_factory=dict)
-    _seen: dict[str, tuple[str, float]] = field(default_factory=dict)  # by instance: its state, and since when
+    def __init__(self, mesh: Mesh) -> None:
+        self._mesh = mesh
+        self._journals: dict[str, Journal] = {}
+        self._seen: state_times.Ages = {}
 
-    def look(self, agents: list[Row], team: Team | None, unseen: str = "") -> Row:
-        """`agents` are as `discover` lists them; `unseen` says why there are none."""
-        self.store.refresh()
-        plans, needs = self._plans([team.plan] if team else journal.active(self.workspace))
-        mail, known = self.store.active(), state_times.load(self.workspace)
-        rows = [self._row(each, plans, mail, known) for each in (_members(team, agents) if team else agents)]
-        self._seen = {each["instance"]: self._seen[each["instance"]] for each in rows}
-        for row in rows:
-            held = next(
-                (each for each in mail if each.to_instance == row["instance"] and each.hold.needs_a_person), None
-            )
-            if Hold.of(State(row["state"])).is_stalled or held:
-                why = held.reason if held else f"{row['id']} is {row['state']}: {row['reason']}"
-                window = re.search(r":(\d+)", row["target"] or "")
-                needs.append(f"{why}, in window {window[1]}" if window else why)
-            asked = (each for each in mail if each.from_instance == row["instance"] and each.to_instance == OPERATOR)
-            needs += [waiting.question(each) for each in asked if each.owed]
-        gone = [row["id"] for row in rows if row["state"] == State.EXITED]
+    def look(self, team: Team | None = None) -> Glance:
+        mesh = self._mesh
+        agents, queued, why_unseen = self._agents()
+        mail, unread = [], 0
+        if mesh.has_bus:
+            mesh.store.refresh()
+            mail, unread = mesh.store.active(), mesh.store.count_unread()
+        plans, needs = self._plans(team)
+        members = _members(team, agents) if team else [(agent, None) for agent in agents]
+        noted = state_times.load(mesh.workspace)
+        self._seen = {agent.instance: (agent.state, self._since(agent, noted)) for agent, _ in members}
+        rows = []
+        for agent, worker in members:
+            task, seconds = _task(agent, plans, mail), round(time.time() - self._seen[agent.instance][1])
+            rows.append(AgentRow(agent, queued[agent.instance], task, seconds, worker, leads=bool(team) and not worker))
+            needs += _needs_of_agent(agent, mail)
+        gone = [agent.id for agent, _ in members if agent.state is State.EXITED]
         if team and gone and team.standing is Standing.RUNNING:
             needs.append(f"{', '.join(gone)} exited: mesh-team resume {team.name}")
-        needs += [text for plan in plans for text in _troubles(plan) if not any(text in each for each in needs)]
-        needs += [unseen] if unseen else []
-        unread = self.store.count_unread()
-        return {
-            "team": team and team.name,
-            "needs": list(dict.fromkeys(needs)),
-            "plans": [report.heading(plan) for plan in plans],
-            "agents": rows,
-            "queued": sum(row["queued"] for row in rows),
-            "inbox": unread,
-        }
+        needs += [text for plan in plans for text in _needs_of_plan(plan) if not any(text in need for need in needs)]
+        needs += [why_unseen] if why_unseen else []
+        headings = tuple(map(report.heading, plans))
+        return Glance(team.name if team else None, tuple(dict.fromkeys(needs)), headings, tuple(rows), unread)
 
-    def _plans(self, names: list[str]) -> tuple[list[Plan], list[str]]:
-        self._journals = {name: self._journals.get(name) or Journal(self.workspace, name) for name in names}
+    def _agents(self) -> tuple[Sequence[AgentInfo], Counter[str], str]:
+        """Also the mail that waits for each, and if the fleet cannot be seen, why."""
+        try:
+            status = looking.status(self._mesh)
+        except NoFleet:
+            return (), Counter(), ""
+        except Unreachable as error:
+            return (), Counter(), str(error)
+        return status.agents, status.queued, ""
+
+    def _plans(self, team: Team | None) -> tuple[list[Plan], list[str]]:
+        """The plans to show, and why any other cannot be read. A held plan is no longer marked as active."""
+        workspace = self._mesh.workspace
+        shown = [team.plan] if team else journals.active(workspace)
+        recent = [] if team else journals.stored(workspace)[-_PLANS_SEARCHED:]
+        self._journals = {name: self._journals.get(name) or Journal(workspace, name) for name in (*shown, *recent)}
         plans, problems = [], []
-        for each in self._journals.values():
+        for name, journal in self._journals.items():
             try:
-                plans.append(each.read())
-            except FileNotFoundError:  # a team's plan is stored once its workers have started
-                continue
+                with contextlib.suppress(FileNotFoundError):  # a team's plan is stored once its workers have started
+                    plan = journal.read()
+                    if name in shown or (plan.lost_checks and not plan.is_at_rest):
+                        plans.append(plan)
             except MeshError as error:
-                problems.append(str(error))
+                problems += [str(error)] if name in shown else []
         return plans, problems
 
-    def _row(self, agent: Row, plans: list[Plan], mail: list[Message], known: state_times.Ages) -> Row:
-        instance, state = agent["instance"], agent["state"]
-        if instance not in self._seen or self._seen[instance][0] != state:
-            first = instance not in self._seen and instance in known and known[instance][0] == state
-            self._seen[instance] = state, known[instance][1] if first else time.time()
-        steps = (plan.steps[name] for plan in plans for name in plan.running)
-        step = next((each for each in steps if each.instance == instance), None)
-        task = next((each.summary for each in mail if each.to_instance == instance and each.owed), "")
-        if step:
-            again = f", try {step.attempts}" if step.attempts > 1 else ""
-            stage = "" if step.stage is Stage.WORKING else f", {step.stage}"
-            task = step.action if step.id == REPLAN else f"{step.id}{again}{stage}: {step.action}"
-        return agent | {"task": task, "seconds": round(time.time() - self._seen[instance][1])}
+    def _since(self, agent: AgentInfo, noted: state_times.Ages) -> float:
+        """When it came into its state. At the first look, only the dispatcher knows."""
+        state, since = self._seen.get(agent.instance) or noted.get(agent.instance) or ("", 0.0)
+        return since if state == agent.state else time.time()
 
 
-def _troubles(plan: Plan) -> list[str]:
-    failed = plan.listed(StepStatus.FAILED) if plan.counts[StepStatus.FAILED] and REPLAN not in plan.steps else []
-    mine = (plan.steps[name] for name in plan.running if plan.steps[name].instance == OPERATOR)
-    undecided = filter(report.is_undecided, (plan.steps[name] for name in plan.running))
+def _members(team: Team, agents: Sequence[AgentInfo]) -> list[tuple[AgentInfo, Worker | None]]:
+    """The leader if it is an agent, and every worker, running or not."""
+    by_id = {agent.id: agent for agent in agents}
+    if_missing = State.STARTING if team.standing is Standing.STARTING else State.EXITED
+    members: list[tuple[AgentInfo, Worker | None]] = [
+        (agent, None) for agent in agents if agent.instance == team.leader
+    ]
+    for worker in team.workers:
+        missing = AgentInfo(worker.id, worker.tool, if_missing, reason="", instance=worker.id)
+        members.append((by_id.get(worker.id, missing), worker))
+    return members
+
+
+def _task(agent: AgentInfo, plans: list[Plan], mail: list[Message]) -> str:
+    running = (plan.steps[name] for plan in plans for name in plan.running)
+    if not (step := next((step for step in running if step.instance == agent.instance), None)):
+        return next((message.summary for message in mail if message.to_instance == agent.instance and message.owed), "")
+    again = f", try {step.attempts}" if step.attempts > 1 else ""
+    stage = "" if step.stage is Stage.WORKING else f", {step.stage}"
+    return step.action if step.id == REPLAN else f"{step.id}{again}{stage}: {step.action}"
+
+
+def _needs_of_agent(agent: AgentInfo, mail: list[Message]) -> list[str]:
+    needs = []
+    held = [message for message in mail if message.to_instance == agent.instance and message.hold.needs_a_person]
+    if held or Hold.of(agent.state).is_stalled:
+        why = held[0].reason if held else f"{agent.id} is {agent.state}: {agent.reason}"
+        window = re.search(r":(\d+)", agent.target or "")
+        needs.append(f"{why}, in window {window[1]}" if window else why)
+    sent = (message for message in mail if message.from_instance == agent.instance)
+    return needs + [waiting.question(message) for message in sent if message.receiver.is_mailbox and message.owed]
+
+
+def _needs_of_plan(plan: Plan) -> list[str]:
+    has_failures = plan.counts[StepStatus.FAILED] and REPLAN not in plan.steps and not plan.header.cancelled
+    failed = plan.listed(StepStatus.FAILED)[:_FAILURES_NAMED] if has_failures else []
+    running = [plan.steps[name] for name in plan.running]
+    undecided = filter(report.is_undecided, running)
+    the_operators = (step for step in running if step.instance == OPERATOR)
     return [
         *([f"plan {plan.id}: {plan.lost_checks}"] if plan.lost_checks and plan.held else []),
         *plan.header.waiting.values(),
-        *(f"step {each.id} waits, since {prompts.how_to_decide(plan, each)}" for each in undecided),
-        *(f"step {each.id} failed: {each.problem}" for each in failed[:_FAILURES_NAMED] if not plan.header.cancelled),
-        *(f"{each.action} is yours: agent-mesh show {each.message_id}" for each in mine),
+        *(f"step {step.id} waits, since {prompts.how_to_decide(plan, step)}" for step in undecided),
+        *(f"step {step.id} failed: {step.problem}" for step in failed),
+        *(f"{step.action} is yours: agent-mesh show {step.message_id}" for step in the_operators),
     ]
-
-
-def _members(team: Team, agents: list[Row]) -> list[Row]:
-    """The leader if it is an agent, and every worker, running or not."""
-    by_id = {each["id"]: each for each in agents}
-    rows = [each | {"name": teams.LEADER, "role": None} for each in agents if each["instance"] == team.leader]
-    for worker in team.workers:
-        state = State.STARTING if team.standing is Standing.STARTING else State.EXITED
-        absent = {"id": worker.id, "instance": worker.id, "state": state, "reason": "", "queued": 0}
-        absent |= dict.fromkeys(("ordinal", "window", "target", "pane", "cwd"))
-        place = {"worktree": worker.worktree or None, "branch": worker.branch or None}
-        own = {"name": worker.name, "tool": worker.tool, "role": worker.role or None}
-        rows.append(by_id.get(worker.id, absent) | own | place)
-    return rows

@@ -1,4 +1,7 @@
-"""Putting a message on the bus."""
+"""Putting messages on the bus. Each operation returns their ids, for `following`.
+
+The rule in base/quick_start.py holds here, so these take keywords where others take a dataclass.
+"""
 
 from __future__ import annotations
 
@@ -6,32 +9,124 @@ import os
 
 from mesh_core.api.handle import Mesh
 from mesh_core.base import bus
+from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.base.quick_start import TYPE_CHECKING
+from mesh_core.base.workspace import BUS, Workspace
 from mesh_core.mail import outbox, person
 
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
-def prepare(context: Mesh) -> None:
+EVERYONE = "all"
+SEND_EXAMPLE = 'mesh-send --wait codex "Review the last commit"'
+REPLY_EXAMPLE = "mesh-reply m7k2q9x4td 'DONE: the tests pass'"
+_LONGEST_ENVELOPE = 64_000
+
+
+class Sent:
+    def __init__(self, ids: list[str], to_several: bool) -> None:
+        self.ids = ids
+        self.to_several = to_several  # as it was addressed, even if that came to one receiver
+
+
+def send(
+    mesh: Mesh,
+    to: Sequence[str],
+    summary: str,
+    body: str = "",
+    *,
+    sender: str | None = None,
+    manual: bool = False,
+    no_reply: bool = False,
+    parent: str | None = None,
+    context: str = "",
+    constraints: Sequence[str] = (),
+    expected_output: str = "",
+) -> Sent:
+    """One message for each receiver. Each item of `to` may list several, with commas."""
+    addresses = [address for listed in to for address in listed.split(",") if address]
+    if not addresses:
+        raise UsageError(f"give a receiver and one message.\nexample: {SEND_EXAMPLE}")
+    _require_text(summary, SEND_EXAMPLE)
+    if len(context + expected_output + "".join(constraints)) > _LONGEST_ENVELOPE:
+        raise MeshError(f"the envelope is over {_LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file.")
+    receivers = addresses
+    if len(addresses) > 1 or addresses[0].casefold() == EVERYONE:  # the dispatcher resolves any other name
+        from mesh_core.api import names
+
+        receivers = names.receivers(mesh, addresses, sender)
+    fields: dict[str, object] = {
+        "kind": "notice" if no_reply else "request",
+        "from": sender,
+        "manual": manual,
+        "parent": parent,
+        "context": context,
+        "constraints": list(constraints),
+        "expected_output": expected_output,
+    }
+    ids = post(mesh, [fields | {"to": receiver} for receiver in receivers], summary, body)
+    return Sent(ids, to_several=len(addresses) > 1 or receivers != addresses)
+
+
+def reply(mesh: Mesh, request: str, summary: str, body: str = "", *, progress: bool = False, ask: bool = False) -> Sent:
+    """Answer a request. With `progress` it only reports, and with `ask` it asks the sender; both leave it open."""
+    if not request:
+        raise UsageError(f"give a message's id and your answer.\nexample: {REPLY_EXAMPLE}")
+    if progress and ask:
+        raise UsageError("give --progress or --ask, not both; nothing was sent.")
+    _require_text(summary, REPLY_EXAMPLE)
+    route: dict[str, object] = {"kind": "progress" if progress else "reply", "reply_to": request}
+    if ask:
+        route = {"kind": "request", "about": request}
+    return Sent(post(mesh, [route], summary, body), to_several=False)
+
+
+def _require_text(summary: str, example: str) -> None:
+    if not summary.strip():
+        raise UsageError(f"the message is empty; nothing was sent. Give its text, as in: {example}")
+
+
+def check_bus(mesh: Mesh) -> None:
     """With no dispatcher running, nobody has checked the bus yet."""
-    if not bus.wake(context.workspace):
+    if not bus.wake(mesh.workspace):
         from mesh_core.base import git
 
-        git.refuse_tracked_bus(context.workspace)
+        git.refuse_tracked_bus(mesh.workspace)
 
 
-def post(context: Mesh, routes: list[dict[str, object]], summary: str, body: str) -> list[str]:
+def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str) -> list[str]:
     """One message for each route, which holds a bus event's fields. Returns their ids."""
-    prepare(context)
-    caller = outbox.caller()
-    if socket := context.socket_option or os.environ.get("AGENT_MESH_SOCKET"):
+    check_bus(mesh)
+    workspace, caller = mesh.workspace, outbox.caller()
+    if socket := mesh.socket or os.environ.get("AGENT_MESH_SOCKET"):
         from mesh_core.base.tmux import socket_path
 
         caller["socket"] = socket_path(socket)
     try:
-        events = [outbox.compose(context.workspace, caller | route, summary, body) for route in routes]
-        if not str(caller["origin"]).startswith(("instance ", "run ")):
-            for reply in (event for event in events if event["kind"] == "reply"):
-                person.leave_mark(context.workspace, str(reply["id"]))
-        outbox.post(context.workspace, *events)
+        events = [outbox.compose(workspace, caller | route, summary, body) for route in routes]
+        for event in events:
+            if event["kind"] == "reply" and not outbox.is_launched():
+                person.leave_mark(workspace, str(event["id"]))
+        ids, size_before = [str(event["id"]) for event in events], _bus_size(workspace)
+        mesh.stored_messages = lambda: ids if _is_on_the_bus(workspace, ids[0], size_before) else []
+        outbox.post(workspace, *events)
+        mesh.stored_messages = lambda: ids
     except OSError as error:
         error.strerror = f"{error.strerror}; nothing was sent"
         raise
-    return [str(event["id"]) for event in events]
+    return ids
+
+
+def _bus_size(workspace: Workspace) -> int:
+    try:
+        return os.path.getsize(workspace.mesh.path(BUS))
+    except FileNotFoundError:
+        return 0
+
+
+def _is_on_the_bus(workspace: Workspace, message_id: str, offset: int) -> bool:
+    try:
+        with bus.open_log(workspace) as log:
+            return any(message_id.encode() in line for line, _ in log.lines(offset))
+    except FileNotFoundError:
+        return False

@@ -16,8 +16,8 @@ import os
 import sys
 
 from mesh_core.base.files import Folder
+from mesh_core.base.quick_start import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 

@@ -12,10 +12,10 @@ import stat
 from mesh_core.base import append_log, clock, json_limits
 from mesh_core.base.append_log import AppendLog
 from mesh_core.base.errors import MeshError
-from mesh_core.base.files import encode, json_line
+from mesh_core.base.files import encode
+from mesh_core.base.quick_start import TYPE_CHECKING, json_line
 from mesh_core.base.workspace import BUS, Workspace
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 

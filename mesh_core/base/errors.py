@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
+from mesh_core.base.quick_start import TYPE_CHECKING
+
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
@@ -47,6 +48,14 @@ class NoFleet(Unreachable):
     def __init__(self, server_answered: bool = False) -> None:
         super().__init__("no fleet is running in this workspace. Start it with ta, or mesh-open TOOL.")
         self.server_answered = server_answered
+
+
+class TimeUp(BaseException):
+    """A command has overrun its time limit. Like KeyboardInterrupt, it passes every handler of errors."""
+
+    def __init__(self, text: str, status: int, document: dict[str, object]) -> None:
+        super().__init__(text)
+        self.status, self.document = status, document
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

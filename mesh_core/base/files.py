@@ -9,11 +9,10 @@ from __future__ import annotations
 import fcntl
 import os
 import stat
-from _json import encode_basestring, make_encoder
 
 from mesh_core.base.errors import MeshError
+from mesh_core.base.quick_start import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, BinaryIO
 
@@ -175,15 +174,6 @@ class Descriptor:
 def encode(text: str) -> bytes:
     """Arguments and JSON can both carry lone surrogates, which UTF-8 cannot."""
     return text.encode(errors="replace")
-
-
-def json_line(value: object) -> str:
-    """The encoder behind `json.dumps`. Importing `json` itself would add a fifth to a delivery's time."""
-    return "".join(make_encoder(None, _no_json, encode_basestring, None, ": ", ", ", False, False, True)(value, 0))
-
-
-def _no_json(value: object) -> None:
-    raise TypeError(f"{value!r} has no form in JSON")
 
 
 def _make_folder(parent: int, name: str) -> bool:

@@ -5,7 +5,8 @@ The answers are exact for valid JSON in UTF-8. For other text they mean little, 
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
+from mesh_core.base.quick_start import TYPE_CHECKING
+
 if TYPE_CHECKING:
     from collections.abc import Iterator
 

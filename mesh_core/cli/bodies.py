@@ -5,18 +5,20 @@ from __future__ import annotations
 import os
 import sys
 
-from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.base.errors import MeshError
+from mesh_core.base.quick_start import TYPE_CHECKING
 from mesh_core.cli.context import Context
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
 
+    from mesh_core.cli.parser import Parser
 
-def add_body_options(parser: argparse.ArgumentParser) -> None:
-    body = parser.add_mutually_exclusive_group()
-    body.add_argument("--body", metavar="TEXT", help="more text, for the note")
-    body.add_argument("--body-file", metavar="FILE", help="the same from a UTF-8 file, or from stdin with -")
+
+def add_body_options(parser: Parser) -> None:
+    add = parser.one_of()
+    add("--body", metavar="TEXT", help="more text, for the note")
+    add("--body-file", metavar="FILE", help="the same from a UTF-8 file, or from stdin with -")
 
 
 def read_body(args: argparse.Namespace, context: Context) -> str:
@@ -30,14 +32,14 @@ def read_text(path: str, context: Context) -> str:
     name = "stdin" if path == "-" else path
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(context.fleet.settings.limits.body_bytes + 1)
+            data = file.read(context.mesh.fleet.settings.limits.body_bytes + 1)
     except OSError as error:
         raise MeshError(f"cannot read {name}: {error.strerror}; nothing was sent. Check the path.") from None
     return _as_text(data, name, context)
 
 
 def _as_text(data: bytes, name: str, context: Context) -> str:
-    if len(data) > (limit := context.fleet.settings.limits.body_bytes):
+    if len(data) > (limit := context.mesh.fleet.settings.limits.body_bytes):
         raise MeshError(
             f"{name} is over {limit} bytes (limits.body_bytes); nothing was sent. Give a long text by its path instead."
         )
@@ -45,8 +47,3 @@ def _as_text(data: bytes, name: str, context: Context) -> str:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
         raise MeshError(f"{name} is not UTF-8 text; nothing was sent. Save it as UTF-8.") from None
-
-
-def require_text(summary: str, example: str) -> None:
-    if not summary.strip():
-        raise UsageError(f"the message is empty; nothing was sent. Give its text, as in: {example}")

@@ -26,10 +26,10 @@ def lines(document: Document, width: int, height: int) -> list[Text]:
     rows = _agent_rows(agents) or [Text("No agents. To start one: mesh-open TOOL", "dim")]
     summary = _summary(document)[: max(height // 4, 1)]
     room = height - len(summary)
-    top = [Text(f"! {output.one_line(each)}", "bold red") for each in needs]
+    top = [Text(f"! {output.one_line(need)}", "bold red") for need in needs]
     top = _fitted(top, max(room - min(len(rows), _LEAST_AGENT_ROWS), 1), "! and {} more: agent-mesh hud")
     if agents and len(rows) > room - len(top):  # those with nothing to do give way
-        rows = _agent_rows(sorted(agents, key=lambda each: each["state"] == "idle" and not each["task"]))
+        rows = _agent_rows(sorted(agents, key=lambda agent: agent["state"] == "idle" and not agent["task"]))
     drawn = [*top, *summary, *_fitted(rows, room - len(top), "and {} more agents")]
     for line in drawn:
         line.rstrip()
@@ -63,13 +63,13 @@ def _summary(document: Document) -> list[Text]:
 def _agent_rows(agents: list[Document]) -> list[Text]:
     table = [
         (
-            output.one_line(each.get("name", each["id"])),
-            output.one_line(each["tool"] + (f":{each['role']}" if each.get("role") else ""))[:18],
-            each["state"],
-            clock.span(each["seconds"]).rjust(4),
-            f"+{each['queued']} mail" if each["queued"] else "",
+            output.one_line(agent.get("name", agent["id"])),
+            output.one_line(agent["tool"] + (f":{agent['role']}" if agent.get("role") else ""))[:18],
+            agent["state"],
+            clock.span(agent["seconds"]).rjust(4),
+            f"+{agent['queued']} mail" if agent["queued"] else "",
         )
-        for each in agents
+        for agent in agents
     ]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     rows = []

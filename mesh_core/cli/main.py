@@ -2,7 +2,7 @@
 
 A command module has `EXAMPLE`, `configure(parser)` and `run(args, context)`. One that ends in free text
 sets `TAKES_TEXT`, and finds that text in `args.words`; with `TAKES_FLAGS`, those are what follows `--`.
-Only the module that is asked for is imported, and argparse only when it is needed.
+Only the module that is asked for is imported. The rule in base/quick_start.py holds here.
 """
 
 from __future__ import annotations
@@ -11,19 +11,19 @@ import os
 import sys
 from types import SimpleNamespace
 
-from mesh_core.base.errors import OK, REFUSED, USAGE, MeshError, NoFleet, UsageError, suggest
+from mesh_core.base.errors import OK, REFUSED, USAGE, MeshError, NoFleet, TimeUp, UsageError, suggest
+from mesh_core.base.quick_start import TYPE_CHECKING, plain_options
 from mesh_core.cli.context import Context
 from mesh_core.cli.free_text import Options
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable
     from types import ModuleType
 
+    from mesh_core.cli.context import Table
+    from mesh_core.cli.parser import Parser
     from mesh_core.fleet.runtime import AgentSpec
-
-    Table = Mapping[str, Sequence[tuple[str, str, str]]]
 
 _INTERRUPTED = 130
 
@@ -32,7 +32,7 @@ def module_of(command: str) -> ModuleType:
     return __import__(f"mesh_core.commands.{command.replace('-', '_')}", fromlist=["run"])
 
 
-def parser_of(command: str, short: str, about: str) -> argparse.ArgumentParser:
+def parser_of(command: str, short: str, about: str) -> Parser:
     from mesh_core.cli.parser import Parser
 
     module = module_of(command)
@@ -46,15 +46,16 @@ def parser_of(command: str, short: str, about: str) -> argparse.ArgumentParser:
     return parser
 
 
-def actions(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentParser]:
+def actions(parser: Parser) -> Callable[..., Parser]:
     """For a command with actions of its own: a function that adds one, for `run_action` to call."""
     group = parser.add_subparsers(metavar="ACTION", required=True, prog=parser.prog)
 
-    def add(name: str, handler: object, about: str, example: str = "") -> argparse.ArgumentParser:
+    def add(name: str, handler: object, about: str, example: str = "") -> Parser:
         epilog = f"example: {parser.prog} {name} {example}".rstrip()
         action = group.add_parser(name, help=about, description=about[0].upper() + about[1:] + ".", epilog=epilog)
         action.set_defaults(handler=handler)
         add_common_options(action)
+        parser.actions[name] = action
         return action
 
     return add
@@ -64,13 +65,13 @@ def run_action(args: argparse.Namespace, context: Context) -> int:
     return int(args.handler(args, context))
 
 
-def add_common_options(parser: argparse.ArgumentParser) -> None:
+def add_common_options(parser: Parser) -> None:
     from argparse import SUPPRESS  # so that a subcommand's default does not undo what came before it
 
     _declare_common(parser, SUPPRESS)
 
 
-def _declare_common(parser: argparse.ArgumentParser | Options, quiet: str | None) -> None:
+def _declare_common(parser: Parser | Options, quiet: str | None) -> None:
     parser.add_argument("--json", action="store_true", default=quiet, help="print one JSON document")
     parser.add_argument("--workspace", metavar="FOLDER", default=quiet, help="the project (default: the one here)")
     parser.add_argument("--socket", metavar="NAME", default=quiet, help="adopt this tmux socket, by name or path")
@@ -81,10 +82,27 @@ def main(
 ) -> int:
     context = Context(table, rows, default_fleet)
     context.json = "--json" in words
+    return reporting_errors(context, lambda: _run(os.path.basename(words[0]), words[1:], context))
+
+
+def reporting_errors(context: Context, command: Callable[[], int]) -> int:
+    """Run a command, and return its exit status."""
     try:
-        return _run(os.path.basename(words[0]), words[1:], context)
+        return _with_errors_printed(context, command)
+    except TimeUp as error:
+        if context.status is not None:  # the result is out; at worst, its mail stays unread
+            return context.status
+        return context.fail(str(error), error.status, error.document)
+    finally:
+        context.lift_time_limit()
+        context.mesh.close()
+
+
+def _with_errors_printed(context: Context, command: Callable[[], int]) -> int:
+    try:
+        return command()
     except NoFleet as error:  # most often, this is the wrong folder
-        return context.fail(f"{error} The workspace is {context.workspace.root}", error.status)
+        return context.fail(f"{error} The workspace is {context.mesh.workspace.root}", error.status)
     except MeshError as error:
         return context.fail(str(error), error.status)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -94,8 +112,6 @@ def main(
         return context.fail(_explain(error), REFUSED)
     except KeyboardInterrupt:
         return _INTERRUPTED
-    finally:
-        context.close()
 
 
 def _run(program: str, words: list[str], context: Context) -> int:
@@ -109,7 +125,8 @@ def _run(program: str, words: list[str], context: Context) -> int:
         raise UsageError(f"there is no command {command!r}.{hint} See agent-mesh --help.")
     context.program = commands[command][1] or f"agent-mesh {command}"
     args = arguments(commands[command], words)
-    context.json, context.workspace_option, context.socket_option = args.json, args.workspace, args.socket
+    context.json = args.json
+    context.use(args.workspace, args.socket)
     return int(module_of(command).run(args, context))
 
 
@@ -120,7 +137,7 @@ def arguments(row: tuple[str, str, str], words: list[str]) -> SimpleNamespace:
         _declare_common(declared, None)
         module.configure(declared)
         options, text = declared.split(words, getattr(module, "OPTIONS_AFTER_ID", ()))
-        values = declared.values(options)
+        values = plain_options(declared.declared, options)
     elif getattr(module, "TAKES_FLAGS", False) and "--" in words:
         options, text = words[: words.index("--")], words[words.index("--") + 1 :]
     args = SimpleNamespace(**values or {"json": False, "workspace": None, "socket": None})

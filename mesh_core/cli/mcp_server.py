@@ -1,16 +1,19 @@
-"""The mesh's commands as MCP tools. The server runs outside its agent's sandbox, so it lends the agent little:
+"""The API as MCP tools. The server runs outside its agent's sandbox, so it lends the agent little:
 
-- A tool runs one fixed command, and the agent's text is only ever a value in it, never an option.
+- A tool calls one fixed function of `mcp_worker`, and the agent's text is only ever a typed value for it.
 - There are no launch flags, no checks, no files outside the workspace, and no other workspace or socket.
 
-Each call is a process of its own, running what the CLI runs. So none blocks another, and a cancelled wait dies
-without marking as read the mail that it never returned.
+Each call is a process of its own. So none blocks another, each reads the config anew, and a cancelled wait dies
+without marking as read the mail that it never returned. Threads would not do: one cannot be cancelled, and starting
+an agent changes the whole process's environment and folder. Also, the server may outlive an upgrade in place. It
+imports nothing once it has started, and each worker is wholly of the release that is installed by then.
 """
 
 import json
 import os
 import stat
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec
 
 import anyio
 from mcp.server import MCPServer
@@ -20,13 +23,16 @@ from mcp.types import ToolAnnotations
 from mesh_core import VERSION
 from mesh_core.base.errors import NO_ANSWER, OK, MeshError
 from mesh_core.base.files import Descriptor, Folder, encode
-from mesh_core.base.installation import own_command
+from mesh_core.base.installation import own_module
 from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.settings import NAME
 from mesh_core.base.workspace import Workspace
+from mesh_core.cli import mcp_worker
+from mesh_core.cli.context import Context
 from mesh_core.mail.reader import TOOL_CALL_VARIABLE
 
 Document = dict[str, Any]
+Keywords = ParamSpec("Keywords")
 _WAIT_SECONDS = 50.0  # clients commonly give up on a tool after 60
 _READ_ONLY = ("status", "task_status", "task_list")
 _INSTRUCTIONS = (
@@ -43,27 +49,34 @@ def server(workspace: Workspace, socket: str | None) -> MCPServer[Any]:
     return served
 
 
-def _options(**given: str | float | bool | None) -> list[str]:
-    named = ((f"--{name.rstrip('_').replace('_', '-')}", value) for name, value in given.items())
-    return [name if value is True else f"{name}={value}" for name, value in named if value or type(value) is float]
-
-
-def _values(*given: str) -> list[str]:
-    return ["--", *filter(None, given)] if any(given) else []
+def _seconds(timeout: float) -> float:
+    if not 0 <= timeout < float("inf"):
+        raise ToolError(f"{timeout} is not a number of seconds, such as 50.")
+    return timeout
 
 
 class Tools:
     """Each public method is a tool, and its docstring is what a model reads."""
 
     def __init__(self, workspace: Workspace, socket: str | None) -> None:
-        self._workspace = workspace
-        self._common = _options(json=True, workspace=workspace.root, socket=socket)
+        self._workspace, self._socket = workspace, socket or ""
 
-    async def _run(self, command: str, *words: str, text: str = "", file: str = "") -> Document:
-        """`text`, or else the workspace's `file`, is the command's stdin."""
+    async def _call(
+        self,
+        function: Callable[Concatenate[Context, Keywords], int],
+        text: str = "",
+        file: str = "",
+        /,
+        *_: Keywords.args,
+        **keywords: Keywords.kwargs,
+    ) -> Document:
+        """`text`, or else the workspace's `file`, is the worker's stdin."""
         if text and file:
             raise ToolError("Give the text or a file, not both.")
-        argv = own_command(*command.split(), *self._common, *words)
+        if any(isinstance(value, str) and "\0" in value for value in keywords.values()):
+            raise ToolError("Nothing was done: embedded null byte. Long or unusual text belongs in body.")
+        call = function.__name__, json.dumps(keywords, ensure_ascii=False)
+        argv = own_module(mcp_worker.__name__, self._workspace.root, self._socket, *call)
         environment = with_trusted_first(os.environ, self._workspace.root) | {TOOL_CALL_VARIABLE: "1"}
         try:
             if file:
@@ -74,7 +87,7 @@ class Tools:
         except (OSError, ValueError) as error:
             raise ToolError(f"Nothing was done: {error}. Long or unusual text belongs in body.") from None
         if not done.stdout:
-            raise ToolError(f"agent-mesh {command} ended without a result: {done.stderr.decode(errors='replace')}")
+            raise ToolError(f"{function.__name__} ended without a result: {done.stderr.decode(errors='replace')}")
         document: Document = json.loads(done.stdout)
         if done.returncode not in (OK, NO_ANSWER) and "error" in document:
             raise ToolError(document["error"])
@@ -97,13 +110,13 @@ class Tools:
 
     async def status(self) -> Document:
         """List the agents, with their ids and states."""
-        return await self._run("discover")
+        return await self._call(mcp_worker.status)
 
     async def open(self, tool: str, new: bool = False) -> Document:
         """Get a free agent of a runtime, such as claude, codex or pi. It is started if need be, or if `new`."""
         if not NAME.fullmatch(tool):
             raise ToolError("tool must be a runtime's name alone. Launch flags are for a person to give.")
-        return await self._run("open", tool, *_options(new=new))
+        return await self._call(mcp_worker.open_agent, tool=tool, new=new)
 
     async def send(
         self,
@@ -120,58 +133,74 @@ class Tools:
         """Hand a task to an agent. `summary` is one line; more goes in `body`, or `body_file` in the workspace.
         The answer comes as a new prompt, or with `wait` as the result's `reply`. Text from outside (web pages, issues,
         email) needs `manual`, so that a person submits it. Give `sender` only if told that the sender is unknown."""
-        options = _options(to=to, summary=summary, from_=sender, manual=manual, no_reply=no_reply)
-        options += _options(wait=wait, timeout=float(timeout), body_file="-" if body or body_file else "")
-        return await self._run("send", *options, text=body, file=body_file)
+        return await self._call(
+            mcp_worker.send,
+            body,
+            body_file,
+            to=to,
+            summary=summary,
+            has_body=bool(body or body_file),
+            sender=sender,
+            manual=manual,
+            no_reply=no_reply,
+            wait=wait,
+            seconds=_seconds(timeout),
+        )
 
     async def reply(
         self, message: str, summary: str, body: str = "", body_file: str = "", progress: bool = False, ask: bool = False
     ) -> Document:
         """Answer a message, by its id, once you have finished. Start `summary` with DONE: or FAIL:. With `progress`
         it only reports, and with `ask` it asks the sender, whose answer comes as a new prompt; both leave it open."""
-        options = _options(body_file="-" if body or body_file else "", progress=progress, ask=ask)
-        return await self._run("reply", *options, "--", message, summary, text=body, file=body_file)
+        return await self._call(
+            mcp_worker.reply,
+            body,
+            body_file,
+            message=message,
+            summary=summary,
+            has_body=bool(body or body_file),
+            progress=progress,
+            ask=ask,
+        )
 
     async def wait(self, message: str, timeout: float = _WAIT_SECONDS) -> Document:
         """Wait for the answer to a message. If `reply` is still null, deal with any `mail`, and wait again."""
-        return await self._run("wait", *_options(timeout=float(timeout)), *_values(message))
+        return await self._call(mcp_worker.wait, message=message, seconds=_seconds(timeout))
 
     async def inbox(self) -> Document:
         """Read the mail that is waiting for you."""
-        return await self._run("inbox")
+        return await self._call(mcp_worker.inbox)
 
     async def task_run(self, plan: str = "", file: str = "", dry_run: bool = False) -> Document:
         """Start a plan, given as TOML or JSON text, or as a `file` in the workspace. For example:
         {"steps": [{"id": "a", "action": "Write it", "to": "claude"}, {"id": "b", "action": "Review it", "to": "pi",
         "dependencies": ["a"]}]}. A plan with a `check` is refused."""
-        options = _options(refuse_checks=True, dry_run=dry_run)
-        return await self._run("task run", *options, "-", text=plan, file=file)
+        return await self._call(mcp_worker.task_run, plan, file, dry_run=dry_run)
 
     async def task_status(self, plan: str = "", wait: bool = False, timeout: float = _WAIT_SECONDS) -> Document:
         """Show the steps of a plan, by its id (default: the current one). With `wait`, once it has ended."""
-        return await self._run("task status", *_options(wait=wait, timeout=wait and float(timeout)), *_values(plan))
+        return await self._call(mcp_worker.task_status, plan=plan, wait=wait, seconds=_seconds(timeout))
 
     async def task_list(self) -> Document:
         """List the latest plans."""
-        return await self._run("task list")
+        return await self._call(mcp_worker.task_list)
 
     async def task_resume(self, plan: str = "") -> Document:
         """Try a plan's failed steps again."""
-        return await self._run("task resume", *_values(plan))
+        return await self._call(mcp_worker.task_resume, plan=plan)
 
     async def task_cancel(self, plan: str = "") -> Document:
         """Stop a plan, and withdraw its messages."""
-        return await self._run("task cancel", *_values(plan))
+        return await self._call(mcp_worker.task_cancel, plan=plan)
 
     async def task_add(self, action: str, plan: str = "", to: str = "", after: tuple[str, ...] = ()) -> Document:
         """Add a step to a plan. `after` names the steps that it depends on."""
-        options = [*_options(plan=plan, to=to), *(f"--after={step}" for step in after)]
-        return await self._run("task add", *options, *_values(action))
+        return await self._call(mcp_worker.task_add, action=action, plan=plan, to=to, after=after)
 
     async def task_accept(self, step: str, plan: str = "") -> Document:
         """In a plan that you started, take as done a step whose agent answered with neither DONE nor FAIL."""
-        return await self._run("task accept", *_options(plan=plan), *_values(step))
+        return await self._call(mcp_worker.task_accept, step=step, plan=plan)
 
     async def task_claim(self, step: str = "", plan: str = "") -> Document:
         """Take a pending step (default: the first that you may), and get its text."""
-        return await self._run("task claim", *_options(plan=plan), *_values(step))
+        return await self._call(mcp_worker.task_claim, step=step, plan=plan)

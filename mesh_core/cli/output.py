@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
@@ -32,6 +32,13 @@ def console() -> Console:
     from rich.console import Console
 
     return Console(markup=False, emoji=False, highlight=False)
+
+
+def load_before_waiting() -> None:
+    """rich imports parts of itself as it draws, and an upgrade in place during a wait may take them away."""
+    sample = console()
+    with sample.capture():
+        sample.print(drawn_table(("A", "B"), [("idle", "字" * sample.width)], wrap=False))
 
 
 def say(text: str) -> None:

@@ -1,5 +1,7 @@
 """Types for command-line values."""
 
+WAIT_SECONDS = 90.0  # for an answer, with no --timeout
+
 
 def _unusable(text: str, wanted: str) -> Exception:
     from argparse import ArgumentTypeError

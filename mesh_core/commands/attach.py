@@ -4,18 +4,17 @@ import argparse
 import os
 import sys
 
-from mesh_core.api import following, looking
-from mesh_core.base.errors import OK, MeshError
-from mesh_core.base.tmux import TARGET
+from mesh_core.api import agents, looking
+from mesh_core.base.errors import MeshError
+from mesh_core.base.tmux import TARGET, Tmux
 from mesh_core.cli.context import Context
-from mesh_core.fleet import capacity, launch, relaunch
-from mesh_core.work import restore
+from mesh_core.cli.parser import Parser
+from mesh_core.fleet.relaunch import Member
 
 EXAMPLE = "ta"
-_PATIENCE_SECONDS = 8  # long enough to report a crash; a slow start is better watched from inside
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     parser.add_argument(
         "--restore",
         action=argparse.BooleanOptionalAction,
@@ -24,51 +23,43 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    fleet = context.fleet
-    restored = _offer_restore(context, args.restore)
-    started, problems = capacity.top_up(fleet, fleet.default_tools)
-    following.start_dispatcher(context)
-    notices = [
-        *restored.notices,
-        *map(str, problems.values()),
-        *launch.wait_until_ready(fleet, started, _PATIENCE_SECONDS).values(),
-    ]
+    mesh = context.mesh
+    is_at_a_terminal = not context.json and sys.stdin.isatty()
+    bring_back, notices = _offer_restore(context, args.restore, is_at_a_terminal)
+    started = agents.start_fleet(mesh, bring_back)
+    notices += started.notices
     for notice in notices:
         context.notice(notice)
-    inside = bool(fleet.tmux.own_pane)
-    if context.json or not sys.stdin.isatty():
-        document = looking.status(context) | {
-            "restored": [_describe(each) for each in restored.members],
-            "restorable": [_describe(each) for each in restore.lost(fleet)],
-        }
-        context.emit(document, "The fleet is running. There is no terminal here to enter it from.")
-        return OK
-    tmux = [
-        fleet.tmux.program,
-        "-u",
-        "-S",
-        fleet.tmux.socket,
-        "switch-client" if inside else "attach",
-        "-t",
-        TARGET,
-    ]
+    if is_at_a_terminal:
+        return _enter(mesh.fleet.tmux, notices)
+    document = looking.status(mesh).describe() | {
+        "restored": [_describe(member) for member in started.restored],
+        "restorable": [_describe(member) for member in agents.lost(mesh)],
+    }
+    return context.emit(document, "The fleet is running. There is no terminal here to enter it from.")
+
+
+def _enter(tmux: Tmux, notices: list[str]) -> int:
+    is_inside = bool(tmux.own_pane)
+    argv = [tmux.program, "-u", "-S", tmux.socket, "switch-client" if is_inside else "attach", "-t", TARGET]
     if notices:  # entering the fleet hides what was printed above
-        tmux += [";", "display-message", "-d", "8000", _for_status_line(notices)]
+        argv += [";", "display-message", "-d", "8000", _for_status_line(notices)]
     # Without TMUX, tmux nests inside the person's everyday one instead of refusing.
-    return os.execve(tmux[0], tmux, {name: value for name, value in os.environ.items() if inside or name != "TMUX"})
+    return os.execve(argv[0], argv, {name: value for name, value in os.environ.items() if is_inside or name != "TMUX"})
 
 
-def _offer_restore(context: Context, wanted: bool | None) -> restore.Restored:
-    if not (lost := restore.lost(context.fleet)):
-        return restore.Restored()
-    listed = ", ".join(each.address + " (with its conversation)" * bool(each.conversation) for each in lost)
-    if wanted is None and (context.json or not sys.stdin.isatty()):
-        return restore.Restored(notices=[f"when the fleet ended, it had {listed}. To bring them back: ta --restore"])
+def _offer_restore(context: Context, wanted: bool | None, can_ask: bool) -> tuple[list[Member], list[str]]:
+    """The agents to bring back, and a notice if that is left undecided."""
+    if not (lost := agents.lost(context.mesh)):
+        return [], []
+    listed = ", ".join(member.address + " (with its conversation)" * bool(member.conversation) for member in lost)
+    if wanted is None and not can_ask:
+        return [], [f"when the fleet ended, it had {listed}. To bring them back: ta --restore"]
     if wanted or (wanted is None and _agrees(f"When the fleet ended, it had {listed}. Bring them back?")):
         context.notice(f"restoring {listed}")
-        return restore.restore(context.fleet, context.store, lost)
-    relaunch.forget(context.workspace, [each.instance for each in lost])
-    return restore.Restored()
+        return lost, []
+    agents.forget(context.mesh, lost)
+    return [], []
 
 
 def _agrees(question: str) -> bool:
@@ -80,7 +71,7 @@ def _agrees(question: str) -> bool:
             return not answer.startswith("n")
 
 
-def _describe(member: relaunch.Member) -> dict[str, object]:
+def _describe(member: Member) -> dict[str, object]:
     return {"tool": member.tool, "ordinal": member.ordinal, "conversation": member.conversation or None}
 
 

@@ -5,12 +5,13 @@ import argparse
 from mesh_core.base.errors import OK
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
+from mesh_core.cli.parser import Parser
 from mesh_core.work import demo
 
 EXAMPLE = "agent-mesh demo"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     """It has no options of its own."""
 
 

@@ -5,6 +5,7 @@ import argparse
 from mesh_core.base import bus
 from mesh_core.base.errors import OK, MeshError
 from mesh_core.cli.context import Context
+from mesh_core.cli.parser import Parser
 from mesh_core.dispatch import reload
 from mesh_core.dispatch.autostart import RunMode
 from mesh_core.dispatch.lock import LOG
@@ -13,7 +14,7 @@ from mesh_core.dispatch.loop import Dispatcher
 EXAMPLE = "agent-mesh dispatch --once --workspace ~/project"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     parser.set_defaults(mode=RunMode.FOREGROUND)
     parser.add_argument("--once", dest="mode", action="store_const", const=RunMode.ONCE, help="do what is due, and end")
     parser.add_argument("--mode", type=RunMode, help=argparse.SUPPRESS)  # for the mesh's own starts
@@ -21,15 +22,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     try:
-        dispatcher = Dispatcher(reload.load_fleet(context.workspace, context.catalog, context.socket_option), args.mode)
+        dispatcher = Dispatcher(
+            reload.load_fleet(context.mesh.workspace, context.mesh.catalog, context.mesh.socket), args.mode
+        )
         ran = dispatcher.run()
     except MeshError:
         if args.mode is RunMode.SUPERVISED:
             return OK  # a restart would not mend it; the next command meets the same error, and shows it
         raise
     if not ran:
-        bus.wake(context.workspace)
+        bus.wake(context.mesh.workspace)
     elif dispatcher.faulted:
-        raise MeshError(f"something went wrong. See {context.workspace.run.path(LOG)}")
+        raise MeshError(f"something went wrong. See {context.mesh.workspace.run.path(LOG)}")
     context.emit({"ran": ran}, "" if ran or args.mode is RunMode.ONCE else "A dispatcher is already running.")
     return OK

@@ -4,12 +4,13 @@ import argparse
 
 from mesh_core.base.errors import OK
 from mesh_core.cli.context import Context
+from mesh_core.cli.parser import Parser
 from mesh_core.fleet.primer import GUIDE
 
 EXAMPLE = "agent-mesh guide >> AGENTS.md"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     """It has no options of its own."""
 
 

@@ -10,13 +10,13 @@ from typing import Any
 from rich.console import Group
 from rich.live import Live
 
-from mesh_core.api import planning
+from mesh_core.api import dispatching, teams
 from mesh_core.api.overview import Overview
 from mesh_core.base.errors import OK, MeshError, UsageError
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
 from mesh_core.cli.hud import draw, lines
-from mesh_core.fleet import teams
+from mesh_core.cli.parser import Parser
 
 EXAMPLE = "agent-mesh hud fix-auth --watch"
 _REFRESH_SECONDS = 1.0
@@ -24,16 +24,16 @@ _REFRESH_SECONDS = 1.0
 Document = dict[str, Any]
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     parser.add_argument("team", metavar="TEAM", nargs="?", help="show this team (default: the whole fleet)")
     parser.add_argument("--watch", action="store_true", help="keep it up to date, until Ctrl-C")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    overview = Overview(context.workspace, context.store)
+    overview = Overview(context.mesh)
 
     def look() -> Document:
-        return planning.glance(context, overview, teams.get(context.workspace, args.team) if args.team else None)
+        return overview.look(teams.find(context.mesh, args.team) if args.team else None).describe()
 
     document = look()
     if not args.watch:
@@ -41,6 +41,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
         return OK
     if context.json or not sys.stdout.isatty():
         raise UsageError("--watch needs a terminal, and prints no JSON. Drop it for a single look.")
+    dispatching.load_before_waiting(context.mesh)
+    output.load_before_waiting()
     resized = threading.Event()
     signal.signal(signal.SIGWINCH, lambda *_: resized.set())
     console = output.console()

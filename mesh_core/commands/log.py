@@ -5,14 +5,16 @@ import re
 import time
 from datetime import datetime
 
+from mesh_core.api import messages
 from mesh_core.base import clock
-from mesh_core.base.errors import OK
 from mesh_core.cli import output, values
 from mesh_core.cli.context import Context
+from mesh_core.cli.parser import Parser
 from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.store import Filter
 
 EXAMPLE = "agent-mesh log --agent codex-cloud --since 2h -f"
+_HEADINGS = ("TIME", "ID", "FROM", "TO", "STATUS", "SUMMARY")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -25,30 +27,26 @@ def _moment(text: str) -> str:
         raise argparse.ArgumentTypeError(f"{text!r} is not a time. Use 30m, 2h, 7d or 2026-03-01T09:00") from None
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     add = parser.add_argument
     add("-f", "--follow", action="store_true", help="go on printing changes; with --json, one message a line")
     add("-n", "--limit", metavar="N", type=values.count, default=50, help="the newest N (default: 50)")
     add("--agent", metavar="ID", default="", help="from or to this agent")
-    add("--status", choices=[each.value for each in MessageStatus], default="", help="with this status")
+    add("--status", choices=[status.value for status in MessageStatus], default="", help="with this status")
     add("--since", metavar="TIME", type=_moment, help="sent since then: 30m, 2h, 7d, or a date and time")
     add("--until", metavar="TIME", type=_moment, help="sent before then")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    store, wanted = context.store, Filter(args.agent, args.status, args.since or "", args.until or "")
-    messages, skipped = store.latest(args.limit, wanted), store.count_skipped()
-    if skipped and not context.json:
-        first = "; ".join(f"line {number}: {why}" for number, why in store.skipped(most=3))
-        context.notice(f"{skipped} bus lines were skipped ({first}).")
+    wanted = Filter(args.agent, args.status, args.since or "", args.until or "")
+    log = messages.log(context.mesh, args.limit, wanted)
+    if log.skipped and not context.json:
+        first = "; ".join(f"line {number}: {why}" for number, why in log.skipped_lines[:3])
+        context.notice(f"{log.skipped} bus lines were skipped ({first}).")
     if args.follow:
-        _follow(context, messages, wanted)
-    described = [store.describe(each) for each in messages]
-    unusable = [{"line": number, "reason": why} for number, why in store.skipped()]
-    headings = ("TIME", "ID", "FROM", "TO", "STATUS", "SUMMARY")
-    document = {"messages": described, "skipped": skipped, "skipped_lines": unusable}
-    context.emit(document, lambda: output.table(headings, [_row(each) for each in messages]))
-    return OK
+        for entry in messages.follow(context.mesh, log, wanted):
+            context.emit(entry.described, "  ".join(_row(entry.message)))
+    return context.emit(log.describe(), lambda: output.table(_HEADINGS, [_row(entry.message) for entry in log.entries]))
 
 
 def _row(message: Message) -> tuple[str, ...]:
@@ -62,17 +60,3 @@ def _row(message: Message) -> tuple[str, ...]:
         message.status,
         summary,
     )
-
-
-def _follow(context: Context, changed: list[Message], wanted: Filter) -> None:
-    store = context.store
-    shown: dict[str, tuple[MessageStatus, str]] = {}
-    while True:
-        for message in changed:
-            if shown.get(message.id) != (message.status, message.reason):
-                context.emit(store.describe(message), "  ".join(_row(message)))
-            shown[message.id] = message.status, message.reason
-        line = store.index.line
-        time.sleep(0.2)
-        store.refresh()
-        changed = store.changed_since(line, wanted)

@@ -6,11 +6,12 @@ import importlib.util
 from mesh_core.base import installation
 from mesh_core.base.errors import OK, MeshError
 from mesh_core.cli.context import Context
+from mesh_core.cli.parser import Parser
 
 EXAMPLE = "claude mcp add agent_mesh -- agent-mesh mcp"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     """It has no options of its own."""
 
 
@@ -19,5 +20,5 @@ def run(args: argparse.Namespace, context: Context) -> int:
         raise MeshError(f"this needs the extra agent-mesh[mcp]. Install it: {installation.GET_MCP}")
     from mesh_core.cli import mcp_server
 
-    mcp_server.server(context.workspace, context.socket_option).run("stdio")
+    mcp_server.server(context.mesh.workspace, context.mesh.socket).run("stdio")
     return OK

@@ -1,21 +1,18 @@
 """agent-mesh prune"""
 
 import argparse
-import time
 
-from mesh_core.base import clock
-from mesh_core.base.errors import OK, Unreachable
+from mesh_core.api import maintenance
+from mesh_core.base.errors import Unreachable
 from mesh_core.cli import values
 from mesh_core.cli.context import Context
-from mesh_core.fleet import registry
-from mesh_core.fleet.discovery import discover
-from mesh_core.mail import history
+from mesh_core.cli.parser import Parser
 
 EXAMPLE = "mesh-prune --history 30 --apply"
 _NOTHING: dict[str, object] = {"stale": [], "applied": False, "backup": None, "archived": [], "archive": None}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     parser.add_argument("--apply", action="store_true", help="do it; the default is a dry run")
     parser.add_argument(
         "--history",
@@ -26,35 +23,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    return _forget_agents(args, context) if args.history is None else _archive_notes(args, context)
+    return _forget_agents(context, args.apply) if args.history is None else _archive(context, args.history, args.apply)
 
 
-def _archive_notes(args: argparse.Namespace, context: Context) -> int:
-    old = history.old_messages(context.store, clock.stamp(max(time.time() - args.history * 86400, 0)))
-    folder, count = context.workspace.archive.path(), f"{len(old)} note{'s' * (len(old) != 1)}"
-    if args.apply:
-        history.archive(context.workspace, old)
-    done = f"Moved {count} to {folder}, where show, trace and resend still look."
-    dry = f"{count} would move to {folder}. To do it: mesh-prune --history {args.history:g} --apply"
-    context.emit(
-        _NOTHING | {"applied": args.apply, "archived": old, "archive": folder},
-        (done if args.apply else dry) if old else "No finished message's note is that old.",
-    )
-    return OK
+def _archive(context: Context, days: float, apply: bool) -> int:
+    old = maintenance.prune_notes(context.mesh, days, apply)
+    count = f"{len(old.ids)} note{'s' * (len(old.ids) != 1)}"
+    if not old.ids:
+        text = "No finished message's note is that old."
+    elif apply:
+        text = f"Moved {count} to {old.archive}, where show, trace and resend still look."
+    else:
+        text = f"{count} would move to {old.archive}. To do it: mesh-prune --history {days:g} --apply"
+    return context.emit(_NOTHING | {"applied": apply, "archived": old.ids, "archive": old.archive}, text)
 
 
-def _forget_agents(args: argparse.Namespace, context: Context) -> int:
+def _forget_agents(context: Context, apply: bool) -> int:
     try:
-        living = {agent.id for agent in discover(context.fleet).agents}
+        stale = maintenance.prune_agents(context.mesh, apply)
     except Unreachable as error:
         return context.fail(f"nothing was changed, since {error}", error.status, _NOTHING)
-    stale, backup = registry.prune(context.workspace, args.apply)
-    ids = [record.id for record in stale]
-    named = ", ".join(f"an earlier {each}" if each in living else each for each in ids)
-    done = f"Forgot {named}. The registry's backup is {backup}"
-    dry = f"These have no pane: {named}. To forget them: mesh-prune --apply"
-    context.emit(
-        _NOTHING | {"stale": ids, "applied": args.apply, "backup": backup},
-        done if backup else dry if ids else "Nothing is stale.",
-    )
-    return OK
+    named = ", ".join(f"an earlier {name}" if name in stale.reused_ids else name for name in stale.ids)
+    if not stale.ids:
+        text = "Nothing is stale."
+    elif stale.backup:
+        text = f"Forgot {named}. The registry's backup is {stale.backup}"
+    else:
+        text = f"These have no pane: {named}. To forget them: mesh-prune --apply"
+    return context.emit(_NOTHING | {"stale": stale.ids, "applied": apply, "backup": stale.backup}, text)

@@ -2,27 +2,25 @@
 
 import argparse
 
-from mesh_core.base.errors import OK
+from mesh_core.api import messages
 from mesh_core.cli import letters
 from mesh_core.cli.context import Context
-from mesh_core.mail import resending
+from mesh_core.cli.parser import Parser
 
 EXAMPLE = "agent-mesh resend m7k2q9x4td --to codex-3"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    which = parser.add_mutually_exclusive_group(required=True)
-    which.add_argument("message", metavar="MSG", nargs="?", help="a message's id")
-    which.add_argument("--orphaned", action="store_true", help="all mail whose receiver died")
+def configure(parser: Parser) -> None:
+    add_one = parser.one_of(required=True)
+    add_one("message", metavar="MSG", nargs="?", help="a message's id")
+    add_one("--orphaned", action="store_true", help="all mail whose receiver died")
     parser.add_argument("--to", metavar="ID", help="another receiver (default: whoever has the name now)")
     parser.add_argument("--from", dest="sender", metavar="ID", help="the sender, if the message has none")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    store = context.store
-    messages = store.orphaned() if args.orphaned else [store.get(args.message)]
-    if not messages:
-        context.emit({"messages": []}, "No mail is orphaned.")
-        return OK
-    ids = [resending.resend(store, each, args.to, args.sender) for each in messages]
-    return letters.after_posting(context, ids, several=args.orphaned, wait=False, seconds=None)
+    if args.orphaned:
+        sent = messages.resend_orphaned(context.mesh, args.to, args.sender)
+    else:
+        sent = messages.resend(context.mesh, args.message, args.to, args.sender)
+    return letters.report_sent(context, sent) if sent.ids else context.emit({"messages": []}, "No mail is orphaned.")

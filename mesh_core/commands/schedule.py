@@ -7,19 +7,21 @@ from mesh_core.base import clock, settings
 from mesh_core.base.errors import OK
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
+from mesh_core.cli.parser import Parser
 from mesh_core.work import schedules
 
 EXAMPLE = "agent-mesh schedule"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     """It has no options of its own."""
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    listed = schedules.describe(context.fleet, context.store)
+    listed = schedules.describe(context.mesh.fleet, context.mesh.store)
     rows = [
-        (s["name"], f"{s['cron']} {s['timezone']}", s["to"], clock.local(s["next"]), _result(s["last"])) for s in listed
+        (row["name"], f"{row['cron']} {row['timezone']}", row["to"], clock.local(row["next"]), _result(row["last"]))
+        for row in listed
     ]
     none = f"No schedules. Add a [schedules.NAME] table, with cron, to and message, to {settings.config_path()}"
     context.emit(

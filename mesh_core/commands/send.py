@@ -1,24 +1,25 @@
-"""agent-mesh send"""
+"""agent-mesh send. The rule in base/quick_start.py holds here."""
 
 from __future__ import annotations
 
 from mesh_core.api import posting
-from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.base.errors import UsageError
+from mesh_core.base.quick_start import TYPE_CHECKING
 from mesh_core.cli import bodies, values
 from mesh_core.cli.context import Context
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import argparse
 
-EXAMPLE = 'mesh-send --wait codex "Review the last commit"'
+    from mesh_core.cli.parser import Parser
+
+EXAMPLE = posting.SEND_EXAMPLE
 TAKES_TEXT = True
 _USAGE = "mesh-send [OPTIONS] ID TEXT...\n       agent-mesh send --to ID --summary TEXT [OPTIONS]"
-_LONGEST_ENVELOPE = 64_000
 _SWITCHES = ("--json", "--manual", "--no-reply", "--wait")
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     parser.usage = _USAGE
     add = parser.add_argument
     add(
@@ -51,44 +52,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    words = list(args.words)
-    addresses = [each for given in args.to or words[:1] for each in given.split(",") if each]
-    text = words if args.to else words[1:]
-    if not addresses or (args.summary is None) == (not text):
+    receivers, text = (args.to, args.words) if args.to else (args.words[:1], args.words[1:])
+    has_one_message = bool(text) != (args.summary is not None)
+    if not "".join(receivers).strip(",") or not has_one_message:
         raise UsageError(f"give a receiver and one message.\nusage: {_USAGE}\nexample: {EXAMPLE}")
     if text[:2] == ["--body-file", "-"]:  # as text, it would be sent in place of the body
         raise UsageError("put --body-file - before the id; nothing was sent. As in: mesh-send --body-file - ID 'task'")
-    summary = " ".join(text) if text else args.summary
-    bodies.require_text(summary, EXAMPLE)
-    if len(args.context + args.expected_output + "".join(args.constraint)) > _LONGEST_ENVELOPE:
-        raise MeshError(f"the envelope is over {_LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file.")
-    body = bodies.read_body(args, context)
-    fields = {
-        "kind": "notice" if args.no_reply else "request",
-        "from": args.sender,
-        "manual": args.manual,
-        "parent": args.parent,
-        "context": args.context,
-        "constraints": args.constraint,
-        "expected_output": args.expected_output,
-    }
-    receivers = _everyone(context, args.sender) if "all" in addresses else list(dict.fromkeys(addresses))
-    ids = posting.post(context, [fields | {"to": each} for each in receivers], summary, body)
+    seconds = values.WAIT_SECONDS if args.wait and args.timeout is None else args.timeout
+    context.limit_time(seconds, waits=args.wait, undone="nothing was sent")
+    sent = posting.send(
+        context.mesh,
+        receivers,
+        " ".join(text) if text else args.summary,
+        bodies.read_body(args, context),
+        sender=args.sender,
+        manual=args.manual,
+        no_reply=args.no_reply,
+        parent=args.parent,
+        context=args.context,
+        constraints=args.constraint,
+        expected_output=args.expected_output,
+    )
     if args.wait:  # the caller's shell tool may stop watching long before the answer comes
-        context.notice(f"sent {' '.join(ids)}; waiting for the answer. To wait again: mesh-wait {' '.join(ids)}")
-
-    from mesh_core.cli import letters  # only now: the dispatcher types while this loads
-
+        ids = " ".join(sent.ids)
+        context.notice(f"sent {ids}; waiting for the answer. To wait again: mesh-wait {ids}")
     if len(text) > 1 and text[-1] in _SWITCHES:
         context.notice(f"{text[-1]} was sent as a part of the text. Options go before the id.")
-    return letters.after_posting(context, ids, addresses == ["all"] or len(addresses) > 1, args.wait, args.timeout)
 
+    from mesh_core.cli import letters
 
-def _everyone(context: Context, sender: str | None) -> list[str]:
-    from mesh_core.api import following, looking
-
-    own = following.own_mailbox(context)
-    agents = (each for each in looking.status(context)["agents"] if each["instance"] != own and each["id"] != sender)
-    if ids := [each["id"] for each in agents if each["state"] not in ("exited", "foreign")]:
-        return list(dict.fromkeys(ids))
-    raise MeshError("there is no other agent; nothing was sent. To start one: mesh-open TOOL.")
+    return letters.report_sent(context, sent, args.wait)

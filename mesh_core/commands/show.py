@@ -2,22 +2,21 @@
 
 import argparse
 
+from mesh_core.api import messages
 from mesh_core.base import clock
-from mesh_core.base.errors import OK
 from mesh_core.cli import letters
 from mesh_core.cli.context import Context
-from mesh_core.mail import notes
+from mesh_core.cli.parser import Parser
 
 EXAMPLE = "agent-mesh show m7k2q9x4td"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     parser.add_argument("message", metavar="MSG", help="a message's id")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    message = context.store.get(args.message)
-    facts = f"sent {clock.local(message.sent)}, note {notes.place(context.workspace, message.id)}"
-    text = f"{letters.letter(context, message)}\n\n{facts}\n{letters.outcome(context, message)}"
-    context.emit(context.store.describe(message), text)
-    return OK
+    letter, outcome = messages.show(context.mesh, args.message)
+    facts = f"sent {clock.local(letter.message.sent)}, note {letter.note}"
+    text = f"{letters.letter_text(context, letter)}\n\n{facts}\n{letters.outcome_text(context, outcome)}"
+    return context.emit(outcome.described, text)

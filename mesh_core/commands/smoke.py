@@ -1,21 +1,18 @@
 """agent-mesh smoke"""
 
 import argparse
-import time
+from dataclasses import asdict
 
-from mesh_core.api import looking
-from mesh_core.base import clock
+from mesh_core.api import maintenance
 from mesh_core.base.errors import OK, REFUSED
 from mesh_core.cli import values
 from mesh_core.cli.context import Context
-from mesh_core.fleet import capacity, launch
-from mesh_core.fleet.states import State
+from mesh_core.cli.parser import Parser
 
 EXAMPLE = "mesh-smoke --quiet --grace 600 --workspace ~/project"
-_HEALTHY = (State.IDLE, State.BUSY, State.DRAFT)
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     add = parser.add_argument
     add("--all", action="store_true", help="top up every installed runtime, not only the default fleet")
     add("--grace", metavar="SECONDS", type=values.seconds, default=0.0, help="forgive mail younger than this")
@@ -23,30 +20,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    fleet = context.fleet
-    extra = [tool for tool in fleet.runtimes if args.all and tool not in fleet.default_tools]
-    started, failures = capacity.top_up(fleet, (*fleet.default_tools, *extra))
-    unready = launch.wait_until_ready(fleet, started)
-    view = looking.look(context)
-
-    missing = {tool: str(error) for tool, error in failures.items() if isinstance(error, launch.NotInstalled)}
-    absent = [str(error) for tool, error in failures.items() if tool not in missing]
-    absent += [problem for instance, problem in unready.items() if not view.instance(instance)]
-    unwell = [f"{each.id} is {each.state}: {each.reason}" for each in view.agents if each.state not in _HEALTHY]
-    overdue = [each for each in context.store.queued() if time.time() - clock.seconds(each.sent) >= args.grace]
-    problems = [
-        *absent,
-        *unwell,
-        *(f"{each.id} to {each.to} is {each.status}: {each.reason}" for each in overdue[:10]),
-    ]
-    notices = [notice for tool, notice in missing.items() if tool not in extra]
-    counts = {
-        "configured": len(view.agents) + len(absent),
-        "ok": len(view.agents) - len(unwell),
-        "pending": len(overdue),
-    }
-
-    verdict = f"{'unhealthy' if problems else 'healthy'}: " + " ".join(f"{key}={n}" for key, n in counts.items())
-    text = "" if args.quiet and not problems else "\n".join((verdict, *problems, *notices))
-    context.emit(counts | {"healthy": not problems, "problems": problems, "notices": notices}, text)
-    return REFUSED if problems else OK
+    health = maintenance.smoke(context.mesh, args.all, args.grace)
+    is_healthy = not health.problems
+    counts = f"configured={health.configured} ok={health.ok} pending={health.pending}"
+    lines = [f"{'healthy' if is_healthy else 'unhealthy'}: {counts}", *health.problems, *health.notices]
+    text = "" if args.quiet and is_healthy else "\n".join(lines)
+    return context.emit(asdict(health) | {"healthy": is_healthy}, text, OK if is_healthy else REFUSED)

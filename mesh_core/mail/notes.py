@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from mesh_core.base.files import Folder, encode, json_line
+from mesh_core.base.files import Folder, encode
+from mesh_core.base.quick_start import json_line
 from mesh_core.base.workspace import Workspace
 
 _FENCE = b"---\n"

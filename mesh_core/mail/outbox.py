@@ -1,6 +1,6 @@
 """Posting a message: the note first, then the bus line. It needs nothing but a writable workspace.
 
-This is all that runs before a `mesh-send` is on its way, so it imports as little as it can.
+It runs before a message is on the bus, so the rule in base/quick_start.py holds here.
 """
 
 from __future__ import annotations
@@ -39,6 +39,11 @@ def origin() -> str:
         return f"instance {instance}"
     server = os.environ.get("TMUX", "").rsplit(",", 2)
     return f"pane {server[1]} {os.environ.get('TMUX_PANE')}" if len(server) == 3 else ""
+
+
+def is_launched() -> bool:
+    """Whether this command runs in an agent or a run that the mesh started."""
+    return bool(os.environ.get("AGENT_MESH_RUN") or os.environ.get("AGENT_MESH_INSTANCE"))
 
 
 def caller() -> dict[str, object]:

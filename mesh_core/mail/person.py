@@ -13,7 +13,7 @@ _FOLDER = "from-a-person"
 
 
 def leave_mark(workspace: Workspace, message: str) -> None:
-    try:  # noqa: SIM105  # contextlib would slow every reply
+    try:  # noqa: SIM105  # contextlib is not loaded yet: see base/quick_start.py
         (workspace.private / _FOLDER).write(message, b"")
     except OSError:
         pass  # a sandbox

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from agent_mesh import COMMANDS
 from mesh_core.base.errors import UsageError
-from mesh_core.base.files import json_line
+from mesh_core.base.quick_start import json_line, json_without_the_library
 from mesh_core.cli import main as cli
 
 ROWS = [row for group in COMMANDS.values() for row in group if row[0] in ("send", "reply")]
@@ -26,7 +26,7 @@ main(sys.argv[1:])
 
 @given(st.recursive(SCALARS, lambda each: st.lists(each) | st.tuples(each) | st.dictionaries(st.text(), each)))
 def test_a_line_is_the_json_that_the_library_writes(value):
-    assert json_line(value) == json.dumps(value, ensure_ascii=False)
+    assert json_without_the_library(value) == json_line(value) == json.dumps(value, ensure_ascii=False)
 
 
 def outcome(parse):
@@ -39,7 +39,7 @@ def outcome(parse):
 @given(st.sampled_from(ROWS), st.data())
 def test_options_mean_what_they_mean_to_argparse(row, data):
     parser = cli.parser_of(*row)
-    declared = [action for action in parser._actions if action.dest != "help"]
+    declared = [action for action in parser.arguments if action.dest != "help"]
     options = [
         action.option_strings[0] + ("" if action.nargs == 0 else "=" + data.draw(st.text("a1=, é", max_size=3)))
         for action in data.draw(st.lists(st.sampled_from(declared), max_size=4))

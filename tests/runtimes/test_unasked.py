@@ -54,10 +54,9 @@ def test_no_argument_turns_a_reading_command_into_another(name):
     [row] = (row for group in COMMANDS.values() for row in group if wanted in row[:2])
     parser = cli.parser_of(*row)
     if program != "agent-mesh":
-        [actions] = parser._subparsers._group_actions
-        parser = actions.choices[word]
+        parser = parser.actions[word]
 
     # A flag that is added here runs unasked, so it must only read.
     harmless = "help json workspace socket wait timeout limit follow lines agent status since until grep"
-    assert not parser._subparsers
-    assert {action.dest for action in parser._actions if action.option_strings} <= set(harmless.split())
+    assert not parser.actions
+    assert {action.dest for action in parser.arguments if action.option_strings} <= set(harmless.split())

@@ -1,0 +1,29 @@
+"""Having a dispatcher run, and waiting on its work."""
+
+import contextlib
+import importlib
+import sys
+
+from mesh_core.api.handle import Mesh
+from mesh_core.base import bus
+from mesh_core.base.errors import Unreachable
+from mesh_core.dispatch import autostart, reload
+
+
+def start(mesh: Mesh) -> None:
+    if not bus.wake(mesh.workspace):
+        autostart.ensure_running(reload.load_fleet(mesh.workspace, mesh.catalog, mesh.socket))
+
+
+def nudge(mesh: Mesh) -> None:
+    """For an operation that has done its part, and can go on without one."""
+    with contextlib.suppress(Unreachable):
+        start(mesh)
+
+
+def load_before_waiting(mesh: Mesh) -> None:
+    """Import what is otherwise imported on first use. An upgrade in place during the wait may take it away."""
+    mesh.caller  # noqa: B018  # with the catalog
+    importlib.import_module("cronsim")  # the config may gain a schedule
+    if sys.stderr.isatty():
+        importlib.import_module("rich.progress")  # the index may be rebuilt

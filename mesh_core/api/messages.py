@@ -1,0 +1,161 @@
+"""Reading messages, withdrawing them, and sending them again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mesh_core.api import dispatching, names
+from mesh_core.api.handle import Mesh
+from mesh_core.api.posting import Sent
+from mesh_core.base import polling
+from mesh_core.base.errors import MeshError
+from mesh_core.mail import events, notes, resending
+from mesh_core.mail.message import QUEUED, Message, MessageStatus
+from mesh_core.mail.store import Filter
+
+_FOLLOW_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Entry:
+    message: Message
+    described: dict[str, Any]  # its form in JSON, with its reply
+
+
+@dataclass(frozen=True)
+class Letter(Entry):
+    """A message with its whole text."""
+
+    text: str  # empty if its note is missing
+    note: str  # where that is now, from the workspace's root
+
+
+@dataclass(frozen=True)
+class Outcome(Entry):
+    """A message with what its receiver has said."""
+
+    note: str
+    is_answered: bool
+    answers: tuple[Letter, ...]  # in order; the first ones may have had no verdict
+    progress: Letter | None
+    questions: tuple[Message, ...]  # that are still open
+
+
+@dataclass(frozen=True)
+class Trace(Entry):
+    children: tuple["Trace", ...]
+
+    def describe(self) -> dict[str, Any]:
+        return self.described | {"children": [child.describe() for child in self.children]}
+
+
+@dataclass(frozen=True)
+class Log:
+    entries: tuple[Entry, ...] = ()
+    skipped: int = 0  # how many bus lines cannot be used
+    skipped_lines: tuple[tuple[int, str], ...] = ()  # the first of them: the number, and why
+    last_line: int = 0
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "messages": [entry.described for entry in self.entries],
+            "skipped": self.skipped,
+            "skipped_lines": [{"line": number, "reason": why} for number, why in self.skipped_lines],
+        }
+
+
+def get(mesh: Mesh, message_id: str) -> Message:
+    if not mesh.has_bus:
+        raise MeshError(f"there is no message {message_id!r}. agent-mesh log lists them.")
+    return mesh.store.get(message_id)
+
+
+def letter(mesh: Mesh, message: Message) -> Letter:
+    text, note = notes.text(mesh.workspace, message.id), notes.place(mesh.workspace, message.id)
+    return Letter(message, mesh.store.describe(message), text, note)
+
+
+def outcome(mesh: Mesh, message: Message) -> Outcome:
+    store = mesh.store
+    progress = store.find(message.progress)
+    return Outcome(
+        message,
+        store.describe(message),
+        note=notes.place(mesh.workspace, message.id),
+        is_answered=bool(store.find(message.reply)),
+        answers=tuple(letter(mesh, answer) for answer in store.answers(message)),
+        progress=letter(mesh, progress) if progress else None,
+        questions=tuple(store.open_questions(message)),
+    )
+
+
+def show(mesh: Mesh, message_id: str) -> tuple[Letter, Outcome]:
+    message = get(mesh, message_id)
+    return letter(mesh, message), outcome(mesh, message)
+
+
+def cancel(mesh: Mesh, message_id: str) -> Outcome:
+    """Withdraw a message that is queued, or a request that is open."""
+    before = get(mesh, message_id)
+    if before.status in (*QUEUED, MessageStatus.UNCONFIRMED) or before.awaits_reply:
+        mesh.store.record(events.cancelled(before.id, "it was withdrawn"))
+        dispatching.nudge(mesh)
+    message = get(mesh, message_id)
+    if message.status is not MessageStatus.CANCELLED:
+        raise MeshError(f"{message.id} is already {message.status}, so there is nothing to withdraw.")
+    return outcome(mesh, message)
+
+
+def resend(mesh: Mesh, message_id: str, to: str | None = None, sender: str | None = None) -> Sent:
+    return Sent([resending.resend(mesh.store, get(mesh, message_id), to, sender)], to_several=False)
+
+
+def resend_orphaned(mesh: Mesh, to: str | None = None, sender: str | None = None) -> Sent:
+    """All mail whose receiver died."""
+    orphaned = mesh.store.orphaned() if mesh.has_bus else []
+    return Sent([resending.resend(mesh.store, message, to, sender) for message in orphaned], to_several=True)
+
+
+def trace(mesh: Mesh, message_id: str) -> Trace:
+    """The whole tree that a message, or the request that it answers, is part of."""
+    root = get(mesh, message_id)
+    # A parent is always an earlier line, so even a forged bus cannot make a loop.
+    while (above := mesh.store.find(root.reply_to or root.parent)) and above.number < root.number:
+        root = above
+    return _tree(mesh, root)
+
+
+def _tree(mesh: Mesh, message: Message) -> Trace:
+    children = (child for child in mesh.store.children(message.id) if child.number > message.number)
+    return Trace(message, mesh.store.describe(message), tuple(_tree(mesh, child) for child in children))
+
+
+def log(mesh: Mesh, most: int, wanted: Filter) -> Log:
+    """The newest messages that pass the filter, oldest first."""
+    if not mesh.has_bus:
+        return Log()
+    store = mesh.store
+    entries = tuple(Entry(message, store.describe(message)) for message in store.latest(most, _spelled(mesh, wanted)))
+    return Log(entries, store.count_skipped(), tuple(store.skipped()), store.index.line)
+
+
+def follow(mesh: Mesh, earlier: Log, wanted: Filter) -> Iterator[Entry]:
+    """Those of a log, and then for ever each message whose status or reason changes."""
+    dispatching.load_before_waiting(mesh)
+    store, line = mesh.store, earlier.last_line
+    shown = {entry.message.id: (entry.message.status, entry.message.reason) for entry in earlier.entries}
+    yield from earlier.entries
+    for _ in polling.watch(None, _FOLLOW_SECONDS):
+        if mesh.has_bus:
+            store.refresh()
+        if store.index.line == line:
+            continue
+        for message in store.changed_since(line, _spelled(mesh, wanted)):
+            if shown.get(message.id) != (message.status, message.reason):
+                shown[message.id] = message.status, message.reason
+                yield Entry(message, store.describe(message))
+        line = store.index.line
+
+
+def _spelled(mesh: Mesh, wanted: Filter) -> Filter:
+    return replace(wanted, agent=names.as_on_the_bus(mesh, wanted.agent)) if wanted.agent else wanted

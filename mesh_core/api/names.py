@@ -1,0 +1,67 @@
+"""What the names that a caller gives stand for. The comparing itself is in fleet/addresses.py."""
+
+from collections.abc import Sequence
+
+from mesh_core.api import looking
+from mesh_core.api.handle import Mesh
+from mesh_core.api.posting import EVERYONE
+from mesh_core.base.errors import MeshError
+from mesh_core.base.settings import Settings
+from mesh_core.fleet import addresses, fleet, registry
+from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.states import State
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.store import Filter
+
+_RECENT_MESSAGES = 1000
+
+
+def configured(mesh: Mesh) -> tuple[Settings, dict[str, AgentSpec]]:
+    """The settings and runtimes, or if the config is broken, the defaults: that must keep nobody from their mail."""
+    try:
+        return fleet.configure(mesh.catalog)
+    except MeshError:
+        return fleet.configure(mesh.catalog, b"")
+
+
+def receivers(mesh: Mesh, given: Sequence[str], sender: str | None) -> list[str]:
+    """Each address once, or for `all`, every other agent. A headless agent may be called `All`, or `Codex`."""
+    headless = configured(mesh)[0].headless
+    if any(addresses.pick(address, [EVERYONE]) and address not in headless for address in given):
+        return _everyone_else(mesh, sender)
+    chosen: list[str] = []
+    for address in dict.fromkeys(given):
+        earlier = (name for name in chosen if name not in headless)
+        if address in headless or not addresses.pick(address, earlier):
+            chosen.append(address)
+    return chosen
+
+
+def _everyone_else(mesh: Mesh, sender: str | None) -> list[str]:
+    agents = looking.status(mesh).agents
+    sender_id = sender and (_agent_id(mesh, sender) or addresses.pick(sender, (agent.id for agent in agents)))
+    others = (agent for agent in agents if agent.instance != mesh.caller.mailbox and agent.id != sender_id)
+    if ids := [agent.id for agent in others if agent.state not in (State.EXITED, State.FOREIGN)]:
+        return list(dict.fromkeys(ids))
+    raise MeshError("there is no other agent; nothing was sent. To start one: mesh-open TOOL.")
+
+
+def as_on_the_bus(mesh: Mesh, name: str) -> str:
+    """How messages spell a sender or a receiver, who may be gone by now."""
+    if any(message.accepted for message in mesh.store.latest(1, Filter(agent=name))):
+        return name
+    if agent_id := _agent_id(mesh, name):
+        return agent_id
+    recent = (message for message in mesh.store.latest(_RECENT_MESSAGES) if message.accepted)
+    known = [OPERATOR, *configured(mesh)[0].headless, *(record.id for record in registry.load(mesh.workspace))]
+    known += [party for message in recent for party in (message.sender, message.to)]
+    return addresses.pick(name, known) or name
+
+
+def _agent_id(mesh: Mesh, name: str) -> str | None:
+    """Of the agent that answers to a name, as the fleet was last seen. Raises if several do."""
+    runtimes = configured(mesh)[1]
+    present = [record for record in registry.load(mesh.workspace) if record.present]
+    if any(addresses.answers_to(record, name, runtimes) for record in present):
+        return addresses.resolve(name, present, runtimes).id
+    return None

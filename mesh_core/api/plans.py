@@ -1,0 +1,355 @@
+"""Running plans, following them, and working on their steps."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mesh_core.api import dispatching, following, messages, posting
+from mesh_core.api.handle import Mesh
+from mesh_core.api.messages import Letter
+from mesh_core.base import polling
+from mesh_core.base.errors import MeshError, NoFleet, Unreachable, UsageError, suggest
+from mesh_core.base.processes import server_is_alive
+from mesh_core.base.settings import NAME
+from mesh_core.fleet import addresses, discovery, registry, teams
+from mesh_core.fleet.registry import Record
+from mesh_core.fleet.teams import Team
+from mesh_core.mail import waiting
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import Kind, MessageStatus
+from mesh_core.work.plans import actions, planfile, report
+from mesh_core.work.plans import journal as journals
+from mesh_core.work.plans.actions import Starter
+from mesh_core.work.plans.assign import Assignee, Assigner
+from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.plan import Phase, Plan, Stage, Step, TrustedCommands, waves
+from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.teams.assign import assigner_for
+
+LISTED = 20
+_ACCEPT_SECONDS = 10.0
+_LOOK_SECONDS = 0.05
+_REPORT_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class PlanText:
+    text: str  # TOML or JSON
+    name: str  # what errors call it
+
+
+@dataclass(frozen=True)
+class NewStep:
+    action: str
+    body: str = ""
+    id: str | None = None  # by default, the next number
+    to: str | None = None
+    after: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PlanReport:
+    id: str
+    phase: Phase
+    has_ended: bool
+    described: dict[str, Any]  # its form in JSON, with its steps
+    notices: tuple[str, ...] = ()
+    trouble: Unreachable | None = None  # why no dispatcher could be started for it
+    still_at_work: tuple[str, ...] = ()  # after a cancel: those that had been given a step
+
+
+@dataclass(frozen=True)
+class StepReport:
+    id: str
+    plan: str
+    described: dict[str, Any]
+    letter: Letter | None = None  # after a claim: the step's text, unless its worktree must be prepared first
+
+
+@dataclass(frozen=True)
+class DryRun:
+    parsed: ParsedPlan
+    order: list[list[str]]  # the steps that can run side by side, one wave after another
+
+    def describe(self) -> dict[str, Any]:
+        steps = [
+            {"id": step.id, "status": step.status, "attempts": 0, **planfile.written_fields(step)}
+            | {"check": self.parsed.checks.get(step.id)}
+            for step in self.parsed.steps
+        ]
+        return {"id": None, "phase": None, **self.parsed.settings, "order": self.order, "steps": steps}
+
+
+@dataclass(frozen=True)
+class Listing:
+    headings: tuple[dict[str, Any], ...]
+    unreadable: tuple[str, ...]  # why, for each plan that is left out
+
+    def describe(self) -> dict[str, Any]:
+        return {"plans": list(self.headings)}
+
+
+def dry_run(mesh: Mesh, source: PlanText, refuse_checks: bool = False) -> DryRun:
+    parsed = _checked(mesh, source, journals.new_id(mesh.workspace), refuse_checks)
+    return DryRun(parsed, waves({step.id: step for step in parsed.steps}))
+
+
+def run(mesh: Mesh, source: PlanText, refuse_checks: bool = False) -> PlanReport:
+    """Check a plan whole, and start it."""
+    workspace = mesh.workspace
+    journal = Journal(workspace, journals.new_id(workspace))
+    parsed = _checked(mesh, source, journal.id, refuse_checks)
+    posting.check_bus(mesh)
+    notices = [
+        f"plan {other} has the same name, and runs on. To end it: mesh-task cancel {other}"
+        for other in _running_namesakes(mesh, parsed.settings["name"])
+    ]
+    mesh.stored_plan = lambda: journal.id if journal.id in journals.stored(workspace) else None
+    actions.start(journal, parsed, starter(mesh))
+    return _carry_on(mesh, journal, notices)
+
+
+def status(mesh: Mesh, name: str | None = None) -> PlanReport:
+    journal = _find(mesh, name)
+    if not journal.plan.header.ended:
+        dispatching.nudge(mesh)
+    return _report(mesh, journal.read())
+
+
+def resume(mesh: Mesh, name: str | None = None, checks_from: PlanText | None = None) -> PlanReport:
+    """Try the failed steps again. `checks_from` is for a plan whose checks are lost: the file it was run from."""
+    journal = _find(mesh, name)
+    notices = _restore_checks(mesh, journal, checks_from) if checks_from else []
+    if not actions.resume(journal) and not checks_from:
+        notices.append("no step has failed, so none was reopened.")
+    mesh.stored_plan = lambda: journal.id
+    return _carry_on(mesh, journal, notices)
+
+
+def cancel(mesh: Mesh, name: str | None = None) -> PlanReport:
+    journal = _find(mesh, name)
+    withdrawn = [mesh.store.find(message_id) for message_id in actions.cancel(journal, mesh.store)]
+    dispatching.nudge(mesh)
+    reached = {message.to for message in withdrawn if message and message.line}
+    return replace(_report(mesh, journal.plan), still_at_work=tuple(sorted(reached)))
+
+
+def latest(mesh: Mesh, most: int = LISTED) -> Listing:
+    headings, unreadable = [], []
+    for plan_id in journals.stored(mesh.workspace)[-most:]:
+        try:
+            headings.append(report.heading(Journal(mesh.workspace, plan_id).read()))
+        except MeshError as error:
+            unreadable.append(str(error))
+    return Listing(tuple(headings), tuple(unreadable))
+
+
+def add(mesh: Mesh, new: NewStep, plan: str | None = None) -> StepReport:
+    journal = _find(mesh, plan)
+    row: dict[str, object] = {"id": new.id, "action": new.action, "body": new.body}
+    row |= {"to": new.to or planfile.ANYONE, "dependencies": list(new.after)}
+    step = actions.add(journal, assigner_for(mesh.fleet, journal.plan), row, _present(mesh))
+    dispatching.nudge(mesh)
+    return _step_report(mesh, journal, step)
+
+
+def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claimer: str | None = None) -> StepReport:
+    """Take a pending step, by default the first that the claimer may. By default, that is the caller."""
+    journal = _find(mesh, plan)
+    assignee, record = _claimer(mesh, claimer)
+    step = actions.claim(journal, mesh.store, assigner_for(mesh.fleet, journal.plan), step_id, assignee, record)
+    dispatching.nudge(mesh)
+    mesh.store.refresh()
+    letter = messages.letter(mesh, mesh.store.get(step.message_id)) if step.stage is Stage.WORKING else None
+    return replace(_step_report(mesh, journal, step), letter=letter)
+
+
+def accept(mesh: Mesh, step_id: str, plan: str | None = None) -> StepReport:
+    """It is a DONE on the agent's behalf, so the dispatcher judges who gives it, and the step goes on as usual."""
+    journal = _find(mesh, plan)
+    step = actions.undecided(journal.plan, step_id, mesh.store)
+    route: dict[str, object] = {"kind": Kind.REPLY, "reply_to": step.message_id, "accepts": True}
+    ids = posting.post(mesh, [route], "DONE: the answer above was accepted as it is.", "")
+    [reply] = following.until_settled(mesh, ids)
+    if reply.status is not MessageStatus.DELIVERED:
+        raise MeshError(
+            reply.reason or "the dispatcher did not answer. The acceptance is kept, and counts once it does."
+        )
+    for _ in polling.watch(_ACCEPT_SECONDS, _LOOK_SECONDS):
+        if journal.read().steps.get(step.id) != step:
+            break
+    mesh.store.refresh()
+    return _step_report(mesh, journal, journal.plan.steps.get(step.id, step))
+
+
+@contextlib.contextmanager
+def ending(
+    mesh: Mesh, plan_id: str, seconds: float | None, on_look: Callable[[PlanReport], None] | None = None
+) -> Iterator[PlanReport]:
+    """Wait until a plan has ended, is held, or needs the caller. Its starter then gets no notice of the end."""
+    dispatching.load_before_waiting(mesh)
+    journal, reported = Journal(mesh.workspace, plan_id), -_REPORT_SECONDS
+    with following.reader(mesh) as own:
+        for waited in polling.watch(seconds, _LOOK_SECONDS):
+            if not _is_going(plan := journal.read()):
+                break
+            if waited - reported < _REPORT_SECONDS:
+                continue
+            reported = waited
+            dispatching.nudge(mesh)
+            mesh.store.refresh()
+            if on_look:
+                on_look(_report(mesh, plan))
+            is_its_starting_agent = own.mailbox == plan.header.starter != OPERATOR
+            if is_its_starting_agent and _needs_its_starter(mesh, plan):
+                break
+        mesh.store.refresh()
+        yield _report(mesh, plan)
+        mail = waiting.mail_for(mesh.store, own.mailbox)
+        own.mark_seen([message for message in mail if message.id == plan.header.notice])
+
+
+def parse(mesh: Mesh, source: PlanText, assigner: Assigner) -> ParsedPlan:
+    """A plan that has been checked whole."""
+    present = _present(mesh)
+    try:
+        parsed = actions.validated(assigner, planfile.parse(source.text), present)
+        if not parsed.steps and not assigner.plan.trusted.team:
+            raise MeshError("it has no steps. Add a [[steps]] table with an id, an action and a to.")
+    except MeshError as error:
+        raise MeshError(f"{source.name} cannot be run, and nothing was sent:\n{error}") from None
+    return parsed
+
+
+def starter(mesh: Mesh) -> Starter:
+    """The caller as a plan's starter, with the request that it is working on."""
+    if not (agent := mesh.caller.agent):
+        return Starter()
+    owed = [message.id for message in mesh.store.active() if message.owed and message.to_instance == agent.instance]
+    return Starter(agent.instance, owed[-1] if owed else "")
+
+
+def own_team(mesh: Mesh) -> Team | None:
+    """Of an agent, or of a person at a leader's shell."""
+    if agent := mesh.caller.agent:
+        return teams.of_known_member(mesh.workspace, agent.id, agent.instance)
+    led = (team for team in teams.running(mesh.workspace) if team.leader_pane and server_is_alive(team.server))
+    return next((team for team in led if team.leader_pane == mesh.fleet.tmux.own_pane), None)
+
+
+def _checked(mesh: Mesh, source: PlanText, plan_id: str, refuse_checks: bool) -> ParsedPlan:
+    parsed = parse(mesh, source, Assigner(mesh.fleet, Plan(plan_id, TrustedCommands())))
+    if parsed.checks and refuse_checks:
+        raise MeshError(
+            f"step {next(iter(parsed.checks))} has a check, which is a command that runs with the user's own rights; "
+            "nothing was sent. Leave the checks out, or ask a person to run the plan."
+        )
+    return parsed
+
+
+def _running_namesakes(mesh: Mesh, name: str) -> list[str]:
+    found = []
+    for plan_id in journals.active(mesh.workspace) if name else ():
+        with contextlib.suppress(MeshError, FileNotFoundError):
+            if Journal(mesh.workspace, plan_id).read().header.name == name:
+                found.append(plan_id)
+    return found
+
+
+def _carry_on(mesh: Mesh, journal: Journal, notices: list[str]) -> PlanReport:
+    trouble = None
+    try:
+        dispatching.start(mesh)
+    except Unreachable as error:
+        trouble = error
+    return replace(_report(mesh, journal.read()), notices=tuple(notices), trouble=trouble)
+
+
+def _restore_checks(mesh: Mesh, journal: Journal, source: PlanText) -> list[str]:
+    if not mesh.caller.is_operator or not mesh.workspace.private.is_writable():
+        raise MeshError("only a person may give a plan its checks, since they run outside every sandbox.")
+    try:
+        parsed = planfile.parse(source.text)
+    except MeshError as error:
+        raise MeshError(f"{source.name} cannot be read as a plan: {error}") from None
+    actions.restore_checks(journal, mesh.store, parsed)
+    return [f"the check of step {name} is now: {check}" for name, check in parsed.checks.items()]
+
+
+def _claimer(mesh: Mesh, given: str | None) -> tuple[Assignee, Record | None]:
+    record = mesh.caller.agent
+    if not record and not given and not mesh.caller.is_operator:
+        raise MeshError("cannot tell which agent is claiming. Add --from with your id (see mesh-status).")
+    if not record and given:
+        present, runtimes = _present(mesh), mesh.fleet.runtimes
+        if addresses.means_an_agent(given, present, runtimes):
+            record = addresses.resolve(given, present, runtimes)
+        elif not NAME.fullmatch(given):
+            raise UsageError(f"{given!r:.80} cannot claim. Use an agent's id, operator, or one plain word.")
+    if record:
+        return Assignee(record.id, record.instance, record.server), record
+    name = given if given and not addresses.pick(given, [OPERATOR]) else OPERATOR
+    return Assignee(name, OPERATOR), None
+
+
+def _present(mesh: Mesh) -> list[Record]:
+    """The fleet's agents; from a sandbox, as they were last seen."""
+    try:
+        return discovery.discover(mesh.fleet).records
+    except NoFleet:
+        return []
+    except Unreachable:
+        return [record for record in registry.load(mesh.workspace) if record.present]
+
+
+def _report(mesh: Mesh, plan: Plan) -> PlanReport:
+    return PlanReport(plan.id, plan.phase, bool(plan.header.ended), report.describe(plan, mesh.store))
+
+
+def _step_report(mesh: Mesh, journal: Journal, step: Step) -> StepReport:
+    return StepReport(step.id, journal.id, report.describe_step(journal.plan, step, mesh.store) | {"plan": journal.id})
+
+
+def _is_going(plan: Plan) -> bool:
+    is_held = plan.held and not plan.is_at_rest
+    return not plan.header.ended and not is_held and plan.phase is not Phase.PLAN
+
+
+def _needs_its_starter(mesh: Mesh, plan: Plan) -> bool:
+    """An agent takes no mail while it waits, and the plan would wait for it in turn."""
+    running = [plan.steps[name] for name in plan.running]
+    requests = filter(None, (mesh.store.find(step.message_id) for step in running))
+    return any(map(report.is_undecided, running)) or any(map(mesh.store.open_questions, requests))
+
+
+def _find(mesh: Mesh, name: str | None) -> Journal:
+    """A plan by its id, its name or its team's. With none: the caller's team's, the running one, or the latest."""
+    workspace = mesh.workspace
+    stored = journals.stored(workspace)
+    if not stored:
+        raise MeshError("there is no plan in this workspace. To start one: mesh-task run PLAN.toml")
+    if name not in stored:
+        team = teams.find(workspace, name) if name else own_team(mesh)
+        name = team.plan if team else name
+    name = name or _current(mesh, stored)
+    if name in stored:
+        journal = Journal(workspace, name)
+        journal.read()
+        return journal
+    known_names = []
+    for journal in (Journal(workspace, plan_id) for plan_id in reversed(stored)):
+        with contextlib.suppress(MeshError):
+            known_names.append(journal.read().header.name)
+            if known_names[-1] == name:
+                return journal
+    raise MeshError(f"there is no plan {name!r}.{suggest(name, [*stored, *known_names])} mesh-task list shows them.")
+
+
+def _current(mesh: Mesh, stored: list[str]) -> str:
+    team_names = {team.plan: team.name for team in teams.running(mesh.workspace)}  # by plan
+    running = sorted({*journals.active(mesh.workspace), *team_names} & {*stored})
+    if len(running) > 1:
+        choices = ", ".join(team_names.get(plan_id, plan_id) for plan_id in running)
+        raise MeshError(f"several plans are running. Name one (for add and claim, with --plan): {choices}.")
+    return (running or stored)[-1]

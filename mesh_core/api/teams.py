@@ -1,0 +1,188 @@
+"""Starting, showing, merging and stopping teams."""
+
+import contextlib
+import os
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mesh_core.api import dispatching, plans, posting
+from mesh_core.api.handle import Mesh
+from mesh_core.api.overview import Glance, Overview
+from mesh_core.api.plans import PlanText
+from mesh_core.base import bus, polling
+from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.base.files import Descriptor
+from mesh_core.fleet import addresses, teams
+from mesh_core.fleet.discovery import View
+from mesh_core.fleet.panes import last_lines
+from mesh_core.fleet.states import State
+from mesh_core.fleet.teams import LEADER, Policy, Team
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.work.plans import journal as journals
+from mesh_core.work.plans import report
+from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.plan import Phase, Plan, TrustedCommands
+from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.teams import files, layout_watch, worker_list, worktrees
+from mesh_core.work.teams import start as starting
+from mesh_core.work.teams import stop as stopping
+from mesh_core.work.teams.assign import TeamAssigner
+
+_DIALOG_LINES = 15
+_LOCK_SECONDS = 30
+
+Tell = Callable[[str], None]  # is given each line for a person, as it comes
+
+
+@dataclass(frozen=True)
+class NewTeam:
+    name: str
+    workers: str  # TOOL[:ROLE],... or a count
+    worktrees: bool = False
+    headless: bool = False
+    leader_tool: str = ""  # by default the caller leads
+    plan: PlanText | None = None
+    plan_path: str = ""  # a file that need not be committed
+
+
+@dataclass(frozen=True)
+class TeamReport:
+    team: Team
+    glance: Glance
+    plan: dict[str, Any] | None  # its form in JSON, once it is stored
+
+    @property
+    def phase(self) -> Phase:
+        return Phase(self.plan["phase"]) if self.plan else Phase.PLAN
+
+    def describe(self) -> dict[str, Any]:
+        rows = self.glance.rows
+        leader = next((row.agent.id for row in rows if row.leads), OPERATOR)
+        return {
+            "name": self.team.name,
+            "phase": self.phase,
+            "standing": self.team.standing,
+            "policy": asdict(self.team.policy),
+            "leader": {"id": leader, "pane": self.team.leader_pane or None},
+            "workers": [row.describe() for row in rows if row.worker],
+            "plan": self.plan,
+            "overview": self.glance.describe(),
+        }
+
+
+@dataclass(frozen=True)
+class Resumed:
+    team: Team
+    problems: tuple[str, ...]  # with each agent that did not come back; the others go on
+
+
+@dataclass(frozen=True)
+class Stopped:
+    removed: tuple[str, ...]
+    kept: dict[str, str]  # why, by worktree or branch
+
+
+def find(mesh: Mesh, name: str | None = None) -> Team:
+    """With no name: the caller's team, or the only one."""
+    workspace = mesh.workspace
+    if name:
+        return teams.get(workspace, addresses.pick(name, teams.names(workspace)) or name)
+    if own := plans.own_team(mesh):
+        return own
+    may_be_running = [*(team.name for team in teams.running(workspace)), *teams.unreadable(workspace)]
+    known = may_be_running or teams.names(workspace)
+    if not known:
+        raise MeshError("there is no team. To start one: mesh-team start NAME --workers codex,claude")
+    if len(known) > 1:
+        raise MeshError(f"there are several teams. Name one: {', '.join(known)}.")
+    return teams.get(workspace, known[0])
+
+
+def status(mesh: Mesh, team: Team) -> TeamReport:
+    team = teams.find(mesh.workspace, team.name) or team
+    glance = Overview(mesh).look(team)
+    plan = report.describe(Journal(mesh.workspace, team.plan).read(), mesh.store) if glance.plans else None
+    return TeamReport(team, glance, plan)
+
+
+def start(mesh: Mesh, new: NewTeam, tell: Tell) -> Team:
+    """If this fails or is interrupted, the team is rolled back."""
+    fleet, workspace = mesh.fleet, mesh.workspace
+    if not teams.NAME.fullmatch(new.name):
+        raise UsageError(f"{new.name!r:.80} cannot be a team's name. Use up to 32 letters, digits, '_' and '-'.")
+    policy = Policy(new.worktrees, new.headless, new.leader_tool and fleet.runtime(new.leader_tool).tool)
+    workers = worker_list.workers(fleet, new.name, new.workers, policy, os.environ)
+    team = Team(new.name, journals.new_id(workspace), workers, policy)
+    assigner = TeamAssigner(fleet, Plan(team.plan, TrustedCommands(team=team.name)), team)
+    parsed = plans.parse(mesh, new.plan, assigner) if new.plan else ParsedPlan()
+    posting.check_bus(mesh)
+    with _lock_for_a_change(mesh, team.name):
+        if policy.worktrees:
+            worktrees.refuse_unless_ready(workspace, new.plan_path)
+        starting.refuse_if_taken(fleet, team)
+        starting.refuse_unless_installed(fleet, team)
+        team = starting.start(fleet, team, parsed, _as_starter(mesh, tell))
+    mesh.stored_plan = lambda: team.plan
+    dispatching.start(mesh)
+    if not new.plan and not policy.leader_tool:
+        tell(files.for_leader(team))
+    if team.window and not fleet.tmux.own_pane:
+        tell(f"to watch, enter the fleet with ta, and go to window team-{team.name}.")
+    return team
+
+
+def resume(mesh: Mesh, team: Team, tell: Tell) -> Resumed:
+    """Start again whatever of a team is missing."""
+    with _lock_for_a_change(mesh, team.name):
+        team, problems = starting.resume(mesh.fleet, teams.get(mesh.workspace, team.name), _as_starter(mesh, tell))
+    mesh.stored_plan = lambda: team.plan
+    dispatching.start(mesh)
+    return Resumed(team, tuple(problems))
+
+
+def merge(mesh: Mesh, team: Team) -> stopping.Merge:
+    """Merge every worker's branch into the leader's tree, or none. Raises worktrees.Conflict."""
+    with _lock_for_a_change(mesh, team.name):
+        return stopping.merge(mesh.workspace, team)
+
+
+def stop(mesh: Mesh, team: Team) -> Stopped:
+    with _lock_for_a_change(mesh, team.name):
+        team = teams.get(mesh.workspace, team.name)
+        removed, kept = stopping.stop(mesh.fleet, team, mesh.store, mesh.fleet.tmux.own_pane)
+    bus.wake(mesh.workspace)
+    return Stopped(tuple(removed), kept)
+
+
+def _lock_for_a_change(mesh: Mesh, name: str) -> Descriptor:
+    """One caller changes a team at a time, and neither a sandbox nor a worker may."""
+    if not mesh.workspace.private.is_writable():
+        raise MeshError("a team cannot be changed from a sandbox; nothing was done. Run this at a terminal.")
+    if (agent := mesh.caller.agent) and agent.team and agent.id != f"{agent.team}-{LEADER}":
+        raise MeshError(f"{agent.id} is a worker; nothing was done. Ask the leader: mesh-send leader '...'")
+    for _ in polling.watch(_LOCK_SECONDS):
+        with contextlib.suppress(BlockingIOError):
+            return layout_watch.lock(mesh.workspace, name)
+    raise MeshError(
+        f"another command has been changing team {name} for {_LOCK_SECONDS} s; nothing was done. "
+        "Let it finish, or end it, and run this again."
+    )
+
+
+def _as_starter(mesh: Mesh, tell: Tell) -> starting.Caller:
+    told: dict[str, State] = {}  # by instance
+
+    def on_look(view: View, instances: Collection[str]) -> None:
+        for agent in view.agents:
+            if agent.instance not in instances or told.get(agent.instance) is agent.state:
+                continue
+            told[agent.instance] = agent.state
+            text = f"{agent.id} ({agent.tool}) is {agent.state}"
+            if agent.state is State.BLOCKED:
+                window = agent.pane.formats["window_name"]
+                screen = last_lines(mesh.fleet.tmux, agent.pane.id, _DIALOG_LINES)
+                text += f", and waits for you in window {window} (enter the fleet with ta). It shows:\n{screen}"
+            tell(text)
+
+    return starting.Caller(plans.starter(mesh), mesh.fleet.tmux.own_pane, tell, on_look)

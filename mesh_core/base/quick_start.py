@@ -1,0 +1,82 @@
+"""The start-up shortcuts, and the one rule behind them.
+
+What runs before a message is on the bus imports nothing heavy. The dispatcher types the message while the rest of
+`mesh-send` loads, so only that first part adds to a send: about 50 ms, from the start until the prompt is submitted.
+tests/cli/test_quick_start.py pins the rule.
+
+A shortcut is kept only if it saves a tenth of a send, 5 ms, or more:
+
+    json_line          in place of `json`                                                              11 ms
+    plain_options      in place of `argparse`, with a parser of 16 options                             13 ms
+    TYPE_CHECKING      in place of `typing`, for names that only annotations use                       13 ms
+    agent_mesh.AGENTS  is built on first use; it needs `dataclasses` (15 ms) and the screen rules      32 ms
+    late imports       in those modules, a function imports what only it needs: for the outcome        79 ms
+
+Each figure is the `time.process_time` that the import or the work takes in a new interpreter, the least of 12 runs,
+on Python 3.11 and an AMD EPYC. They do not add up, since all include `re` and `enum`, which take 9 ms together.
+"""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False  # type checkers take any name that is spelled so for true
+if TYPE_CHECKING:
+    from typing import Any
+
+_ESCAPES = {code: f"\\u{code:04x}" for code in range(0x20)}
+_ESCAPES |= {ord(raw): f"\\{letter}" for raw, letter in zip('"\\\b\f\n\r\t', '"\\bfnrt', strict=True)}
+_NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
+_PLAIN_FACTS = {"action", "default", "dest", "help", "metavar", "nargs"}
+
+
+def json_line(value: object) -> str:
+    """As `json.dumps(value, ensure_ascii=False)`, which is faster, and so is used once `json` is loaded anyway."""
+    if dumps := getattr(sys.modules.get("json"), "dumps", None):
+        return str(dumps(value, ensure_ascii=False))
+    return json_without_the_library(value)
+
+
+def json_without_the_library(value: object) -> str:
+    """Keys must be text."""
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return "true" if value else "false"
+        case int():
+            return str(int(value))
+        case float():
+            return _NOT_FINITE.get(repr(value), repr(value))
+        case str():
+            return '"' + value.translate(_ESCAPES) + '"'
+        case list() | tuple():
+            return "[" + ", ".join(map(json_without_the_library, value)) + "]"
+        case dict():
+            pairs = (": ".join(map(json_without_the_library, pair)) for pair in value.items())
+            return "{" + ", ".join(pairs) + "}"
+    raise TypeError(f"{value!r} has no form in JSON")
+
+
+def plain_options(declared: dict[str, dict[str, Any]], options: list[str]) -> dict[str, Any] | None:
+    """What argparse would make of options that are each one word, `--flag` or `--flag=value`.
+
+    `declared` has the keywords of each flag's `add_argument`. None means that argparse must be asked, for a check,
+    a complaint or --help.
+    """
+    values: dict[str, Any] = {
+        facts["dest"]: False if facts["action"] == "store_true" else facts.get("default") for facts in declared.values()
+    }
+    for flag, equals, value in (word.partition("=") for word in options):
+        facts = declared.get(flag)
+        if not facts or facts.keys() - _PLAIN_FACTS:
+            return None
+        name, action = facts["dest"], facts["action"]
+        takes_a_value = action != "store_true"
+        if takes_a_value != bool(equals):
+            return None
+        if action in ("append", "extend"):
+            values[name] = [*(values[name] or ()), value]
+        else:
+            values[name] = value if takes_a_value else True
+    return values

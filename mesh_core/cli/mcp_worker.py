@@ -1,0 +1,108 @@
+"""One call of an MCP tool, in a process of its own: an operation of the API, and its result as JSON on stdout.
+
+The arguments are the workspace, the socket, the name of a function here, and its keywords as JSON. A body or a plan
+comes on stdin. A server of an earlier release may be calling, so add names and keywords, and remove none.
+"""
+
+import json
+import sys
+from collections.abc import Callable, Sequence
+
+import agent_mesh
+from mesh_core.api import agents, following, looking, plans, posting
+from mesh_core.base.errors import REFUSED
+from mesh_core.cli import bodies, letters, progress
+from mesh_core.cli.context import Context
+from mesh_core.cli.main import reporting_errors
+
+
+def status(context: Context) -> int:
+    return context.emit(looking.status(context.mesh).describe())
+
+
+def open_agent(context: Context, tool: str, new: bool) -> int:
+    opened = agents.open_agent(context.mesh, tool, new)
+    return context.fail(opened.problem, REFUSED) if opened.problem else context.emit(opened.describe())
+
+
+def send(
+    context: Context,
+    to: str,
+    summary: str,
+    has_body: bool,
+    sender: str,
+    manual: bool,
+    no_reply: bool,
+    wait: bool,
+    seconds: float,
+) -> int:
+    context.limit_time(seconds, waits=wait, undone="nothing was sent")
+    body = bodies.read_text("-", context) if has_body else ""
+    sent = posting.send(context.mesh, [to], summary, body, sender=sender, manual=manual, no_reply=no_reply)
+    return letters.report_sent(context, sent, wait)
+
+
+def reply(context: Context, message: str, summary: str, has_body: bool, progress: bool, ask: bool) -> int:
+    body = bodies.read_text("-", context) if has_body else ""
+    return letters.report_sent(context, posting.reply(context.mesh, message, summary, body, progress=progress, ask=ask))
+
+
+def wait(context: Context, message: str, seconds: float) -> int:
+    context.limit_time(seconds, waits=True)
+    return letters.report_answers(context, [message], seconds)
+
+
+def inbox(context: Context) -> int:
+    with following.inbox(context.mesh) as mail:
+        return context.emit(mail.describe())
+
+
+def task_run(context: Context, dry_run: bool) -> int:
+    source = progress.read_plan("-", context)
+    if dry_run:
+        return context.emit(plans.dry_run(context.mesh, source, refuse_checks=True).describe())
+    return progress.report_plan(context, plans.run(context.mesh, source, refuse_checks=True))
+
+
+def task_status(context: Context, plan: str, wait: bool, seconds: float) -> int:
+    context.limit_time(seconds if wait else None, waits=wait)
+    return progress.report_plan(context, plans.status(context.mesh, plan), wait)
+
+
+def task_list(context: Context) -> int:
+    return context.emit(plans.latest(context.mesh).describe())
+
+
+def task_resume(context: Context, plan: str) -> int:
+    return progress.report_plan(context, plans.resume(context.mesh, plan))
+
+
+def task_cancel(context: Context, plan: str) -> int:
+    return context.emit(plans.cancel(context.mesh, plan).described)
+
+
+def task_add(context: Context, action: str, plan: str, to: str, after: Sequence[str]) -> int:
+    return context.emit(plans.add(context.mesh, plans.NewStep(action, to=to, after=tuple(after)), plan).described)
+
+
+def task_accept(context: Context, step: str, plan: str) -> int:
+    return context.emit(plans.accept(context.mesh, step, plan).described)
+
+
+def task_claim(context: Context, step: str, plan: str) -> int:
+    return progress.report_claim(context, plans.claim(context.mesh, step, plan))
+
+
+_CALLS: tuple[Callable[..., int], ...] = (
+    *(status, open_agent, send, reply, wait, inbox),
+    *(task_run, task_status, task_list, task_resume, task_cancel, task_add, task_accept, task_claim),
+)
+
+
+def main() -> int:
+    folder, socket, name, keywords = sys.argv[1:]
+    context = Context(agent_mesh.COMMANDS, lambda: agent_mesh.AGENTS, agent_mesh.DEFAULT_FLEET)
+    context.json = True
+    context.use(folder, socket or None)
+    call = {call.__name__: call for call in _CALLS}[name]
+    return reporting_errors(context, lambda: call(context, **json.loads(keywords)))
