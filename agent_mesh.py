@@ -142,7 +142,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
 
 
 def __getattr__(name: str) -> object:
-    """Build `AGENTS` and import `AgentSpec` on first use."""
+    """Build `AGENTS` and import `AgentSpec` on first use: see mesh_core/base/quick_start.py."""
     if name not in ("AGENTS", "AgentSpec"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from mesh_core.fleet.runtime import AgentSpec

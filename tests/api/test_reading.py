@@ -1,0 +1,29 @@
+"""Looking at a workspace."""
+
+import shutil
+
+from tests.support.waiting import wait_until
+from tests.work.plans.support import start, step
+
+
+def test_a_command_that_only_reads_leaves_a_new_folder_as_it_is(mesh):
+    for words in ("show m123456", "trace m123456", "wait m123456"):
+        assert "there is no message" in mesh.json(*words.split(), code=1)["error"]
+    for words in ("log", "log --agent codex", "inbox", "hud", "task list", "schedule", "resend --orphaned"):
+        mesh.json(*words.split())
+    mesh.json("discover", code=4)
+
+    assert not (mesh.workspace / "memory").exists()
+
+
+def test_the_hud_lists_a_plan_that_is_held(mesh):
+    plan = start(mesh, step("a", "anyone", check="true"))
+    [sealed] = mesh.home.glob(f".local/state/agent-mesh/*/plans/{plan}")
+    shutil.rmtree(sealed)
+    mesh.kill_dispatcher()
+    wait_until(lambda: mesh.json("task", "status") and not (mesh.state / "tasks/active" / plan).exists())
+
+    hud = mesh.json("hud")
+
+    assert [heading["id"] for heading in hud["plans"] if heading["paused"]] == [plan]
+    assert any(need.startswith(f"plan {plan}: ") for need in hud["needs"])
