@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 
+from mesh_core.base.locating import locate
 from mesh_core.base.quick_start import TYPE_CHECKING
-from mesh_core.base.workspace import BUS, Workspace, locate
+from mesh_core.base.workspace import BUS, Workspace
 
 if TYPE_CHECKING:
     from collections.abc import Callable

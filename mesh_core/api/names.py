@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from mesh_core.api import looking
 from mesh_core.api.handle import Mesh
-from mesh_core.api.posting import EVERYONE
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import Settings
 from mesh_core.fleet import addresses, fleet, registry
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.outbox import EVERYONE
 from mesh_core.mail.store import Filter
 
 _RECENT_MESSAGES = 1000

@@ -17,10 +17,8 @@ from mesh_core.mail import outbox, person
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-EVERYONE = "all"
 SEND_EXAMPLE = 'mesh-send --wait codex "Review the last commit"'
 REPLY_EXAMPLE = "mesh-reply m7k2q9x4td 'DONE: the tests pass'"
-_LONGEST_ENVELOPE = 64_000
 
 
 class Sent:
@@ -48,10 +46,12 @@ def send(
     if not addresses:
         raise UsageError(f"give a receiver and one message.\nexample: {SEND_EXAMPLE}")
     _require_text(summary, SEND_EXAMPLE)
-    if len(context + expected_output + "".join(constraints)) > _LONGEST_ENVELOPE:
-        raise MeshError(f"the envelope is over {_LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file.")
+    if len(context + expected_output + "".join(constraints)) > outbox.LONGEST_ENVELOPE:
+        raise MeshError(
+            f"the envelope is over {outbox.LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file."
+        )
     receivers = addresses
-    if len(addresses) > 1 or addresses[0].casefold() == EVERYONE:  # the dispatcher resolves any other name
+    if len(addresses) > 1 or addresses[0].casefold() == outbox.EVERYONE:  # the dispatcher resolves any other name
         from mesh_core.api import names
 
         receivers = names.receivers(mesh, addresses, sender)

@@ -1,10 +1,9 @@
-"""Which project a command is about, and where its state is kept."""
+"""A project: its folders, its part of the state folder, and the git checkouts that belong to it."""
 
 from __future__ import annotations
 
 import os
 
-from mesh_core.base.errors import MeshError, UsageError
 from mesh_core.base.files import Folder
 
 BUS = "bus_queue.jsonl"
@@ -55,47 +54,19 @@ def state_home() -> Folder:
     return Folder(user_folder("XDG_STATE_HOME", "~/.local/state"), "agent-mesh")
 
 
-def locate(given: str | None) -> Workspace:
-    if named := given or os.environ.get("AGENT_MESH_WORKSPACE"):
-        if not os.path.isdir(named := os.path.expanduser(named)):
-            raise UsageError(f"the workspace {named} is not a folder. Check --workspace and AGENT_MESH_WORKSPACE.")
-        return Workspace(named)
-    here, home = os.getcwd(), os.path.realpath(os.path.expanduser("~"))
-    if here == home:
-        return _only_running_workspace()
-    for folder in _upwards(here):
-        if folder == home:
-            break
-        if os.path.isfile(os.path.join(folder, "memory", "mesh", BUS)):
-            return Workspace(folder)
-        if _is_checkout(folder):
-            return Workspace(main_checkout(folder))
-    return Workspace(here)
-
-
-def _only_running_workspace() -> Workspace:
-    from mesh_core.base import fleet_file
-
-    running = fleet_file.running_workspaces()
-    if len(running) == 1:
-        return Workspace(running[0])
-    choices = f"Fleets are running in: {', '.join(running)}." if running else "No fleet is running."
-    raise MeshError(f"the home folder is not a workspace. {choices} Go to a project, or pass --workspace FOLDER.")
-
-
-def _upwards(folder: str) -> list[str]:
+def upwards(folder: str) -> list[str]:
     parent = os.path.dirname(folder)
-    return [folder] if parent == folder else [folder, *_upwards(parent)]
+    return [folder] if parent == folder else [folder, *upwards(parent)]
 
 
-def _is_checkout(folder: str) -> bool:
+def is_checkout(folder: str) -> bool:
     """Codex's sandbox leaves an empty `.git` folder wherever it may write, /tmp included."""
     return any(os.path.isfile(os.path.join(folder, path)) for path in (".git", ".git/HEAD"))
 
 
 def nearest_checkout(folder: str) -> str:
     """The root of the nearest git checkout at or above a folder, or an empty string."""
-    return next((above for above in _upwards(folder) if _is_checkout(above)), "")
+    return next((above for above in upwards(folder) if is_checkout(above)), "")
 
 
 def main_checkout(checkout: str) -> str:

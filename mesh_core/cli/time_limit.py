@@ -18,21 +18,28 @@ import signal
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from mesh_core.api.handle import Mesh
 from mesh_core.base.errors import NO_ANSWER, REFUSED, UNREACHABLE, TimeUp
-
-if TYPE_CHECKING:
-    from mesh_core.cli.context import Context
 
 GRACE_SECONDS = 3.0
 _CLEAN_UP_SECONDS = 1.0
 
 
+class RunningCommand(Protocol):
+    """What a time limit needs of a `Context`."""
+
+    mesh: Mesh
+    program: str
+    json: bool
+    status: int | None
+
+
 class TimeLimit:
     """It runs from its making until `lift`. Only the main thread may make one."""
 
-    def __init__(self, context: Context, seconds: float, waits: bool, undone: str) -> None:
+    def __init__(self, context: RunningCommand, seconds: float, waits: bool, undone: str) -> None:
         self._context, self._seconds, self._waits, self._undone = context, seconds, waits, undone
         self._began = time.monotonic()
         self._lifted = threading.Event()

@@ -2,9 +2,9 @@
 
 from mesh_core.base.errors import MeshError
 from mesh_core.mail.message import Message
+from mesh_core.mail.outbox import LONGEST_ENVELOPE
 
 LONGEST_NAME = 200  # characters, of `from` and `to`, and of any other field that holds a name or an id
-LONGEST_ENVELOPE = 64_000  # characters, of context, constraints and expected output together
 DEEPEST_PAYLOAD = 64  # lists and objects inside each other, in a bare line
 _NAMES = ("sender", "to", "reply_to", "about", "parent", "from_instance", "to_instance", "server", "owner", "starter")
 

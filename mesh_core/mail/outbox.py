@@ -12,7 +12,9 @@ from mesh_core.base.files import encode
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.mail import notes
 
+EVERYONE = "all"  # as an address; the command that posts turns it into one message each
 LONGEST_SUMMARY = 2000  # on the bus; the note has all of it
+LONGEST_ENVELOPE = 64_000  # characters, of context, constraints and expected output together
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _IN_THE_NOTE = ("from", "to", "kind", "reply_to", "context", "constraints", "expected_output")
 

@@ -8,7 +8,7 @@ import sys
 import tty
 
 from mesh_core.base.installation import own_command
-from mesh_core.base.workspace import locate
+from mesh_core.base.locating import locate
 from mesh_core.mail import notes
 
 _PROMPT = "offline> "

@@ -9,7 +9,8 @@ import pytest
 from mesh_core.base.settings import Limits
 from mesh_core.dispatch.unusable_lines import UnusableLines
 from mesh_core.mail import admission
-from mesh_core.mail.limits import DEEPEST_PAYLOAD, LONGEST_ENVELOPE, LONGEST_NAME
+from mesh_core.mail.limits import DEEPEST_PAYLOAD, LONGEST_NAME
+from mesh_core.mail.outbox import LONGEST_ENVELOPE
 from mesh_core.mail.store import MessageStore
 from tests.support.tables import agent
 
