@@ -25,6 +25,7 @@ from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Phase, Plan, TrustedCommands
 from mesh_core.work.plans.planfile import ParsedPlan
 from mesh_core.work.teams import files, layout_watch, worker_list, worktrees
+from mesh_core.work.teams import merge as merging
 from mesh_core.work.teams import start as starting
 from mesh_core.work.teams import stop as stopping
 from mesh_core.work.teams.assign import TeamAssigner
@@ -141,10 +142,10 @@ def resume(mesh: Mesh, team: Team, tell: Tell) -> Resumed:
     return Resumed(team, tuple(problems))
 
 
-def merge(mesh: Mesh, team: Team) -> stopping.Merge:
+def merge(mesh: Mesh, team: Team) -> merging.Merge:
     """Merge every worker's branch into the leader's tree, or none. Raises worktrees.Conflict."""
     with _lock_for_a_change(mesh, team.name):
-        return stopping.merge(mesh.workspace, team)
+        return merging.merge(mesh.workspace, team)
 
 
 def stop(mesh: Mesh, team: Team) -> Stopped:

@@ -1,15 +1,14 @@
-"""Bringing a team's work home, and stopping it. Neither destroys anything that a worker made."""
+"""Stopping a team. It destroys nothing that a worker made."""
 
 import contextlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mesh_core.base import bus, processes
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.jobs.job import Job
 from mesh_core.base.tmux import set_pane_options
-from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.teams import LEADER, Standing, Team
@@ -21,34 +20,6 @@ from mesh_core.work.plans.journal import Journal
 from mesh_core.work.teams import files, layout, worktrees
 
 _ENDING_SECONDS = 10.0
-
-
-@dataclass(frozen=True)
-class Merge:
-    commit: str
-    merged: list[str]  # the branches that had anything to bring
-    left: dict[str, list[str]]  # by worker: files that are not committed, and so were not merged
-
-
-def merge(workspace: Workspace, team: Team) -> Merge:
-    """Raises Conflict, or any MeshError, with the leader's tree as it was."""
-    if not team.policy.worktrees:
-        raise MeshError(f"team {team.name} has no worktrees, so its work is in your tree already.")
-    leader, there = worktrees.main(workspace), worktrees.branches(workspace, team.name)
-    if dirty := worktrees.changed(leader):
-        raise MeshError(
-            f"the leader's tree is dirty: {worktrees.some(dirty)}; nothing was merged. Commit or stash them."
-        )
-    tips = {w.branch: leader.run("rev-parse", f"refs/heads/{w.branch}") for w in team.workers if w.branch in there}
-    new = {branch: commit for branch, commit in tips.items() if not worktrees.contains(leader, "HEAD", commit)}
-    newest = leader.run("merge-base", "--independent", *new.values()).split() if new else []
-    worktrees.bring_in(leader, {branch: commit for branch, commit in new.items() if commit in newest})
-    left = {}
-    for worker in team.workers:
-        with contextlib.suppress(MeshError):
-            left[worker.id] = worktrees.uncommitted(worktrees.of(workspace, worker))
-    bus.append(workspace, bus.event("team-merged", team.name, commit=worktrees.head(leader), branches=list(new)))
-    return Merge(worktrees.head(leader), list(new), {worker: files for worker, files in left.items() if files})
 
 
 def stop(fleet: Fleet, team: Team, store: MessageStore, spare: str) -> tuple[list[str], dict[str, str]]:
