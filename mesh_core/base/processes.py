@@ -54,7 +54,9 @@ def _from_proc(pid: int) -> Process | None:
             argv = os.fsdecode(command.read(4096)).rstrip("\0").split("\0")
     except OSError:
         return None
-    return None if fields[0] in b"ZX" else Process(pid, int(fields[5]), fields[0] == b"T", tuple(argv))
+    state, foreground = fields[0], int(fields[5])
+    has_ended = state in (b"Z", b"X")
+    return None if has_ended else Process(pid, foreground, stopped=state == b"T", argv=tuple(argv))
 
 
 def listed_by_ps() -> dict[int, Process]:

@@ -29,7 +29,8 @@ def build(kind: type[T], table: object, where: str = "", base: T | None = None) 
             raise MeshError(f"{_join(where, key)} is not a known key.{hint}")
         values[key] = _convert(hints[key], value, _join(where, key), values.get(key))
     for name, field in fields.items():
-        if name not in values and field.default is field.default_factory is dataclasses.MISSING:
+        has_default = field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
+        if name not in values and not has_default:
             raise MeshError(f"{_join(where, name)} is missing. Add it.")
     try:
         built = kind(**values)

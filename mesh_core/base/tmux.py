@@ -48,7 +48,8 @@ def only_if(pane: str, expected: dict[str, str], lines: list[str]) -> str:
 def environment_is_bare() -> bool:
     """True under cron and its like: no terminal, and a PATH that no profile has added to."""
     folders = os.environ.get("PATH", "/bin").split(os.pathsep)
-    return "TERM" not in os.environ and all(re.fullmatch(r"(/usr(/local)?|/snap)?/(s?bin|games)", f) for f in folders)
+    has_system_path = all(re.fullmatch(r"(/usr(/local)?|/snap)?/(s?bin|games)", folder) for folder in folders)
+    return has_system_path and "TERM" not in os.environ
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ class Tmux:
                 "If it is stopped, continue it with kill -CONT."
             ) from None
         complaint = done.stderr.decode(errors="replace").strip()
-        if done.returncode and not done.stdout and not complaint.startswith(("can't find", "no such")):
+        is_about_a_vanished_target = complaint.startswith(("can't find", "no such"))
+        if done.returncode and not done.stdout and not is_about_a_vanished_target:
             if _NO_SERVER.search(complaint):
                 raise NoFleet
             kind = Sandboxed if re.search("not permitted|Permission denied", complaint) else Unreachable

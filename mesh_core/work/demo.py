@@ -6,13 +6,13 @@ import os
 import shlex
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable
 from typing import Any
 
 from mesh_core.base import bus, programs
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.installation import own_command, own_module
+from mesh_core.base.polling import watch
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import Workspace, nearest_checkout
 from mesh_core.work import offline_agent
@@ -69,7 +69,8 @@ def _hand_off(environment: dict[str, str], narrate: Callable[[str], None]) -> di
 
     def shown(*words: str) -> str:
         narrate(f"$ agent-mesh {shlex.join(words)}")
-        narrate(f"{(printed := mesh(*words))}\n")
+        printed = mesh(*words)
+        narrate(f"{printed}\n")
         return printed
 
     asker, worker = shown("open", "offline"), shown("open", "offline", "--new")
@@ -78,7 +79,11 @@ def _hand_off(environment: dict[str, str], narrate: Callable[[str], None]) -> di
     def answered() -> dict[str, Any]:
         return dict(json.loads(mesh("show", message, "--json")))
 
-    _until(lambda: (answered()["reply"] or {}).get("status") == "delivered", "the demo's answer did not arrive")
+    def has_arrived() -> bool:
+        reply = answered()["reply"]
+        return bool(reply) and reply["status"] == "delivered"
+
+    _until(has_arrived, "the demo's answer did not arrive")
     shown("peek", worker)
     shown("peek", asker)
     shown("trace", message)
@@ -86,8 +91,5 @@ def _hand_off(environment: dict[str, str], narrate: Callable[[str], None]) -> di
 
 
 def _until(condition: Callable[[], bool], complaint: str) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise MeshError(f"{complaint} in {_PATIENCE_SECONDS} s. agent-mesh doctor checks the set-up.")
-        time.sleep(0.1)
+    if not any(condition() for _ in watch(_PATIENCE_SECONDS)):
+        raise MeshError(f"{complaint} in {_PATIENCE_SECONDS} s. agent-mesh doctor checks the set-up.")

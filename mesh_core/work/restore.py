@@ -22,28 +22,32 @@ class Restored:
 
 def lost(fleet: Fleet) -> list[Member]:
     """Those whose server is proven to have ended, by ordinal."""
-    members = (each for each in relaunch.load(fleet.workspace).values() if each.server and each.tool in fleet.runtimes)
-    return sorted((each for each in members if not processes.server_is_alive(each.server)), key=lambda m: m.ordinal)
+    members = relaunch.load(fleet.workspace).values()
+    restorable = (member for member in members if member.server and member.tool in fleet.runtimes)
+    ended = (member for member in restorable if not processes.server_is_alive(member.server))
+    return sorted(ended, key=lambda member: member.ordinal)
 
 
 def restore(fleet: Fleet, store: MessageStore, members: Sequence[Member]) -> Restored:
     """Each keeps its instance token, so mail that is still queued needs no moving."""
     done = Restored()
     started = _relaunch(fleet, members, done)
-    problems = launch.wait_until_ready(fleet, [each.instance for each in started])
+    problems = launch.wait_until_ready(fleet, [member.instance for member in started])
     view = discover(fleet)
     # A runtime exits when told to resume a conversation that it never saved, or has since deleted.
-    if refused := [each for each in started if each.conversation and not view.instance(each.instance)]:
-        done.notices += [f"{each.address} could not resume {each.conversation}, and starts afresh." for each in refused]
-        problems = {
-            instance: problem for instance, problem in problems.items() if instance not in {m.instance for m in refused}
-        }
-        afresh = _relaunch(fleet, [replace(each, conversation="", server="") for each in refused], done)
-        problems |= launch.wait_until_ready(fleet, [each.instance for each in afresh])
-        started, view = [*(each for each in started if each not in refused), *afresh], discover(fleet)
+    if refused := [member for member in started if member.conversation and not view.instance(member.instance)]:
+        for member in refused:
+            done.notices.append(f"{member.address} could not resume {member.conversation}, and starts afresh.")
+            problems.pop(member.instance, None)
+            started.remove(member)
+        afresh = _relaunch(fleet, [replace(member, conversation="", server="") for member in refused], done)
+        problems |= launch.wait_until_ready(fleet, [member.instance for member in afresh])
+        started += afresh
+        view = discover(fleet)
     done.notices += problems.values()
-    done.members = sorted((each for each in started if view.instance(each.instance)), key=lambda each: each.ordinal)
-    _resend_mail(fleet, store, {each.instance: each for each in done.members}, view.server)
+    running = (member for member in started if view.instance(member.instance))
+    done.members = sorted(running, key=lambda member: member.ordinal)
+    _resend_mail(fleet, store, {member.instance: member for member in done.members}, view.server)
     return done
 
 
@@ -51,7 +55,9 @@ def _relaunch(fleet: Fleet, members: Sequence[Member], done: Restored) -> list[M
     started = []
     with capacity.allocating(fleet) as (view, environment):
         still_lost = lost(fleet)  # another `ta` may have come first
-        for member in (each for each in members if not each.server or each in still_lost):
+        for member in members:
+            if member.server and member not in still_lost:
+                continue
             runtime, taken = fleet.runtime(member.tool), {agent.ordinal for agent in view.agents}
             try:
                 capacity.refuse_if_full(fleet, view)
@@ -68,7 +74,7 @@ def _relaunch(fleet: Fleet, members: Sequence[Member], done: Restored) -> list[M
                 continue
             ordinal = member.ordinal
             if ordinal in taken:
-                ordinal = names.lowest_free(taken | {each.ordinal for each in members})
+                ordinal = names.lowest_free(taken | {other.ordinal for other in members})
                 done.notices.append(f"{member.address} is now {member.tool}-{ordinal}, as its ordinal was taken.")
             pane = session.new_window(fleet, environment)
             launch.start(fleet, pane, prepared, ordinal, names.window_name(runtime, ordinal))

@@ -34,7 +34,7 @@ def validated(assigner: Assigner, parsed: ParsedPlan, present: list[Record]) -> 
 
 
 def start(journal: Journal, parsed: ParsedPlan, starter: Starter, team: str = "") -> None:
-    """Store a draft that has been validated."""
+    """Store a plan that has been validated."""
     can_store_commands = journal.workspace.private.is_writable()
     if parsed.checks and not can_store_commands:
         raise MeshError(
@@ -52,8 +52,7 @@ def add(journal: Journal, assigner: Assigner, row: dict[str, object], present: l
     with journal.locked() as plan:
         if plan.header.cancelled:
             raise MeshError(f"plan {plan.id} was cancelled. To go on with it: mesh-task resume {plan.id}")
-        number = next(each for each in map(str, itertools.count(len(plan.listed()) + 1)) if each not in plan.steps)
-        parsed = planfile.from_table({"steps": [row | {"id": row.get("id") or number, "check": None}]})
+        parsed = planfile.from_table({"steps": [row | {"id": row.get("id") or _free_number(plan), "check": None}]})
         try:
             parsed = validated(assigner, parsed, present)
         except MeshError as error:
@@ -62,6 +61,11 @@ def add(journal: Journal, assigner: Assigner, row: dict[str, object], present: l
         journal.activate()
         journal.commit(decisions.added(parsed))
         return plan.steps[parsed.steps[0].id]
+
+
+def _free_number(plan: Plan) -> str:
+    numbers = map(str, itertools.count(len(plan.listed()) + 1))
+    return next(number for number in numbers if number not in plan.steps)
 
 
 def claim(
@@ -84,7 +88,7 @@ def claim(
         stage = Stage.PREPARING if assigner.has_worktrees else Stage.WORKING
         journal.activate()
         journal.commit(
-            decisions.taken(step, outbox.new_id(), stage, claimer.name, claimer.instance, claimer.server, True)
+            decisions.taken(step, outbox.new_id(), stage, claimer.name, claimer.instance, claimer.server, claimed=True)
         )
         step = plan.steps[step.id]
         if stage is Stage.WORKING:  # it is printed, and so never typed
@@ -109,7 +113,8 @@ def undecided(plan: Plan, name: str, store: MessageStore) -> Step:
     if step.status is not StepStatus.IN_PROGRESS:
         raise MeshError(f"step {step.id} is {step.status}, so it has no answer to accept. See: mesh-task status")
     request = store.find(step.message_id)
-    if step.stage is not Stage.UNDECIDED and not (step.stage is Stage.WORKING and request and request.remarks):
+    was_answered_plainly = step.stage is Stage.WORKING and request is not None and bool(request.remarks)
+    if step.stage is not Stage.UNDECIDED and not was_answered_plainly:
         raise MeshError(f"step {step.id} does not wait for a verdict: it is {step.stage}. See: mesh-task status")
     return step
 
@@ -157,18 +162,7 @@ def restore_checks(journal: Journal, store: MessageStore, parsed: ParsedPlan) ->
             raise MeshError(f"plan {plan.id} has its checks, and they cannot be changed. Drop --checks-from.")
         if trusted_commands.team_of(journal.workspace, plan):
             raise MeshError(f"plan {plan.id} was not resumed: {plan.lost_checks}")
-        faults = [
-            *parsed.faults,
-            *(
-                f"step {name} had a check, and has none there."
-                for name in plan.header.checked or ()
-                if name not in parsed.checks
-            ),
-            *(f"step {name} is not in the plan." for name in parsed.checks if name not in plan.steps),
-        ]
-        if not any(step.id in plan.steps for step in parsed.steps):
-            faults.append("it has none of the plan's steps.")
-        if faults:
+        if faults := _misfits(plan, parsed):
             raise MeshError(f"that file does not fit plan {plan.id}: {faults[0]} It is still held.")
         here = fleet_file.recall(journal.workspace.private).server
         working = (step for step in plan.listed(StepStatus.IN_PROGRESS) if step.stage is Stage.WORKING)
@@ -177,6 +171,17 @@ def restore_checks(journal: Journal, store: MessageStore, parsed: ParsedPlan) ->
             store.record(*(events.cancelled(step.message_id, "its project was moved") for step in elsewhere))
             journal.commit(decisions.taken_back(elsewhere))
         trusted_commands.write(journal.private, TrustedCommands(parsed.checks, os.environ.get("PATH", "")))
+
+
+def _misfits(plan: Plan, parsed: ParsedPlan) -> list[str]:
+    """Why a file cannot be the one that a plan was run from."""
+    had_checks = plan.header.checked or ()
+    faults = list(parsed.faults)
+    faults += [f"step {name} had a check, and has none there." for name in had_checks if name not in parsed.checks]
+    faults += [f"step {name} is not in the plan." for name in parsed.checks if name not in plan.steps]
+    if not any(step.id in plan.steps for step in parsed.steps):
+        faults.append("it has none of the plan's steps.")
+    return faults
 
 
 def _is_open(store: MessageStore, step: Step) -> bool:

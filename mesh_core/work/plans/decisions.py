@@ -94,9 +94,9 @@ def not_started(plan: Plan, step: Step, problem: str) -> Change:
 def replan_due(plan: Plan) -> Change | None:
     """Steps that are still retrying are waited for, so that failures with one cause use one replan."""
     header = plan.header
-    if not header.planner or not plan.counts[StepStatus.FAILED] or header.cancelled or REPLAN in plan.steps:
-        return None
-    if header.replans >= REPLANS or header.fix_rounds >= FIX_ROUNDS:
+    needs_a_replan = plan.counts[StepStatus.FAILED] and not header.cancelled and REPLAN not in plan.steps
+    has_rounds_left = header.replans < REPLANS and header.fix_rounds < FIX_ROUNDS
+    if not (header.planner and needs_a_replan and has_rounds_left):
         return None
     if any(plan.steps[name].failures for name in (*plan.running, *plan.retrying)):
         return None
@@ -118,25 +118,26 @@ def _replaced(plan: Plan, parsed: ParsedPlan, wrong_with: AddressCheck, most: in
     kept = {step.id for step in plan.listed(StepStatus.COMPLETED, StepStatus.IN_PROGRESS)}
     given = [step for step in parsed.steps if step.id not in kept]
     named = {step.id for step in given}
-    dropped = [
-        step.id for step in plan.listed(StepStatus.FAILED) if step.id in plan.header.replacing and step.id not in named
-    ]
+    dropped = [step.id for step in plan.to_be_replaced() if step.id not in named]
     faults = [*parsed.faults, *_check_faults(plan, parsed, dropped)]
     if not given:
         faults.append("it replaces nothing. Give at least one step that is not completed yet.")
     steps = {step.id: step for step in (*plan.listed(), *given) if step.id not in dropped}
-    orphans = [step for step in steps.values() if step.id not in named and set(dropped) & set(step.dependencies)]
-    heirs = _heirs(steps, [step.id for step in given if step.id not in plan.steps] or list(named), orphans)
-    if orphans and given and not heirs:
-        faults.append(f"step {orphans[0].id} needs {', '.join(dropped)}, and nothing replaces that. Keep its id.")
-    for step in orphans:
-        needs = [*(name for name in step.dependencies if name not in dropped), *heirs]
+    untouched = [step for step in steps.values() if step.id not in named]
+    stranded = [step for step in untouched if not set(step.dependencies).isdisjoint(dropped)]
+    new = [step.id for step in given if step.id not in plan.steps]
+    replacements = _not_waiting_for(stranded, new or list(named), steps)
+    if stranded and given and not replacements:
+        faults.append(f"step {stranded[0].id} needs {', '.join(dropped)}, and nothing replaces that. Keep its id.")
+    for step in stranded:
+        needs = [name for name in step.dependencies if name not in dropped] + replacements
         steps[step.id] = replace(step, dependencies=tuple(dict.fromkeys(needs)))
-    others = [step for step in steps.values() if step.id not in named]
-    valid = planfile.validate(ParsedPlan({}, tuple(given), {}, tuple(faults)), others, wrong_with, most)
-    changes: dict[str, Any] = {step.id: {"dependencies": list(steps[step.id].dependencies)} for step in orphans}
+    others = [steps[step.id] for step in untouched]
+    valid = planfile.validate(ParsedPlan(steps=tuple(given), faults=tuple(faults)), others, wrong_with, most)
+    changes: dict[str, Any] = {step.id: {"dependencies": list(steps[step.id].dependencies)} for step in stranded}
     changes |= {step.id: planfile.written_fields(step) | _REOPENED for step in valid.steps}
-    return Change("plan-replanned", changes | dict.fromkeys([*dropped, REPLAN]), {"replan_problem": ""})
+    changes |= dict.fromkeys([*dropped, REPLAN], None)
+    return Change("plan-replanned", changes, {"replan_problem": ""})
 
 
 def _check_faults(plan: Plan, parsed: ParsedPlan, dropped: list[str]) -> list[str]:
@@ -148,9 +149,9 @@ def _check_faults(plan: Plan, parsed: ParsedPlan, dropped: list[str]) -> list[st
     ]
 
 
-def _heirs(steps: dict[str, Step], candidates: list[str], orphans: list[Step]) -> list[str]:
-    """What a dropped step's dependents wait for instead: the new steps, but for those that wait for them."""
-    dependents, behind = dependents_of(steps), [step.id for step in orphans]
+def _not_waiting_for(stranded: list[Step], candidates: list[str], steps: dict[str, Step]) -> list[str]:
+    """The candidates that a dropped step's dependents can wait for instead, without making a cycle."""
+    dependents, behind = dependents_of(steps), [step.id for step in stranded]
     seen = set(behind)
     while behind:
         later = [name for name in dependents.get(behind.pop(), ()) if name not in seen]

@@ -42,8 +42,9 @@ def active(workspace: Workspace) -> list[str]:
 def stored(workspace: Workspace) -> list[str]:
     """Every plan, with the one that changed last at the end."""
     tasks = _tasks(workspace)
-    names = (name for name in tasks.names() if name.endswith(".jsonl") and ID.fullmatch(name[:-6]))
-    return [name[:-6] for name in sorted(names, key=lambda name: os.lstat(tasks.path(name)).st_mtime_ns)]
+    stems = (name.removesuffix(".jsonl") for name in tasks.names() if name.endswith(".jsonl"))
+    plan_ids = filter(ID.fullmatch, stems)
+    return sorted(plan_ids, key=lambda plan_id: os.lstat(tasks.path(f"{plan_id}.jsonl")).st_mtime_ns)
 
 
 def _line(change: Change) -> bytes:
@@ -120,7 +121,8 @@ class Journal:
         about: dict[str, object] = {}
         if len(change.steps) == 1 and (step := self.plan.steps.get(next(iter(change.steps)))):
             about = {"step": step.id, "attempt": step.attempts, "agent": step.assignee, "message": step.message_id}
-            about |= {"reason": step.problem} if step.status in (StepStatus.PENDING, StepStatus.FAILED) else {}
+            if step.status in (StepStatus.PENDING, StepStatus.FAILED):
+                about["reason"] = step.problem
         bus.append(self.workspace, bus.event(change.event, self.id, **about, phase=self.plan.phase))
 
     def _catch_up(self, log: AppendLog) -> None:
@@ -152,7 +154,7 @@ class Journal:
         except (ValueError, TypeError, KeyError, RecursionError):
             return
         json_store.refuse_newer(f"plan {self.id}", version, VERSION)
-        if not any(self._skips_check(*each) for each in change.steps.items()):
+        if not any(self._skips_check(step, fields) for step, fields in change.steps.items()):
             with contextlib.suppress(MeshError):
                 self.plan.apply(change)
 
@@ -160,15 +162,14 @@ class Journal:
         if step not in self.plan.trusted.checks:
             return False
         if not isinstance(fields, dict):
-            return True
-        return (
-            fields.get("status") == StepStatus.COMPLETED and trusted_commands.passed_attempt(self.private, step) is None
-        )
+            return True  # it would drop the step
+        completes = fields.get("status") == StepStatus.COMPLETED
+        return completes and trusted_commands.passed_attempt(self.private, step) is None
 
     def _verify(self) -> None:
         plan = self.plan
-        # No later line can drop a step with a check, so once is enough.
-        lost = next((name for name in plan.trusted.checks if name not in plan.steps), "") if not plan.order else ""
+        is_first_reading = not plan.order  # no later line can drop a step with a check, so once is enough
+        lost = [name for name in plan.trusted.checks if name not in plan.steps] if is_first_reading else []
         if lost or not plan.revision:
-            fault = f"it has lost step {lost}, which has a check" if lost else "it holds no plan"
+            fault = f"it has lost step {lost[0]}, which has a check" if lost else "it holds no plan"
             raise MeshError(f"{self._tasks.path(self._name)} was edited or damaged: {fault}. Run the plan again.")

@@ -144,7 +144,8 @@ class Plan:
         if self.counts[StepStatus.PENDING] or self.counts[StepStatus.IN_PROGRESS]:
             return Phase.EXEC
         if self.counts[StepStatus.FAILED] or self.counts[StepStatus.BLOCKED]:
-            return Phase.FIX if self.header.fix_rounds < FIX_ROUNDS or REPLAN in self.steps else Phase.FAILED
+            can_be_fixed = self.header.fix_rounds < FIX_ROUNDS or REPLAN in self.steps
+            return Phase.FIX if can_be_fixed else Phase.FAILED
         return Phase.COMPLETE if self.counts[StepStatus.COMPLETED] else Phase.PLAN
 
     @property
@@ -154,16 +155,22 @@ class Plan:
     @property
     def held(self) -> str:
         """Why nothing of it moves, or an empty string."""
-        return self.lost_checks if self.lost_checks and self.phase is not Phase.COMPLETE else self.header.paused
+        if self.lost_checks and self.phase is not Phase.COMPLETE:
+            return self.lost_checks
+        return self.header.paused
 
     def listed(self, *statuses: StepStatus) -> list[Step]:
         """The plan's own steps in order: all, or those with one of these statuses."""
-        steps = (self.steps[each] for each in self.order if each != REPLAN)
+        steps = (self.steps[name] for name in self.order if name != REPLAN)
         return [step for step in steps if not statuses or step.status in statuses]
 
+    def to_be_replaced(self) -> list[Step]:
+        """The failed steps that the planner was last asked about."""
+        return [step for step in self.listed(StepStatus.FAILED) if step.id in self.header.replacing]
+
     def unmet(self, step: Step) -> list[str]:
-        done = (self.steps.get(each) for each in step.dependencies)
-        return [each.id for each in done if each and each.status is not StepStatus.COMPLETED]
+        needed = (self.steps.get(name) for name in step.dependencies)
+        return [other.id for other in needed if other and other.status is not StepStatus.COMPLETED]
 
     def apply(self, change: Change) -> None:
         """All of it, or if it is malformed, none of it and a MeshError. Call `settle` after the last."""
@@ -183,34 +190,38 @@ class Plan:
     def _put(self, step: Step) -> None:
         before = self.steps.get(step.id)
         self.steps[step.id] = step
-        usual = (
-            before
-            and before.status in (StepStatus.PENDING, StepStatus.IN_PROGRESS)
-            and step.status is not StepStatus.FAILED
-        )
-        if self._stale or not before or not usual or before.dependencies != step.dependencies:
+        if self._stale or not before or not _only_moves_on(before, step):
             self._stale = True
             return
-        self._unfile(before)
-        self._file(step)
-        for name in self._dependents.get(step.id, ()) if step.status is StepStatus.COMPLETED else ():
-            self._unfile(self.steps[name])
-            self._unmet[name] -= 1
-            self._file(self.steps[name])
+        self._untrack(before)
+        self._track(step)
+        if step.status is StepStatus.COMPLETED:
+            for name in self._dependents.get(step.id, ()):
+                self._untrack(self.steps[name])
+                self._unmet[name] -= 1
+                self._track(self.steps[name])
 
-    def _file(self, step: Step) -> None:
-        self.counts[step.status] += step.id != REPLAN
+    def _track(self, step: Step) -> None:
+        """Count a step, and list it as running, retrying or ready if it is."""
+        if step.id != REPLAN:
+            self.counts[step.status] += 1
+        can_start = step.status is StepStatus.PENDING and not self._unmet[step.id]
         if step.status is StepStatus.IN_PROGRESS:
             self.running[step.id] = None
-        elif step.status is StepStatus.PENDING and not self._unmet[step.id]:
-            (self.retrying if step.pause else self.ready.setdefault(step.to, {}))[step.id] = None
+        elif can_start and step.pause:
+            self.retrying[step.id] = None
+        elif can_start:
+            self.ready.setdefault(step.to, {})[step.id] = None
 
-    def _unfile(self, step: Step) -> None:
-        self.counts[step.status] -= step.id != REPLAN
-        for pile in (self.running, self.retrying, self.ready.get(step.to, {})):
-            pile.pop(step.id, None)
-        if not self.ready.get(step.to, True):
-            del self.ready[step.to]
+    def _untrack(self, step: Step) -> None:
+        if step.id != REPLAN:
+            self.counts[step.status] -= 1
+        self.running.pop(step.id, None)
+        self.retrying.pop(step.id, None)
+        if step.to in self.ready:
+            self.ready[step.to].pop(step.id, None)
+            if not self.ready[step.to]:
+                del self.ready[step.to]
 
     def settle(self) -> None:
         """Derive everything anew, if steps were added, dropped, reopened or have failed."""
@@ -219,17 +230,25 @@ class Plan:
         self._stale, self._dependents = False, dependents_of(self.steps)
         self.counts, self.running, self.retrying, self.ready = Counter(), {}, {}, {}
         order = [name for wave in waves(self.steps) for name in wave]
-        reachable, hopeful = set(order), set[str]()
+        reachable = set(order)
         self.order = order + [name for name in self.steps if name not in reachable]
+        may_complete: set[str] = set()
         for name in self.order:
             step = self.steps[name]
             if step.status in (StepStatus.PENDING, StepStatus.BLOCKED):
-                status = StepStatus.PENDING if hopeful.issuperset(step.dependencies) else StepStatus.BLOCKED
-                step = self.steps[name] = step if step.status is status else replace(step, status=status)
+                status = StepStatus.PENDING if may_complete.issuperset(step.dependencies) else StepStatus.BLOCKED
+                if step.status is not status:
+                    step = self.steps[name] = replace(step, status=status)
             if step.status not in (StepStatus.FAILED, StepStatus.BLOCKED):
-                hopeful.add(name)
+                may_complete.add(name)
             self._unmet[name] = len(self.unmet(step))
-            self._file(step)
+            self._track(step)
+
+
+def _only_moves_on(before: Step, after: Step) -> bool:
+    """Whether a change of a step leaves the plan's order as it is, and blocks or unblocks no other step."""
+    was_open = before.status in (StepStatus.PENDING, StepStatus.IN_PROGRESS)
+    return was_open and after.status is not StepStatus.FAILED and after.dependencies == before.dependencies
 
 
 def dependents_of(steps: dict[str, Step]) -> dict[str, list[str]]:
@@ -247,8 +266,9 @@ def waves(steps: dict[str, Step]) -> list[list[str]]:
     while wave:
         found.append(wave)
         wave = []
-        for name in (dependent for done in found[-1] for dependent in dependents.get(done, ())):
-            unmet[name] -= 1
-            if not unmet[name]:
-                wave.append(name)
+        for done in found[-1]:
+            for name in dependents.get(done, ()):
+                unmet[name] -= 1
+                if not unmet[name]:
+                    wave.append(name)
     return found

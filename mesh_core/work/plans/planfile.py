@@ -8,7 +8,7 @@ import tomllib
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -161,9 +161,11 @@ def from_table(table: dict[str, Any], most_steps: int = sys.maxsize) -> ParsedPl
         except MeshError as error:
             faults.append(f"step {named or f'number {number}'}: {error}")
             step, check = Step(named, ""), ""  # so that its dependents are not blamed too
-        steps += [step] if step.id else []
-        checks |= {step.id: check} if check else {}
-    settings = {each.name: getattr(written, each.name) for each in fields(written) if each.name != "steps"}
+        if step.id:
+            steps.append(step)
+        if check:
+            checks[step.id] = check
+    settings = {key: value for key, value in vars(written).items() if key != "steps"}
     return ParsedPlan(settings, tuple(steps), checks, tuple(faults))
 
 
@@ -177,9 +179,8 @@ def _step(row: object) -> tuple[Step, str]:
         raise MeshError(f"it must be a table with an id and an action, not {row!r:.60}.")
     if misplaced := next((key for key in row if hasattr(WrittenPlan, key) and not hasattr(WrittenStep, key)), None):
         raise MeshError(f"{misplaced} is a key of the whole plan. Move it above the first step.")
-    needs = row.get("dependencies")
-    needs = needs if isinstance(needs, list) else [] if needs in (None, "") else [needs]
-    ids = {key: as_id(row[key]) for key in ("id", "to") if key in row} | {"dependencies": list(map(as_id, needs))}
+    ids = {key: as_id(row[key]) for key in ("id", "to") if key in row}
+    ids["dependencies"] = [as_id(name) for name in _as_list(row.get("dependencies"))]
     written = schema.build(WrittenStep, _tidied(row | ids))
     if not 0 < len(written.id) <= _LONGEST_ID or not written.id.isprintable() or written.id == REPLAN:
         raise MeshError(f"id must be one line of 1 to {_LONGEST_ID} characters.")
@@ -194,8 +195,15 @@ def _step(row: object) -> tuple[Step, str]:
     return step, written.check.strip()
 
 
+def _as_list(value: object) -> list[object]:
+    """A single dependency may be written without brackets."""
+    if isinstance(value, list):
+        return value
+    return [] if value in (None, "") else [value]
+
+
 def validate(parsed: ParsedPlan, others: Iterable[Step], wrong_with: AddressCheck, most: int) -> ParsedPlan:
-    """Check a draft together with the `others` that its plan has already. Returns it ready to be stored."""
+    """Check steps together with the `others` that their plan has already. Returns them ready to be stored."""
     known = {step.id: step for step in others}
     faults = list(parsed.faults)
     for step in parsed.steps:
@@ -203,11 +211,13 @@ def validate(parsed: ParsedPlan, others: Iterable[Step], wrong_with: AddressChec
             faults.append(f"step {step.id}: that id is used twice. Give each step its own.")
         known[step.id] = step
     _refuse_too_many(len(known), most)
-    verdicts = {to: wrong_with(to) for to in {step.to for step in parsed.steps if step.action} - {ANYONE}}
+    addresses = {step.to for step in parsed.steps if step.action} - {ANYONE}  # a step with no action is faulty already
+    address_faults = {to: wrong_with(to) for to in addresses}
     for step in parsed.steps:
-        if step.action and verdicts.get(step.to):
-            faults.append(f"step {step.id}: {verdicts[step.to]}")
-        for name in (each for each in step.dependencies if each not in known):
+        if step.action and address_faults.get(step.to):
+            faults.append(f"step {step.id}: {address_faults[step.to]}")
+        unknown = [name for name in step.dependencies if name not in known]
+        for name in unknown:
             hint = suggest(name, known.keys() - {step.id}) if len(faults) < _SHOWN_FAULTS else ""
             faults.append(f"step {step.id}: it depends on {name!r}, which is no step.{hint or ' Add it, or drop it.'}")
     try:

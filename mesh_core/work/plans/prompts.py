@@ -39,7 +39,8 @@ def compose(store: MessageStore, plan: Plan, step: Step, setting: str = "") -> E
 def answer(store: MessageStore, step: Step, most: int = _ANSWERS_SHOWN) -> str:
     """All that was replied to a step's latest attempt. The findings may be in one reply, and DONE in the next."""
     workspace, request = store.workspace, store.find(step.message_id)
-    replies = list(dict.fromkeys(filter(None, (*(request.remarks if request else ()), step.reply))))
+    remarks = request.remarks if request else ()
+    replies = [reply for reply in dict.fromkeys([*remarks, step.reply]) if reply]
     texts = []
     for reply in replies:
         text, room = notes.text(workspace, reply), most // len(replies)
@@ -50,7 +51,8 @@ def answer(store: MessageStore, step: Step, most: int = _ANSWERS_SHOWN) -> str:
 
 def how_to_decide(plan: Plan, step: Step) -> str:
     """For a step that was answered with no verdict."""
-    accept = shlex.join(("mesh-task", "accept", "--plan", plan.id, *["--"] * step.id.startswith("-"), step.id))
+    end_of_options = ["--"] if step.id.startswith("-") else []
+    accept = shlex.join(["mesh-task", "accept", "--plan", plan.id, *end_of_options, step.id])
     return (
         f"{step.assignee} said neither DONE nor FAIL. If the work is done: {accept}. "
         f"If not: mesh-reply {step.message_id} 'FAIL: what to do instead'"
@@ -86,7 +88,7 @@ def _for_planner(plan: Plan, turn: Step) -> list[str]:
         return json.dumps({key: value for key, value in table.items() if value}, ensure_ascii=False)
 
     parts = []
-    for step in (each for each in plan.listed(StepStatus.FAILED) if each.id in plan.header.replacing):
+    for step in plan.to_be_replaced():
         parts += [f"## Step {step.id} failed, at attempt {step.attempts}", step.problem, _fenced(step.evidence)]
     for status in StepStatus:
         if steps := plan.listed(status):
@@ -109,6 +111,7 @@ def outcome(plan: Plan) -> str:
     for step in failed:
         lines.append(f"Step {step.id}, attempt {step.attempts}: {step.problem}")
         lines += [f"    {row[:200]}" for row in step.evidence.splitlines()[-_EVIDENCE_LINES:]]
-    lines += [f"Replanning failed: {plan.header.replan_problem}"] if plan.header.replan_problem else []
+    if plan.header.replan_problem:
+        lines.append(f"Replanning failed: {plan.header.replan_problem}")
     again = f"To try the failed steps again: mesh-task resume {plan.id}"
     return "\n".join([*lines, again if plan.phase is Phase.FIX else "It has no fix round left."])

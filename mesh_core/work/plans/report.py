@@ -71,21 +71,41 @@ def _while_working(message: Message, store: MessageStore) -> str:
 
 
 def _reason(plan: Plan, step: Step, store: MessageStore) -> str:
-    if step.status is StepStatus.IN_PROGRESS:
-        if plan.lost_checks:
-            return plan.lost_checks
-        if is_undecided(step):
-            return prompts.how_to_decide(plan, step)
-        message = store.find(step.message_id) if step.stage is Stage.WORKING else None
-        return _while_working(message, store) if message else _DOING.get(step.stage, "")
-    if step.status is StepStatus.COMPLETED and step.id in plan.trusted.checks:
-        reply = store.find(step.reply)
-        is_by_check_alone = reply and not reply.verdict and not reply.by_person
-        return f"only its check says so; {reply.sender} said: {reply.summary}" if reply and is_by_check_alone else ""
-    if step.status is not StepStatus.PENDING or plan.unmet(step):
-        return step.problem if step.status is StepStatus.FAILED else ""
+    match step.status:
+        case StepStatus.PENDING:
+            return _why_pending(plan, step)
+        case StepStatus.IN_PROGRESS:
+            return _while_in_progress(plan, step, store)
+        case StepStatus.COMPLETED:
+            return _doubt_about(plan, step, store)
+        case StepStatus.FAILED:
+            return step.problem
+        case StepStatus.BLOCKED:
+            return ""
+
+
+def _why_pending(plan: Plan, step: Step) -> str:
+    if plan.unmet(step):
+        return ""
     if trouble := plan.held or plan.header.waiting.get(step.to):
         return trouble
     if step.pause:
         return f"to be retried: {step.problem}"
     return "waiting for an agent" if step.to or plan.trusted.team else "waiting to be claimed"
+
+
+def _while_in_progress(plan: Plan, step: Step, store: MessageStore) -> str:
+    if plan.lost_checks:
+        return plan.lost_checks
+    if is_undecided(step):
+        return prompts.how_to_decide(plan, step)
+    message = store.find(step.message_id) if step.stage is Stage.WORKING else None
+    return _while_working(message, store) if message else _DOING.get(step.stage, "")
+
+
+def _doubt_about(plan: Plan, step: Step, store: MessageStore) -> str:
+    """For a step that passed its check, though nobody said that it was done."""
+    reply = store.find(step.reply) if step.id in plan.trusted.checks else None
+    if not reply or reply.verdict or reply.by_person:
+        return ""
+    return f"only its check says so; {reply.sender} said: {reply.summary}"

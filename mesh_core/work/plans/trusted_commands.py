@@ -37,7 +37,7 @@ def why_unusable(workspace: Workspace, plan: Plan, trusted: TrustedCommands | No
     if trusted and trusted.checks.keys() >= set(checked or ()):
         return ""
     team = team_of(workspace, plan)
-    if not trusted and not team and (checked == () or (checked is None and _was_started_here(workspace, plan))):
+    if not trusted and not team and _had_no_checks(workspace, plan):
         return ""
     place = (workspace.private / "plans" / plan.id).path(_FILE)
     lost = f"{place} is missing or damaged, as when a project is moved or copied"
@@ -52,8 +52,10 @@ def why_unusable(workspace: Workspace, plan: Plan, trusted: TrustedCommands | No
     )
 
 
-def _was_started_here(workspace: Workspace, plan: Plan) -> bool:
-    """For a plan that does not say which steps have checks. Only one begun in a sandbox has no such file."""
+def _had_no_checks(workspace: Workspace, plan: Plan) -> bool:
+    if plan.header.checked is not None:
+        return not plan.header.checked
+    # An older plan does not say. If it was started here and has no such file, it was begun in a sandbox.
     return plan.header.starter in relaunch.load(workspace)
 
 

@@ -43,7 +43,7 @@ def write_inbox(workspace: Workspace, team: Team, worker: Worker, step: str) -> 
 
 def instructions(team: Team, worker: Worker) -> str:
     role = f", and your role is: {worker.role}" if worker.role else ""
-    others = ", ".join([teams.LEADER, *(each.name for each in team.workers if each != worker)])
+    others = ", ".join([teams.LEADER, *(other.name for other in team.workers if other != worker)])
     parts = [f"You are {worker.name} of team {team.name}{role}."]
     if worker.worktree:
         parts.append(
@@ -58,7 +58,7 @@ def instructions(team: Team, worker: Worker) -> str:
 
 
 def for_leader(team: Team) -> str:
-    workers = ", ".join(f"{each.name} ({each.role or each.tool})" for each in team.workers)
+    workers = ", ".join(f"{worker.name} ({worker.role or worker.tool})" for worker in team.workers)
     merge = f" When the plan is complete, mesh-team merge {team.name} brings their work into your tree."
     return (
         f"You lead team {team.name}, whose workers are {workers}. Give them work with: mesh-task add 'text' "

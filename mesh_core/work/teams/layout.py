@@ -47,32 +47,49 @@ def stamp(fleet: Fleet, team: Team, pane: str, part: str) -> None:
 
 def room_for(columns: int, rows: int) -> int:
     """How many workers can be read beside a leader, in a space that they all share."""
-    return (rows + 1) // (_LEAST_ROWS + 1) if (columns - 1) // 2 >= _LEAST_COLUMNS else 0
+    half_width = (columns - 1) // 2  # less the border between the halves
+    if half_width < _LEAST_COLUMNS:
+        return 0
+    return (rows + 1) // (_LEAST_ROWS + 1)  # the last needs no border below it
 
 
 def arrange(fleet: Fleet, team: Team) -> None:
-    here = [each for each in places(fleet, team) if each.window == team.window]
+    here = [place for place in places(fleet, team) if place.window == team.window]
     if not here or here[0].zoomed:
         return
-    if not any(each.part == HUD for each in here):
+    if not any(place.part == HUD for place in here):
         _add_hud(fleet, team)
-    everywhere = places(fleet, team)
-    leader = next((each for each in everywhere if (each.pane, each.window) == (team.leader_pane, team.window)), None)
-    if not leader:
-        return
-    workers = [each for worker in team.workers for each in everywhere if each.part == worker.name]
-    stacked = sorted((each for each in workers if each.window == team.window), key=lambda each: each.top)
-    columns = leader.width + (stacked[0].width + 1 if stacked else 0)
-    wanted, script = workers[: room_for(columns, leader.height)], []
-    rows = (leader.height + 1) // max(len(wanted), 1) - 1
-    if stacked != wanted:
-        script += [command("break-pane", "-d", "-s", each.pane, "-n", f"{team.name}-{each.part}") for each in stacked]
-        for number, (each, before) in enumerate(zip(wanted, [leader, *wanted], strict=False)):
-            split = ("-v", "-l", str(leader.height - number * (rows + 1))) if number else ("-h", "-l", "50%")
-            script.append(command("join-pane", "-d", *split, "-s", each.pane, "-t", before.pane))
-    script += [command("resize-pane", "-t", each.pane, "-y", str(rows)) for each in wanted[:-1]]
-    if script:
+    if script := _stack_workers(team, places(fleet, team)):
         fleet.tmux.run(*script)
+
+
+def _stack_workers(team: Team, everywhere: list[Place]) -> list[str]:
+    """The script that puts as many workers as fit beside the leader, in order and of equal height."""
+    here = [place for place in everywhere if place.window == team.window]
+    leader = next((place for place in here if place.pane == team.leader_pane), None)
+    if not leader:
+        return []
+    workers = [place for worker in team.workers for place in everywhere if place.part == worker.name]
+    stacked = sorted((place for place in workers if place in here), key=lambda place: place.top)
+    columns = leader.width + (stacked[0].width + 1 if stacked else 0)
+    wanted = workers[: room_for(columns, leader.height)]
+    rows = (leader.height + 1) // max(len(wanted), 1) - 1  # a border takes one row between two panes
+    script = []
+    if stacked != wanted:
+        for place in stacked:
+            script.append(command("break-pane", "-d", "-s", place.pane, "-n", f"{team.name}-{place.part}"))
+        script += _join(wanted, leader, rows)
+    return script + [command("resize-pane", "-t", place.pane, "-y", str(rows)) for place in wanted[:-1]]
+
+
+def _join(workers: list[Place], leader: Place, rows: int) -> list[str]:
+    """The first takes the leader's right half, and each other one what is left below the one before it."""
+    script, before, rows_left = [], leader, leader.height
+    for place in workers:
+        split = ("-h", "-l", "50%") if before is leader else ("-v", "-l", str(rows_left))
+        script.append(command("join-pane", "-d", *split, "-s", place.pane, "-t", before.pane))
+        before, rows_left = place, rows_left - (rows + 1)
+    return script
 
 
 def _add_hud(fleet: Fleet, team: Team) -> None:
@@ -91,4 +108,4 @@ def _add_hud(fleet: Fleet, team: Team) -> None:
 
 def close(fleet: Fleet, team: Team, panes: list[Place], unhook: bool) -> None:
     script = [command("set-hook", "-w", "-u", "-t", team.window, _HOOK.partition("[")[0])] if unhook else []
-    fleet.tmux.run(*script, *(command("kill-pane", "-t", each.pane) for each in panes))
+    fleet.tmux.run(*script, *(command("kill-pane", "-t", place.pane) for place in panes))

@@ -34,17 +34,21 @@ def refuse_if_taken(fleet: Fleet, team: Team) -> None:
     earlier = teams.find(workspace, name)
     if earlier and earlier.standing is not Standing.STOPPED:
         raise MeshError(f"the name {name} is in use. Choose another, or: mesh-team resume {name}, or stop {name}.")
-    if clash := next((each.id for each in team.workers if each.id in fleet.settings.headless), None):
+    if clash := next((worker.id for worker in team.workers if worker.id in fleet.settings.headless), None):
         raise MeshError(f"the name {clash} is in use, by a headless agent. Choose another name for the team.")
-    placed = [each for each in (*team.workers, *(earlier.workers if earlier else ())) if each.worktree]
-    if placed and (left := worktrees.leftovers(workspace, name, dict.fromkeys(placed))):
+    workers = dict.fromkeys(team.workers + (earlier.workers if earlier else ()))
+    with_worktrees = [worker for worker in workers if worker.worktree]
+    if with_worktrees and (left := worktrees.leftovers(workspace, name, with_worktrees)):
         how = f"mesh-team merge {name}, and then stop {name}" if earlier else "remove those, if you no longer need them"
         raise MeshError(f"the name {name} is in use, by {worktrees.some(left)}. Choose another, or first: {how}.")
 
 
 def refuse_unless_installed(fleet: Fleet, team: Team) -> None:
     path = user_environment(fleet.workspace).get("PATH", os.defpath)
-    for tool in dict.fromkeys(filter(None, (*(each.tool for each in team.workers), team.policy.leader_tool))):
+    tools = [worker.tool for worker in team.workers]
+    if team.policy.leader_tool:
+        tools.append(team.policy.leader_tool)
+    for tool in dict.fromkeys(tools):
         launch.program(fleet.runtime(tool), path, fleet.workspace.root)
 
 
@@ -85,7 +89,8 @@ def resume(fleet: Fleet, team: Team, caller: Caller) -> tuple[Team, list[str]]:
 
 
 def _now_running(fleet: Fleet, team: Team) -> Team:
-    files.save(fleet.workspace, team := replace(team, standing=Standing.RUNNING))
+    team = replace(team, standing=Standing.RUNNING)
+    files.save(fleet.workspace, team)
     bus.append(fleet.workspace, bus.event("team-started", team.name, plan=team.plan))
     return team
 
@@ -104,7 +109,8 @@ def _roll_back(fleet: Fleet, team: Team, had_fleet: bool) -> dict[str, str]:
     else:
         files.remove(fleet.workspace, team)
     view = _look(fleet)
-    if view and not had_fleet and len(view.panes) == 1 and not view.agents:
+    is_fleet_empty = view is not None and len(view.panes) == 1 and not view.agents
+    if is_fleet_empty and not had_fleet:  # it was started for this team
         unwatched = ("if-shell", "-F", "-t", TARGET, "#{session_attached}", "", f"kill-session -t ={SESSION}")
         fleet.tmux.run(command(*unwatched))
     return kept
@@ -114,7 +120,8 @@ def _build(fleet: Fleet, team: Team, caller: Caller, all_or_none: bool) -> tuple
     for worker in team.workers:
         if worker.worktree:
             worktrees.ensure(fleet.workspace, worker)
-    if team.policy.headless and not team.policy.leader_tool and not caller.pane:
+    needs_a_window = not team.policy.headless or team.policy.leader_tool or caller.pane
+    if not needs_a_window:
         for worker in team.workers:
             files.introduce(fleet.workspace, team, worker)
         return replace(team, leader=caller.starter.instance or team.leader), []
@@ -132,32 +139,49 @@ def _fill_window(
     fleet: Fleet, team: Team, caller: Caller, view: View, environment: dict[str, str]
 ) -> tuple[Team, dict[str, str]]:
     """Also returns the ids of the agents that it launched, by instance."""
-    living = {each.id for each in view.agents if each.alive}
-    missing = [each for each in team.workers if each.id not in living]
-    for worker in missing:
-        files.introduce(fleet.workspace, team, worker)
-    launches = {w.name: _prepare(fleet, team, w, environment) for w in missing if not team.policy.headless}
     keeps_leader = team.server == view.server and any(pane.id == team.leader_pane for pane in view.panes)
+    launches = _prepare_workers(fleet, team, view, environment)
     if team.policy.leader_tool and not keeps_leader:
         runtime = fleet.runtime(team.policy.leader_tool)
         launches[LEADER] = launch.prepare(fleet, runtime, environment, role=files.for_leader(team))
     capacity.refuse_if_full(fleet, view, len(launches))
-    stale = [*launches, *(() if keeps_leader else (layout.HUD,))]
-    layout.close(fleet, team, [each for each in layout.places(fleet, team) if each.part in stale], unhook=False)
+    stale_parts = set(launches) if keeps_leader else {*launches, layout.HUD}
+    stale = [place for place in layout.places(fleet, team) if place.part in stale_parts]
+    layout.close(fleet, team, stale, unhook=False)
     if not keeps_leader:
         team = _place_leader(fleet, team, caller, view, environment)
-        team = replace(team, leader=launches[LEADER].instance) if LEADER in launches else team
+        if LEADER in launches:
+            team = replace(team, leader=launches[LEADER].instance)
         files.save(fleet.workspace, team)
+    return team, _launch_all(fleet, team, launches, view, environment)
+
+
+def _prepare_workers(fleet: Fleet, team: Team, view: View, environment: dict[str, str]) -> dict[str, Launch]:
+    """Those that are not running, by part. A headless worker gets only its files."""
+    living = {agent.id for agent in view.agents if agent.alive}
+    missing = [worker for worker in team.workers if worker.id not in living]
+    for worker in missing:
+        files.introduce(fleet.workspace, team, worker)
+    if team.policy.headless:
+        return {}
+    return {worker.name: _prepare(fleet, team, worker, environment) for worker in missing}
+
+
+def _launch_all(
+    fleet: Fleet, team: Team, launches: dict[str, Launch], view: View, environment: dict[str, str]
+) -> dict[str, str]:
+    """The window is arranged first, so that each agent starts at its final size. Returns their ids, by instance."""
     panes = {
         part: team.leader_pane if part == LEADER else _new_pane(fleet, team, part, environment) for part in launches
     }
     layout.arrange(fleet, team)
-    ordinals, launched = [each.ordinal for each in view.agents], {}
+    taken, launched = [agent.ordinal for agent in view.agents], {}
     for part, prepared in launches.items():
-        ordinals.append(names.lowest_free(ordinals))
-        name = launched[prepared.instance] = f"{team.name}-{part}"
-        launch.start(fleet, panes[part], prepared, ordinals[-1], team=team.name, name=name, part=part)
-    return team, launched
+        ordinal, name = names.lowest_free(taken), f"{team.name}-{part}"
+        launch.start(fleet, panes[part], prepared, ordinal, team=team.name, name=name, part=part)
+        taken.append(ordinal)
+        launched[prepared.instance] = name
+    return launched
 
 
 def _prepare(fleet: Fleet, team: Team, worker: Worker, environment: dict[str, str]) -> Launch:
@@ -180,9 +204,10 @@ def _place_leader(fleet: Fleet, team: Team, caller: Caller, view: View, environm
     """The caller's own pane leads, unless its window is another team's."""
     windows = {pane.id: pane.formats["window_id"] for pane in view.panes}
     taken = {windows[pane.id] for pane in view.panes if pane.option("team") not in ("", team.name)}
-    own = caller.pane in windows and windows[caller.pane] not in taken and not team.policy.leader_tool
-    pane = caller.pane if own else _new_pane(fleet, team, LEADER, environment)
-    window = next(each.window for each in layout.places(fleet, team) if each.pane == pane)
+    is_callers_window_free = caller.pane in windows and windows[caller.pane] not in taken
+    caller_leads = is_callers_window_free and not team.policy.leader_tool
+    pane = caller.pane if caller_leads else _new_pane(fleet, team, LEADER, environment)
+    window = next(place.window for place in layout.places(fleet, team) if place.pane == pane)
     # An earlier leader may have been brought back, with its instance, by `ta`.
     return replace(
         team, leader=caller.starter.instance or team.leader, server=view.server, window=window, leader_pane=pane

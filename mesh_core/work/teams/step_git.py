@@ -42,7 +42,8 @@ def main() -> None:
     try:
         worker = teams.get(workspace, task.team).worker(task.worker)
         assert worker
-        print((_prepare if task.stage == Stage.PREPARING else _save)(workspace, worker, task))
+        work = _prepare if task.stage == Stage.PREPARING else _save
+        print(work(workspace, worker, task))
     except (MeshError, OSError) as error:
         sys.stdout.buffer.write(f"in {task.worker}'s worktree, {error}".encode(errors="replace"))
         sys.exit(1)
@@ -50,12 +51,13 @@ def main() -> None:
 
 def _prepare(workspace: Workspace, worker: Worker, task: StepGit) -> str:
     checkout, marks = worktrees.of(workspace, worker), teams.folder(workspace)
-    left, notice = marks.read_json(mark_of(worker)), ""
-    if left and left["step"] != task.step:
-        notice = _set_aside(checkout, worker, left["step"], left["base"])
+    unfinished, notice = marks.read_json(mark_of(worker)), ""
+    is_retry = unfinished and unfinished["step"] == task.step  # it goes on from what its last attempt left
+    if unfinished and not is_retry:
+        notice = _set_aside(checkout, worker, unfinished["step"], unfinished["base"])
         marks.remove(mark_of(worker))
     _bring_in(workspace, checkout, task.needs)
-    if not left or left["step"] != task.step:  # a retry goes on from what its last attempt left
+    if not is_retry:
         marks.write_json(mark_of(worker), {"step": task.step, "base": worktrees.head(checkout)})
     return notice
 
@@ -66,7 +68,7 @@ def _bring_in(workspace: Workspace, checkout: Git, needs: dict[str, str]) -> Non
         worktrees.bring_in(checkout, needs)
     except worktrees.Conflict as conflict:
         leader, sides = worktrees.main(workspace), [worktrees.head(checkout), *needs.values()]
-        if missing := [each[:12] for each in dict.fromkeys(sides) if not worktrees.contains(leader, "HEAD", each)]:
+        if missing := [side[:12] for side in dict.fromkeys(sides) if not worktrees.contains(leader, "HEAD", side)]:
             raise MeshError(
                 f"{conflict}. Settle it in the leader's tree, by git merge on each of {', '.join(missing)}; "
                 "the next attempt takes that."

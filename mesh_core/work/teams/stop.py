@@ -1,13 +1,13 @@
 """Stopping a team. It destroys nothing that a worker made."""
 
 import contextlib
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 
 from mesh_core.base import bus, processes
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.jobs.job import Job
+from mesh_core.base.polling import watch
 from mesh_core.base.tmux import set_pane_options
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
@@ -27,53 +27,74 @@ def stop(fleet: Fleet, team: Team, store: MessageStore, spare: str) -> tuple[lis
     workspace, journal = fleet.workspace, Journal(fleet.workspace, team.plan)
     with contextlib.suppress(NoFleet):
         discover(fleet)  # panes that cannot be seen cannot be ended
-    files.save(workspace, team := replace(team, standing=Standing.STOPPED))
+    team = replace(team, standing=Standing.STOPPED)
+    files.save(workspace, team)
     with contextlib.suppress(FileNotFoundError, MeshError):  # a lost or damaged plan must not keep a team alive
         actions.pause(journal, store, f"its team is stopped. To go on: mesh-team resume {team.name}")
+    jobs = _stop_jobs(journal, team, store)
+    removed, kept = take_down(fleet, team, spare, jobs)
+    bus.append(workspace, bus.event("team-stopped", team.name, kept=list(kept)))
+    return removed, kept
+
+
+def _stop_jobs(journal: Journal, team: Team, store: MessageStore) -> list[Job]:
+    """Its plan's checks and git work, and its headless workers' runs. They may not have ended yet."""
+    plan_jobs, headless_runs = journal.private / "runs", journal.workspace.private / "runs"
+    jobs = [Job(plan_jobs / name) for name in plan_jobs.names()]
+    workers = {Endpoint.headless(worker.id).instance for worker in team.workers}
     store.refresh()
-    runs = [Job(journal.private / "runs" / name) for name in (journal.private / "runs").names()]
-    headless = {Endpoint.headless(each.id).instance for each in team.workers}
-    for name in (workspace.private / "runs").names():
-        if (message := store.find(name)) and message.to_instance in headless:
-            store.record(events.cancelled(name, "its team was stopped"))
-            runs.append(Job(workspace.private / "runs" / name))
-    for run in runs:
+    for message_id in headless_runs.names():
+        message = store.find(message_id)
+        if message and message.to_instance in workers:
+            store.record(events.cancelled(message_id, "its team was stopped"))
+            jobs.append(Job(headless_runs / message_id))
+    for job in jobs:
         with contextlib.suppress(FileNotFoundError):  # the dispatcher has just cleared it away
-            run.stop()
-    outcome = take_down(fleet, team, spare, lambda: any(run.is_running() for run in runs))
-    bus.append(workspace, bus.event("team-stopped", team.name, kept=list(outcome[1])))
-    return outcome
+            job.stop()
+    return jobs
 
 
-def take_down(
-    fleet: Fleet, team: Team, spare: str, others_run: Callable[[], bool] = lambda: False
-) -> tuple[list[str], dict[str, str]]:
+def take_down(fleet: Fleet, team: Team, spare: str, jobs: Sequence[Job] = ()) -> tuple[list[str], dict[str, str]]:
     """Worktrees are judged only once nothing that the team started can write them."""
     try:
         pids, kept = _close_panes(fleet, team, spare)
     except NoFleet:
         pids, kept = [], {}
-    deadline = time.monotonic() + _ENDING_SECONDS
-    while others_run() or any(map(processes.lookup(), pids)):
-        if time.monotonic() > deadline:
-            return [], kept | {w.worktree: "an agent has not ended yet; stop again" for w in team.workers if w.worktree}
-        time.sleep(0.05)
+    if not _wait_until_ended(jobs, pids):
+        in_use = [worker.worktree for worker in team.workers if worker.worktree]
+        return [], kept | dict.fromkeys(in_use, "an agent has not ended yet; stop again")
     if not team.policy.worktrees:
         return [], kept
-    removed, holding = worktrees.clear_away(fleet.workspace, team.name, team.workers)
-    return removed, kept | holding
+    removed, with_work = worktrees.clear_away(fleet.workspace, team.name, team.workers)
+    return removed, kept | with_work
+
+
+def _wait_until_ended(jobs: Sequence[Job], pids: list[int]) -> bool:
+    for _ in watch(_ENDING_SECONDS):
+        if not any(job.is_running() for job in jobs) and not any(map(processes.lookup(), pids)):
+            return True
+    return False
 
 
 def _close_panes(fleet: Fleet, team: Team, spare: str) -> tuple[list[int], dict[str, str]]:
+    """The processes of the panes that were closed, and why any other was kept."""
     server, find = discover(fleet).server, processes.lookup()
-    panes, kept = [each for each in layout.places(fleet, team) if each.part], {}
-    for leader in [each for each in panes if each.part == LEADER]:
-        shell = find(leader.pid)
-        in_use = shell and not team.policy.leader_tool and shell.foreground != shell.pid
-        if leader.pane == spare or in_use:
-            panes.remove(leader)
-            fleet.tmux.run(*set_pane_options(leader.pane, team="", part="", name=""))
-            if leader.pane != spare:
-                kept[f"the leader's pane, {leader.pane}"] = "a program is running in it"
-    layout.close(fleet, team, panes, unhook=server == team.server)
-    return [each.pid for each in panes], kept
+    closing, kept = [], {}
+    for place in layout.places(fleet, team):
+        if place.part == LEADER and place.pane == spare:
+            _release(fleet, place.pane)
+        elif place.part == LEADER and not team.policy.leader_tool and _runs_a_program(find(place.pid)):
+            _release(fleet, place.pane)
+            kept[f"the leader's pane, {place.pane}"] = "a program is running in it"
+        elif place.part:
+            closing.append(place)
+    layout.close(fleet, team, closing, unhook=server == team.server)
+    return [place.pid for place in closing], kept
+
+
+def _runs_a_program(shell: processes.Process | None) -> bool:
+    return shell is not None and shell.foreground != shell.pid
+
+
+def _release(fleet: Fleet, pane: str) -> None:
+    fleet.tmux.run(*set_pane_options(pane, team="", part="", name=""))

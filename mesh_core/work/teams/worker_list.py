@@ -33,16 +33,18 @@ def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapp
 
 def _entries(fleet: Fleet, given: str, variables: Mapping[str, str]) -> list[tuple[str, str]]:
     """Each worker's `runtime[:role]`, and where that came from."""
-    listed = [each for each in _COMMA.split(given) if each.strip()]
-    count, most = int(given) if given.isdecimal() else len(listed), fleet.settings.limits.agents
+    listed = [entry for entry in _COMMA.split(given) if entry.strip()]
+    count = int(given) if given.isdecimal() else len(listed)
+    most = fleet.settings.limits.agents
     if not count:
         raise UsageError("a team needs a worker. Give --workers a count, or runtimes as in codex,claude:reviewer.")
     if count > most:
         raise MeshError(f"the fleet may hold {most} agents, not {count}. Use fewer workers, or raise limits.agents.")
     if not given.isdecimal():
-        return [(each, "--workers") for each in listed]
-    mapped = [each.strip() for each in _COMMA.split(variables.get(_BY_WORKER, ""))] + [""] * count
+        return [(entry, "--workers") for entry in listed]
+    by_worker = [entry.strip() for entry in _COMMA.split(variables.get(_BY_WORKER, ""))]
+    padded = (by_worker + [""] * count)[:count]
     usual = variables.get(_FOR_ALL, "").strip()
     default = next(row.tool for row in fleet.catalog.rows if row.default_worker)
     otherwise = (usual, _FOR_ALL) if usual else (default, "--workers")
-    return [(each, _BY_WORKER) if each else otherwise for each in mapped[:count]]
+    return [(entry, _BY_WORKER) if entry else otherwise for entry in padded]

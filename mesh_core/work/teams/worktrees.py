@@ -98,8 +98,10 @@ def _is_placeholder(tree: str, path: str) -> bool:
         found = os.lstat(os.path.join(tree, path))
     except FileNotFoundError:
         return True  # its sandbox has just cleared it away
-    empty = stat.S_ISREG(found.st_mode) and not found.st_size
-    return empty and (path.partition("/")[0] in _PROTECTED or not found.st_mode & stat.S_IWUSR)
+    is_empty_file = stat.S_ISREG(found.st_mode) and not found.st_size
+    is_protected = path.partition("/")[0] in _PROTECTED
+    is_read_only = not found.st_mode & stat.S_IWUSR
+    return is_empty_file and (is_protected or is_read_only)
 
 
 def branches(workspace: Workspace, team: str) -> list[str]:
@@ -108,7 +110,7 @@ def branches(workspace: Workspace, team: str) -> list[str]:
 
 def leftovers(workspace: Workspace, team: str, workers: Iterable[Worker]) -> list[str]:
     """What is in the way of a new team with this name."""
-    paths = (path for each in workers for path in (each.worktree, Git(workspace.root, "", each.id).folder))
+    paths = (path for worker in workers for path in (worker.worktree, Git(workspace.root, "", worker.id).folder))
     return [*(f"branch {name}" for name in branches(workspace, team)), *filter(os.path.lexists, paths)]
 
 
@@ -210,8 +212,9 @@ def unsaved(checkout: Git) -> list[str]:
         edited = checkout.paths("diff-files", "--name-only", "--ignore-submodules", "--diff-filter=d", variables=fresh)
         tracked = {".git", *checkout.paths("ls-files", variables=fresh)}
     staged = checkout.paths("diff-index", "--cached", "--name-only", "--diff-filter=d", "HEAD")
-    others = (path for path in _files(checkout.tree) if path not in tracked)
-    return sorted({*edited, *staged, *(path for path in others if not _is_placeholder(checkout.tree, path))})
+    untracked = (path for path in _files(checkout.tree) if path not in tracked)
+    new = [path for path in untracked if not _is_placeholder(checkout.tree, path)]
+    return sorted({*edited, *staged, *new})
 
 
 def clear_away(workspace: Workspace, team: str, workers: Iterable[Worker]) -> tuple[list[str], dict[str, str]]:
