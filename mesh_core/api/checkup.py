@@ -264,7 +264,7 @@ def _fleet(fleet: Fleet) -> list[Finding]:
         State.FOREIGN: "start {} again inside this workspace",
         State.EXITED: "agent-mesh close --force {}",
     }
-    for agent in (each for each in view.agents if each.state in fixes):
+    for agent in (agent for agent in view.agents if agent.state in fixes):
         detail = f"{agent.id} is {agent.state}: {agent.reason}"
         findings.append(Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id)))
     return findings

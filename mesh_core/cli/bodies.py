@@ -1,4 +1,4 @@
-"""Reading the text that a command is given."""
+"""Reading the text that a command is given. The rule in base/quick_start.py holds here."""
 
 from __future__ import annotations
 

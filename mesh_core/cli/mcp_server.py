@@ -6,7 +6,7 @@
 Each call is a process of its own. So none blocks another, each reads the config anew, and a cancelled wait dies
 without marking as read the mail that it never returned. Threads would not do: one cannot be cancelled, and starting
 an agent changes the whole process's environment and folder. Also, the server may outlive an upgrade in place. It
-imports nothing once it has started, and each worker is wholly of the release that is installed by then.
+imports nothing of the mesh after its start, and each worker is wholly of the release that is installed by then.
 """
 
 import json

@@ -11,7 +11,6 @@ says the same, and ends the process.
 
 from __future__ import annotations
 
-import json
 import os
 import select
 import signal
@@ -22,6 +21,7 @@ from typing import Protocol
 
 from mesh_core.api.handle import Mesh
 from mesh_core.base.errors import NO_ANSWER, REFUSED, UNREACHABLE, TimeUp
+from mesh_core.base.quick_start import json_line
 
 GRACE_SECONDS = 3.0
 _CLEAN_UP_SECONDS = 1.0
@@ -90,7 +90,7 @@ class TimeLimit:
         if context.status is not None:
             os._exit(context.status)
         if context.json:
-            stream, line = sys.stdout.fileno(), json.dumps(error.document | {"error": str(error)})
+            stream, line = sys.stdout.fileno(), json_line(error.document | {"error": str(error)})
         else:
             stream, line = sys.stderr.fileno(), f"{context.program}: {error}"
         try:

@@ -58,8 +58,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
         raise UsageError(f"give a receiver and one message.\nusage: {_USAGE}\nexample: {EXAMPLE}")
     if text[:2] == ["--body-file", "-"]:  # as text, it would be sent in place of the body
         raise UsageError("put --body-file - before the id; nothing was sent. As in: mesh-send --body-file - ID 'task'")
-    seconds = values.WAIT_SECONDS if args.wait and args.timeout is None else args.timeout
-    context.limit_time(seconds, waits=args.wait, undone="nothing was sent")
+    context.limit_time(args.timeout, waits=args.wait, undone="nothing was sent")
     sent = posting.send(
         context.mesh,
         receivers,
@@ -73,6 +72,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
         constraints=args.constraint,
         expected_output=args.expected_output,
     )
+    if args.wait and args.timeout is None:
+        context.limit_time(values.WAIT_SECONDS, waits=True)
     if args.wait:  # the caller's shell tool may stop watching long before the answer comes
         ids = " ".join(sent.ids)
         context.notice(f"sent {ids}; waiting for the answer. To wait again: mesh-wait {ids}")

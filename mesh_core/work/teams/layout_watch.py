@@ -14,9 +14,9 @@ from mesh_core.mail.faults import Faults
 from mesh_core.work.teams import layout
 
 
-def lock(workspace: Workspace, team: str, wait: bool = False) -> Descriptor:
-    """Held by whoever changes a team. Without `wait`, may raise BlockingIOError."""
-    return teams.folder(workspace).lock(f"{team}.lock", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+def lock(workspace: Workspace, team: str) -> Descriptor:
+    """Held by whoever changes a team. Raises BlockingIOError if another has it."""
+    return teams.folder(workspace).lock(f"{team}.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 class LayoutWatch:
