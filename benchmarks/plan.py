@@ -5,6 +5,7 @@ import time
 
 from benchmarks import rig
 from benchmarks.report import HEADINGS, Table, duration, times, verdict
+from tests.support.waiting import wait_until
 
 
 def _chain(steps: int) -> tuple[float, float]:
@@ -18,6 +19,7 @@ def _chain(steps: int) -> tuple[float, float]:
         document = json.loads(mesh.spawn("mesh-task", "run", file, "--wait", "--json").communicate()[0])
         took = time.monotonic() - started
         assert (document["phase"], len(agent.prompts)) == ("complete", steps)
+        wait_until(lambda: len(agent.events("turn_end")) == steps)  # the plan can end before the last turn has
         turns = zip(agent.events("prompt"), agent.events("turn_end"), strict=True)
         return took / steps, (took - sum(end["time"] - start["time"] for start, end in turns)) / steps
 
