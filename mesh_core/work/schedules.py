@@ -69,6 +69,13 @@ def _progress(schedule: Schedule, stored: Progress | None, now: float) -> Progre
 def fire_due(
     queues: Queues, writer: BusWriter, faults: Faults, snapshot: FleetSnapshot, has_its_beat: Callable[[str], bool]
 ) -> None:
+    with faults.contained("the schedules"):  # their file may be a later release's
+        _fire_each(queues, writer, faults, snapshot, has_its_beat)
+
+
+def _fire_each(
+    queues: Queues, writer: BusWriter, faults: Faults, snapshot: FleetSnapshot, has_its_beat: Callable[[str], bool]
+) -> None:
     workspace, now = snapshot.fleet.workspace, snapshot.now.epoch
     stored, updated = _stored(workspace), {}
     for name, schedule in _schedules(snapshot.fleet).items():

@@ -99,3 +99,15 @@ def test_mail_arrives_while_a_burst_of_bare_lines_is_worked_off(mesh):
     assert mesh.bus.read_bytes().count(b'"event": "failed"') < count / 2
     wait_until(lambda: "limits.messages_per_minute" in mesh.run("inbox", "--keep").out)
     assert mesh.run("inbox").out.count("limits.messages_per_minute") == 1
+
+
+def test_schedules_of_a_later_release_are_reported_and_hold_up_no_run(mesh):
+    mesh.configure(runtimes={"script": {"launch_command": "echo", "headless_flags": ["ran"]}})
+    mesh.configure(headless={"bot": {"runtime": "script"}})
+    mesh.state.mkdir(parents=True)
+    (mesh.state / "schedules.json").write_text('{"version": 2}')
+
+    assert mesh.json("dispatch", "--once") == {"ran": True}
+
+    assert "may hold up the schedules" in inbox(mesh)
+    assert mesh.send("bot", "hello", "--wait")["reply"]["summary"] == "DONE: ran"
