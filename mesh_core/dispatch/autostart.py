@@ -44,7 +44,7 @@ def _command(fleet: Fleet, mode: RunMode) -> list[str]:
 
 
 def remember_loop(fleet: Fleet) -> None:
-    """For a supervised dispatcher that has won the seat: its parent will start its successor."""
+    """For a supervised dispatcher that has won the lock: its parent will start its successor."""
     fleet.workspace.private.write(_LOOP_PID, str(os.getppid()).encode())
 
 

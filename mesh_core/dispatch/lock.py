@@ -27,7 +27,7 @@ class DispatcherLock:
         return bool(self._lock and self._lock.is_at(self._run.path(LOCK)))
 
     def take(self) -> bool:
-        """Take the seat, or take it again after `run/` was deleted. False if another dispatcher has it."""
+        """Take the lock, or take it again after `run/` was deleted. False if another dispatcher has it."""
         if not self.is_held():
             self.leave()
             try:

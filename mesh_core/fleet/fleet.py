@@ -44,7 +44,12 @@ class Fleet:
     def headless_name(self, address: str) -> str | None:
         """The config's headless agent that an address means. One called `Codex` does not take `codex`'s mail."""
         name = addresses.pick(address, self.settings.headless)
-        return name if name == address or not addresses.could_be_agent(address, self.runtimes) else None
+        if not name or name == address:
+            return name
+        has_another_meaning = addresses.pick(address, RESERVED_NAMES) or addresses.could_be_agent(
+            address, self.runtimes
+        )
+        return None if has_another_meaning else name
 
 
 def load(workspace: Workspace, catalog: Catalog, socket: str | None, config: bytes | None = None) -> Fleet:

@@ -4,9 +4,10 @@ Mail that is queued in that copy may have been dealt with since. So the state fo
 workspace, lists the messages that have left the queue, and how far the bus had got.
 """
 
-import os
 from dataclasses import dataclass
 
+from mesh_core.base import append_log
+from mesh_core.base.append_log import AppendLog
 from mesh_core.base.workspace import BUS
 from mesh_core.mail import events
 from mesh_core.mail.message import ID, QUEUED, Message, MessageStatus
@@ -91,9 +92,9 @@ class RollbackGuard:
     def _append(self, ids: list[str]) -> None:
         index = self._store.index
         row = " ".join((str(index.offset), str(index.tail), str(index.line), *ids)) + "\n"
-        with self._folder.open(_FILE, os.O_WRONLY | os.O_APPEND | os.O_CREAT) as file:
-            os.write(file, row.encode())
-            is_too_long = os.fstat(file).st_size > _MOST_BYTES
+        with AppendLog(self._folder, _FILE, append_log.WRITE | append_log.CREATE) as log:
+            log.append(row.encode())
+            is_too_long = log.size() > _MOST_BYTES
         if is_too_long:
             newer_half = self._folder.read(_FILE)[-max(_MOST_BYTES // 2, len(row) + 1) :]
             self._folder.write(_FILE, newer_half.partition(b"\n")[2])

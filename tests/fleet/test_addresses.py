@@ -48,7 +48,9 @@ def test_a_name_of_several_agents_or_of_none_is_refused(address, error):
     ],
 )
 def test_admission_settles_both_names_in_their_own_spelling(mail_with, sender, to, expected):
-    mail = mail_with(agent("codex"), headless={"bot": Headless("pi"), "Codex": Headless("pi")})
+    mail = mail_with(
+        agent("codex"), headless={"bot": Headless("pi"), "Codex": Headless("pi"), "Operator": Headless("pi")}
+    )
     sent = mail.post(to=to, **{"from": sender})
 
     mail.admit()

@@ -9,6 +9,7 @@ from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.jobs.job import Job
 from mesh_core.base.polling import watch
 from mesh_core.base.tmux import set_pane_options
+from mesh_core.delivery.headless.transport import runs_folder
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.teams import LEADER, Standing, Team
@@ -16,6 +17,7 @@ from mesh_core.mail import events
 from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import actions
+from mesh_core.work.plans.jobs import folder_of
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.teams import files, layout, worktrees
 
@@ -39,7 +41,7 @@ def stop(fleet: Fleet, team: Team, store: MessageStore, spare: str) -> tuple[lis
 
 def _stop_jobs(journal: Journal, team: Team, store: MessageStore) -> list[Job]:
     """Its plan's checks and git work, and its headless workers' runs. They may not have ended yet."""
-    plan_jobs, headless_runs = journal.private / "runs", journal.workspace.private / "runs"
+    plan_jobs, headless_runs = folder_of(journal), runs_folder(journal.workspace)
     jobs = [Job(plan_jobs / name) for name in plan_jobs.names()]
     workers = {Endpoint.headless(worker.id).instance for worker in team.workers}
     store.refresh()

@@ -1,4 +1,4 @@
-"""Starting a team: its window, its workers, its papers, and the rollback."""
+"""Starting a team: its window, its workers, its files, and the rollback."""
 
 import json
 import signal
@@ -30,11 +30,11 @@ def test_the_leader_is_on_the_left_the_workers_on_the_right_and_the_hud_below(me
     }
     assert len({each["instance"] for each in agents.values()}) == 3
     wait_until(lambda: "claude:reviewer" in mesh.screen(hud["id"]))
-    papers = mesh.state / "teams/fix"
-    identity = json.loads((papers / "worker-2/identity.json").read_text())
+    folder = mesh.state / "teams/fix"
+    identity = json.loads((folder / "worker-2/identity.json").read_text())
     assert {"name": "worker-2", "runtime": "claude", "role": "reviewer", "worktree": None}.items() <= identity.items()
-    assert "your role is: reviewer" in (papers / "worker-2/inbox.md").read_text()
-    assert json.loads((papers / "manifest.json").read_text())["version"] == 1
+    assert "your role is: reviewer" in (folder / "worker-2/inbox.md").read_text()
+    assert json.loads((folder / "manifest.json").read_text())["version"] == 1
     assert not mesh.json("open", "codex")["reused"]
 
 
