@@ -75,7 +75,7 @@ def reader(mesh: Mesh) -> Reader:
 def inbox(mesh: Mesh, keep: bool = False) -> Iterator[Inbox]:
     """The caller's unread mail. With `keep`, it stays unread."""
     own = reader(mesh)
-    mail = waiting.mail_for(mesh.store, own.mailbox) if mesh.has_bus else []
+    mail = waiting.mail_for(mesh.store, own.mailbox)
     yield Inbox(tuple(messages.letter(mesh, message) for message in mail))
     own.mark_seen(() if keep else mail)
 

@@ -53,7 +53,7 @@ class Mesh:
 
     @property
     def has_bus(self) -> bool:
-        """An operation that only reads asks this first, since a query of the store would make memory/mesh."""
+        """A query of the store makes the bus, as programs that then append to it expect. This does not."""
         return os.path.lexists(self.workspace.mesh.path(BUS))
 
     @property

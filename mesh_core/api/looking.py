@@ -150,7 +150,7 @@ def _headless(mesh: Mesh) -> dict[str, Headless]:
 
 
 def _status(mesh: Mesh, view: View | None) -> FleetStatus:
-    root, active = mesh.workspace.root, mesh.store.active() if mesh.has_bus else []
+    root, active = mesh.workspace.root, mesh.store.active()
     queued = Counter(message.to_instance for message in active if message.status in QUEUED)
     running = Counter(message.to_instance for message in active if message.status is MessageStatus.DELIVERED)
     agents = [AgentInfo.of(agent) for agent in view.agents] if view else []
@@ -159,7 +159,7 @@ def _status(mesh: Mesh, view: View | None) -> FleetStatus:
         state = State.BUSY if running[instance] else State.IDLE
         reason = f"headless, {running[instance]} of {headless.max_concurrent_runs} runs"
         agents.append(AgentInfo(name, headless.runtime, state, reason, instance, cwd=root))
-    unread = mesh.store.count_unread() if mesh.has_bus else 0
+    unread = mesh.store.count_unread()
     return FleetStatus(root, mesh.fleet.tmux.socket, view is not None, tuple(agents), queued, unread)
 
 

@@ -51,10 +51,10 @@ class Trace(Entry):
 
 @dataclass(frozen=True)
 class Log:
-    entries: tuple[Entry, ...] = ()
-    skipped: int = 0  # how many bus lines cannot be used
-    skipped_lines: tuple[tuple[int, str], ...] = ()  # the first of them: the number, and why
-    last_line: int = 0
+    entries: tuple[Entry, ...]
+    skipped: int  # how many bus lines cannot be used
+    skipped_lines: tuple[tuple[int, str], ...]  # the first of them: the number, and why
+    last_line: int
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -112,7 +112,7 @@ def resend(mesh: Mesh, message_id: str, to: str | None = None, sender: str | Non
 
 def resend_orphaned(mesh: Mesh, to: str | None = None, sender: str | None = None) -> Sent:
     """All mail whose receiver died."""
-    orphaned = mesh.store.orphaned() if mesh.has_bus else []
+    orphaned = mesh.store.orphaned()
     return Sent([resending.resend(mesh.store, message, to, sender) for message in orphaned], to_several=True)
 
 
@@ -132,8 +132,6 @@ def _tree(mesh: Mesh, message: Message) -> Trace:
 
 def log(mesh: Mesh, most: int, wanted: Filter) -> Log:
     """The newest messages that pass the filter, oldest first."""
-    if not mesh.has_bus:
-        return Log()
     store = mesh.store
     entries = tuple(Entry(message, store.describe(message)) for message in store.latest(most, _spelled(mesh, wanted)))
     return Log(entries, store.count_skipped(), tuple(store.skipped()), store.index.line)
@@ -146,8 +144,7 @@ def follow(mesh: Mesh, earlier: Log, wanted: Filter) -> Iterator[Entry]:
     shown = {entry.message.id: (entry.message.status, entry.message.reason) for entry in earlier.entries}
     yield from earlier.entries
     for _ in polling.watch(None, _FOLLOW_SECONDS):
-        if mesh.has_bus:
-            store.refresh()
+        store.refresh()
         if store.index.line == line:
             continue
         for message in store.changed_since(line, _spelled(mesh, wanted)):

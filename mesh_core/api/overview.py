@@ -74,10 +74,8 @@ class Overview:
     def look(self, team: Team | None = None) -> Glance:
         mesh = self._mesh
         agents, queued, why_unseen = self._agents()
-        mail, unread = [], 0
-        if mesh.has_bus:
-            mesh.store.refresh()
-            mail, unread = mesh.store.active(), mesh.store.count_unread()
+        mesh.store.refresh()
+        mail, unread = mesh.store.active(), mesh.store.count_unread()
         plans, needs = self._plans(team)
         members = _members(team, agents) if team else [(agent, None) for agent in agents]
         noted = state_times.load(mesh.workspace)

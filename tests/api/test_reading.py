@@ -6,14 +6,14 @@ from tests.support.waiting import wait_until
 from tests.work.plans.support import start, step
 
 
-def test_a_command_that_only_reads_leaves_a_new_folder_as_it_is(mesh):
+def test_asking_for_a_message_leaves_a_new_folder_as_it_is_and_a_listing_makes_the_bus(mesh):
     for words in ("show m123456", "trace m123456", "wait m123456"):
         assert "there is no message" in mesh.json(*words.split(), code=1)["error"]
-    for words in ("log", "log --agent codex", "inbox", "hud", "task list", "schedule", "resend --orphaned"):
-        mesh.json(*words.split())
-    mesh.json("discover", code=4)
-
     assert not (mesh.workspace / "memory").exists()
+
+    mesh.json("inbox")
+
+    assert mesh.bus.exists()
 
 
 def test_the_hud_lists_a_plan_that_is_held(mesh):
