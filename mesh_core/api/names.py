@@ -1,6 +1,6 @@
 """What the names that a caller gives stand for. The comparing itself is in fleet/addresses.py."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from mesh_core.api import looking
 from mesh_core.api.handle import Mesh
@@ -25,20 +25,25 @@ def configured(mesh: Mesh) -> tuple[Settings, dict[str, AgentSpec]]:
 
 
 def receivers(mesh: Mesh, given: Sequence[str], sender: str | None) -> list[str]:
-    """Each address once, or for `all`, every other agent. A headless agent may be called `All`, or `Codex`."""
+    """Each receiver once. `all` is every other agent in a pane. A headless agent may be called `All`, or `Codex`."""
     headless = configured(mesh)[0].headless
-    if any(addresses.pick(address, [EVERYONE]) and address not in headless for address in given):
-        return _everyone_else(mesh, sender)
-    chosen: list[str] = []
-    for address in dict.fromkeys(given):
-        earlier = (name for name in chosen if name not in headless)
-        if address in headless or not addresses.pick(address, earlier):
-            chosen.append(address)
-    return chosen
+    chosen: dict[str, str] = {}  # by whom it means
+    for address in given:
+        means_everyone = addresses.pick(address, [EVERYONE]) and address not in headless
+        for name in _everyone_else(mesh, sender) if means_everyone else [address]:
+            chosen.setdefault(name if name in headless else _meant_by(mesh, name, chosen), name)
+    return list(chosen.values())
+
+
+def _meant_by(mesh: Mesh, address: str, earlier: Iterable[str]) -> str:
+    try:
+        return _agent_id(mesh, address) or addresses.pick(address, earlier) or address
+    except MeshError:
+        return address  # it names several agents, which the dispatcher will say
 
 
 def _everyone_else(mesh: Mesh, sender: str | None) -> list[str]:
-    agents = looking.status(mesh).agents
+    agents = [agent for agent in looking.status(mesh).agents if agent.pane]
     sender_id = sender and (_agent_id(mesh, sender) or addresses.pick(sender, (agent.id for agent in agents)))
     others = (agent for agent in agents if agent.instance != mesh.caller.mailbox and agent.id != sender_id)
     if ids := [agent.id for agent in others if agent.state not in (State.EXITED, State.FOREIGN)]:

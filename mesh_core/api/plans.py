@@ -330,7 +330,7 @@ def _find(mesh: Mesh, name: str | None) -> Journal:
     if not stored:
         raise MeshError("there is no plan in this workspace. To start one: mesh-task run PLAN.toml")
     if name not in stored:
-        team = teams.find(workspace, name) if name else own_team(mesh)
+        team = teams.find(workspace, addresses.pick(name, teams.names(workspace)) or name) if name else own_team(mesh)
         name = team.plan if team else name
     name = name or _current(mesh, stored)
     if name in stored:

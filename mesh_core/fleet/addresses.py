@@ -16,9 +16,11 @@ _NO_ORDINAL = -1
 
 
 def pick(given: str, known: Iterable[str]) -> str | None:
-    """The known name that is meant, as it is spelled there. An exact match wins."""
-    alike = [name for name in known if name.casefold() == given.casefold()]
-    return given if given in alike else next(iter(alike), None)
+    """The known name that is meant, as it is spelled there. Of several that differ only in case, it must be exact."""
+    alike = {name for name in known if name.casefold() == given.casefold()}
+    if given in alike:
+        return given
+    return alike.pop() if len(alike) == 1 else None
 
 
 def answers_to(record: Record, address: str, runtimes: Runtimes) -> bool:

@@ -75,3 +75,17 @@ def test_a_teams_members_are_found_in_any_letter_case(mesh):
     for address in ("Worker-1", "fix-WORKER-1"):
         assert mesh.send(address, "hello", "--no-reply")["to"] == "Fix-worker-1"
     assert mesh.send("FIX-Leader", "hello", "--no-reply", sender="cron")["to"] == "operator"
+    assert mesh.json("task", "add", "--plan=FIX", "--to=Anyone", "More")["to"] is None
+
+
+def test_a_name_that_could_mean_either_of_two_spellings_means_neither():
+    assert [addresses.pick(given, ["Fix", "fix"]) for given in ("Fix", "fix", "FIX")] == ["Fix", "fix", None]
+
+
+def test_each_agent_gets_one_message_and_all_means_those_in_panes(mesh):
+    mesh.configure(headless={"bot": {"runtime": "claude"}})
+    codex = mesh.open("codex")
+
+    sent = mesh.send(f"0-Codex,all,{codex.id},operator", "hello", "--no-reply", sender="cron")["messages"]
+
+    assert [message["to"] for message in sent] == [codex.id, "operator"]

@@ -14,6 +14,7 @@ from typing import Any
 
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError, suggest
+from mesh_core.fleet.addresses import pick
 from mesh_core.work.plans.plan import REPLAN, PlanHeader, Step
 
 ANYONE = "anyone"  # as a step's `to`: it waits to be claimed
@@ -191,7 +192,8 @@ def _step(row: object) -> tuple[Step, str]:
     if "\0" in written.check:
         raise MeshError("check holds a NUL character, which no command can. Remove it.")
     needed = tuple(dict.fromkeys(written.dependencies))
-    step = Step(written.id, written.action.strip(), written.body, written.to, needed, written.timeout_seconds)
+    to = pick(written.to, [ANYONE]) or written.to
+    step = Step(written.id, written.action.strip(), written.body, to, needed, written.timeout_seconds)
     return step, written.check.strip()
 
 

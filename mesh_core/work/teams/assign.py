@@ -56,12 +56,11 @@ class TeamAssigner(Assigner):
 
     def _meant(self, to: str) -> list[Worker]:
         """The workers that a step's `to` names: by name, id, role or runtime, or with none, all of them."""
-        workers = self.team.workers
-        return [
-            worker
-            for worker in workers
-            if not to or addresses.pick(to, (worker.name, worker.id, worker.role, worker.tool))
-        ]
+
+        def is_meant(worker: Worker) -> bool:
+            return any(addresses.pick(to, [name]) for name in (worker.name, worker.id, worker.role, worker.tool))
+
+        return [worker for worker in self.team.workers if not to or is_meant(worker)]
 
     def wrong_with(self, to: str, present: list[Record]) -> str:
         if self._meant(to) or (_is_leader(to) and not self.has_worktrees):
