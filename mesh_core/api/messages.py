@@ -107,13 +107,14 @@ def cancel(mesh: Mesh, message_id: str) -> Outcome:
 
 
 def resend(mesh: Mesh, message_id: str, to: str | None = None, sender: str | None = None) -> Sent:
-    return Sent([resending.resend(mesh.store, get(mesh, message_id), to, sender)], to_several=False)
+    message, limits = get(mesh, message_id), names.configured(mesh)[0].limits
+    return Sent([resending.resend(mesh.store, message, limits, to, sender)], to_several=False)
 
 
 def resend_orphaned(mesh: Mesh, to: str | None = None, sender: str | None = None) -> Sent:
     """All mail whose receiver died."""
-    orphaned = mesh.store.orphaned()
-    return Sent([resending.resend(mesh.store, message, to, sender) for message in orphaned], to_several=True)
+    orphaned, limits = mesh.store.orphaned(), names.configured(mesh)[0].limits
+    return Sent([resending.resend(mesh.store, message, limits, to, sender) for message in orphaned], to_several=True)
 
 
 def trace(mesh: Mesh, message_id: str) -> Trace:

@@ -75,8 +75,10 @@ def outcome_text(context: Context, outcome: Outcome, with_answer: bool = True) -
         lines += map(waiting.question, outcome.questions)
     if message.status is MessageStatus.FAILED:
         can_be_resent = not message.reply_to and not message.is_question
-        again = f" To send it again: agent-mesh resend {message.id} [--to ID]" if can_be_resent else ""
-        lines.append(f"The note is kept: {outcome.note}.{again}")
+        options = "[--to ID]" if message.from_instance else "[--to ID] [--from ID]"
+        again = f" To send it again: agent-mesh resend {message.id} {options}" if can_be_resent else ""
+        kept = f"The note is kept: {outcome.note}." if message.has_note else "Its line is kept on the bus."
+        lines.append(kept + again)
     return "\n".join(lines)
 
 

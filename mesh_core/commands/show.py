@@ -17,6 +17,9 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     letter, outcome = messages.show(context.mesh, args.message)
-    facts = f"sent {clock.local(letter.message.sent)}, note {letter.note}"
+    message = letter.message
+    facts = (
+        f"sent {clock.local(message.sent)}, note {letter.note}" if message.has_note else f"bus line {message.number}"
+    )
     text = f"{letters.letter_text(context, letter)}\n\n{facts}\n{letters.outcome_text(context, outcome)}"
     return context.emit(outcome.described, text)

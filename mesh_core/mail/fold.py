@@ -71,6 +71,7 @@ FROM_TEXT: dict[str, Callable[[str], object]] = {
 }
 _RENAMED = {"from": "sender", "delegation_depth": "depth"}  # the bus's word -> ours
 _TYPES = {declared.name: declared.type for declared in fields(Message)}
+_WANTED = {list[str]: "a list of texts", int: "a whole number", bool: "true or false"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -123,8 +124,8 @@ def checked(name: str, value: Any) -> Any:
     if name in FROM_TEXT and isinstance(value, str):
         return FROM_TEXT[name](checked("summary", str(value))[:200])
     kind: Any = _TYPES[name]
-    if kind == list[str] and isinstance(value, list):
+    if kind == list[str] and isinstance(value, list) and all(isinstance(item, str) for item in value):
         return [checked("summary", item) for item in value]
     if type(value) is not kind or (kind is int and not 0 <= value < 1 << 31):
-        raise ValueError(f"{name} has the wrong type")
+        raise ValueError(f"{name} has the wrong type; it must be {_WANTED.get(kind, 'text')}")
     return _SURROGATE.sub("?", value) if kind is str and not value.isascii() else value

@@ -117,6 +117,11 @@ class Message:
         return self.bare_offset >= 0
 
     @property
+    def has_note(self) -> bool:
+        """A bare line's is written only when it is accepted."""
+        return not self.is_bare or bool(self.accepted)
+
+    @property
     def is_handed_over(self) -> bool:
         """Whether a transport has begun on it, so that its receiver may have it."""
         return self.via is not None

@@ -1,21 +1,25 @@
 """Sending a message again, as a new one."""
 
 from mesh_core.base.errors import MeshError
-from mesh_core.base.settings import NAME
-from mesh_core.mail import events, notes, outbox
+from mesh_core.base.settings import NAME, Limits
+from mesh_core.mail import bare_lines, events, notes, outbox
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import MESH, QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
 
 
-def resend(store: MessageStore, message: Message, to: str | None = None, sender: str | None = None) -> str:
+def resend(
+    store: MessageStore, message: Message, limits: Limits, to: str | None = None, sender: str | None = None
+) -> str:
     """Post a copy, and return its id."""
     if message.status in QUEUED:
         raise MeshError(f"{message.id} is still {message.status}. To move it, first: agent-mesh cancel {message.id}")
     if (copy := store.find(message.resent)) and copy.status in QUEUED:
         raise MeshError(f"{message.id} has been resent as {copy.id}, which is still {copy.status}; nothing was sent.")
     text = notes.text(store.workspace, message.id)
-    if not text and not message.is_bare:
+    if not text and message.is_bare:  # one that was refused has no note
+        text = bare_lines.text(store.workspace, message.bare_offset, limits.body_bytes).decode().strip("\n")
+    if not text:
         raise MeshError(f"the note of {message.id}, {message.note}, is missing. Send its text with mesh-send.")
     kept = {key: getattr(message, key) for key in ("to", "manual", "context", "constraints", "expected_output")}
     kind = Kind.REQUEST if message.kind is Kind.REQUEST else Kind.NOTICE

@@ -92,7 +92,7 @@ def _resend_mail(fleet: Fleet, store: MessageStore, members: dict[str, Member], 
         if not member or message.line or message.read or message.resent:
             continue
         if message.orphaned and notes.text(fleet.workspace, message.id):
-            resending.resend(store, message, member.address)
+            resending.resend(store, message, fleet.settings.limits, member.address)
         elif message.kind is Kind.REPLY:
             _resend_reply(store, message, member, server)
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 SEND = ("send", "--from", "operator")
@@ -78,3 +80,19 @@ def test_files_saved_on_windows_read_as_clean_ones(mesh):
 def test_a_body_of_exactly_the_limit_arrives_whole_from_stdin(mesh):
     sent = mesh.send(mesh.open("pi"), "big", "--body-file", "-", stdin="x" * (8 << 20))
     assert (mesh.workspace / sent["note"]).read_text().endswith("\n" + "x" * (8 << 20) + "\n")
+
+
+def test_a_refused_bare_line_is_resent_whole_or_not_at_all(mesh):
+    mesh.configure(limits={"body_bytes": 5000})
+    mesh.json("log")
+    lines = [{"task": "x" * 3000 + " END", "payload": {"file": "q3.md"}}, {"task": "big", "payload": "x" * 5001}]
+    mesh.bus.write_text("".join(json.dumps({"from": "cron", "to": "nobody"} | line) + "\n" for line in lines))
+    mesh.json("dispatch", "--once")
+    whole, too_large = (message["id"] for message in mesh.json("log", "--status=failed")["messages"])
+
+    copy = mesh.json("resend", whole, "--to=operator")
+
+    note = (mesh.workspace / copy["note"]).read_text()
+    assert lines[0]["task"] in note and '"file": "q3.md"' in note
+    assert "limits.body_bytes" in mesh.json("resend", too_large, "--to=operator", code=1)["error"]
+    assert "Its line is kept on the bus" in mesh.run("show", too_large).out
