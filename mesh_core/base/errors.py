@@ -37,6 +37,10 @@ class Sandboxed(Unreachable):
     """This process may not use tmux, though others can."""
 
 
+class NoAnswer(Unreachable):
+    """The tmux server let a call time out."""
+
+
 class NoTmux(Unreachable):
     def __init__(self) -> None:
         super().__init__("tmux is not on PATH. Install 3.2a or later: apt install tmux, or brew install tmux.")

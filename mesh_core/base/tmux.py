@@ -10,7 +10,7 @@ import subprocess
 from dataclasses import dataclass
 
 from mesh_core.base import programs
-from mesh_core.base.errors import MeshError, NoFleet, NoTmux, Sandboxed, Unreachable
+from mesh_core.base.errors import MeshError, NoAnswer, NoFleet, NoTmux, Sandboxed, Unreachable
 from mesh_core.base.programs import find_program as find_program
 
 SESSION = "agents"
@@ -84,7 +84,7 @@ class Tmux:
                 timeout=TIMEOUT,
             )
         except subprocess.TimeoutExpired:
-            raise Unreachable(
+            raise NoAnswer(
                 f"the tmux server at {self.socket} did not answer in {TIMEOUT:.0f} s. "
                 "If it is stopped, continue it with kill -CONT."
             ) from None

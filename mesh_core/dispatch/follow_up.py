@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mesh_core.delivery.pane import typist
 from mesh_core.delivery.transport import Presence
-from mesh_core.dispatch import background_work, orphans
+from mesh_core.dispatch import background_work, failure_notices, orphans
 from mesh_core.dispatch.router import Router
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.holds import Hold
@@ -23,7 +23,6 @@ _SENDER_MAY_SEE_IT_SECONDS = 2.0  # a `send` or `wait` that prints a failure mak
 _TURN_ENDED_SECONDS = 1.0
 _UNKNOWN_SECONDS = 5.0
 _SHOWN_LINES = 20
-_LIST_FAILED = "agent-mesh log --status failed"
 
 
 class FollowUp:
@@ -39,14 +38,16 @@ class FollowUp:
             with self._faults.contained(f"mail for {to.name}"):
                 self._follow(to, snapshot)
         self._writer.record(*_overtaken_questions(self._queues))
-        for message in self._queues.untold():
-            if message.is_bare or self._lasted(f"untold {message.id}", snapshot) >= _SENDER_MAY_SEE_IT_SECONDS:
-                self._writer.send(_failure_notice(message, snapshot))
-                self._writer.record(events.told(message.id))
+        untold = [message for message in self._queues.untold() if self._is_due_a_notice(message, snapshot)]
+        failure_notices.tell(untold, self._writer, snapshot)
         for agent in snapshot.agents:
             if agent.state is State.UNKNOWN and snapshot.steady(agent) >= _UNKNOWN_SECONDS:
                 self._writer.send(_unknown_screen_notice(agent, snapshot))
         self._first_seen = {key: self._first_seen[key] for key in self._timed}
+
+    def _is_due_a_notice(self, failure: Message, snapshot: FleetSnapshot) -> bool:
+        has_no_command = failure.is_bare
+        return has_no_command or self._lasted(f"untold {failure.id}", snapshot) >= _SENDER_MAY_SEE_IT_SECONDS
 
     def _lasted(self, key: str, snapshot: FleetSnapshot) -> float:
         """For how long, awake, this has been asked about in every round."""
@@ -113,7 +114,8 @@ class FollowUp:
             screen = last_lines(snapshot.fleet.tmux, agent.pane.id, _SHOWN_LINES)
             summary = f"unanswered: {request.id}. {reason}. The request stays open."
             body = f"The end of its screen:\n\n````\n{screen}\n````"
-            self._writer.send(_for_sender("unanswered", request, summary, body, snapshot))
+            sender = receivers.agent_or_mailbox(request.from_instance, snapshot)
+            self._writer.send(MeshMessage(f"unanswered {request.id}", summary, body, sender, about=request.id))
         self._writer.record(events.unanswered(request.id, reason))
 
 
@@ -166,19 +168,6 @@ def _reminder(agent: Agent, request: Message, snapshot: FleetSnapshot) -> MeshMe
     )
     to = receivers.of_agent(agent, snapshot)
     return MeshMessage(f"reminder {request.id}", summary, body, to, Kind.REMINDER, about=request.id)
-
-
-def _for_sender(key: str, message: Message, summary: str, body: str, snapshot: FleetSnapshot) -> MeshMessage:
-    to = receivers.agent_or_mailbox(message.from_instance, snapshot)
-    return MeshMessage(f"{key} {message.id}", summary, body, to, about=message.id)
-
-
-def _failure_notice(message: Message, snapshot: FleetSnapshot) -> MeshMessage:
-    summary = f"{message.id} to {message.to or 'its receiver'} is {message.status}: {message.reason}"
-    body = f"It said: {message.summary}\n\nTo send it again: agent-mesh resend {message.id} [--to ID]"
-    if message.is_bare and not message.accepted:
-        body += f"\n\nMore of its sender's lines that are refused like this get no notice. See: {_LIST_FAILED}"
-    return _for_sender("lost", message, summary, body, snapshot)
 
 
 def _unknown_screen_notice(agent: Agent, snapshot: FleetSnapshot) -> MeshMessage:

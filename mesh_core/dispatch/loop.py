@@ -24,6 +24,7 @@ from mesh_core.dispatch.follow_up import FollowUp
 from mesh_core.dispatch.heartbeat import Heartbeat
 from mesh_core.dispatch.intake import Intake
 from mesh_core.dispatch.lock import LOG, DispatcherLock
+from mesh_core.dispatch.lookout import Lookout
 from mesh_core.dispatch.reload import Reloader
 from mesh_core.dispatch.router import Router, Transports
 from mesh_core.dispatch.sandbox_requests import SandboxRequests
@@ -32,7 +33,7 @@ from mesh_core.dispatch.tracked_bus import TrackedBusGuard
 from mesh_core.dispatch.turns import Turns
 from mesh_core.dispatch.unusable_lines import UnusableLines
 from mesh_core.fleet.fleet import Fleet
-from mesh_core.fleet.snapshot import FleetSnapshot, Instant, look
+from mesh_core.fleet.snapshot import FleetSnapshot, Instant
 from mesh_core.fleet.states import BETWEEN_TURNS
 from mesh_core.mail import reader, state_times
 from mesh_core.mail.endpoint import EndpointKind
@@ -75,6 +76,7 @@ class Dispatcher:
 
         self.reloader = Reloader(writer)
         self.tracked_bus = TrackedBusGuard(self.workspace)
+        self.lookout = Lookout()
         self.heartbeat = Heartbeat()
         self.rollback = RollbackGuard(store, writer)
         self.intake = Intake(self.router, self.heartbeat, queues, writer, faults)
@@ -162,12 +164,12 @@ class Dispatcher:
 
     def _look(self, before: FleetSnapshot, is_survey: bool) -> FleetSnapshot:
         if is_survey:
-            snapshot = look(before)
+            snapshot = self.lookout.look(before)
             self.surveyed = snapshot.now.awake
             return snapshot
         looks = (*self.router.due.items(), *self.turns.due.items())
         due = {instance for instance, at in looks if at <= before.now.awake and before.agent(instance)}
-        return look(before, due) if due else before
+        return self.lookout.look(before, due) if due else before
 
     def _has_its_beat(self, address: str) -> bool:
         return self.heartbeat.falls_for(address, self.snapshot)

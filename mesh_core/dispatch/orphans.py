@@ -8,9 +8,11 @@ from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.writer import BusWriter, MeshMessage
 
+_MOST_FORWARDED = 20  # in a round, since each is a note to write; the rest go in the next
+
 
 def settle(to: Endpoint, mail: Sequence[Message], writer: BusWriter, snapshot: FleetSnapshot) -> None:
-    cause, happened = _cause(to, snapshot), []
+    cause, happened, forwarded = _cause(to, snapshot), [], 0
     for message in mail:
         reason = f"{message.to} exited ({cause})"
         brings_an_outcome = message.kind is Kind.REPLY or (message.origin.is_mesh and bool(message.about))
@@ -19,6 +21,8 @@ def settle(to: Endpoint, mail: Sequence[Message], writer: BusWriter, snapshot: F
         elif message.kind in (Kind.REMINDER, Kind.NUDGE):
             happened.append(events.cancelled(message.id, reason))
         elif brings_an_outcome:
+            if (forwarded := forwarded + 1) > _MOST_FORWARDED:
+                continue
             summary = f"For {message.to}, which has exited, from {message.sender}: {message.summary}"
             text = notes.text(snapshot.fleet.workspace, message.id)
             writer.send(MeshMessage(f"forward {message.id}", summary, text, about=message.id))

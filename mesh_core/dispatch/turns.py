@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 from itertools import groupby
 
 from mesh_core.base import clock
-from mesh_core.base.errors import Unreachable
+from mesh_core.base.errors import NoAnswer, Unreachable
 from mesh_core.base.files import encode
 from mesh_core.delivery import prompt_text
 from mesh_core.delivery.pane.transport import PaneTransport
@@ -45,6 +45,8 @@ class Turns:
 
     def collect(self, snapshot: FleetSnapshot) -> None:
         """Call this before the round's look, so that no signal is newer than the screen that it is judged with."""
+        if isinstance(snapshot.unseen, NoAnswer):
+            return  # they wait in their files until their panes can be marked
         known, self._signals = self._signals, {}
         script: list[str] = []
         for file in filter(_FILE.fullmatch, self._folder.names()):

@@ -3,10 +3,12 @@
 import json
 import shlex
 import shutil
+import signal
 
 import pytest
 
 from tests.support.checks import inbox, notice
+from tests.support.machine import kill
 from tests.support.waiting import wait_until
 
 CRON = dict.fromkeys(("TERM", "SHELL", "LANG")) | {"PATH": "/usr/bin:/bin"}
@@ -111,3 +113,37 @@ def test_schedules_of_a_later_release_are_reported_and_hold_up_no_run(mesh):
 
     assert "may hold up the schedules" in inbox(mesh)
     assert mesh.send("bot", "hello", "--wait")["reply"]["summary"] == "DONE: ran"
+
+
+def test_a_stopped_tmux_server_is_waited_for_once_and_not_in_every_round(mesh):
+    calls, real = mesh.machine.root / "calls", shutil.which("tmux", path=mesh.env["PATH"])
+    (mesh.bin / "tmux").write_text(
+        f'#!/bin/sh\n[ "$4" = source-file ] || exec {real} "$@"\n'
+        f'script=$(cat); echo "$script" >>{calls}; exec {real} "$@" <<EOF\n$script\nEOF\n'
+    )
+    (mesh.bin / "tmux").chmod(0o755)
+    codex = mesh.open("codex")
+    server = int(mesh.format(codex.pane, "#{pid}"))
+    kill(server, signal.SIGSTOP)
+    try:
+        held = mesh.send(codex, "check the build", "--no-reply", code=4)
+        looks = calls.read_text().count("list-panes")
+        for _ in range(3):
+            assert mesh.send("operator", "hello", sender="cron")["status"] == "delivered"
+        assert "did not answer" in held["reason"] and calls.read_text().count("list-panes") == looks
+    finally:
+        kill(server, signal.SIGCONT)
+    mesh.wait_for_status(held, "delivered")
+
+
+def test_the_senders_of_a_dead_agents_full_queue_get_one_notice(mesh):
+    codex = mesh.open("codex")
+    codex.set(busy=True)
+    with mesh.bus.open("a") as bus:
+        bus.writelines(json.dumps({"from": f"job-{n}", "to": "codex", "task": "x"}) + "\n" for n in range(40))
+    wait_until(lambda: mesh.agents()[codex.id]["queued"] == 40)
+
+    codex.set(exit=0)
+
+    [told] = wait_until(lambda: mesh.json("inbox")["messages"])
+    assert "40 messages" in told["summary"] and told["text"].count("exited") == 41
