@@ -21,6 +21,7 @@ from mesh_core.mail.message import Kind, Message, MessageStatus
 from mesh_core.mail.queues import Queues
 from mesh_core.mail.store import MessageStore
 from mesh_core.mail.writer import BusWriter, MeshMessage
+from mesh_core.work.events import ScheduleEvent
 
 _FILE = "schedules.json"
 _WRONG_CLOCK_SECONDS = 86400
@@ -102,7 +103,8 @@ def _fire(name: str, schedule: Schedule, due: float, last: Message | None, queue
     )
     earlier = (message for message in (last, *queues.all()) if message and message.owner == owner and message.active)
     if still_open := next((message.id for message in earlier if message.id != firing.id), None):
-        writer.record(bus.event("schedule-skipped", name, due=clock.stamp(due), reason=f"{still_open} is still open"))
+        reason = f"{still_open} is still open"
+        writer.record(bus.event(ScheduleEvent.SKIPPED, name, due=clock.stamp(due), reason=reason))
         return still_open
     return writer.send(firing)
 

@@ -13,6 +13,7 @@ from mesh_core.fleet.registry import Record
 from mesh_core.mail import events, outbox
 from mesh_core.mail.endpoint import Via
 from mesh_core.mail.store import MessageStore
+from mesh_core.work.events import PlanEvent
 from mesh_core.work.plans import decisions, planfile, prompts, trusted_commands
 from mesh_core.work.plans.assign import Assignee, Assigner
 from mesh_core.work.plans.journal import Journal
@@ -44,7 +45,7 @@ def start(journal: Journal, parsed: ParsedPlan, starter: Starter, team: str = ""
     header = parsed.settings | {"started": clock.stamp(), "starter": starter.instance, "parent": starter.parent}
     header |= {"checked": list(parsed.checks), "team": team}
     trusted = TrustedCommands(parsed.checks, os.environ.get("PATH", "") if can_store_commands else "", team)
-    journal.create(Change("plan-started", decisions.added(parsed).steps, header), trusted)
+    journal.create(Change(PlanEvent.PLAN_STARTED, decisions.added(parsed).steps, header), trusted)
 
 
 def add(journal: Journal, assigner: Assigner, row: dict[str, object], present: list[Record]) -> Step:
@@ -208,7 +209,7 @@ def unpause(journal: Journal) -> None:
     with journal.locked() as plan:
         journal.activate()
         if plan.header.paused:
-            journal.commit(Change("plan-unpaused", header={"paused": ""}))
+            journal.commit(Change(PlanEvent.PLAN_UNPAUSED, header={"paused": ""}))
 
 
 def _withdraw(journal: Journal, store: MessageStore, change: Change, reason: str) -> list[str]:

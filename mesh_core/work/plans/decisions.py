@@ -8,6 +8,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.mail import message as mail
 from mesh_core.mail.message import Message
 from mesh_core.mail.verdict import DONE, FAIL
+from mesh_core.work.events import PlanEvent
 from mesh_core.work.plans import planfile
 from mesh_core.work.plans.plan import FIX_ROUNDS, REPLAN, REPLANS, Change, Plan, Stage, Step, StepStatus, dependents_of
 from mesh_core.work.plans.planfile import AddressCheck, ParsedPlan
@@ -15,6 +16,12 @@ from mesh_core.work.plans.planfile import AddressCheck, ParsedPlan
 _LONGEST_PROBLEM = 500
 _REOPENED = {"status": StepStatus.PENDING, "failures": 0, "pause": 0.0, "ended": ""}
 _UNFINISHED = {"ended": "", "notice": "", "cancelled": False}
+_EVENT_OF_STAGE = {
+    Stage.WORKING: PlanEvent.STEP_WORKING,
+    Stage.UNDECIDED: PlanEvent.STEP_UNDECIDED,
+    Stage.CHECKING: PlanEvent.STEP_ANSWERED,
+    Stage.SAVING: PlanEvent.STEP_SAVING,
+}
 
 
 def taken(
@@ -23,7 +30,7 @@ def taken(
     who = {"assignee": assignee, "instance": instance, "server": server, "claimed": claimed}
     attempt = {"attempts": step.attempts + 1, "token": message_id, "started": clock.stamp(), "ended": "", "reply": ""}
     fields = {"status": StepStatus.IN_PROGRESS, "stage": stage, "pause": 0.0} | who | attempt
-    return Change("step-claimed" if claimed else "step-started", {step.id: fields})
+    return Change(PlanEvent.STEP_CLAIMED if claimed else PlanEvent.STEP_STARTED, {step.id: fields})
 
 
 def after_message(plan: Plan, step: Step, message: Message, reply: Message | None, limit_pause: float) -> Change | None:
@@ -37,14 +44,14 @@ def after_message(plan: Plan, step: Step, message: Message, reply: Message | Non
     if reply.limited:
         problem = f"{step.assignee} is limited: {reply.summary}"[:_LONGEST_PROBLEM]
         return Change(
-            "step-limited", {step.id: {"status": StepStatus.PENDING, "pause": limit_pause, "problem": problem}}
+            PlanEvent.STEP_LIMITED, {step.id: {"status": StepStatus.PENDING, "pause": limit_pause, "problem": problem}}
         )
     is_done = reply.verdict == DONE or reply.by_person
     can_be_tested = step.id in plan.trusted.checks or step.id == REPLAN  # a planner's steps are checked as a file is
     if message.status is mail.MessageStatus.FAILED or reply.verdict == FAIL:
         change = attempt_failed(plan, step, f"{reply.sender} answered {reply.summary}")
     elif is_done or can_be_tested:
-        change = Change("step-answered", {step.id: {"stage": Stage.CHECKING}})
+        change = moved_on(step, Stage.CHECKING)
     elif step.stage is Stage.UNDECIDED:
         return None
     else:
@@ -60,27 +67,27 @@ def _with_answer(plan: Plan, step: Step, change: Change, reply: Message) -> Chan
 
 
 def moved_on(step: Step, stage: Stage) -> Change:
-    return Change(f"step-{stage}", {step.id: {"stage": stage}})
+    return Change(_EVENT_OF_STAGE[stage], {step.id: {"stage": stage}})
 
 
 def completed(step: Step, commit: str = "") -> Change:
     fields = {"status": StepStatus.COMPLETED, "ended": clock.stamp(), "commit": commit, "problem": "", "evidence": ""}
-    return Change("step-completed", {step.id: fields})
+    return Change(PlanEvent.STEP_COMPLETED, {step.id: fields})
 
 
 def attempt_failed(plan: Plan, step: Step, problem: str, evidence: str = "", retry: bool = True) -> Change:
     problem = problem[:_LONGEST_PROBLEM]
     if step.id == REPLAN:  # each turn of the planner's is one replan, so it has no retries
-        return Change("replan-failed", {REPLAN: None}, {"replan_problem": f"{problem}\n{evidence}".strip()})
+        return Change(PlanEvent.REPLAN_FAILED, {REPLAN: None}, {"replan_problem": f"{problem}\n{evidence}".strip()})
     fields: dict[str, Any] = {"failures": step.failures + 1, "problem": problem, "evidence": evidence}
     if retry and step.failures < plan.header.retries:
         pause = plan.header.backoff_seconds * 2**step.failures
-        return Change("step-retrying", {step.id: fields | {"status": StepStatus.PENDING, "pause": pause}})
-    return Change("step-failed", {step.id: fields | {"status": StepStatus.FAILED, "ended": clock.stamp()}})
+        return Change(PlanEvent.STEP_RETRYING, {step.id: fields | {"status": StepStatus.PENDING, "pause": pause}})
+    return Change(PlanEvent.STEP_FAILED, {step.id: fields | {"status": StepStatus.FAILED, "ended": clock.stamp()}})
 
 
 def opened(plan: Plan, instance: str) -> Change:
-    return Change("plan-opened", header={"agents": plan.header.agents | {instance: clock.stamp()}})
+    return Change(PlanEvent.PLAN_OPENED, header={"agents": plan.header.agents | {instance: clock.stamp()}})
 
 
 def not_started(plan: Plan, step: Step, problem: str) -> Change:
@@ -103,7 +110,7 @@ def replan_due(plan: Plan) -> Change | None:
     failed = [step.id for step in plan.listed(StepStatus.FAILED)]
     step = {"action": f"Replan {header.name or plan.id}: {', '.join(failed)} failed", "to": header.planner}
     rounds = {"replans": header.replans + 1, "fix_rounds": header.fix_rounds + 1, "replacing": failed}
-    return Change("replan-asked", {REPLAN: step}, rounds)
+    return Change(PlanEvent.REPLAN_ASKED, {REPLAN: step}, rounds)
 
 
 def replanned(plan: Plan, answer: str, wrong_with: AddressCheck, most: int) -> Change:
@@ -137,7 +144,7 @@ def _replaced(plan: Plan, parsed: ParsedPlan, wrong_with: AddressCheck, most: in
     changes: dict[str, Any] = {step.id: {"dependencies": list(steps[step.id].dependencies)} for step in stranded}
     changes |= {step.id: planfile.written_fields(step) | _REOPENED for step in valid.steps}
     changes |= dict.fromkeys([*dropped, REPLAN], None)
-    return Change("plan-replanned", changes, {"replan_problem": ""})
+    return Change(PlanEvent.PLAN_REPLANNED, changes, {"replan_problem": ""})
 
 
 def _check_faults(plan: Plan, parsed: ParsedPlan, dropped: list[str]) -> list[str]:
@@ -161,7 +168,7 @@ def _not_waiting_for(stranded: list[Step], candidates: list[str], steps: dict[st
 
 
 def added(parsed: ParsedPlan) -> Change:
-    return Change("steps-added", {step.id: planfile.written_fields(step) for step in parsed.steps}, _UNFINISHED)
+    return Change(PlanEvent.STEPS_ADDED, {step.id: planfile.written_fields(step) for step in parsed.steps}, _UNFINISHED)
 
 
 def resumed(plan: Plan) -> Change | None:
@@ -176,19 +183,21 @@ def resumed(plan: Plan) -> Change | None:
     if plan.header.fix_rounds >= FIX_ROUNDS:
         raise MeshError(f"plan {plan.id} has used its {FIX_ROUNDS} fix rounds. Put what is left in a new plan.")
     header = _UNFINISHED | {"fix_rounds": plan.header.fix_rounds + 1}
-    return Change("plan-resumed", {step.id: _REOPENED for step in failed}, header)
+    return Change(PlanEvent.PLAN_RESUMED, {step.id: _REOPENED for step in failed}, header)
 
 
 def cancelled(plan: Plan) -> Change:
     ended = {"status": StepStatus.FAILED, "problem": "the plan was cancelled", "evidence": "", "ended": clock.stamp()}
     steps: dict[str, Any] = {step.id: ended for step in plan.listed(StepStatus.PENDING, StepStatus.IN_PROGRESS)}
-    return Change("plan-cancelled", steps | {REPLAN: None}, {"cancelled": True, "waiting": {}})
+    return Change(PlanEvent.PLAN_CANCELLED, steps | {REPLAN: None}, {"cancelled": True, "waiting": {}})
 
 
 def taken_back(steps: list[Step]) -> Change:
     """With no retry spent."""
-    return Change("steps-taken-back", {step.id: {"status": StepStatus.PENDING} for step in steps})
+    return Change(PlanEvent.STEPS_TAKEN_BACK, {step.id: {"status": StepStatus.PENDING} for step in steps})
 
 
 def paused(plan: Plan, why: str) -> Change:
-    return Change("plan-paused", {name: {"status": StepStatus.PENDING} for name in plan.running}, {"paused": why})
+    return Change(
+        PlanEvent.PLAN_PAUSED, {name: {"status": StepStatus.PENDING} for name in plan.running}, {"paused": why}
+    )

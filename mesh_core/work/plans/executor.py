@@ -22,6 +22,7 @@ from mesh_core.mail.endpoint import EndpointKind
 from mesh_core.mail.message import ID, QUEUED, Message, MessageStatus
 from mesh_core.mail.queues import Queues
 from mesh_core.mail.writer import BusWriter
+from mesh_core.work.events import PlanEvent
 from mesh_core.work.plans import decisions, prompts, trusted_commands
 from mesh_core.work.plans.assign import Assignee, Assigner, Shortage
 from mesh_core.work.plans.jobs import OPENING, Command, Ending, PlanJobs
@@ -140,7 +141,7 @@ class Executor:
             this.tell.to_starter(f"{message.id} {message.hold}", f"step {step.id} waits: {message.reason}")
         limit_pause = this.snapshot.fleet.settings.limit_retry_seconds
         change = decisions.after_message(plan, step, message, store.find(message.reply), limit_pause)
-        if change and change.event == "step-limited":
+        if change and change.event is PlanEvent.STEP_LIMITED:
             this.tell.to_starter(f"{step.id} limited", f"step {step.id} waits: {step.assignee} is at a usage limit.")
         if step.stage is Stage.UNDECIDED and not change:
             waits = f"step {step.id} waits, since {prompts.how_to_decide(plan, step)}"
@@ -210,7 +211,7 @@ class Executor:
         if troubles != plan.header.waiting:
             for trouble in troubles.values():
                 this.tell.to_starter(trouble, f"it waits, since {trouble}")
-            self.journal.commit(Change("plan-waiting", header={"waiting": troubles}))
+            self.journal.commit(Change(PlanEvent.PLAN_WAITING, header={"waiting": troubles}))
         is_every_retry_timed = all((name, plan.steps[name].attempts) in self._paused for name in plan.retrying)
         if is_every_retry_timed:
             self._offered = plan.revision
@@ -286,7 +287,9 @@ class Executor:
             notice = this.tell.of_the_end()
             if self._store.get(notice).is_unadmitted:
                 return False  # so that whoever sees the end can mark its notice as read
-            self.journal.commit(Change("plan-ended", header={"ended": clock.stamp(), "notice": notice, "waiting": {}}))
+            self.journal.commit(
+                Change(PlanEvent.PLAN_ENDED, header={"ended": clock.stamp(), "notice": notice, "waiting": {}})
+            )
         self.journal.retire()
         return True
 

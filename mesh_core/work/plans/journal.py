@@ -150,13 +150,13 @@ class Journal:
     def _take(self, line: bytes) -> None:
         try:
             record = json.loads(line)
-            version, change = record["v"], Change(record["event"], dict(record["steps"]), dict(record["plan"]))
+            version, steps, header = record["v"], dict(record["steps"]), dict(record["plan"])
         except (ValueError, TypeError, KeyError, RecursionError):
             return
         json_store.refuse_newer(f"plan {self.id}", version, VERSION)
-        if not any(self._skips_check(step, fields) for step, fields in change.steps.items()):
+        if not any(self._skips_check(step, fields) for step, fields in steps.items()):
             with contextlib.suppress(MeshError):
-                self.plan.apply(change)
+                self.plan.apply(steps, header)
 
     def _skips_check(self, step: str, fields: Any) -> bool:
         if step not in self.plan.trusted.checks:

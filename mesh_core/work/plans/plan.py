@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 from mesh_core.base import schema
+from mesh_core.work.events import PlanEvent
 
 FIX_ROUNDS = 3
 REPLANS = 2
@@ -111,7 +112,7 @@ class TrustedCommands:
 class Change:
     """One line of a plan's journal: the fields that change, as JSON has them. A step that is None is dropped."""
 
-    event: str
+    event: PlanEvent
     steps: dict[str, Any] = field(default_factory=dict)
     header: dict[str, Any] = field(default_factory=dict)
 
@@ -172,16 +173,16 @@ class Plan:
         needed = (self.steps.get(name) for name in step.dependencies)
         return [other.id for other in needed if other and other.status is not StepStatus.COMPLETED]
 
-    def apply(self, change: Change) -> None:
-        """All of it, or if it is malformed, none of it and a MeshError. Call `settle` after the last."""
-        header = schema.build(PlanHeader, change.header, "plan", self.header) if change.header else self.header
+    def apply(self, steps: dict[str, Any], header_fields: dict[str, Any]) -> None:
+        """All of a change, or if it is malformed, none of it and a MeshError. Call `settle` after the last."""
+        header = schema.build(PlanHeader, header_fields, "plan", self.header) if header_fields else self.header
         built = {
             name: schema.build(Step, fields, name, self.steps.get(name) or Step(name, ""))
-            for name, fields in change.steps.items()
+            for name, fields in steps.items()
             if fields is not None
         }
         self.header, self.revision = header, self.revision + 1
-        for name in change.steps.keys() - built.keys():
+        for name in steps.keys() - built.keys():
             self.steps.pop(name, None)
             self._stale = True
         for name, step in built.items():

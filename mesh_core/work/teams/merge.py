@@ -8,6 +8,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.git import Git
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.teams import Team
+from mesh_core.work.events import TeamEvent
 from mesh_core.work.teams import worktrees
 
 
@@ -32,7 +33,7 @@ def merge(workspace: Workspace, team: Team) -> Merge:
     independent = leader.run("merge-base", "--independent", *unmerged.values()).split() if unmerged else []
     worktrees.bring_in(leader, {branch: tip for branch, tip in unmerged.items() if tip in independent})
     commit, left = worktrees.head(leader), _uncommitted(workspace, team)
-    bus.append(workspace, bus.event("team-merged", team.name, commit=commit, branches=list(unmerged)))
+    bus.append(workspace, bus.event(TeamEvent.MERGED, team.name, commit=commit, branches=list(unmerged)))
     return Merge(commit, list(unmerged), left)
 
 

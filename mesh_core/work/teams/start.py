@@ -13,6 +13,7 @@ from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.launch import Launch
 from mesh_core.fleet.teams import LEADER, Standing, Team, Worker
+from mesh_core.work.events import TeamEvent
 from mesh_core.work.plans import actions
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.planfile import ParsedPlan
@@ -91,7 +92,7 @@ def resume(fleet: Fleet, team: Team, caller: Caller) -> tuple[Team, list[str]]:
 def _now_running(fleet: Fleet, team: Team) -> Team:
     team = replace(team, standing=Standing.RUNNING)
     files.save(fleet.workspace, team)
-    bus.append(fleet.workspace, bus.event("team-started", team.name, plan=team.plan))
+    bus.append(fleet.workspace, bus.event(TeamEvent.STARTED, team.name, plan=team.plan))
     return team
 
 

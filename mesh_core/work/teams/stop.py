@@ -16,6 +16,7 @@ from mesh_core.fleet.teams import LEADER, Standing, Team
 from mesh_core.mail import events
 from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.store import MessageStore
+from mesh_core.work.events import TeamEvent
 from mesh_core.work.plans import actions
 from mesh_core.work.plans.jobs import folder_of
 from mesh_core.work.plans.journal import Journal
@@ -35,7 +36,7 @@ def stop(fleet: Fleet, team: Team, store: MessageStore, spare: str) -> tuple[lis
         actions.pause(journal, store, f"its team is stopped. To go on: mesh-team resume {team.name}")
     jobs = _stop_jobs(journal, team, store)
     removed, kept = take_down(fleet, team, spare, jobs)
-    bus.append(workspace, bus.event("team-stopped", team.name, kept=list(kept)))
+    bus.append(workspace, bus.event(TeamEvent.STOPPED, team.name, kept=list(kept)))
     return removed, kept
 
 
