@@ -7,9 +7,10 @@ have been interrupted once the screen both looks at rest and has stopped changin
 import re
 from dataclasses import dataclass
 
-from mesh_core.base.tmux import only_if, set_pane_options
+from mesh_core.base.tmux import only_if
 from mesh_core.delivery import prompt_text
 from mesh_core.fleet.agent import TURN_IS_OPEN, Agent
+from mesh_core.fleet.panes import Option, set_options
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.signals import Turn
 from mesh_core.fleet.snapshot import FleetSnapshot, Instant
@@ -22,6 +23,7 @@ _LOOK_SECONDS = 0.4
 def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
     """The tmux step that notes one signal, if it says anything of a turn. `pasted` is the pane's last message."""
     about = prompt_text.message_in(signal.prompts[0]) if signal.prompts else ""
+    options: dict[Option, str]
     if signal.is_open:
         options = {"turn": "open"}
     elif signal.aside and not about:
@@ -34,7 +36,7 @@ def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
         return []
     if signal.background is not None:
         options["background"] = " ".join(signal.background)
-    return [only_if(record.pane, {"@mesh_instance": record.instance}, set_pane_options(record.pane, **options))]
+    return [only_if(record.pane, {"@mesh_instance": record.instance}, set_options(record.pane, options))]
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Interrupts:
         ]
         for agent in interrupted:
             ended = f"ended {agent.pasted}" if agent.option("turn").startswith("ended") else ""
-            snapshot.fleet.tmux.run(*set_pane_options(agent.pane.id, turn=ended))
+            snapshot.fleet.tmux.run(*set_options(agent.pane.id, {"turn": ended}))
         return {agent.instance for agent in interrupted}
 
     def _has_stopped(self, agent: Agent, at: Instant) -> bool:

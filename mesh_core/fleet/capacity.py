@@ -9,12 +9,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from mesh_core.base.errors import MeshError
-from mesh_core.base.tmux import command, only_if, set_pane_options
+from mesh_core.base.tmux import command, only_if
 from mesh_core.fleet import launch, names, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.panes import set_options
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 
@@ -58,7 +59,7 @@ def allocate(fleet: Fleet, request: Request, engaged: Callable[[], Collection[st
     with allocating(fleet) as (view, environment):
         handed = f"{time.time()} {request.caller}"
         if agent := reusable(view, request, engaged(), time.time()):
-            fleet.tmux.run(*set_pane_options(agent.pane.id, handed=handed))
+            fleet.tmux.run(*set_options(agent.pane.id, {"handed": handed}))
             return agent.instance, True
         refuse_if_stuck(view, request.runtime)
         prepared = launch.prepare(fleet, request.runtime, environment, request.flags)
@@ -112,13 +113,13 @@ def refuse_if_full(fleet: Fleet, view: View, more: int = 1) -> None:
         )
 
 
-def create(fleet: Fleet, view: View, prepared: launch.Launch, environment: dict[str, str], **options: str) -> str:
+def create(fleet: Fleet, view: View, prepared: launch.Launch, environment: dict[str, str], handed: str = "") -> str:
     from mesh_core.fleet import session
 
     refuse_if_full(fleet, view)
     ordinal = names.lowest_free(agent.ordinal for agent in view.agents)
     pane = session.new_window(fleet, environment)
-    launch.start(fleet, pane, prepared, ordinal, names.window_name(prepared.runtime, ordinal), **options)
+    launch.start(fleet, pane, prepared, ordinal, names.window_name(prepared.runtime, ordinal), handed=handed)
     return prepared.instance
 
 

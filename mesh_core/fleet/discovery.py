@@ -8,12 +8,12 @@ from itertools import groupby
 
 from mesh_core.base import fleet_file, processes
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
-from mesh_core.base.tmux import only_if, set_pane_options
+from mesh_core.base.tmux import only_if
 from mesh_core.fleet import addresses, names, registry, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.judging import judge
-from mesh_core.fleet.panes import OPTIONS, Listing, Pane, list_panes
+from mesh_core.fleet.panes import OPTIONS, Listing, Pane, list_panes, set_options
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 
@@ -150,7 +150,7 @@ def _adoption(agent: Agent) -> list[str]:
     """Stamp a hand-started agent's pane, so that it is still known when suspended or renamed."""
     if agent.stamped or not agent.recognised or agent.state is State.FOREIGN:
         return []
-    options: dict[str, str] = dict.fromkeys(OPTIONS, "")
-    options.update(instance=agent.instance, pid=str(agent.pid), tool=agent.tool, ordinal=str(agent.ordinal))
+    options = dict.fromkeys(OPTIONS, "")
+    options |= {"instance": agent.instance, "pid": str(agent.pid), "tool": agent.tool, "ordinal": str(agent.ordinal)}
     unchanged = {name: agent.pane.formats[name] for name in ("pid", "pane_pid", "@mesh_instance")}
-    return [only_if(agent.pane.id, unchanged, set_pane_options(agent.pane.id, **options))]
+    return [only_if(agent.pane.id, unchanged, set_options(agent.pane.id, options))]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from mesh_core.base import polling, programs
 from mesh_core.base.errors import MeshError
-from mesh_core.base.tmux import command, set_pane_options
+from mesh_core.base.tmux import command
 from mesh_core.base.workspace import digest
 from mesh_core.fleet import hook_files, launch_options, primer, relaunch
 from mesh_core.fleet.agent import STARTUP_SECONDS, STAYS_IDLE_SECONDS, Agent
@@ -18,7 +18,7 @@ from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.launch_options import fill as fill
-from mesh_core.fleet.panes import OPTIONS, last_lines
+from mesh_core.fleet.panes import OPTIONS, last_lines, set_options
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 
@@ -142,17 +142,29 @@ def prepare(
     return Launch(runtime, instance, root, argv, variables, tuple(defaults), tuple(flags), named)
 
 
-def start(fleet: Fleet, pane: str, launch: Launch, ordinal: int, window: str = "", **options: str) -> None:
+def start(
+    fleet: Fleet,
+    pane: str,
+    launch: Launch,
+    ordinal: int,
+    window: str = "",
+    *,
+    team: str = "",
+    name: str = "",
+    part: str = "",
+    handed: str = "",
+) -> None:
     """Replace a pane's placeholder with the agent, and stamp the pane, in one step.
 
     The shell replaces itself, so nothing is left to run a message once the agent ends. Until the agent
-    is ready its pane outlives it, so that a crash can be read.
+    is ready its pane outlives it, so that a crash can be read. The keywords set the pane options of those names.
     """
     tool = launch.runtime.tool
-    stamps: dict[str, str] = dict.fromkeys(OPTIONS, "")
-    stamps.update({"flags": flags_digest(launch.runtime, launch.flags)} | options)
-    stamps.update(instance=launch.instance, tool=tool, ordinal=str(ordinal), launched=f"{time.time()}")
-    script = _script(launch, address=stamps["name"] or f"{tool}-{ordinal}")
+    stamps = dict.fromkeys(OPTIONS, "")
+    stamps |= {"instance": launch.instance, "tool": tool, "ordinal": str(ordinal), "launched": f"{time.time()}"}
+    stamps |= {"flags": flags_digest(launch.runtime, launch.flags), "handed": handed}
+    stamps |= {"team": team, "name": name, "part": part}
+    script = _script(launch, address=name or f"{tool}-{ordinal}")
     name_the_window = [
         command("rename-window", "-t", pane, window),
         command("set-option", "-w", "-t", pane, "allow-rename", "off"),
@@ -161,11 +173,11 @@ def start(fleet: Fleet, pane: str, launch: Launch, ordinal: int, window: str = "
         command("set-option", "-p", "-t", pane, "remain-on-exit", "on"),
         command("set-option", "-pq", "-t", pane, "remain-on-exit-format", ""),  # it would scroll a line away
         command("respawn-pane", "-k", "-t", pane, "/bin/sh", "-c", script),
-        *set_pane_options(pane, **stamps),
+        *set_options(pane, stamps),
         command("set-option", "-p", "-F", "-t", pane, "@mesh_pid", "#{pane_pid}"),
         *(name_the_window if window else []),
     )
-    if not stamps["team"]:
+    if not team:
         member = relaunch.Member(
             launch.instance, tool, ordinal, launch.flags, launch.conversation, launched=time.time()
         )
@@ -186,7 +198,7 @@ def _script(launch: Launch, address: str) -> str:
 
 
 def mark_ready(agent: Agent) -> list[str]:
-    return set_pane_options(agent.pane.id, ready="1") + _close_on_exit(agent)
+    return set_options(agent.pane.id, {"ready": "1"}) + _close_on_exit(agent)
 
 
 def _close_on_exit(agent: Agent) -> list[str]:

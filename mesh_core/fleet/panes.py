@@ -1,13 +1,13 @@
 """One tmux call that lists the fleet's panes and captures some of them, all at one moment."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from mesh_core.base.errors import NoFleet
 from mesh_core.base.processes import server_identity
-from mesh_core.base.tmux import TARGET, Tmux, command
+from mesh_core.base.tmux import TARGET, Tmux, command, set_pane_options
 from mesh_core.fleet.screen.cells import Screen
 
 # Pane options, each stored as `@mesh_NAME`.
@@ -64,6 +64,11 @@ class Pane:
 
     def option(self, name: Option) -> str:
         return self.formats[f"@mesh_{name}"]
+
+
+def set_options(pane: str, values: Mapping[Option, str]) -> list[str]:
+    """As lines of a tmux script."""
+    return set_pane_options(pane, **{str(name): value for name, value in values.items()})
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mesh_core.base.tmux import set_pane_options
 from mesh_core.base.workspace import digest
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.panes import set_options
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
 from mesh_core.mail import receivers
@@ -69,4 +69,4 @@ class SilenceBreaker:
 
 
 def _set_stage(agent: Agent, stage: str, snapshot: FleetSnapshot) -> None:
-    snapshot.fleet.tmux.run(*set_pane_options(agent.pane.id, silence=stage))
+    snapshot.fleet.tmux.run(*set_options(agent.pane.id, {"silence": stage}))

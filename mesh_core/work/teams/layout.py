@@ -8,8 +8,9 @@ import shlex
 from dataclasses import dataclass
 
 from mesh_core.base.installation import own_command
-from mesh_core.base.tmux import TARGET, command, set_pane_options
+from mesh_core.base.tmux import TARGET, command
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.panes import set_options
 from mesh_core.fleet.teams import Team
 
 HUD = "hud"  # as a pane's `part`, beside `leader` and each worker's name
@@ -42,7 +43,7 @@ def places(fleet: Fleet, team: Team) -> list[Place]:
 
 
 def stamp(fleet: Fleet, team: Team, pane: str, part: str) -> None:
-    fleet.tmux.run(*set_pane_options(pane, team=team.name, part=part))
+    fleet.tmux.run(*set_options(pane, {"team": team.name, "part": part}))
 
 
 def room_for(columns: int, rows: int) -> int:
@@ -100,7 +101,7 @@ def _add_hud(fleet: Fleet, team: Team) -> None:
     # Resizing would undo a zoom.
     keep_size = f"if-shell -F -t {pane} '#{{window_zoomed_flag}}' '' 'resize-pane -t {pane} -y {HUD_ROWS}'"
     fleet.tmux.run(
-        *set_pane_options(pane, team=team.name, part=HUD),
+        *set_options(pane, {"team": team.name, "part": HUD}),
         command("set-option", "-p", "-t", pane, "remain-on-exit", "off"),
         command("set-hook", "-w", "-t", team.window, _HOOK, keep_size),
     )

@@ -8,10 +8,10 @@ from mesh_core.base import bus, processes
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.jobs.job import Job
 from mesh_core.base.polling import watch
-from mesh_core.base.tmux import set_pane_options
 from mesh_core.delivery.headless.transport import runs_folder
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.panes import set_options
 from mesh_core.fleet.teams import LEADER, Standing, Team
 from mesh_core.mail import events
 from mesh_core.mail.endpoint import Endpoint
@@ -100,4 +100,4 @@ def _runs_a_program(shell: processes.Process | None) -> bool:
 
 
 def _release(fleet: Fleet, pane: str) -> None:
-    fleet.tmux.run(*set_pane_options(pane, team="", part="", name=""))
+    fleet.tmux.run(*set_options(pane, {"team": "", "part": "", "name": ""}))
