@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from mesh_core.base import bus
 from tests.work.plans.support import outcomes
 
 FIXTURE = Path(__file__).parent / "fixtures/format-1"
@@ -65,3 +66,19 @@ def test_a_half_done_plan_is_resumed_with_its_check(stored):
     assert outcomes(plan) == {"first": ("completed", 1), "failing": ("completed", 2), "last": ("completed", 1)}
     assert (stored.workspace / "checked").exists()
     assert stored.bus.read_bytes().startswith((FIXTURE / "memory/mesh/bus_queue.jsonl").read_bytes())
+
+
+def test_a_bare_line_that_was_accepted_keeps_its_history_though_it_is_past_todays_limits(stored):
+    heading = {"from": "cron", "to": "operator", "kind": "request", "sent": "2026-01-01T00:00:00.000Z"}
+    lines = [
+        {"from": "cron", "to": "operator", "task": "Count these", "payload": [0] * bus.MOST_VALUES},
+        bus.event("accepted", "mlargeline", **heading, summary="Count these", to_instance="operator"),
+        bus.event("delivered", "mlargeline"),
+        bus.event("completed", "mlargeline"),
+    ]
+    with stored.bus.open("a") as file:
+        file.writelines(json.dumps(line) + "\n" for line in lines)
+
+    shown = stored.json("show", "mlargeline")
+
+    assert (shown["from"], shown["summary"], shown["status"]) == ("cron", "Count these", "completed")

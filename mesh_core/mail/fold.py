@@ -17,7 +17,7 @@ from mesh_core.mail.message import OPEN, QUEUED, Kind, Message, MessageStatus
 
 # Raise this when a function here, in `bare_lines` or in `message_index` comes to give another result for the same bus.
 # A change to `Message` or to `TRANSITIONS` is noticed without it.
-_REVISION = 1
+_REVISION = 2
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,8 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
     name, when = EventName(event["event"]), checked("sent", event.get("ts", ""))
     if name is EventName.MESSAGE:
         return message or Message(event["id"], when, number, updated=when, **_taken(event, _FIRST))
+    if name is EventName.ACCEPTED and not message:  # an earlier release took a bare line that is past today's limits
+        message = Message(event["id"], when, number, updated=when)
     transition = TRANSITIONS[name]
     changes = transition.sets | _taken(event, transition.takes)
     if not message or (name is EventName.ACCEPTED and message.accepted):
