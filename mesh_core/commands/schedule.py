@@ -3,12 +3,12 @@
 import argparse
 from typing import Any
 
+from mesh_core.api import schedules
 from mesh_core.base import clock, settings
 from mesh_core.base.errors import OK
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
-from mesh_core.work import schedules
 
 EXAMPLE = "agent-mesh schedule"
 
@@ -18,7 +18,7 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    listed = schedules.describe(context.mesh.fleet, context.mesh.store)
+    listed = schedules.listed(context.mesh)
     rows = [
         (row["name"], f"{row['cron']} {row['timezone']}", row["to"], clock.local(row["next"]), _result(row["last"]))
         for row in listed
