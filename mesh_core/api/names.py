@@ -24,27 +24,47 @@ def configured(mesh: Mesh) -> tuple[Settings, dict[str, AgentSpec]]:
         return fleet.configure(mesh.catalog, b"")
 
 
+class _Known:
+    """The names that the config gives, and those of the fleet as it was last seen."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        settings, self._runtimes = configured(mesh)
+        self.headless = settings.headless
+        self.records = registry.load(mesh.workspace)
+
+    def agent_id(self, name: str) -> str | None:
+        """Of the agent that answers to a name. Raises if several do."""
+        present = [record for record in self.records if record.present]
+        if addresses.any_answers_to(present, name, self._runtimes):
+            return addresses.resolve(name, present, self._runtimes).id
+        return None
+
+    def meant_by(self, address: str, earlier: Iterable[str]) -> str:
+        if address in self.headless:
+            return address
+        try:
+            return self.agent_id(address) or addresses.pick(address, earlier) or address
+        except MeshError:
+            return address  # it names several agents, which the dispatcher will say
+
+
 def receivers(mesh: Mesh, given: Sequence[str], sender: str | None) -> list[str]:
     """Each receiver once. `all` is every other agent in a pane. A headless agent may be called `All`, or `Codex`."""
     headless = configured(mesh)[0].headless
-    chosen: dict[str, str] = {}  # by whom it means
+    listed: list[str] = []
     for address in given:
         means_everyone = addresses.pick(address, [EVERYONE]) and address not in headless
-        for name in _everyone_else(mesh, sender) if means_everyone else [address]:
-            chosen.setdefault(name if name in headless else _meant_by(mesh, name, chosen), name)
+        listed += _everyone_else(mesh, sender) if means_everyone else [address]
+    known = _Known(mesh)  # only now, since listing everyone brings the registry up to date
+    chosen: dict[str, str] = {}  # by whom it means
+    for name in listed:
+        chosen.setdefault(known.meant_by(name, chosen), name)
     return list(chosen.values())
-
-
-def _meant_by(mesh: Mesh, address: str, earlier: Iterable[str]) -> str:
-    try:
-        return _agent_id(mesh, address) or addresses.pick(address, earlier) or address
-    except MeshError:
-        return address  # it names several agents, which the dispatcher will say
 
 
 def _everyone_else(mesh: Mesh, sender: str | None) -> list[str]:
     agents = [agent for agent in looking.status(mesh).agents if agent.pane]
-    sender_id = sender and (_agent_id(mesh, sender) or addresses.pick(sender, (agent.id for agent in agents)))
+    sender_id = sender and (_Known(mesh).agent_id(sender) or addresses.pick(sender, (agent.id for agent in agents)))
     others = (agent for agent in agents if agent.instance != mesh.caller.mailbox and agent.id != sender_id)
     if ids := [agent.id for agent in others if agent.state not in (State.EXITED, State.FOREIGN)]:
         return list(dict.fromkeys(ids))
@@ -55,18 +75,10 @@ def as_on_the_bus(mesh: Mesh, name: str) -> str:
     """How messages spell a sender or a receiver, who may be gone by now."""
     if any(message.accepted for message in mesh.store.latest(1, Filter(agent=name))):
         return name
-    if agent_id := _agent_id(mesh, name):
+    known = _Known(mesh)
+    if agent_id := known.agent_id(name):
         return agent_id
     recent = (message for message in mesh.store.latest(_RECENT_MESSAGES) if message.accepted)
-    known = [OPERATOR, *configured(mesh)[0].headless, *(record.id for record in registry.load(mesh.workspace))]
-    known += [party for message in recent for party in (message.sender, message.to)]
-    return addresses.pick(name, known) or name
-
-
-def _agent_id(mesh: Mesh, name: str) -> str | None:
-    """Of the agent that answers to a name, as the fleet was last seen. Raises if several do."""
-    runtimes = configured(mesh)[1]
-    present = [record for record in registry.load(mesh.workspace) if record.present]
-    if any(addresses.answers_to(record, name, runtimes) for record in present):
-        return addresses.resolve(name, present, runtimes).id
-    return None
+    spellings = [OPERATOR, *known.headless, *(record.id for record in known.records)]
+    spellings += [party for message in recent for party in (message.sender, message.to)]
+    return addresses.pick(name, spellings) or name

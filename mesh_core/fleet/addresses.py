@@ -25,7 +25,11 @@ def pick(given: str, known: Iterable[str]) -> str | None:
 
 def answers_to(record: Record, address: str, runtimes: Runtimes) -> bool:
     """Whether an address names this agent, alone or with the others of its runtime."""
-    return bool(_meant(address, [record], runtimes))
+    return any_answers_to([record], address, runtimes)
+
+
+def any_answers_to(records: Sequence[Record], address: str, runtimes: Runtimes) -> bool:
+    return bool(_meant(address, records, runtimes))
 
 
 def resolve(address: str, records: Sequence[Record], runtimes: Runtimes, others: Sequence[str] = ()) -> Record:
@@ -53,7 +57,7 @@ def could_be_agent(address: str, runtimes: Runtimes) -> bool:
 
 def means_an_agent(sender: str, records: Sequence[Record], runtimes: Runtimes) -> bool:
     """For a name given with `--from`, where any other word names an outside sender."""
-    return is_kept_for_an_agent(sender, runtimes) or bool(_meant(sender, records, runtimes))
+    return is_kept_for_an_agent(sender, runtimes) or any_answers_to(records, sender, runtimes)
 
 
 def is_kept_for_an_agent(name: str, runtimes: Runtimes) -> bool:
