@@ -69,7 +69,7 @@ def _open(mesh: Mesh, tool: str, new: bool, flags: tuple[str, ...]) -> Opened:
 
 
 def close_agent(mesh: Mesh, address: str, force: bool = False) -> AgentInfo:
-    agent = looking.look(mesh).resolve(address)
+    agent = looking.find_agent(mesh, address)
     capacity.close(mesh.fleet, agent, force, mesh.store.engaged())
     bus.wake(mesh.workspace)
     return AgentInfo.of(agent)

@@ -118,6 +118,13 @@ def look(mesh: Mesh) -> View:
     return view
 
 
+def find_agent(mesh: Mesh, address: str) -> Agent:
+    """For an operation on an agent's pane."""
+    if name := mesh.fleet.headless_name(address):
+        raise MeshError(f"{name} is headless, so it has no pane. To see its work: agent-mesh log --agent {name}")
+    return look(mesh).resolve(address)
+
+
 def here_or_relayed(
     mesh: Mesh, here: Callable[[], Result], words: Sequence[str], parse: Callable[[Mapping[str, Any]], Result]
 ) -> Result:
@@ -165,7 +172,7 @@ def _status(mesh: Mesh, view: View | None) -> FleetStatus:
 
 def peek(mesh: Mesh, address: str, lines: int) -> Peek:
     def here() -> Peek:
-        agent = look(mesh).resolve(address)
+        agent = find_agent(mesh, address)
         if agent.state is State.FOREIGN:
             raise MeshError(f"{agent.id} is foreign: {agent.reason}. Look at it yourself with ta.")
         return Peek(AgentInfo.of(agent), last_lines(mesh.fleet.tmux, agent.pane.id, lines))
@@ -174,7 +181,7 @@ def peek(mesh: Mesh, address: str, lines: int) -> Peek:
 
 
 def capture(mesh: Mesh, address: str) -> Capture:
-    agent = look(mesh).resolve(address)
+    agent = find_agent(mesh, address)
     assert agent.pane.screen  # a whole discovery captures every agent
     return Capture(agent.tool, agent.state, agent.pane.screen)
 
@@ -182,7 +189,7 @@ def capture(mesh: Mesh, address: str) -> Capture:
 def explain(mesh: Mesh, source: str) -> Explanation:
     """Which rule decides the state of a live agent, or of a captured screen. A file needs no workspace."""
     is_file = os.path.isfile(source) or "/" in source or source.endswith(".json")
-    judged = _read_capture(mesh, source) if is_file else look(mesh).resolve(source)
+    judged = _read_capture(mesh, source) if is_file else find_agent(mesh, source)
     return Explanation(source, judged.state, judged.reason, judged.box)
 
 

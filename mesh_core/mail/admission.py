@@ -117,7 +117,8 @@ def _as_new(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mo
     if is_an_answer_to_nothing or (is_report(message.summary) and not message.owner):
         message = replace(message, kind=Kind.NOTICE)  # a report must never ask for a report
     if message.sender == to.name and not message.owner:
-        raise MeshError(f"{to.name} is the sender. For another agent of the same runtime: mesh-open TOOL.")
+        instead = "To see the agents: mesh-status" if to.is_mailbox else "For another of its runtime: mesh-open TOOL"
+        raise MeshError(f"{to.name} is the sender. {instead}.")
     message = _in_chain(message, queues, fleet.settings.limits)
     _refuse_a_flood(message, queues, fleet.settings.limits)
     return notice_chains.linked(message, queues.store, snapshot)

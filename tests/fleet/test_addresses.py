@@ -89,3 +89,12 @@ def test_each_agent_gets_one_message_and_all_means_those_in_panes(mesh):
     sent = mesh.send(f"0-Codex,all,{codex.id},operator", "hello", "--no-reply", sender="cron")["messages"]
 
     assert [message["to"] for message in sent] == [codex.id, "operator"]
+
+
+@pytest.mark.parametrize("command", ["peek", "close", "capture", "explain"])
+def test_a_command_that_needs_a_pane_says_that_a_headless_agent_has_none(mesh, command):
+    mesh.configure(headless={"bot": {"runtime": "claude"}})
+
+    refused = mesh.run(command, "BOT")
+
+    assert refused.code == 1 and "bot is headless, so it has no pane" in refused.err
