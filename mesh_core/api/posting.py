@@ -10,8 +10,8 @@ import os
 from mesh_core.api.handle import Mesh
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, UsageError
-from mesh_core.base.quick_start import TYPE_CHECKING
-from mesh_core.base.workspace import BUS, Workspace
+from mesh_core.base.quick_start import TYPE_CHECKING, are_distinct_ids
+from mesh_core.base.workspace import BUS, REGISTRY, Workspace
 from mesh_core.mail import outbox, person
 
 if TYPE_CHECKING:
@@ -50,11 +50,7 @@ def send(
         raise MeshError(
             f"the envelope is over {outbox.LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file."
         )
-    receivers = addresses
-    if len(addresses) > 1 or addresses[0].casefold() == outbox.EVERYONE:  # the dispatcher resolves any other name
-        from mesh_core.api import names
-
-        receivers = names.receivers(mesh, addresses, sender)
+    receivers = _each_once(mesh, addresses, sender)
     fields: dict[str, object] = {
         "kind": "notice" if no_reply else "request",
         "from": sender,
@@ -66,6 +62,23 @@ def send(
     }
     ids = post(mesh, [fields | {"to": receiver} for receiver in receivers], summary, body)
     return Sent(ids, to_several=len(addresses) > 1 or receivers != addresses)
+
+
+def _each_once(mesh: Mesh, addresses: list[str], sender: str | None) -> list[str]:
+    """The dispatcher resolves names. Here it matters only what `all` means, and whether two names mean one agent."""
+    has_everyone = any(address.casefold() == outbox.EVERYONE for address in addresses)
+    if not has_everyone and (len(addresses) == 1 or are_distinct_ids(addresses, _registry_json(mesh))):
+        return addresses
+    from mesh_core.api import names
+
+    return names.receivers(mesh, addresses, sender)
+
+
+def _registry_json(mesh: Mesh) -> object:
+    try:
+        return mesh.workspace.mesh.read_json(REGISTRY)
+    except (MeshError, OSError, ValueError, RecursionError):
+        return None
 
 
 def reply(mesh: Mesh, request: str, summary: str, body: str = "", *, progress: bool = False, ask: bool = False) -> Sent:

@@ -9,6 +9,7 @@ A shortcut is kept only if it saves a tenth of a send, 5 ms, or more:
     json_line          in place of `json`                                                              11 ms
     plain_options      in place of `argparse`, with a parser of 16 options                             13 ms
     TYPE_CHECKING      in place of `typing`, for names that only annotations use                       13 ms
+    are_distinct_ids   in place of resolving each name, in a send to several                           73 ms
     agent_mesh.AGENTS  is built on first use; it needs `dataclasses` (15 ms) and the screen rules      32 ms
     late imports       in those modules, a function imports what only it needs: for the outcome        79 ms
 
@@ -80,3 +81,12 @@ def plain_options(declared: dict[str, dict[str, Any]], options: list[str]) -> di
         else:
             values[name] = value if takes_a_value else True
     return values
+
+
+def are_distinct_ids(addresses: list[str], registry: Any) -> bool:
+    """Whether each is the very id of a different agent in the registry's JSON. If not, they must be resolved."""
+    try:
+        ids = {record["id"] for record in registry["agents"] if record["present"]}
+    except (TypeError, KeyError):
+        return False
+    return len(ids.intersection(addresses)) == len(addresses)

@@ -7,6 +7,7 @@ import os
 from mesh_core.base.files import Folder
 
 BUS = "bus_queue.jsonl"
+REGISTRY = "agents.json"
 
 
 class Workspace:

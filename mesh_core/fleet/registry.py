@@ -4,10 +4,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from mesh_core.base import clock, json_store
-from mesh_core.base.workspace import Workspace
+from mesh_core.base.workspace import REGISTRY, Workspace
 from mesh_core.fleet.agent import Agent
-
-FILE = "agents.json"
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,9 @@ def record(agent: Agent, server: str) -> Record:
 
 def file(workspace: Workspace) -> json_store.Rows[Record]:
     lock = (workspace.run, "registry.lock")
-    return json_store.Rows(Record, workspace.mesh, FILE, under="agents", is_cache=True, in_workspace=True, lock=lock)
+    return json_store.Rows(
+        Record, workspace.mesh, REGISTRY, under="agents", is_cache=True, in_workspace=True, lock=lock
+    )
 
 
 def load(workspace: Workspace) -> list[Record]:
@@ -76,8 +76,8 @@ def prune(workspace: Workspace, apply: bool) -> tuple[list[Record], str | None]:
     if not apply or not stale:
         return stale, None
     file(workspace).read(strict=True)  # one of another version would be left as it is, so say so
-    backup = f"{FILE}.{clock.stamp().replace(':', '')}.bak"
-    workspace.mesh.write(backup, workspace.mesh.read(FILE))
+    backup = f"{REGISTRY}.{clock.stamp().replace(':', '')}.bak"
+    workspace.mesh.write(backup, workspace.mesh.read(REGISTRY))
     dropped = set(stale)
     file(workspace).update(lambda known: {instance: old for instance, old in known.items() if old not in dropped})
     return stale, workspace.mesh.path(backup)

@@ -55,3 +55,16 @@ def test_nothing_slow_is_loaded_before_a_message_is_on_the_bus(mesh):
         already = set(mesh.execute(sys.executable, "-c", "import sys; print(*sys.modules)").out.split())
         assert "mesh_core.mail.outbox" in loaded
         assert not {"argparse", "collections", "dataclasses", "json", "re", "sqlite3", "typing"} & (loaded - already)
+
+
+def test_a_send_to_several_resolves_names_first_only_if_two_could_mean_one_agent(mesh):
+    codex, pi = mesh.open("codex"), mesh.open("pi")
+
+    def resolves(to):
+        words = ("send", "--from", "cron", to, "hello")
+        loaded = mesh.execute(sys.executable, "-c", UNTIL_THE_APPEND, *words).out.split()
+        assert "mesh_core.mail.outbox" in loaded
+        return "mesh_core.api.names" in loaded
+
+    assert not resolves(f"{codex.id},{pi.id}")
+    assert resolves(f"{codex.id},{codex.id}") and resolves(f"{codex.id},codex")
