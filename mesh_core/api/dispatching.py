@@ -7,11 +7,12 @@ import sys
 from mesh_core.api.handle import Mesh
 from mesh_core.base import bus
 from mesh_core.base.errors import Unreachable
-from mesh_core.dispatch import autostart, reload
 
 
 def start(mesh: Mesh) -> None:
     if not bus.wake(mesh.workspace):
+        from mesh_core.dispatch import autostart, reload  # late: see base/quick_start.py
+
         autostart.ensure_running(reload.load_fleet(mesh.workspace, mesh.catalog, mesh.socket))
 
 
@@ -24,6 +25,8 @@ def nudge(mesh: Mesh) -> None:
 def load_before_waiting(mesh: Mesh) -> None:
     """Import what is otherwise imported on first use. An upgrade in place during the wait may take it away."""
     mesh.caller  # noqa: B018  # with the catalog
+    importlib.import_module("mesh_core.dispatch.autostart")  # the dispatcher may end
+    importlib.import_module("mesh_core.dispatch.reload")
     importlib.import_module("cronsim")  # the config may gain a schedule
     if sys.stderr.isatty():
         importlib.import_module("rich.progress")  # the index may be rebuilt

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from mesh_core.api import looking
 from mesh_core.api.handle import Mesh
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import Settings
@@ -63,6 +62,8 @@ def receivers(mesh: Mesh, given: Sequence[str], sender: str | None) -> list[str]
 
 
 def _everyone_else(mesh: Mesh, sender: str | None) -> list[str]:
+    from mesh_core.api import looking  # late: see base/quick_start.py
+
     agents = [agent for agent in looking.status(mesh).agents if agent.pane]
     sender_id = sender and (_Known(mesh).agent_id(sender) or addresses.pick(sender, (agent.id for agent in agents)))
     others = (agent for agent in agents if agent.instance != mesh.caller.mailbox and agent.id != sender_id)
