@@ -16,7 +16,7 @@ def plan_with(name="a", check=False, header=None, **fields):
 
 
 def applied(plan, change):
-    plan.apply(change)
+    plan.apply(change.steps, change.header)
     plan.settle()
     return plan
 
