@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mesh_core.api import dispatching, messages, names
+from mesh_core.api import dispatching, messages
 from mesh_core.api.handle import Mesh
 from mesh_core.api.messages import Letter, Outcome
 from mesh_core.base.errors import MeshError
@@ -67,6 +67,8 @@ def reader(mesh: Mesh) -> Reader:
     caller = mesh.caller
     if not caller.agent:
         return Reader(mesh.store, caller.mailbox, None)
+    from mesh_core.api import names  # late: see base/quick_start.py
+
     tool = caller.agent.tool
     return Reader(mesh.store, caller.mailbox, names.configured(mesh)[1].get(tool) or AgentSpec("", tool, "", ""))
 

@@ -1,15 +1,14 @@
-"""Reading messages, withdrawing them, and sending them again."""
+"""Reading messages, and withdrawing them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import dispatching, names
+from mesh_core.api import dispatching
 from mesh_core.api.handle import Mesh
-from mesh_core.api.posting import Sent
 from mesh_core.base import polling
 from mesh_core.base.errors import MeshError
-from mesh_core.mail import events, notes, resending
+from mesh_core.mail import events, notes
 from mesh_core.mail.message import QUEUED, Message, MessageStatus
 from mesh_core.mail.store import Filter
 
@@ -106,17 +105,6 @@ def cancel(mesh: Mesh, message_id: str) -> Outcome:
     return outcome(mesh, message)
 
 
-def resend(mesh: Mesh, message_id: str, to: str | None = None, sender: str | None = None) -> Sent:
-    message, limits = get(mesh, message_id), names.configured(mesh)[0].limits
-    return Sent([resending.resend(mesh.store, message, limits, to, sender)], to_several=False)
-
-
-def resend_orphaned(mesh: Mesh, to: str | None = None, sender: str | None = None) -> Sent:
-    """All mail whose receiver died."""
-    orphaned, limits = mesh.store.orphaned(), names.configured(mesh)[0].limits
-    return Sent([resending.resend(mesh.store, message, limits, to, sender) for message in orphaned], to_several=True)
-
-
 def trace(mesh: Mesh, message_id: str) -> Trace:
     """The whole tree that a message, or the request that it answers, is part of."""
     root = get(mesh, message_id)
@@ -156,4 +144,8 @@ def follow(mesh: Mesh, earlier: Log, wanted: Filter) -> Iterator[Entry]:
 
 
 def _spelled(mesh: Mesh, wanted: Filter) -> Filter:
-    return replace(wanted, agent=names.as_on_the_bus(mesh, wanted.agent)) if wanted.agent else wanted
+    if not wanted.agent:
+        return wanted
+    from mesh_core.api import names  # late: see base/quick_start.py
+
+    return replace(wanted, agent=names.as_on_the_bus(mesh, wanted.agent))

@@ -13,6 +13,7 @@ A shortcut is kept only if it saves a tenth of a send, 5 ms, or more:
     agent_mesh.AGENTS  is built on first use; it needs `dataclasses` (15 ms) and the screen rules      32 ms
     late imports       in those modules, a function imports what only it needs: for the outcome        79 ms
                        and in `api/`: what starts a dispatcher, and what looks at the fleet            22 ms
+                       and the fleet's names, which `log`, `show` and `trace` seldom need              30 ms
 
 Each figure is the `time.process_time` that the import or the work takes in a new interpreter, the least of 12 runs,
 on Python 3.11 and an AMD EPYC. They do not add up, since all include `re` and `enum`, which take 9 ms together.

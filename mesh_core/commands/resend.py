@@ -2,7 +2,7 @@
 
 import argparse
 
-from mesh_core.api import messages
+from mesh_core.api import resending
 from mesh_core.cli import letters
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
@@ -20,7 +20,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     if args.orphaned:
-        sent = messages.resend_orphaned(context.mesh, args.to, args.sender)
+        sent = resending.resend_orphaned(context.mesh, args.to, args.sender)
     else:
-        sent = messages.resend(context.mesh, args.message, args.to, args.sender)
+        sent = resending.resend(context.mesh, args.message, args.to, args.sender)
     return letters.report_sent(context, sent) if sent.ids else context.emit({"messages": []}, "No mail is orphaned.")

@@ -22,6 +22,12 @@ bus.wake = lambda workspace: True
 bus.append = lambda *_: print(*sys.modules, flush=True) or os._exit(0)
 main(sys.argv[1:])
 """
+UNTIL_THE_END = """
+import sys
+from agent_mesh import main
+main(sys.argv[1:])
+print(*sys.modules)
+"""
 
 
 @given(st.recursive(SCALARS, lambda each: st.lists(each) | st.tuples(each) | st.dictionaries(st.text(), each)))
@@ -68,3 +74,12 @@ def test_a_send_to_several_resolves_names_first_only_if_two_could_mean_one_agent
 
     assert not resolves(f"{codex.id},{pi.id}")
     assert resolves(f"{codex.id},{codex.id}") and resolves(f"{codex.id},codex")
+
+
+def test_reading_messages_loads_nothing_of_the_fleet(mesh):
+    sent = mesh.execute(sys.executable, "-c", UNTIL_THE_END, "send", "--json", "--from", "cron", "operator", "hello")
+    message = json.loads(sent.out.splitlines()[0])["id"]
+    for words in (["log"], ["show", message], ["trace", message]):
+        printed = mesh.execute(sys.executable, "-c", UNTIL_THE_END, *words).out
+        assert "hello" in printed and "mesh_core.mail.store" in printed.split()
+        assert not {"mesh_core.base.settings", "mesh_core.fleet.registry"} & set(printed.split())
