@@ -1,4 +1,8 @@
-"""Telling senders of their messages that failed. Many failures at once, as when a receiver dies, share a notice."""
+"""Telling senders of their messages that failed. There may be many at once, as when a receiver dies.
+
+The mailbox gets a notice for each, since programs find theirs by its `about`. For an agent, each notice is a turn, so
+many failures share one.
+"""
 
 from collections.abc import Sequence
 
@@ -8,7 +12,8 @@ from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.message import Message
 from mesh_core.mail.writer import BusWriter, MeshMessage
 
-_MOST_NOTICES = 10  # for one sender at once
+_MOST_FOR_AN_AGENT = 10  # notices at once
+_MOST_IN_A_ROUND = 20  # for the mailbox; the rest stay untold until the next
 _LIST_FAILED = "agent-mesh log --status failed"
 
 
@@ -19,12 +24,13 @@ def tell(failures: Sequence[Message], writer: BusWriter, snapshot: FleetSnapshot
     for message in failures:
         by_sender.setdefault(endpoints[message.from_instance], []).append(message)
     for sender, messages in by_sender.items():
-        if len(messages) > _MOST_NOTICES:
-            writer.send(_of_many(messages, sender))
-        else:
-            for message in messages:
+        told = messages[:_MOST_IN_A_ROUND] if sender.is_mailbox else messages
+        if sender.is_mailbox or len(told) <= _MOST_FOR_AN_AGENT:
+            for message in told:
                 writer.send(_of_one(message, sender))
-        writer.record(*(events.told(message.id) for message in messages))
+        else:
+            writer.send(_of_many(told, sender))
+        writer.record(*(events.told(message.id) for message in told))
 
 
 def _outcome(message: Message) -> str:

@@ -134,16 +134,3 @@ def test_a_stopped_tmux_server_is_waited_for_once_and_not_in_every_round(mesh):
     finally:
         kill(server, signal.SIGCONT)
     mesh.wait_for_status(held, "delivered")
-
-
-def test_the_senders_of_a_dead_agents_full_queue_get_one_notice(mesh):
-    codex = mesh.open("codex")
-    codex.set(busy=True)
-    with mesh.bus.open("a") as bus:
-        bus.writelines(json.dumps({"from": f"job-{n}", "to": "codex", "task": "x"}) + "\n" for n in range(40))
-    wait_until(lambda: mesh.agents()[codex.id]["queued"] == 40)
-
-    codex.set(exit=0)
-
-    [told] = wait_until(lambda: mesh.json("inbox")["messages"])
-    assert "40 messages" in told["summary"] and told["text"].count("exited") == 41
