@@ -9,7 +9,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from mesh_core.base.workspace import Workspace
-from mesh_core.mail.store import MessageStore
+from mesh_core.mail.message import MessageStatus
+from mesh_core.mail.store import Filter, MessageStore
 from tests.chaos.plan import draw
 from tests.support.waiting import wait_until
 
@@ -102,9 +103,18 @@ class Storm:
 
         def settled():
             store.refresh()
+            self._clear_abandoned_text(store)
             return not store.queued() and not any(message.untold for message in store.active())
 
         wait_until(settled, "the queues to empty", SETTLING_SECONDS)
         messages = store.latest(100 * self.size.messages)
         store.index.close()
         return messages
+
+    def _clear_abandoned_text(self, store):
+        """As a person would. Faults can add up to five swallowed Enters, and other mail then waits behind that text."""
+        for message in store.latest(self.size.messages, Filter(status=MessageStatus.UNCONFIRMED)):
+            for _, standin in self.slots.values():
+                if standin.box.startswith(f"[mesh {message.id} "):
+                    standin.set(draft="")
+                    self.done["boxes cleared by a person"] += 1

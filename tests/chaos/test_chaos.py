@@ -1,5 +1,5 @@
 from tests.chaos.judge import judge
-from tests.chaos.plan import Size
+from tests.chaos.plan import Job, Size
 from tests.chaos.storm import Storm
 
 
@@ -16,3 +16,15 @@ def test_a_short_storm_breaks_no_promise(mesh):
     echoing.log.write_bytes(echoing.log.read_bytes() * 2)
     faults = judge(storm, messages).faults
     assert all(faults[kind] for kind in ("lost without notice", "typed twice", "out of order"))
+
+
+def test_a_storm_ends_though_an_agent_swallows_every_enter_of_a_message(mesh):
+    storm = Storm(mesh, Size(senders=1, messages=2, agents=1))
+    plain = {"slot": 0, "asks": False, "agent_exits": False, "kill_dispatcher": False, "kill_sender": None}
+    storm.jobs = [Job("sender", 0, orders={"swallow": 5}, **plain), Job("sender", 1, orders=None, **plain)]
+
+    verdict = judge(storm, storm.run())
+
+    assert not any(verdict.faults.values()), str(verdict)
+    counted = ("status unconfirmed", "boxes cleared by a person", "taken by their agent")
+    assert [verdict.counts[name] for name in counted] == [1, 1, 1]
