@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import dispatching, following, messages, posting
+from mesh_core.api import dispatching, following, messages, plan_lookup, posting
 from mesh_core.api.handle import Mesh
 from mesh_core.api.messages import Letter
 from mesh_core.base import polling
-from mesh_core.base.errors import MeshError, NoFleet, Unreachable, UsageError, suggest
-from mesh_core.base.processes import server_is_alive
+from mesh_core.base.errors import MeshError, NoFleet, Unreachable, UsageError
 from mesh_core.base.settings import NAME
-from mesh_core.fleet import addresses, discovery, registry, teams
+from mesh_core.fleet import addresses, discovery, registry
 from mesh_core.fleet.registry import Record
-from mesh_core.fleet.teams import Team
 from mesh_core.mail import waiting
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import Kind, MessageStatus
@@ -111,7 +109,7 @@ def run(mesh: Mesh, source: PlanText, refuse_checks: bool = False) -> PlanReport
 
 
 def status(mesh: Mesh, name: str | None = None) -> PlanReport:
-    journal = _find(mesh, name)
+    journal = plan_lookup.find(mesh, name)
     if not journal.plan.header.ended:
         dispatching.nudge(mesh)
     return _report(mesh, journal.read())
@@ -119,7 +117,7 @@ def status(mesh: Mesh, name: str | None = None) -> PlanReport:
 
 def resume(mesh: Mesh, name: str | None = None, checks_from: PlanText | None = None) -> PlanReport:
     """Try the failed steps again. `checks_from` is for a plan whose checks are lost: the file it was run from."""
-    journal = _find(mesh, name)
+    journal = plan_lookup.find(mesh, name)
     notices = _restore_checks(mesh, journal, checks_from) if checks_from else []
     if not actions.resume(journal) and not checks_from:
         notices.append("no step has failed, so none was reopened.")
@@ -128,7 +126,7 @@ def resume(mesh: Mesh, name: str | None = None, checks_from: PlanText | None = N
 
 
 def cancel(mesh: Mesh, name: str | None = None) -> PlanReport:
-    journal = _find(mesh, name)
+    journal = plan_lookup.find(mesh, name)
     withdrawn = [mesh.store.find(message_id) for message_id in actions.cancel(journal, mesh.store)]
     dispatching.nudge(mesh)
     reached = {message.to for message in withdrawn if message and message.line}
@@ -146,7 +144,7 @@ def latest(mesh: Mesh, most: int = LISTED) -> Listing:
 
 
 def add(mesh: Mesh, new: NewStep, plan: str | None = None) -> StepReport:
-    journal = _find(mesh, plan)
+    journal = plan_lookup.find(mesh, plan)
     row: dict[str, object] = {"id": new.id, "action": new.action, "body": new.body}
     row |= {"to": new.to or planfile.ANYONE, "dependencies": list(new.after)}
     step = actions.add(journal, assigner_for(mesh.fleet, journal.plan), row, _present(mesh))
@@ -156,7 +154,7 @@ def add(mesh: Mesh, new: NewStep, plan: str | None = None) -> StepReport:
 
 def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claimer: str | None = None) -> StepReport:
     """Take a pending step, by default the first that the claimer may. By default, that is the caller."""
-    journal = _find(mesh, plan)
+    journal = plan_lookup.find(mesh, plan)
     assignee, record = _claimer(mesh, claimer)
     step = actions.claim(journal, mesh.store, assigner_for(mesh.fleet, journal.plan), step_id, assignee, record)
     dispatching.nudge(mesh)
@@ -167,7 +165,7 @@ def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claim
 
 def accept(mesh: Mesh, step_id: str, plan: str | None = None) -> StepReport:
     """It is a DONE on the agent's behalf, so the dispatcher judges who gives it, and the step goes on as usual."""
-    journal = _find(mesh, plan)
+    journal = plan_lookup.find(mesh, plan)
     step = actions.undecided(journal.plan, step_id, mesh.store)
     route: dict[str, object] = {"kind": Kind.REPLY, "reply_to": step.message_id, "accepts": True}
     ids = posting.post(mesh, [route], "DONE: the answer above was accepted as it is.", "")
@@ -228,14 +226,6 @@ def starter(mesh: Mesh) -> Starter:
         return Starter()
     owed = [message.id for message in mesh.store.active() if message.owed and message.to_instance == agent.instance]
     return Starter(agent.instance, owed[-1] if owed else "")
-
-
-def own_team(mesh: Mesh) -> Team | None:
-    """Of an agent, or of a person at a leader's shell."""
-    if agent := mesh.caller.agent:
-        return teams.of_known_member(mesh.workspace, agent.id, agent.instance)
-    led = (team for team in teams.running(mesh.workspace) if team.leader_pane and server_is_alive(team.server))
-    return next((team for team in led if team.leader_pane == mesh.fleet.tmux.own_pane), None)
 
 
 def _checked(mesh: Mesh, source: PlanText, plan_id: str, refuse_checks: bool) -> ParsedPlan:
@@ -321,35 +311,3 @@ def _needs_its_starter(mesh: Mesh, plan: Plan) -> bool:
     running = [plan.steps[name] for name in plan.running]
     requests = filter(None, (mesh.store.find(step.message_id) for step in running))
     return any(map(report.is_undecided, running)) or any(map(mesh.store.open_questions, requests))
-
-
-def _find(mesh: Mesh, name: str | None) -> Journal:
-    """A plan by its id, its name or its team's. With none: the caller's team's, the running one, or the latest."""
-    workspace = mesh.workspace
-    stored = journals.stored(workspace)
-    if not stored:
-        raise MeshError("there is no plan in this workspace. To start one: mesh-task run PLAN.toml")
-    if name not in stored:
-        team = teams.find(workspace, addresses.pick(name, teams.names(workspace)) or name) if name else own_team(mesh)
-        name = team.plan if team else name
-    name = name or _current(mesh, stored)
-    if name in stored:
-        journal = Journal(workspace, name)
-        journal.read()
-        return journal
-    known_names = []
-    for journal in (Journal(workspace, plan_id) for plan_id in reversed(stored)):
-        with contextlib.suppress(MeshError):
-            known_names.append(journal.read().header.name)
-            if known_names[-1] == name:
-                return journal
-    raise MeshError(f"there is no plan {name!r}.{suggest(name, [*stored, *known_names])} mesh-task list shows them.")
-
-
-def _current(mesh: Mesh, stored: list[str]) -> str:
-    team_names = {team.plan: team.name for team in teams.running(mesh.workspace)}  # by plan
-    running = sorted({*journals.active(mesh.workspace), *team_names} & {*stored})
-    if len(running) > 1:
-        choices = ", ".join(team_names.get(plan_id, plan_id) for plan_id in running)
-        raise MeshError(f"several plans are running. Name one (for add and claim, with --plan): {choices}.")
-    return (running or stored)[-1]

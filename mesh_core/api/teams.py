@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from mesh_core.api import dispatching, plans, posting
+from mesh_core.api import dispatching, plan_lookup, plans, posting
 from mesh_core.api.handle import Mesh
 from mesh_core.api.overview import Glance, Overview
 from mesh_core.api.plans import PlanText
@@ -89,7 +89,7 @@ def find(mesh: Mesh, name: str | None = None) -> Team:
     workspace = mesh.workspace
     if name:
         return teams.get(workspace, addresses.pick(name, teams.names(workspace)) or name)
-    if own := plans.own_team(mesh):
+    if own := plan_lookup.own_team(mesh):
         return own
     may_be_running = [*(team.name for team in teams.running(workspace)), *teams.unreadable(workspace)]
     known = may_be_running or teams.names(workspace)
