@@ -28,6 +28,7 @@ COMMANDS = {
     ),
     "The fleet": (
         ("attach", "ta", "enter the fleet, starting it if need be"),
+        ("interrupt", "", "stop an agent's turn"),
         ("close", "", "end an agent"),
         ("peek", "", "show the end of an agent's screen"),
         ("hud", "", "show the fleet or a team at a glance"),

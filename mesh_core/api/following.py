@@ -13,6 +13,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.mail import waiting
+from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.reader import Reader
 
@@ -149,6 +150,8 @@ def _answers(mesh: Mesh, own: Reader, ids: Sequence[str], seconds: float, report
             mail = [message for message in unread if _interrupts(message, ids, first_line)]
             unfinished = [message for message in followed if not waiting.is_finished(message)]
             if mail or not unfinished or any(message.hold.is_stalled for message in unfinished):
+                break
+            if own.mailbox != OPERATOR and waiting.is_being_steered(store, own.mailbox):
                 break
             for progress in filter(None, map(store.find, {message.progress for message in unfinished} - reported)):
                 report(progress)

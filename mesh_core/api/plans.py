@@ -14,7 +14,7 @@ from mesh_core.base.settings import NAME
 from mesh_core.fleet import addresses, discovery, registry
 from mesh_core.fleet.registry import Record
 from mesh_core.mail import waiting
-from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.endpoint import OPERATOR, Via
 from mesh_core.mail.message import Kind, MessageStatus
 from mesh_core.work.plans import actions, planfile, report
 from mesh_core.work.plans import journal as journals
@@ -129,7 +129,7 @@ def cancel(mesh: Mesh, name: str | None = None) -> PlanReport:
     journal = plan_lookup.find(mesh, name)
     withdrawn = [mesh.store.find(message_id) for message_id in actions.cancel(journal, mesh.store)]
     dispatching.nudge(mesh)
-    reached = {message.to for message in withdrawn if message and message.line}
+    reached = {message.to for message in withdrawn if message and message.via in (Via.TYPED, Via.NATIVE)}
     return replace(_report(mesh, journal.plan), still_at_work=tuple(sorted(reached)))
 
 

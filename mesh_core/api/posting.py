@@ -35,6 +35,9 @@ def send(
     *,
     sender: str | None = None,
     manual: bool = False,
+    steer: bool = False,
+    interrupt: bool = False,
+    fresh: bool = False,
     no_reply: bool = False,
     parent: str | None = None,
     context: str = "",
@@ -46,6 +49,8 @@ def send(
     if not addresses:
         raise UsageError(f"give a receiver and one message.\nexample: {SEND_EXAMPLE}")
     _require_text(summary, SEND_EXAMPLE)
+    if clash := outbox.clash(manual, steer, interrupt, fresh):
+        raise UsageError(f"{clash}; nothing was sent.")
     if len(context + expected_output + "".join(constraints)) > outbox.LONGEST_ENVELOPE:
         raise MeshError(
             f"the envelope is over {outbox.LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file."
@@ -55,6 +60,9 @@ def send(
         "kind": "notice" if no_reply else "request",
         "from": sender,
         "manual": manual,
+        "steer": steer,
+        "interrupt": interrupt,
+        "fresh": fresh,
         "parent": parent,
         "context": context,
         "constraints": list(constraints),
@@ -94,6 +102,14 @@ def reply(mesh: Mesh, request: str, summary: str, body: str = "", *, progress: b
     return Sent(post(mesh, [route], summary, body), to_several=False)
 
 
+def interrupt(mesh: Mesh, address: str, sender: str | None = None, about: str = "") -> Sent:
+    """Stop an agent's turn. With `about`, only if that request is what the turn works on."""
+    receivers = _each_once(mesh, [address], sender)
+    fields: dict[str, object] = {"kind": "interrupt", "interrupt": True, "from": sender, "about": about}
+    ids = post(mesh, [fields | {"to": receiver} for receiver in receivers], "Stop the running turn", "")
+    return Sent(ids, to_several=receivers != [address])
+
+
 def _require_text(summary: str, example: str) -> None:
     if not summary.strip():
         raise UsageError(f"the message is empty; nothing was sent. Give its text, as in: {example}")
@@ -117,10 +133,9 @@ def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str) -
         caller["socket"] = socket_path(socket)
     try:
         events = [outbox.compose(workspace, caller | route, summary, body) for route in routes]
-        for event in events:
-            if event["kind"] == "reply" and not outbox.is_launched():
-                person.leave_mark(workspace, str(event["id"]))
         ids, size_before = [str(event["id"]) for event in events], _bus_size(workspace)
+        for message in () if outbox.is_launched() else ids:
+            person.leave_mark(workspace, message)
         mesh.stored_messages = lambda: ids if _is_on_the_bus(workspace, ids[0], size_before) else []
         outbox.post(workspace, *events)
         mesh.stored_messages = lambda: ids

@@ -80,7 +80,8 @@ class Folder:
         with self.reader(name) as file:
             return file.read()
 
-    def write(self, name: str, data: bytes, mode: int = 0o600) -> None:
+    def write(self, name: str, data: bytes, mode: int = 0o600, sync: bool = True) -> None:
+        """Leave out `sync` only for a file that means nothing after a reboot."""
         temporary = f".{os.urandom(6).hex()}.tmp"
         with self.enter(create=True) as folder:
             try:
@@ -88,7 +89,8 @@ class Folder:
                     os.fchmod(file.fileno(), mode)
                     file.write(data)
                     file.flush()
-                    os.fsync(file.fileno())
+                    if sync:
+                        os.fsync(file.fileno())
                 os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
             except OSError as error:
                 self.remove(temporary)

@@ -11,7 +11,7 @@ from mesh_core.cli import output
 from mesh_core.cli.context import Context
 from mesh_core.delivery import prompt_text
 from mesh_core.mail import waiting
-from mesh_core.mail.message import Message, MessageStatus
+from mesh_core.mail.message import Kind, Message, MessageStatus
 
 _SHOWN_CHARACTERS = 20_000
 
@@ -66,14 +66,15 @@ def outcome_text(context: Context, outcome: Outcome, with_answer: bool = True) -
     status = "held" if message.status is MessageStatus.PENDING and message.hold else message.status
     heading = f"{message.id}{' to ' + message.to if message.to else ''}: {status}"
     answers = [letter_text(context, answer) for answer in outcome.answers] if with_answer else []
+    warnings = [f"Note: {message.warning}."] if message.warning else []
     if outcome.is_answered:
-        return "\n".join([heading, *answers])
-    lines = [f"{heading}: {message.reason}" if message.reason else heading]
+        return "\n".join([heading, *warnings, *answers])
+    lines = [f"{heading}: {message.reason}" if message.reason else heading, *warnings]
     if message.awaits_reply and with_answer:
         lines += answers
         lines += [letter_text(context, outcome.progress)] if outcome.progress else []
         lines += map(waiting.question, outcome.questions)
-    if message.status is MessageStatus.FAILED:
+    if message.status is MessageStatus.FAILED and message.kind is not Kind.INTERRUPT:
         can_be_resent = not message.reply_to and not message.is_question
         options = "[--to ID]" if message.from_instance else "[--to ID] [--from ID]"
         again = f" To send it again: agent-mesh resend {message.id} {options}" if can_be_resent else ""

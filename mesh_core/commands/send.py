@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 EXAMPLE = posting.SEND_EXAMPLE
 TAKES_TEXT = True
 _USAGE = "mesh-send [OPTIONS] ID TEXT...\n       agent-mesh send --to ID --summary TEXT [OPTIONS]"
-_SWITCHES = ("--json", "--manual", "--no-reply", "--wait")
+_SWITCHES = ("--json", "--manual", "--no-reply", "--wait", "--steer", "--interrupt", "--fresh")
 
 
 def configure(parser: Parser) -> None:
@@ -29,7 +29,7 @@ def configure(parser: Parser) -> None:
         action="extend",
         help="an id, a runtime with one agent, operator, or all",
     )
-    add("--summary", metavar="TEXT", help="the task in a line; this is what gets typed")
+    add("--summary", metavar="TEXT", help="the task in a line; this is what the agent sees first")
     add(
         "--from",
         dest="sender",
@@ -46,6 +46,9 @@ def configure(parser: Parser) -> None:
         action="store_true",
         help="leave it in the input box for a person to submit; for outside text",
     )
+    add("--steer", action="store_true", help="reach the running turn; if the agent cannot, go first in its queue")
+    add("--interrupt", action="store_true", help="stop the running turn first")
+    add("--fresh", action="store_true", help="start a new conversation first")
     add("--no-reply", action="store_true", help="a notice: ask for no reply")
     add("--wait", action="store_true", help="wait for the answer")
     add("--timeout", metavar="SECONDS", type=values.seconds, help="how long to wait (default: 90)")
@@ -66,6 +69,9 @@ def run(args: argparse.Namespace, context: Context) -> int:
         bodies.read_body(args, context),
         sender=args.sender,
         manual=args.manual,
+        steer=args.steer,
+        interrupt=args.interrupt,
+        fresh=args.fresh,
         no_reply=args.no_reply,
         parent=args.parent,
         context=args.context,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from mesh_core.delivery import agent_queue
 from mesh_core.delivery.pane import typist
 from mesh_core.delivery.transport import Presence
 from mesh_core.dispatch import background_work, failure_notices, orphans
@@ -70,27 +71,41 @@ class FollowUp:
             taken = [message for message in mail if message.status is MessageStatus.DELIVERED]
             self._writer.record(*_stalls(taken, agent, snapshot), *_needless(mail, agent, self._queues))
             self._nudge(agent, mail, snapshot)
-            if agent.state is State.IDLE and not self._queues.queue(agent.instance):
+            for request in (request for request in taken if request.stopped_by):
+                self._report_stopped(request, snapshot)
+            if self._has_nothing_to_do(agent):
                 for request in taken:
                     self._chase(agent, request, snapshot)
+
+    def _has_nothing_to_do(self, agent: Agent) -> bool:
+        if agent.channel and agent.channel.stopped:
+            return False
+        takes_mail = agent.state is State.IDLE or (agent.state is State.DRAFT and bool(agent.channel))
+        return takes_mail and not agent_queue.movable(self._queues.queue(agent.instance), agent, self._queues)[0]
+
+    def _report_stopped(self, request: Message, snapshot: FleetSnapshot) -> None:
+        if request.stopped_by != request.sender and not request.owner:
+            summary = f"interrupted: {request.id}. {_why_stopped(request)}"
+            sender = receivers.agent_or_mailbox(request.from_instance, snapshot)
+            self._writer.send(MeshMessage(f"stopped {request.id}", summary, to=sender, about=request.id))
 
     def _nudge(self, agent: Agent, mail: Sequence[Message], snapshot: FleetSnapshot) -> None:
         """A limit's message stays on screen after it ends. A word from us finds out, and risks no real mail."""
         if agent.state is not State.LIMITED or any(message.kind is Kind.NUDGE for message in mail):
             return
-        key = f"nudge {agent.instance} {agent.pane.option('pasted')}"
+        key = f"nudge {agent.instance} {agent.last_handed}"
         if self._lasted(key, snapshot) >= snapshot.fleet.settings.limit_retry_seconds:
             summary = "Your usage limit may have ended. Carry on with any work that it cut short."
             self._writer.send(MeshMessage(key, summary, to=receivers.of_agent(agent, snapshot), kind=Kind.NUDGE))
 
     def _chase(self, agent: Agent, request: Message, snapshot: FleetSnapshot) -> None:
         """An idle agent that owes a reply is reminded once, and then reported."""
-        if request.unanswered or self._waits_for_something(agent, request, snapshot):
+        if request.unanswered or request.stopped_by or self._waits_for_something(agent, request, snapshot):
             return
         patience = snapshot.fleet.settings.remind_seconds
         if request.remarked:  # it has answered, so only its turn's end is waited for
             patience = min(patience, _TURN_ENDED_SECONDS)
-        idle = self._lasted(f"idle {request.id} {request.reminded} {agent.pane.option('pasted')}", snapshot)
+        idle = self._lasted(f"idle {request.id} {request.reminded} {agent.last_handed}", snapshot)
         if min(idle, snapshot.steady(agent)) < patience:
             return
         if not request.reminded:
@@ -128,10 +143,21 @@ def _stalls(taken: Sequence[Message], agent: Agent, snapshot: FleetSnapshot) -> 
         reason, hold = "", Hold.NONE
         if Hold.of(agent.state).is_stalled:
             reason, hold = typist.why_held(agent), Hold.of(agent.state)
+        elif agent.channel and agent.channel.stopped:
+            reason, hold = agent_queue.why_stopped(agent), Hold.STOPPED
+        elif request.stopped_by and agent.state is not State.BUSY:
+            reason, hold = _why_stopped(request), Hold.STOPPED
         elif agent.state is not State.BUSY and background_work.on_the_task(agent, request, snapshot):
             reason, hold = f"{agent.id}'s turn has ended, and its background work goes on", Hold.BACKGROUND
         happened += hold_events(request, reason, hold)
     return happened
+
+
+def _why_stopped(request: Message) -> str:
+    return (
+        f"{request.stopped_by} interrupted {request.to}, and the request stays open. "
+        f"Send {request.to} word to go on, or withdraw it: agent-mesh cancel {request.id}"
+    )
 
 
 def _overtaken_questions(queues: Queues) -> list[Event]:

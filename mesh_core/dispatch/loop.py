@@ -15,16 +15,18 @@ from typing import ParamSpec
 
 from mesh_core.base import processes
 from mesh_core.base.errors import NoFleet
+from mesh_core.delivery.agent import AgentTransport
 from mesh_core.delivery.headless.transport import HeadlessTransport
 from mesh_core.delivery.mailbox import MailboxTransport
 from mesh_core.delivery.pane.transport import PaneTransport
-from mesh_core.dispatch import autostart
+from mesh_core.dispatch import autostart, leftovers
 from mesh_core.dispatch.autostart import RunMode
 from mesh_core.dispatch.follow_up import FollowUp
 from mesh_core.dispatch.heartbeat import Heartbeat
 from mesh_core.dispatch.intake import Intake
 from mesh_core.dispatch.lock import LOG, DispatcherLock
 from mesh_core.dispatch.lookout import Lookout
+from mesh_core.dispatch.people_watch import PeopleWatch
 from mesh_core.dispatch.reload import Reloader
 from mesh_core.dispatch.router import Router, Transports
 from mesh_core.dispatch.sandbox_requests import SandboxRequests
@@ -67,8 +69,9 @@ class Dispatcher:
         self.faults = faults = Faults(writer, self.lock.log, self.workspace.run.path(LOG))
 
         panes = PaneTransport(store)
+        self.agents = AgentTransport(panes, queues)
         transports: Transports = {
-            EndpointKind.AGENT: panes,
+            EndpointKind.AGENT: self.agents,
             EndpointKind.HEADLESS: HeadlessTransport(queues),
             EndpointKind.MAILBOX: MailboxTransport(store),
         }
@@ -81,6 +84,7 @@ class Dispatcher:
         self.rollback = RollbackGuard(store, writer)
         self.intake = Intake(self.router, self.heartbeat, queues, writer, faults)
         self.turns = Turns(panes, queues, writer, faults)
+        self.people = PeopleWatch(queues)
         self.sandbox_requests = SandboxRequests()
         self.plans = ActivePlans(assigner_for, queues, writer, faults)
         self.follow_up = FollowUp(self.router, queues, writer, faults)
@@ -127,6 +131,8 @@ class Dispatcher:
 
         do = self._part
         do(_disown_waiters, snapshot)
+        if is_survey:
+            do(self.people.observe, snapshot)
         do(self.intake.admit, posted, snapshot)
         do(self.turns.settle, snapshot)
         do(self.router.deliver, snapshot)
@@ -139,6 +145,7 @@ class Dispatcher:
             do(self.team_windows.keep_arranged, snapshot)
         if is_beat:
             do(state_times.note, snapshot, self.started)
+            do(leftovers.clear, self.queues.store, snapshot)
             do(schedules.fire_due, self.queues, self.writer, self.faults, snapshot, self._has_its_beat)
             do(self.silence.prompt, snapshot, self._has_its_beat)
             do(self.unusable_lines.end_last_line, at_once=self.mode is RunMode.ONCE)
@@ -163,12 +170,14 @@ class Dispatcher:
         return True
 
     def _look(self, before: FleetSnapshot, is_survey: bool) -> FleetSnapshot:
+        with_news = self.agents.with_news(before)
         if is_survey:
             snapshot = self.lookout.look(before)
             self.surveyed = snapshot.now.awake
             return snapshot
         looks = (*self.router.due.items(), *self.turns.due.items())
         due = {instance for instance, at in looks if at <= before.now.awake and before.agent(instance)}
+        due |= with_news
         return self.lookout.look(before, due) if due else before
 
     def _has_its_beat(self, address: str) -> bool:

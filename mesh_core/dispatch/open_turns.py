@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from mesh_core.base.tmux import only_if
 from mesh_core.delivery import prompt_text
+from mesh_core.fleet import participation
 from mesh_core.fleet.agent import TURN_IS_OPEN, Agent
 from mesh_core.fleet.panes import Option, set_options
 from mesh_core.fleet.registry import Record
@@ -34,6 +35,8 @@ def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
         options = {"turn": ""}
     else:
         return []
+    if signal.prompts and not about:
+        options |= participation.in_its_pane(pasted)
     if signal.background is not None:
         options["background"] = " ".join(signal.background)
     return [only_if(record.pane, {"@mesh_instance": record.instance}, set_options(record.pane, options))]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail import events, notes
-from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.endpoint import Endpoint, Via
 from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.writer import BusWriter, MeshMessage
 
@@ -16,9 +16,10 @@ def settle(to: Endpoint, mail: Sequence[Message], writer: BusWriter, snapshot: F
     for message in mail:
         reason = f"{message.to} exited ({cause})"
         brings_an_outcome = message.kind is Kind.REPLY or (message.origin.is_mesh and bool(message.about))
-        if message.status is MessageStatus.NOTIFIED and not message.manual:
+        was_in_its_channel = message.status is MessageStatus.PENDING and message.via is Via.NATIVE
+        if was_in_its_channel or (message.status is MessageStatus.NOTIFIED and not message.manual):
             happened.append(events.unconfirmed(message.id, f"{reason} as this was being submitted"))
-        elif message.kind in (Kind.REMINDER, Kind.NUDGE):
+        elif message.kind in (Kind.REMINDER, Kind.NUDGE, Kind.INTERRUPT):
             happened.append(events.cancelled(message.id, reason))
         elif brings_an_outcome:
             if (forwarded := forwarded + 1) > _MOST_FORWARDED:

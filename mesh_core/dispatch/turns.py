@@ -1,7 +1,8 @@
 """Acting on turn signals: proof that a prompt was taken, and the reply of an agent that forgot to send one.
 
-- A signal never makes an agent idle. Only its screen does, and an answer waits for that too.
-- A turn answers a message only if it had one prompt, and that was the message's line and nothing else.
+- A signal never makes an agent idle. Only its channel or its screen does, and an answer waits for that too.
+- A turn answers a message only if it had one prompt, and that was the message and nothing else. A notice
+  that steered it does not count.
 - A signal's file stays until its turn has been dealt with, so a new dispatcher carries on.
 """
 
@@ -15,7 +16,7 @@ from mesh_core.base.errors import NoAnswer, Unreachable
 from mesh_core.base.files import encode
 from mesh_core.delivery import prompt_text
 from mesh_core.delivery.pane.transport import PaneTransport
-from mesh_core.dispatch import background_work, open_turns
+from mesh_core.dispatch import background_work, open_turns, spending
 from mesh_core.fleet import hook, registry, relaunch, signals
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.origin import Origin, OriginKind
@@ -24,7 +25,8 @@ from mesh_core.fleet.runtime import SignalKeys
 from mesh_core.fleet.signals import Turn
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail import events, replies
+from mesh_core.mail import events, replies, rights
+from mesh_core.mail.endpoint import Via
 from mesh_core.mail.faults import Faults
 from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.queues import Queues
@@ -65,6 +67,10 @@ class Turns:
         record, agent = _record(instance, snapshot), snapshot.agent(instance)
         runtime = snapshot.fleet.runtimes.get(record.tool) if record else None
         signal = signals.read(file, self._folder.read(file), runtime.signal_keys if runtime else SignalKeys())
+        if signal.spent_on is not None:
+            self._writer.record(*spending.events_for(signal, instance, self._store))
+            self._folder.remove(file)
+            return []
         relaunch.note_conversation(snapshot.fleet.workspace, instance, signal.conversation)
         self._signals[file] = signal
         if signal.answer is not None and self._queues.to(instance):
@@ -101,7 +107,8 @@ class Turns:
                     self._panes.rest(agent, agent.runtime.linger_seconds, snapshot)
         if turn.answer is None:
             return not (turn.is_open and may_go_on)
-        if not messages or len(turn.prompts) > 1:
+        steering_notices = sum(message.steer and message.kind is Kind.NOTICE for message in messages[1:])
+        if not messages or len(turn.prompts) - steering_notices > 1:
             return True
         if messages[0].id == agent.pasted:
             self._panes.rest(agent, 0.0, snapshot)
@@ -109,7 +116,7 @@ class Turns:
 
     def _reply_for(self, agent: Agent, prompt: Message, turn: Turn, may_go_on: bool, snapshot: FleetSnapshot) -> bool:
         """Send a turn's last words as the reply, if they are one. False while that cannot be told yet."""
-        request, answer = _request_served(prompt, self._store), (turn.answer or "").strip()
+        request, answer = rights.request_served(prompt, self._store), (turn.answer or "").strip()
         if not request or request.to_instance != agent.instance or not answer:
             return True
         if not _may_answer(request, prompt, answer, self._store):
@@ -120,7 +127,7 @@ class Turns:
         if _is_put_off(request, prompt, left_running, snapshot):
             will_resume = may_go_on and bool(turn.background)  # the runtime goes on when that work ends
             return not will_resume
-        may_still_be_working = prompt.id == agent.pasted and not is_at_rest
+        may_still_be_working = prompt.id == agent.last_message and not is_at_rest
         if may_still_be_working or _has_unadmitted_mail(agent, request, self._store):
             since_the_turn = max(snapshot.now.epoch - turn.at, 0.1)
             self.due[agent.instance] = snapshot.now.awake + min(since_the_turn / 4, 1.0)
@@ -144,8 +151,10 @@ def _record(instance: str, snapshot: FleetSnapshot) -> Record | None:
 
 def _message_of(prompt: str, agent: Agent, store: MessageStore) -> Message | None:
     message = store.find(prompt_text.message_in(prompt))
-    is_ours = message and message.to_instance == agent.instance and prompt_text.box_holds(prompt, message.line)
-    return message if is_ours else None
+    if not message or message.to_instance != agent.instance:
+        return None
+    nothing_can_be_joined_to_it = message.via is Via.NATIVE
+    return message if nothing_can_be_joined_to_it or prompt_text.box_holds(prompt, message.line) else None
 
 
 def _may_answer(request: Message, prompt: Message, answer: str, store: MessageStore) -> bool:
@@ -162,17 +171,6 @@ def _may_answer(request: Message, prompt: Message, answer: str, store: MessageSt
 def _is_put_off(request: Message, prompt: Message, left_running: Collection[str], snapshot: FleetSnapshot) -> bool:
     was_reminded_anyway = prompt.kind is Kind.REMINDER and background_work.is_overdue(request, snapshot)
     return bool(background_work.begun_for(request, left_running)) and not was_reminded_anyway
-
-
-def _request_served(prompt: Message, store: MessageStore) -> Message | None:
-    """The request that a prompt sets an agent to work on: itself, the one it recalls, or the parent of the one
-    whose outcome it brings."""
-    if prompt.kind is Kind.REQUEST:
-        return prompt
-    about = store.find(prompt.reply_to or (prompt.about if prompt.origin.is_mesh else ""))
-    if not about or prompt.kind is Kind.REMINDER:
-        return about
-    return store.find(about.parent)
 
 
 def _has_unadmitted_mail(agent: Agent, request: Message, store: MessageStore) -> bool:

@@ -1,10 +1,12 @@
 """An agent as discovery finds it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from mesh_core.fleet.channel import Report
 from mesh_core.fleet.panes import Option, Pane
 from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.screen.reading import Reading
 from mesh_core.fleet.states import State
 
 STARTUP_SECONDS = 60.0
@@ -26,6 +28,8 @@ class Agent:
     reason: str
     box: str | None = None  # the text in its input box, if one is shown
     unread_input: bool = False
+    channel: Report | None = None  # if it has one that is ready; then the state is the runtime's own
+    shown: Reading | None = None  # and this is what its screen says
 
     @property
     def tool(self) -> str:
@@ -34,6 +38,15 @@ class Agent:
     @property
     def alive(self) -> bool:
         return self.pid > 0
+
+    @property
+    def for_typing(self) -> "Agent":
+        """The same agent, at rest only if its screen shows that too, since keys go to whatever is on show."""
+        if not self.shown or self.state not in (State.IDLE, State.DRAFT, State.BUSY):
+            return self
+        if self.state is State.BUSY and self.shown.state is not State.BLOCKED:
+            return self
+        return replace(self, state=self.shown.state, reason=self.shown.reason)
 
     @property
     def stamped(self) -> bool:
@@ -57,6 +70,16 @@ class Agent:
     def pasted(self) -> str:
         """The id of the last message that was pasted into it."""
         return self.pane.option("pasted").partition(".")[0]
+
+    @property
+    def last_message(self) -> str:
+        """The id of the last message that began a turn, however it was handed over."""
+        return self.channel.message if self.channel else self.pasted
+
+    @property
+    def last_handed(self) -> str:
+        """Differs after each prompt from the mesh, even one that was pasted again."""
+        return self.channel.message if self.channel else self.pane.option("pasted")
 
     @property
     def background_on_screen(self) -> int:

@@ -84,7 +84,10 @@ def _look_again(fleet: Fleet, previous: View, only: Collection[str]) -> View | N
     find, agents = processes.lookup(), list(previous.agents)
     for number, before in enumerate(agents):
         if before.instance in only:
-            now = _guard(fleet, judge(panes[before.pane.id], before.runtime, before.ordinal, listing.server, find))
+            now = _guard(
+                fleet,
+                judge(panes[before.pane.id], before.runtime, before.ordinal, listing.server, find, fleet.workspace),
+            )
             is_the_same_process = now.stamped and (now.instance, now.pid) == (before.instance, before.pid)
             if not is_the_same_process:
                 return None
@@ -112,7 +115,11 @@ def _stamped_process_runs(pane: Pane) -> bool:
 def _agents(fleet: Fleet, listing: Listing) -> list[Agent]:
     find, agents = processes.lookup(), []
     for _, panes in groupby(listing.panes, lambda pane: pane.position[0]):
-        candidates = [judge(pane, *claim, listing.server, find) for pane in panes if (claim := _claim(fleet, pane))]
+        candidates = [
+            judge(pane, *claim, listing.server, find, fleet.workspace)
+            for pane in panes
+            if (claim := _claim(fleet, pane))
+        ]
         agents += _agents_of_window(candidates)
     return [_guard(fleet, agent) for agent in agents]
 

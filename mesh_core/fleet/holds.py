@@ -22,6 +22,7 @@ class Hold(StrEnum):
     TYPING = "typing"  # a person is typing in the receiver's pane
     MANUAL = "manual"  # it is in the input box, for a person to submit
     UNANSWERED = "unanswered"  # its receiver went idle without replying, even after a reminder
+    STOPPED = "stopped"  # its receiver was interrupted, and has been given no word to go on
     NO_FLEET = "no fleet"
     FAULT = "fault"  # the dispatcher met an error with this receiver
 

@@ -27,6 +27,11 @@ def hooks_folder(workspace: Workspace) -> str:
     return copies.path()
 
 
+def copy_into(folder: Folder, name: str) -> None:
+    """For a hook file, or a folder of them, that an agent needs a copy of its own of."""
+    _copy(_HERE / "hooks" / name, folder)
+
+
 def _copy(source: Path, folder: Folder) -> None:
     if source.is_dir():
         for child in source.iterdir():

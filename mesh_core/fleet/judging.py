@@ -1,19 +1,23 @@
-"""From a pane's processes, screen and options to the state of the agent in it."""
+"""From a pane's processes, screen, options and channel to the state of the agent in it."""
 
 import time
+from dataclasses import replace
 
 from mesh_core.base import processes
-from mesh_core.base.workspace import digest
+from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet.agent import STARTUP_SECONDS, TURN_IS_OPEN, Agent
+from mesh_core.fleet.channel import Channel, Report
 from mesh_core.fleet.panes import Pane
-from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.runtime import AgentSpec, Delivery
 from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
 
 _NO_AGENT_SHOWN = (State.UNKNOWN, State.EXITED, State.STARTING)
 
 
-def judge(pane: Pane, runtime: AgentSpec, ordinal: int, server: str, find: processes.Lookup) -> Agent:
+def judge(
+    pane: Pane, runtime: AgentSpec, ordinal: int, server: str, find: processes.Lookup, workspace: Workspace
+) -> Agent:
     """The processes come first: a screen can outlive the agent that drew it. The id is given later."""
     root = None if pane.flag("pane_dead") else find(int(pane.formats["pane_pid"]))
     front = (find(root.foreground) or root) if root else None  # the process that gets the pane's keys
@@ -31,7 +35,26 @@ def judge(pane: Pane, runtime: AgentSpec, ordinal: int, server: str, find: proce
         return found(Reading(State.BLOCKED, f"{front.name} is in front of it", None))
     terminal = processes.terminal(pane.formats["pane_tty"])
     stamped = instance == pane.option("instance")
-    return found(_read(pane, runtime, terminal, stamped), terminal.unread)
+    has_channel = stamped and pane.option("channel") and runtime.delivery is Delivery.NATIVE
+    report = Channel.of(workspace, instance).report() if has_channel else None
+    shown = _read(pane, runtime, terminal, stamped)
+    if report:
+        return replace(found(_as_reported(report, shown, runtime), terminal.unread), channel=report, shown=shown)
+    if stamped and _turn_is_open(pane, shown.state):
+        return found(Reading(State.BUSY, TURN_IS_OPEN, shown.box), terminal.unread)
+    return found(shown, terminal.unread)
+
+
+def _as_reported(report: Report, shown: Reading, runtime: AgentSpec) -> Reading:
+    """The runtime's own word. The screen adds only what that leaves out: a draft, and what is drawn around the box."""
+    state, reason = report.state, report.reason or f"{runtime.tool} says so"
+    misses_dialogs = not (runtime.channel and runtime.channel.reports_dialogs)
+    is_in_the_way = shown.state in (State.BLOCKED, State.LIMITED) and shown.stops_channels
+    if is_in_the_way and (misses_dialogs or (state is State.IDLE and shown.box is not None)):
+        return shown if state is State.IDLE or shown.state is State.BLOCKED else Reading(state, reason, shown.box)
+    if state is State.IDLE and shown.box:
+        return Reading(State.DRAFT, "text in the input box", shown.box)
+    return Reading(state, reason, shown.box)
 
 
 def _owner(
@@ -61,11 +84,10 @@ def _read(pane: Pane, runtime: AgentSpec, terminal: processes.Terminal, stamped:
         if reading.state is State.EXITED:  # its process still runs
             return Reading(State.UNKNOWN, reading.reason, None)
     if pane.flag("pane_in_mode"):
-        return Reading(State.BLOCKED, "its pane is in copy mode; press q there", reading.box)
+        return Reading(State.BLOCKED, "its pane is in copy mode; press q there", reading.box, stops_channels=False)
     if pane.flag("pane_input_off"):
-        return Reading(State.BLOCKED, "its pane's input is off; turn it on with select-pane -e", reading.box)
-    if stamped and _turn_is_open(pane, reading.state):
-        return Reading(State.BUSY, TURN_IS_OPEN, reading.box)
+        reason = "its pane's input is off; turn it on with select-pane -e"
+        return Reading(State.BLOCKED, reason, reading.box, stops_channels=False)
     return reading
 
 

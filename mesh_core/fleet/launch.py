@@ -1,6 +1,7 @@
 """Starting an agent in a pane, and waiting until it is ready."""
 
 import os
+import re
 import shlex
 import time
 import uuid
@@ -9,9 +10,10 @@ from dataclasses import dataclass
 
 from mesh_core.base import polling, programs
 from mesh_core.base.errors import MeshError
+from mesh_core.base.installation import own_module
 from mesh_core.base.tmux import command
 from mesh_core.base.workspace import digest
-from mesh_core.fleet import hook_files, launch_options, primer, relaunch
+from mesh_core.fleet import channel_files, hook_files, launch_options, participation, primer, relaunch
 from mesh_core.fleet.agent import STARTUP_SECONDS, STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
@@ -23,6 +25,7 @@ from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 
 _SHOWN_LINES = 15
+_MAY_REOPEN = re.compile(r"-[cr]$|--(continue|resume|session|fork)|(resume|fork)$")
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.4  # each look runs tmux, while the agents need the processor
 
 
@@ -50,6 +53,8 @@ class Launch:
     defaults: tuple[str, ...] = ()  # the same, set only if the pane lacks them
     flags: tuple[str, ...] = ()  # the part of argv that the caller chose
     conversation: str = ""
+    has_channel: bool = False
+    reopens: bool = False  # an earlier conversation
 
 
 def program(runtime: AgentSpec, path: str, root: str = "") -> list[str]:
@@ -131,15 +136,23 @@ def prepare(
         if (more := launch_options.resolve(addition, (*own[1:], *last), root, environment)) is not None:
             added += fill(addition.flags, values | more)
             defaults += fill(addition.variables, values | more)
+    wiring = None if channel_files.why_none(runtime, fleet.workspace, environment) else runtime.channel
+    folder = channel_files.set_up(fleet.workspace, instance, wiring) if wiring else ""
+    if wiring:
+        own = [*own_module(wiring.wrapper, folder), *own] if wiring.wrapper else own
+        added += fill(wiring.flags, values | {"channel": folder})
+        defaults += fill(wiring.variables, values | {"channel": folder})
     argv = (*own, *fill(runtime.mesh_flags, values), *added, *last)
     variables = (
         f"PATH={values['bin']}{os.pathsep}{path}",
         f"AGENT_MESH_WORKSPACE={root}",
         f"AGENT_MESH_INSTANCE={instance}",
+        f"AGENT_MESH_CHANNEL={folder}",
         *fill(runtime.mesh_variables, values),
     )
     named = conversation if any(conversation in word for word in argv) else ""  # else a signal may name it
-    return Launch(runtime, instance, root, argv, variables, tuple(defaults), tuple(flags), named)
+    reopens = resumes or any(map(_MAY_REOPEN.match, last))
+    return Launch(runtime, instance, root, argv, variables, tuple(defaults), tuple(flags), named, bool(wiring), reopens)
 
 
 def start(
@@ -163,7 +176,8 @@ def start(
     stamps = dict.fromkeys(OPTIONS, "")
     stamps |= {"instance": launch.instance, "tool": tool, "ordinal": str(ordinal), "launched": f"{time.time()}"}
     stamps |= {"flags": flags_digest(launch.runtime, launch.flags), "handed": handed}
-    stamps |= {"team": team, "name": name, "part": part}
+    stamps |= {"team": team, "name": name, "part": part, "channel": "1" if launch.has_channel else ""}
+    stamps |= {} if launch.reopens else participation.NOBODY
     script = _script(launch, address=name or f"{tool}-{ordinal}")
     name_the_window = [
         command("rename-window", "-t", pane, window),

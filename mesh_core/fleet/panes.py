@@ -25,6 +25,9 @@ Option = Literal[
     "part",  # in a pane that a team made: leader, hud, or a worker's name
     "pasted",  # the last message pasted, set in the same step as the paste
     "entered",  # the last message that Enter was pressed for, and how many times
+    "keyed",  # the last keys sent to interrupt a turn or to start a conversation, and for which message
+    "channel",  # set if it was launched with one
+    "person",  # whether one has taken part in its conversation: see `participation`
     "turn",  # what its signals last said: `open`, or `ended` and the message that the turn was about
     "background",  # the work that its last turn left running
     "silence",  # how far the silence breaker has got

@@ -1,7 +1,9 @@
 """One row of the catalog: all that the mesh knows about a runtime."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 
+from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.output_signs import HeadlessOutput, check_patterns, check_variables
 from mesh_core.fleet.screen.rules import ScreenRules
 
@@ -40,6 +42,25 @@ class SignalKeys:
         check_patterns(self.aside, self.resumed)
 
 
+class Delivery(StrEnum):
+    NATIVE = "native"
+    TYPED = "typed"
+
+
+@dataclass(frozen=True)
+class ChannelWiring:
+    """What a launch adds so that the runtime takes prompts with no typing. `{channel}` is the agent's own folder."""
+
+    flags: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()  # NAME=value; one that the user has set stays as it is
+    copies: tuple[str, ...] = ()  # files or folders of `{hooks}` that it needs its own copy of, in `{channel}`
+    wrapper: str = ""  # a module of the mesh that is run in the agent's place, with `{channel}` and its command
+    reports_dialogs: bool = False  # all of them; if not, the screen is asked too
+
+    def check(self) -> None:
+        check_variables(self.variables)
+
+
 @dataclass(frozen=True)
 class AgentSpec:
     """Flags and variables may hold `{placeholders}`, which docs/runtimes.md lists."""
@@ -67,3 +88,10 @@ class AgentSpec:
     headless_output: HeadlessOutput = field(default_factory=HeadlessOutput)  # how to read a one-shot run
     command_seconds: float = 10.0  # how long its shell tool is sure to go on watching a command
     transcript: str = ""  # better than that: a glob for a file that grows once its model has moved on from a command
+    delivery: Delivery = Delivery.TYPED
+    channel: ChannelWiring | None = None
+    control_keys: ControlKeys = field(default_factory=ControlKeys)
+
+    def check(self) -> None:
+        if self.delivery is Delivery.NATIVE and not self.channel:
+            raise ValueError(f'{self.tool} has no way in but its input box, so delivery must be "typed". Remove it.')

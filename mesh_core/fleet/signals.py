@@ -23,6 +23,8 @@ class Turn:
     background: tuple[str, ...] | None = None  # the work that it left running, if its runtime said
     resumes: bool = False  # the runtime began it, because some background work had ended
     aside: bool = False  # it may be of a side conversation, such as one that makes a title
+    spent_on: str | None = None  # the start of a turn's prompt, in a signal that says only what that turn cost
+    usage: object = None
 
     @property
     def is_open(self) -> bool:
@@ -38,6 +40,8 @@ def read(file: str, payload: bytes, keys: SignalKeys) -> Turn:
         return nothing
     if not isinstance(facts, dict):
         return nothing
+    if "spent_on" in facts:
+        return replace(nothing, usage=facts.get("usage"), spent_on=_text(facts["spent_on"]))
     prompt, answer = (_text(facts[key]) if key in facts else None for key in (keys.prompt, keys.answer))
     aside = bool(keys.aside and answer and re.match(keys.aside, answer))
     resumes = bool(keys.resumed and prompt and re.match(keys.resumed, prompt))

@@ -10,8 +10,8 @@ from mesh_core.base.errors import MeshError, Unreachable
 from mesh_core.base.settings import Limits
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.snapshot import FleetSnapshot
-from mesh_core.mail import bare_lines, events, limits, notes, notice_chains, outbox, receivers, replies, senders
-from mesh_core.mail.endpoint import OPERATOR, EndpointKind, Mode, Via
+from mesh_core.mail import bare_lines, events, limits, notes, notice_chains, outbox, receivers, replies, rights, senders
+from mesh_core.mail.endpoint import OPERATOR, Endpoint, EndpointKind, Mode, Via
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import Kind, Message
 from mesh_core.mail.notice_chains import ChainStopped
@@ -85,7 +85,7 @@ def _request_answered(message: Message, queues: Queues, snapshot: FleetSnapshot)
     if message.reply_to or message.is_question:
         named = queues.store.get(message.reply_to or message.about)
         return queues.store.get(named.about) if named.kind is Kind.REMINDER else named
-    if message.origin.is_mesh or message.manual or not is_report(message.summary):
+    if message.origin.is_mesh or message.modes != {Mode.QUEUE} or not is_report(message.summary):
         return None
     try:
         receiver = receivers.find(message, snapshot)
@@ -105,12 +105,10 @@ def _as_new(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mo
     fleet = snapshot.fleet
     if message.socket not in ("", fleet.tmux.socket):
         raise MeshError(f"this workspace's fleet is at {fleet.tmux.socket}, not {message.socket}. Drop --socket.")
-    to = receivers.find(message, snapshot)
+    withdrawn = queues.store.find(message.about) if message.kind is Kind.INTERRUPT else None
+    to = withdrawn.receiver if withdrawn else receivers.find(message, snapshot)  # a name may have moved since
     message = replace(message, to=to.name, to_instance=to.instance, server=to.server)
-    if message.mode not in modes[to.kind]:
-        raise MeshError(
-            f"{to.name} has no input box, so --manual text cannot wait there for a person. Name a pane agent."
-        )
+    _refuse_wrong_modes(message, to, modes[to.kind])
     if message.origin.is_mesh and not message.owner:
         return message
     is_an_answer_to_nothing = message.kind in (Kind.REPLY, Kind.PROGRESS)
@@ -119,9 +117,31 @@ def _as_new(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mo
     if message.sender == to.name and not message.owner:
         instead = "To see the agents: mesh-status" if to.is_mailbox else "For another of its runtime: mesh-open TOOL"
         raise MeshError(f"{to.name} is the sender. {instead}.")
+    if message.is_urgent and not rights.may_cut_in(message, snapshot.agent(to.instance), queues):
+        raise MeshError(rights.why_not_cut_in(message))
+    if message.kind is Kind.INTERRUPT:
+        return message  # it takes no hop, and a full queue must not keep it out
+    if message.steer and to.is_headless:
+        message = replace(message, warning=f"a run of {to.name} cannot be steered, so this goes first in its queue")
     message = _in_chain(message, queues, fleet.settings.limits)
     _refuse_a_flood(message, queues, fleet.settings.limits)
     return notice_chains.linked(message, queues.store, snapshot)
+
+
+def _refuse_wrong_modes(message: Message, to: Endpoint, possible: frozenset[Mode]) -> None:
+    if clash := outbox.clash(message.manual, message.steer, message.interrupt, message.fresh):
+        raise MeshError(f"{clash}.")
+    if message.kind is Kind.INTERRUPT and message.modes != {Mode.INTERRUPT}:
+        raise MeshError("an interrupt takes no other mode. Use: agent-mesh interrupt ID")
+    impossible = message.modes - possible
+    if Mode.MANUAL in impossible:
+        raise MeshError(
+            f"{to.name} has no input box, so --manual text cannot wait there for a person. Name a pane agent."
+        )
+    if impossible and to.is_headless:
+        raise MeshError(f"{to.name} is headless. To stop a run, withdraw its message: agent-mesh cancel MSG")
+    if impossible:
+        raise MeshError(f"{to.name} is a mailbox, with no turn and no conversation. Drop --{min(impossible)}.")
 
 
 def _in_chain(message: Message, queues: Queues, allowed: Limits) -> Message:
@@ -151,7 +171,8 @@ def _parent(message: Message, queues: Queues) -> Message | None:
 
 
 def _refuse_a_flood(message: Message, queues: Queues, allowed: Limits) -> None:
-    if len(queues.queue(message.to_instance)) >= allowed.queue:
+    is_a_persons_stop = message.is_urgent and message.by_person
+    if len(queues.queue(message.to_instance)) >= allowed.queue and not is_a_persons_stop:
         raise MeshError(f"{message.to} already has {allowed.queue} messages waiting (limits.queue). Try another agent.")
     if message.sender == OPERATOR or message.owner:
         return
@@ -180,7 +201,7 @@ def _heading(message: Message) -> Event:
 
 def _accepted(message: Message) -> Event:
     route = {key: getattr(message, key) for key in ("parent", "from_instance", "to_instance", "server")}
-    route |= {key: value for key in ("by_person", "woken_by", "chain") if (value := getattr(message, key))}
+    route |= {key: value for key in ("by_person", "woken_by", "chain", "warning") if (value := getattr(message, key))}
     return events.accepted(message.id, **_heading(message) | {"summary": message.summary} | _envelope(message) | route)
 
 

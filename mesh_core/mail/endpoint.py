@@ -17,6 +17,9 @@ class Mode(StrEnum):
 
     QUEUE = "queue"  # in its turn, once the receiver is free
     MANUAL = "manual"  # left in the input box, for a person to submit
+    STEER = "steer"  # into the running turn, or else first in the queue
+    INTERRUPT = "interrupt"  # once the running turn has been stopped
+    FRESH = "fresh"  # in a new conversation
 
 
 class Via(StrEnum):

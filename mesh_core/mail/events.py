@@ -6,6 +6,7 @@ from enum import StrEnum
 from mesh_core.base import bus
 from mesh_core.fleet.holds import Hold
 from mesh_core.mail.endpoint import Via
+from mesh_core.mail.usage import Usage
 
 Event = dict[str, object]
 
@@ -16,6 +17,10 @@ class EventName(StrEnum):
     HELD = "held"
     TYPING = "typing"
     STARTING = "starting"
+    RETURNED = "returned"
+    INTERRUPTED = "interrupted"
+    REFRESHED = "refreshed"
+    WARNED = "warned"
     BUNDLED = "bundled"
     NOTIFIED = "notified"
     DELIVERED = "delivered"
@@ -30,6 +35,8 @@ class EventName(StrEnum):
     ASKED = "asked"
     REMINDED = "reminded"
     UNANSWERED = "unanswered"
+    STOPPED = "stopped"
+    SPENT = "spent"
     TOLD = "told"
     RESENT = "resent"
 
@@ -54,9 +61,27 @@ def typing(message: str, line: str, pane: str, pastes: int, running_before: Sequ
     return bus.event(EventName.TYPING, message, line=line, pane=pane, pastes=pastes, via=Via.TYPED, **background)
 
 
-def starting(message: str, via: Via) -> Event:
+def starting(message: str, via: Via, running_before: Sequence[str] = ()) -> Event:
     """The intent to hand it over in any way but typing."""
-    return bus.event(EventName.STARTING, message, via=via)
+    return bus.event(EventName.STARTING, message, via=via, **_given(running_before=list(running_before)))
+
+
+def returned(message: str, reason: str) -> Event:
+    """Takes that intent back, on proof that the receiver does not have the message."""
+    return bus.event(EventName.RETURNED, message, reason=reason)
+
+
+def interrupted(message: str, warning: str = "") -> Event:
+    """Of the message that asked for it: the turn has ended."""
+    return bus.event(EventName.INTERRUPTED, message, **_given(warning=warning))
+
+
+def refreshed(message: str) -> Event:
+    return bus.event(EventName.REFRESHED, message)
+
+
+def warned(message: str, warning: str) -> Event:
+    return bus.event(EventName.WARNED, message, warning=warning)
 
 
 def bundled(message: str, carrier: str) -> Event:
@@ -120,6 +145,14 @@ def reminded(request: str) -> Event:
 
 def unanswered(request: str, reason: str) -> Event:
     return bus.event(EventName.UNANSWERED, request, reason=reason)
+
+
+def stopped(request: str, by: str) -> Event:
+    return bus.event(EventName.STOPPED, request, stopped_by=by)
+
+
+def spent(message: str, total: Usage, until: str = "") -> Event:
+    return bus.event(EventName.SPENT, message, usage=total.describe(), **_given(usage_until=until))
 
 
 def told(message: str) -> Event:

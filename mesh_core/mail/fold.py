@@ -14,10 +14,11 @@ from mesh_core.fleet.origin import Origin
 from mesh_core.mail.endpoint import Via
 from mesh_core.mail.events import EventName
 from mesh_core.mail.message import OPEN, QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail.usage import Usage
 
 # Raise this when a function here, in `bare_lines` or in `message_index` comes to give another result for the same bus.
 # A change to `Message` or to `TRANSITIONS` is noticed without it.
-_REVISION = 2
+_REVISION = 3
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,18 @@ _FREE: dict[str, Any] = {"reason": "", "hold": Hold.NONE}
 _SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
 _ROUTE = "from_instance to_instance server"
 _FIRST = f"{_SENT} {_ROUTE} origin terminal socket owner automatic limited accepts needs_verdict starter"
-_ADMITTED = f"{_SENT} {_ROUTE} task_chain delegation_depth sent by_person woken_by chain"
+_FIRST += " steer interrupt fresh"
+_ADMITTED = f"{_SENT} {_ROUTE} task_chain delegation_depth sent by_person woken_by chain warning"
 _LOST = "reason reply remarks orphaned from from_instance to told"
 TRANSITIONS = {
     EventName.ACCEPTED: Transition((MessageStatus.PENDING,), _ADMITTED, _FREE),
     EventName.HELD: Transition(OPEN, "reason hold"),
     EventName.TYPING: Transition(QUEUED, "line pane pastes running_before via", _to(MessageStatus.PENDING)),
-    EventName.STARTING: Transition((MessageStatus.PENDING,), "via", _FREE),
+    EventName.STARTING: Transition((MessageStatus.PENDING,), "via running_before", _FREE),
+    EventName.RETURNED: Transition((MessageStatus.PENDING,), "reason", _FREE),
+    EventName.INTERRUPTED: Transition(QUEUED, "warning", _FREE | {"has_interrupted": True}),
+    EventName.REFRESHED: Transition(QUEUED, sets=_FREE | {"has_refreshed": True}),
+    EventName.WARNED: Transition(QUEUED, "warning"),
     EventName.BUNDLED: Transition(QUEUED, "rides_with"),
     EventName.NOTIFIED: Transition(QUEUED, "reason hold", _to(MessageStatus.NOTIFIED)),
     EventName.DELIVERED: Transition((*QUEUED, MessageStatus.UNCONFIRMED), "reason via", _to(MessageStatus.DELIVERED)),
@@ -58,6 +64,8 @@ TRANSITIONS = {
     EventName.ASKED: Transition(_UNFINISHED, "questions"),
     EventName.REMINDED: Transition(OPEN, sets={"reminded": True, "remarked": False}),
     EventName.UNANSWERED: Transition(OPEN, "reason", {"unanswered": True, "hold": Hold.UNANSWERED}),
+    EventName.STOPPED: Transition(OPEN, "stopped_by"),
+    EventName.SPENT: Transition(_ANY, "usage usage_until"),
     EventName.TOLD: Transition(_ANY, sets={"told": True}),
     EventName.RESENT: Transition(_ANY, "resent", {"told": True}),
 }
@@ -68,6 +76,7 @@ FROM_TEXT: dict[str, Callable[[str], object]] = {
     "hold": Hold,
     "via": Via,
     "origin": Origin.parse,
+    "usage": Usage.parse,
 }
 _RENAMED = {"from": "sender", "delegation_depth": "depth"}  # the bus's word -> ours
 _TYPES = {declared.name: declared.type for declared in fields(Message)}
@@ -97,7 +106,8 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
         changes["accepted"] = when or message.sent
     if "status" in changes:
         changes["updated"] = when
-    changes["via"] = message.via or changes.get("via") or _implied_via(message, name)
+    is_taken_back = name is EventName.RETURNED and message.via is Via.NATIVE
+    changes["via"] = None if is_taken_back else message.via or changes.get("via") or _implied_via(message, name)
     return Message(**vars(message) | changes)
 
 
@@ -123,6 +133,8 @@ def _taken(event: dict[str, Any], keys: str) -> dict[str, Any]:
 
 def checked(name: str, value: Any) -> Any:
     """A value as the message's field of that name has it. Raises ValueError if it has the wrong type."""
+    if name == "usage":
+        return Usage.of(value)
     if name in FROM_TEXT and isinstance(value, str):
         return FROM_TEXT[name](checked("summary", str(value))[:200])
     kind: Any = _TYPES[name]

@@ -9,6 +9,7 @@ from typing import Any
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.origin import Origin
 from mesh_core.mail.endpoint import OPERATOR, Endpoint, Mode, Via
+from mesh_core.mail.usage import Usage
 from mesh_core.mail.verdict import verdict
 
 MESH = "mesh"  # the sender of reminders and notices
@@ -22,7 +23,7 @@ class MessageStatus(StrEnum):
     COMPLETED = "completed"  # answered, with anything but FAIL
     FAILED = "failed"  # refused, undeliverable, or answered with FAIL
     CANCELLED = "cancelled"  # withdrawn, or discarded from the box by a person
-    UNCONFIRMED = "unconfirmed"  # typed, and nobody can tell whether it was taken
+    UNCONFIRMED = "unconfirmed"  # handed over, and nobody can tell whether it was taken
 
 
 class Kind(StrEnum):
@@ -32,6 +33,7 @@ class Kind(StrEnum):
     PROGRESS = "progress"  # a report on a request that stays open; it is never typed
     REMINDER = "reminder"  # from the mesh: a reply is owed
     NUDGE = "nudge"  # from the mesh: tries whether a usage limit has ended
+    INTERRUPT = "interrupt"  # only stops a turn; the agent is given no text
 
 
 QUEUED = (MessageStatus.PENDING, MessageStatus.NOTIFIED)
@@ -48,6 +50,9 @@ class Message:
     to: str = ""
     summary: str = ""
     manual: bool = False
+    steer: bool = False
+    interrupt: bool = False
+    fresh: bool = False
     context: str = ""
     constraints: list[str] = field(default_factory=list)
     expected_output: str = ""
@@ -71,7 +76,7 @@ class Message:
     server: str = ""  # the tmux server that the receiver ran under
     task_chain: list[str] = field(default_factory=list)
     depth: int = 0
-    by_person: bool = False  # a reply from outside every agent's pane, run and sandbox
+    by_person: bool = False  # it came from outside every agent's pane, run and sandbox
     woken_by: str = ""  # of a notice: the notice that began the turn in which it was sent
     chain: str = ""  # and the first notice of that chain
     # Its progress:
@@ -80,10 +85,13 @@ class Message:
     hold: Hold = Hold.NONE
     updated: str = ""
     via: Via | None = None  # fixed by the intent to hand it over
+    has_interrupted: bool = False  # the turn that it was to stop has ended
+    has_refreshed: bool = False  # the new conversation that it asked for has begun
+    warning: str = ""  # for its sender: what was not done as asked, or may still be running
     line: str = ""  # what is typed; set before the first paste
     pane: str = ""  # the server and pane that it is typed into
     pastes: int = 0
-    running_before: list[str] = field(default_factory=list)  # the receiver's background work, when this was typed
+    running_before: list[str] = field(default_factory=list)  # the receiver's background work, when this was handed over
     rides_with: str = ""  # the message whose line stands for this one too
     reply: str = ""
     remarks: list[str] = field(default_factory=list)  # the replies before that one, which had no verdict
@@ -94,6 +102,9 @@ class Message:
     resent: str = ""  # the message that took its place
     reminded: bool = False
     unanswered: bool = False
+    stopped_by: str = ""  # who interrupted the work on it, and gave no word in its place
+    usage: Usage | None = None  # of all the turns that served it
+    usage_until: str = ""  # names the last report that is counted in that
     told: bool = False  # its sender knows that it failed
     read: bool = False  # printed by `wait` or `inbox`
     printed: bool = False  # the same, by a command that its agent may no longer have been watching
@@ -109,8 +120,15 @@ class Message:
         return Endpoint.stored(self.to, self.to_instance, self.server)
 
     @property
-    def mode(self) -> Mode:
-        return Mode.MANUAL if self.manual else Mode.QUEUE
+    def modes(self) -> frozenset[Mode]:
+        asked = {Mode.MANUAL: self.manual, Mode.STEER: self.steer, Mode.INTERRUPT: self.interrupt}
+        asked[Mode.FRESH] = self.fresh
+        return frozenset({mode for mode, is_asked in asked.items() if is_asked} or {Mode.QUEUE})
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether it is for the running turn, and so does not wait behind other mail."""
+        return self.steer or self.interrupt
 
     @property
     def is_bare(self) -> bool:
@@ -203,6 +221,11 @@ def describe(message: Message, find: Callable[[str], Message | None], note_of: C
         "constraints": message.constraints,
         "expected_output": message.expected_output,
         "manual": message.manual,
+        "steer": message.steer,
+        "interrupt": message.interrupt,
+        "fresh": message.fresh,
+        "warning": message.warning or None,
+        "usage": message.usage.describe() if message.usage else None,
         "automatic": message.automatic,
         "sent": message.sent,
         "updated": message.updated,

@@ -45,7 +45,7 @@ def linked(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Me
 def _waker(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Message | None:
     """The notice that began the turn in which a message is sent, if one did."""
     agent = snapshot.agent(message.from_instance)
-    prompt = store.find(agent.pasted) if agent else None
+    prompt = store.find(agent.last_message) if agent else None
     if not prompt or prompt.kind is not Kind.NOTICE or prompt.origin.is_mesh:
         return None
     if prompt.status is not MessageStatus.DELIVERED:

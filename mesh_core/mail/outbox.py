@@ -53,6 +53,15 @@ def caller() -> dict[str, object]:
     return {"origin": origin(), "terminal": any(os.isatty(stream) for stream in (0, 1, 2))}
 
 
+def clash(manual: bool, steer: bool, interrupt: bool, fresh: bool) -> str:
+    """Why these cannot be asked for together; empty if they can."""
+    if manual and (steer or interrupt or fresh):
+        return "--manual leaves the text for a person to submit, so it does not go with --steer, --interrupt or --fresh"
+    if steer and (interrupt or fresh):
+        return "--steer is for the running turn, so it does not go with --interrupt or --fresh"
+    return ""
+
+
 def shortened(summary: str) -> str:
     return summary if len(summary) <= LONGEST_SUMMARY else summary[: LONGEST_SUMMARY - 1] + "…"
 

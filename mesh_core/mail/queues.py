@@ -34,7 +34,11 @@ def _turn(message: Message) -> int:
     """What has been begun is finished first. A nudge past a usage limit is next, since the rest wait on that."""
     if message.is_handed_over:
         return 0
-    return 1 if message.kind is Kind.NUDGE else 2
+    if message.has_refreshed:
+        return 1
+    if message.kind is Kind.NUDGE:
+        return 2
+    return 3 if message.is_urgent else 4
 
 
 class Queues:
@@ -68,6 +72,9 @@ class Queues:
         elif message.needs_dispatcher:
             self._messages[message.id] = message
             self._mail.setdefault(message.to_instance, _Mail()).put(message)
+
+    def __contains__(self, message: object) -> bool:
+        return message in self._messages
 
     def get(self, message: str) -> Message | None:
         return self._messages.get(message)

@@ -11,7 +11,7 @@ from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
 from mesh_core.mail import person
 from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.mail.message import MESH, Message
+from mesh_core.mail.message import MESH, Kind, Message
 from mesh_core.mail.store import MessageStore
 
 
@@ -21,16 +21,17 @@ def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) 
         return replace(message, sender=message.sender or MESH, from_instance=message.from_instance or OPERATOR)
     if origin.kind is OriginKind.RUN and (run := store.find(origin.detail)):
         return replace(message, sender=run.to, from_instance=run.to_instance, parent=run.id)
-    is_marked = bool(message.reply_to) and person.take_mark(store.workspace, message.id)
     resting = [agent.instance for agent in snapshot.agents if agent.state in (State.IDLE, State.DRAFT)]
     if record := identity.verified(origin, snapshot.records, snapshot.fleet.runtimes, resting):
         return replace(message, sender=record.id, from_instance=record.instance)
     may_be_an_agent = identity.claimed(origin, snapshot.records) is not None
+    message = replace(message, by_person=not may_be_an_agent and person.has_mark(store.workspace, message.id))
     if message.reply_to or message.is_question:  # its author is the request's receiver
-        return replace(message, from_instance="", by_person=is_marked and not may_be_an_agent)
+        return replace(message, from_instance="")
     if message.sender:
         return _with_given_sender(message, snapshot)
-    if message.terminal and not may_be_an_agent:
+    only_stops_a_turn = message.kind is Kind.INTERRUPT  # it has no answer that would need an address
+    if (message.terminal or only_stops_a_turn) and not may_be_an_agent:
         return replace(message, sender=OPERATOR, from_instance=OPERATOR)
     raise MeshError("cannot tell who is sending. Add --from with your id (see mesh-status), or --from operator.")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from mesh_core.base import polling
-from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.endpoint import OPERATOR, Via
 from mesh_core.mail.message import QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
 
@@ -50,4 +50,16 @@ def mail_for(store: MessageStore, instance: str) -> list[Message]:
         return store.unread()
     its_own = (message for message in store.for_dispatcher() if message.to_instance == instance)
     waiting = (message for message in its_own if message.status in QUEUED and not message.is_handed_over)
-    return [message for message in waiting if not message.manual and message.kind is not Kind.NUDGE]
+    return [message for message in waiting if _may_be_printed(message)]
+
+
+def _may_be_printed(message: Message) -> bool:
+    may_go_natively = message.steer and not message.hold  # at any moment, although its receiver is busy
+    needs_its_transport = message.manual or message.fresh or message.interrupt or may_go_natively
+    return not needs_its_transport and message.kind is not Kind.NUDGE
+
+
+def is_being_steered(store: MessageStore, instance: str) -> bool:
+    """Whether a message waits inside an agent's runtime for the running command to end."""
+    its_own = (message for message in store.for_dispatcher() if message.to_instance == instance)
+    return any(message.steer and message.status in QUEUED and message.via is Via.NATIVE for message in its_own)

@@ -1,11 +1,12 @@
 """Claude Code: how to read its screen and its headless output, and what a launch gives it."""
 
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
-from mesh_core.fleet.runtime import Addition, SignalKeys
+from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import AND_OWN_RULES, add_flag
 from mesh_core.runtimes.details import Details
+from mesh_core.runtimes.keys import CLAUDE_KEYS
 from mesh_core.runtimes.patterns import QUOTA
 from mesh_core.runtimes.wiring import PRIMER_VARIABLE, SIGNAL_VARIABLE, UNASKED, UNASKED_IN_A_RUN
 
@@ -106,6 +107,7 @@ def _allows(names: tuple[str, ...]) -> str:
 
 DETAILS = Details(
     screen=_SCREEN,
+    control_keys=CLAUDE_KEYS,
     linger_seconds=0.0,
     mesh_flags=(_allows(UNASKED),),
     additions=(
@@ -114,6 +116,9 @@ DETAILS = Details(
         # Hooks by a plugin, since of two --settings only one counts.
         Addition(("--plugin-dir={hooks}/agent-mesh",)),
     ),
+    delivery=Delivery.NATIVE,
+    # It writes into a mod's folder, and reloads the mod when that changes.
+    channel=ChannelWiring(("--plugin-dir={channel}/claude-mod",), copies=("claude-mod",), reports_dialogs=True),
     mesh_variables=(SIGNAL_VARIABLE,),
     signal_keys=SignalKeys(
         answer="last_assistant_message",

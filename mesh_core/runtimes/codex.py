@@ -6,6 +6,7 @@ from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import add_flag
 from mesh_core.runtimes.details import Details
+from mesh_core.runtimes.keys import CODEX_KEYS
 from mesh_core.runtimes.patterns import QUOTA, SPINNER
 
 _SCREEN = ScreenRules(
@@ -108,6 +109,7 @@ def _setting(key: str, value: str) -> Addition:
 
 DETAILS = Details(
     screen=_SCREEN,
+    control_keys=CODEX_KEYS,
     # Its daemon would lend it another pane's variables, and a login shell would reset its PATH.
     mesh_flags=("--no-daemon", "-c", "allow_login_shell=false"),
     additions=(

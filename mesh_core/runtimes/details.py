@@ -2,8 +2,9 @@
 
 from typing import TypedDict
 
+from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.output_signs import HeadlessOutput
-from mesh_core.fleet.runtime import Addition, SignalKeys
+from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRules
 
 
@@ -25,3 +26,6 @@ class Details(TypedDict, total=False):
     shares_environment: bool
     command_seconds: float
     transcript: str
+    delivery: Delivery
+    channel: ChannelWiring
+    control_keys: ControlKeys

@@ -6,6 +6,7 @@ from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import add_flag
 from mesh_core.runtimes.details import Details
+from mesh_core.runtimes.keys import OPENCODE_KEYS
 from mesh_core.runtimes.patterns import QUOTA
 from mesh_core.runtimes.wiring import HOOK_VARIABLES
 
@@ -59,6 +60,7 @@ _PLUGIN = 'OPENCODE_CONFIG_CONTENT={"plugin":["{hooks:json}/opencode.js"]}'
 
 DETAILS = Details(
     screen=_SCREEN,
+    control_keys=OPENCODE_KEYS,
     linger_seconds=0.9,
     # It loads no plugin until an npm install has ended, and offline that would retry for over a minute.
     additions=(Addition(variables=(_PLUGIN, "npm_config_fetch_retries=0")),),

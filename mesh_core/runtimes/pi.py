@@ -1,10 +1,11 @@
 """pi: how to read its screen and its headless output, and what a launch gives it."""
 
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
-from mesh_core.fleet.runtime import Addition
+from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.details import Details
+from mesh_core.runtimes.keys import PI_KEYS
 from mesh_core.runtimes.patterns import QUOTA, SPINNER
 from mesh_core.runtimes.wiring import HOOK_VARIABLES
 
@@ -52,7 +53,10 @@ _OUTPUT = HeadlessOutput(
 
 DETAILS = Details(
     screen=_SCREEN,
+    control_keys=PI_KEYS,
     additions=(Addition(("--extension", "{hooks}/pi.js")),),
+    delivery=Delivery.NATIVE,
+    channel=ChannelWiring(("--extension", "{hooks}/pi-channel.js")),
     mesh_variables=HOOK_VARIABLES,
     resume_flags=("--session", "{conversation}"),
     command_seconds=86400.0,  # it never leaves one running

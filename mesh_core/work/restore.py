@@ -89,7 +89,7 @@ def _resend_mail(fleet: Fleet, store: MessageStore, members: dict[str, Member], 
     store.refresh()
     for message in store.latest(fleet.settings.limits.queue * len(members), Filter(status=MessageStatus.FAILED)):
         member = members.get(message.to_instance)
-        if not member or message.line or message.read or message.resent:
+        if not member or message.is_handed_over or message.read or message.resent:
             continue
         if message.orphaned and notes.text(fleet.workspace, message.id):
             resending.resend(store, message, fleet.settings.limits, member.address)

@@ -24,7 +24,7 @@ def _picture(agent: Agent) -> str:
     """Changes with the conversation, even in a turn too short to be seen, but not with a clock or a resize."""
     screen = agent.pane.screen
     above = "".join(screen.rows()[: screen.cursor_y]) if screen else ""
-    return digest(re.sub(r"[\W\d]", "", above)[-300:] + agent.pane.option("pasted"))[:12]
+    return digest(re.sub(r"[\W\d]", "", above)[-300:] + agent.last_handed)[:12]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class SilenceBreaker:
             self._still[agent.instance] = still
             stage, _, detail = agent.option("silence").partition(" ")
             if stage == "sent" and now - still.since >= _TURN_ENDED_SECONDS:
-                was_our_turn = agent.pasted == detail
+                was_our_turn = agent.last_message == detail
                 _set_stage(agent, f"after {picture}" if was_our_turn else "", snapshot)
             elif stage == "after" and detail != picture:
                 _set_stage(agent, "", snapshot)

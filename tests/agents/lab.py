@@ -8,20 +8,24 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from agent_mesh import AGENTS
 from tests.agents import settings
 from tests.agents.install import NODE, PINS
 from tests.agents.isolation import SYSTEM_FOLDERS, is_isolated
 from tests.agents.model.model import Model
 from tests.agents.model.server import serve
+from tests.support.machine import merged, toml_value
 
 MESH = Path(sys.executable).with_name("agent-mesh")
 SCRATCH = "/var/tmp"  # not /tmp, which Codex's sandbox may always write
+WITH_A_CHANNEL = tuple(row.tool for row in AGENTS if row.channel)
 T = TypeVar("T")
 
 
@@ -33,6 +37,18 @@ class Lab:
     environment: dict[str, str]
     model: Model
     agent_mesh: Path = MESH
+    delivery: str = ""  # "native" or "typed", for every runtime that has a channel; empty leaves the defaults
+
+    def via(self, tool: str) -> str:
+        """How an agent of this runtime that the mesh launches is to be reached."""
+        default = next(row.delivery for row in AGENTS if row.tool == tool)
+        return self.delivery if self.delivery and tool in WITH_A_CHANNEL else default
+
+    def configure(self, text: str = "") -> None:
+        """Write the mesh's config: this TOML, and the lab's way to deliver."""
+        chosen = {"runtimes": {tool: {"delivery": self.delivery} for tool in WITH_A_CHANNEL if self.delivery}}
+        lines = (f"{key} = {toml_value(value)}\n" for key, value in merged(chosen, tomllib.loads(text)).items())
+        self.write(".config/agent-mesh/config.toml", "".join(lines))
 
     def run(self, *command: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
         return subprocess.run(

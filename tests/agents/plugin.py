@@ -1,20 +1,41 @@
 """The pytest plugin that `tests.agents.run` loads."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.agents.install import FIRST_THREE, PINS
-from tests.agents.lab import Lab, open_lab
+from tests.agents.lab import WITH_A_CHANNEL, Lab, open_lab
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--all", action="store_true", help="test all seven runtimes, not only the first three")
 
 
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "delivery(way): run only with this one of native, typed and default")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "lab" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("delivery")
+        metafunc.parametrize("delivery", only.args if only else ("native", "typed"))
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """A runtime with no channel has only one way to be reached."""
+
+    def is_a_repeat(item: pytest.Item) -> bool:
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        return given.get("delivery") == "native" and given.get("tool", WITH_A_CHANNEL[0]) not in WITH_A_CHANNEL
+
+    items[:] = [item for item in items if not is_a_repeat(item)]
+
+
 @pytest.fixture
-def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
+def lab(request: pytest.FixtureRequest, delivery: str) -> Iterator[Lab]:
     """A fresh lab. A test with a `tool` parameter beyond the first three runs only with --all."""
     tool = request.node.callspec.params.get("tool") if hasattr(request.node, "callspec") else None
     everything = request.config.getoption("--all")
@@ -23,6 +44,9 @@ def lab(request: pytest.FixtureRequest) -> Iterator[Lab]:
     if missing := [tool for tool in (PINS if everything else FIRST_THREE) if not PINS[tool].link.exists()]:
         pytest.fail(f"Not installed: {missing}. Run: python -m tests.agents.install{' --all' * everything}")
     with open_lab() as lab:
+        if delivery != "default":
+            lab = replace(lab, delivery=delivery)
+            lab.configure()
         yield lab
         _print_evidence(lab)
 

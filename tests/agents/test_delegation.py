@@ -16,7 +16,7 @@ from tests.agents.model.script import USAGE_LIMIT, Call, Fail, Run, Say
 
 def configure_worker(lab, tool, *flags):
     table = f'[headless.worker]\nruntime = "{tool}"\nflags = {json.dumps(flags)}\n'
-    lab.write(".config/agent-mesh/config.toml", table)
+    lab.configure(table)
 
 
 def ask_worker(lab, task):
@@ -125,7 +125,7 @@ def test_codex_outside_git_names_a_fix_that_works(lab):
     configure_worker(lab, "codex")
 
     key, table = re.search(r"set (.+) under (\S+)\.", ask_worker(lab, "Review")["reply"]["summary"]).groups()
-    lab.write(".config/agent-mesh/config.toml", f'[headless.worker]\nruntime = "codex"\n{table}\n{key}\n')
+    lab.configure(f'[headless.worker]\nruntime = "codex"\n{table}\n{key}\n')
 
     assert ask_worker(lab, "Review it now")["status"] == "completed"
 

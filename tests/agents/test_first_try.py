@@ -86,7 +86,7 @@ def test_claude_keeps_the_users_hooks_and_flags(lab):
 
     lab.write(".claude/settings.json", json.dumps({"permissions": {"defaultMode": "default"}} | hook("from-settings")))
     flags = ["--settings", json.dumps(hook("from-flag")), "--append-system-prompt", "Speak like a pirate."]
-    lab.write(".config/agent-mesh/config.toml", f"[runtimes.claude]\nflags = {json.dumps(flags)}\n")
+    lab.configure(f"[runtimes.claude]\nflags = {json.dumps(flags)}\n")
 
     assert open_agent(lab, "claude").ask("Hello <<say Ahoy>>")["reply"]["summary"] == "Ahoy"
 
@@ -146,7 +146,7 @@ def kill_and_restore(lab, agent):
 
 @pytest.mark.parametrize("tool", RESUMING)
 def test_a_restored_agent_has_its_conversation_and_its_mail(lab, tool):
-    lab.write(".config/agent-mesh/config.toml", "default_fleet = []\n")
+    lab.configure("default_fleet = []\n")
     agent = open_agent(lab, tool)
     agent.submit("Remember this")
     agent.all_prompts()
@@ -162,7 +162,7 @@ def test_a_restored_agent_has_its_conversation_and_its_mail(lab, tool):
 
 @pytest.mark.parametrize("tool", ["claude", "grok", "gemini"])
 def test_an_agent_that_was_never_prompted_is_restored_too(lab, tool):
-    lab.write(".config/agent-mesh/config.toml", "default_fleet = []\n")
+    lab.configure("default_fleet = []\n")
 
     _, restored = kill_and_restore(lab, open_agent(lab, tool))
 

@@ -19,7 +19,7 @@ def let_claude_run_commands(lab):
 
 
 def configure(lab, text):
-    lab.write(".config/agent-mesh/config.toml", text)
+    lab.configure(text)
 
 
 def step_of(lab, name):

@@ -4,12 +4,16 @@ import json
 from dataclasses import replace
 from threading import Event
 
+import pytest
+
 from tests.agents.fleet import is_alone, open_agent
 from tests.agents.install import FIRST_THREE
 from tests.agents.lab import wait_for
 from tests.agents.model.script import Reply, Run, Say, Think
 from tests.agents.test_plans import command, merged_files, outcomes, start_team, step
 from tests.support.release import Installation, Wheels
+
+pytestmark = pytest.mark.delivery("default")  # the release knows no such key
 
 
 def last_start_of_a_dispatcher(lab):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from agent_mesh import AGENTS
 from mesh_core.base.settings import Settings
 from mesh_core.base.workspace import BUS, Workspace
+from mesh_core.delivery.agent import AgentTransport
 from mesh_core.delivery.headless.transport import HeadlessTransport
 from mesh_core.delivery.mailbox import MailboxTransport
 from mesh_core.delivery.pane.transport import PaneTransport
@@ -65,7 +66,7 @@ class Mail:
         self.record = self.writer.record
         self.faults = Faults(self.writer, self.logged.append, "dispatcher.log")
         usual = {
-            EndpointKind.AGENT: PaneTransport(self.store),
+            EndpointKind.AGENT: AgentTransport(PaneTransport(self.store), self.queues),
             EndpointKind.HEADLESS: HeadlessTransport(self.queues),
             EndpointKind.MAILBOX: MailboxTransport(self.store),
         }

@@ -75,7 +75,7 @@ def runs_folder(workspace: Workspace) -> Folder:
 
 
 class HeadlessTransport:
-    modes = frozenset({Mode.QUEUE})
+    modes = frozenset({Mode.QUEUE, Mode.STEER, Mode.FRESH})  # every run is a new conversation
     is_immediate = False
 
     def __init__(self, queues: Queues) -> None:

@@ -8,10 +8,11 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from mesh_core.delivery import prompt_text
-from mesh_core.delivery.pane import bundle, keys, typist
+from mesh_core.delivery import bundle, prompt_text
+from mesh_core.delivery.pane import keys, typist
 from mesh_core.delivery.pane.timing import PaneTiming
 from mesh_core.delivery.pane.typist import Act, Move
+from mesh_core.delivery.queue_holds import hold_the_rest
 from mesh_core.delivery.transport import Decision, Presence
 from mesh_core.fleet.agent import STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.environment import commands_folder
@@ -60,7 +61,7 @@ class PaneTransport:
     def step(self, to: Endpoint, queue: Sequence[Message], snapshot: FleetSnapshot) -> Decision[TmuxStep]:
         agent = snapshot.agent(to.instance)
         assert agent  # the router steps only a receiver that is alive
-        timing = self._timing(agent, snapshot)
+        agent, timing = agent.for_typing, self._timing(agent, snapshot)
         if agent.instance not in snapshot.fresh:
             return Decision(look_again=timing.look_again)
         ready = [TmuxStep(mark_ready(agent))] if _has_just_started(agent, snapshot) else []
@@ -85,14 +86,14 @@ class PaneTransport:
         return self._timings[agent.instance]
 
 
-def _has_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
+def has_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
     is_working = agent.state in (State.IDLE, State.BUSY, State.DRAFT, State.LIMITED)
     return agent.is_ready(snapshot.now.epoch) or (is_working and snapshot.steady(agent) >= STAYS_IDLE_SECONDS)
 
 
 def _has_just_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
     is_unmarked = agent.stamped and not agent.option("ready")
-    return is_unmarked and agent.instance in snapshot.fresh and _has_started(agent, snapshot)
+    return is_unmarked and agent.instance in snapshot.fresh and has_started(agent, snapshot)
 
 
 def _choose(queue: Sequence[Message], agent: Agent, timing: PaneTiming, snapshot: FleetSnapshot) -> Move:
@@ -102,7 +103,7 @@ def _choose(queue: Sequence[Message], agent: Agent, timing: PaneTiming, snapshot
     watch = timing.observe(message, agent, now)
     move = typist.next_move(message, agent, watch, snapshot.now.epoch)
     if move.act is Act.PASTE:
-        may_only_look_idle = now < timing.resting_until or not _has_started(agent, snapshot)
+        may_only_look_idle = now < timing.resting_until or not has_started(agent, snapshot)
         move = Move(Act.WAIT) if may_only_look_idle else _paste(queue, agent, snapshot.fleet)
     timing.look_again = now + _pause(move, message, agent, watch.quiet)
     if move.act is Act.DELIVERED and agent.state is not State.BUSY:
@@ -138,7 +139,7 @@ def _carry_out(
     if move.act is Act.ENTER:
         enter = keys.enter(agent, typist.mark(message), typist.presses(message, agent) + 1)
         return happened, [TmuxStep([enter], message.id)]
-    return [*happened, *_hold_the_rest(queue[1:], agent, move)], []
+    return [*happened, *hold_the_rest(queue[1:], agent, move.reason, move.hold)], []
 
 
 def _intent_to_paste(
@@ -153,15 +154,6 @@ def _intent_to_paste(
         happened.append(events.typing(message.id, line, _place(agent, snapshot), pastes, agent.background))
     paste = keys.paste(agent, line, typist.mark(replace(message, pastes=pastes)))
     return happened, [TmuxStep([paste], message.id)]
-
-
-def _hold_the_rest(rest: Sequence[Message], agent: Agent, move: Move) -> list[Event]:
-    """Later mail is told only when the kind of hold changes, so that a long queue does not flood the bus."""
-    if move.hold.is_stalled:
-        reason, hold = f"it is behind other mail: {move.reason}", move.hold
-    else:
-        reason, hold = f"it is behind other mail for {agent.id}", Hold.QUEUED
-    return [events.held(message.id, reason, hold) for message in rest if message.hold is not hold]
 
 
 def _place(agent: Agent, snapshot: FleetSnapshot) -> str:

@@ -100,7 +100,7 @@ def _after_enter(message: Message, agent: Agent, watch: Watch) -> Move:
 def _before_pasting(agent: Agent, now: float) -> Move:
     if agent.state is not State.IDLE:
         return _held(agent)
-    if _person_is_typing(agent, now):
+    if person_is_typing(agent, now):
         return Move(Act.HOLD, f"a person is typing in {agent.id}'s pane", Hold.TYPING)
     if agent.unread_input:
         return Move(Act.HOLD, f"{agent.id} is not reading its terminal", Hold.BUSY)
@@ -112,7 +112,7 @@ def _in_the_box(message: Message, agent: Agent, watch: Watch, now: float) -> Mov
         return Move(Act.LEAVE, f"it is in {agent.id}'s input box, for a person to submit or discard", Hold.MANUAL)
     if agent.state is not State.DRAFT:
         return _held(agent)
-    if _person_is_typing(agent, now):
+    if person_is_typing(agent, now):
         return Move(Act.HOLD, f"a person is typing in {agent.id}'s pane", Hold.TYPING)
     pressed = min(presses(message, agent), len(ENTER_AGAIN_SECONDS))
     pause = ENTER_AGAIN_SECONDS[pressed - 1] if pressed else agent.runtime.settle_seconds
@@ -168,7 +168,7 @@ def _submitted(message: Message, agent: Agent, watch: Watch, rows: list[str]) ->
     return Move(Act.DELIVERED, "a person submitted it" if watch.saw_key else "it was submitted, though not by the mesh")
 
 
-def _person_is_typing(agent: Agent, now: float) -> bool:
+def person_is_typing(agent: Agent, now: float) -> bool:
     return 0 <= now - agent.pane.keyed_at < PERSON_SECONDS + 1  # tmux counts whole seconds
 
 

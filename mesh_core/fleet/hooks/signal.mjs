@@ -12,6 +12,14 @@ export function signal(payload) {
   earlier = earlier.then(() => new Promise(send)).catch(() => {});
 }
 
+/** Tell the mesh what a turn cost, if a message began it. Each of `responses` has the keys of `usage`. */
+export function signalUsage(prompt, responses) {
+  if (!prompt?.trimStart().startsWith("[mesh ") || !responses.length) return;
+  const usage = {};
+  for (const [key, value] of responses.flatMap(Object.entries)) if (value !== undefined) usage[key] = (usage[key] ?? 0) + value;
+  signal({ spent_on: prompt.slice(0, 64), usage });
+}
+
 export function textOf(parts) {
   if (typeof parts === "string") return parts;
   return (parts ?? []).filter((part) => part.type === "text" && !part.synthetic).map((part) => part.text).join("\n");

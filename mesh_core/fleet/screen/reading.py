@@ -26,6 +26,7 @@ class Reading:
     state: State
     reason: str  # names the rule that decided
     box: str | None  # the text in the input box, its rows joined by newlines; None if there is no live box
+    stops_channels: bool = True  # false for a state that is only in the way of keys
 
 
 @dataclass(frozen=True)

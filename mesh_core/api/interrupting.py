@@ -1,0 +1,19 @@
+"""Stopping the turns that work on requests which have been withdrawn."""
+
+from collections.abc import Iterable
+
+from mesh_core.api import following, messages, posting
+from mesh_core.api.handle import Mesh
+from mesh_core.api.messages import Outcome
+from mesh_core.mail.endpoint import EndpointKind
+from mesh_core.mail.message import Message
+
+
+def stop_work_on(mesh: Mesh, withdrawn: Iterable[Message]) -> list[Outcome]:
+    """How each interrupt went. An agent that has moved on to other work is left alone, and a run stops by itself."""
+    taken = (one for one in withdrawn if one.is_handed_over and one.receiver.kind is EndpointKind.AGENT)
+    ids = [sent for request in taken for sent in posting.interrupt(mesh, request.to, about=request.id).ids]
+    if not ids:
+        return []
+    with following.delivery(mesh, ids) as followed:
+        return [messages.outcome(mesh, message) for message in followed.messages]

@@ -1,0 +1,1 @@
+"""Delivery through an agent's channel, with no typing."""

@@ -1,0 +1,168 @@
+// Claude Code's end of a channel. A mod has none of Node's modules, only `$`.
+const CAN = ["steer", "interrupt", "fresh"];
+const PEOPLE = ["composer", "bridge"]; // where a person's own prompts come from
+const LIMITS = ["rate_limit", "billing_error"];
+const WAITS_FOR = { "permission prompt": "approval" };
+
+let bridge; // its token
+let told = Promise.resolve();
+let turn; // the main conversation's: { id, ended, end }
+let prompt = ""; // that began it, or the turn whose background work it goes on from
+let stopped = false;
+let limited = false;
+let costSoFar = 0;
+
+/** Lines go in order, and `facts` is asked only when its line is next. */
+function tell($, event, facts) {
+  if (!bridge) return;
+  const send = async () => $.process.send({ token: bridge, text: JSON.stringify({ event, ...(await facts()) }) + "\n" });
+  told = told.then(send).catch(() => {});
+}
+
+function report($, given) {
+  tell($, "state", async () => {
+    const { status, waitingFor } = given ?? (await $.session.info()).state;
+    const known = { can: CAN, conversation: await $.session.id(), in_turn: !!turn, stopped };
+    if (limited && !turn) return { ...known, state: "limited", reason: "usage limit" };
+    if (status === "waiting") return { ...known, state: "blocked", reason: WAITS_FOR[waitingFor] ?? waitingFor };
+    if (status === "busy" || turn) return { ...known, state: "busy", reason: turn ? "" : "background agent" };
+    return { ...known, state: "idle", reason: stopped ? "a person stopped it" : "" };
+  });
+}
+
+function notTaken(reason) {
+  if (/was stopped/.test(reason)) stopped = true;
+  return { outcome: stopped ? "declined" : "refused", reason };
+}
+
+async function submit($, text, options) {
+  const { drop } = await $.prompt.submit({ text, asUser: true, ...options });
+  return drop === undefined ? { outcome: "done" } : notTaken(drop);
+}
+
+async function interrupt($) {
+  const running = turn;
+  if (!running) return { outcome: "done" };
+  // The abort moves a running command to the background.
+  const newest = await $.session.messages({ last: 4 });
+  const hadCommand = newest.some((row) => row.toolUses.some((use) => use.text === undefined));
+  await $.turn.abort({ turnId: running.id });
+  await running.ended;
+  return { outcome: "done", may_be_running: hadCommand || (await $.session.info()).state?.status === "busy" };
+}
+
+async function fresh($) {
+  const before = await $.session.id();
+  await $.command.run({ command: "clear" });
+  limited = false;
+  return (await $.session.id()) === before ? { outcome: "refused", reason: "/clear did nothing" } : { outcome: "done" };
+}
+
+async function find($, text) {
+  const { transcriptPath } = await $.session.info();
+  if (!(await $.fs.exists(transcriptPath))) return (await $.session.turns()) ? undefined : false;
+  // The file also has what was compacted away, and what steered a turn. Its queue records are no receipt.
+  const { exitCode, stdout } = await $.process.run(["grep", "-F", "--", `"${text}`, transcriptPath], { cwd: "/" });
+  if (exitCode > 1) return undefined;
+  if (stdout.split("\n").some((line) => /"type":"(user|attachment)"/.test(line))) return true;
+  return (await $.session.messages()).some((row) => row.role === "user" && row.text.startsWith(text));
+}
+
+function carryOut($, { op, text }) {
+  if (op === "submit") return submit($, text, {});
+  if (op === "steer") return submit($, text, { wait: false });
+  return op === "interrupt" ? interrupt($) : fresh($);
+}
+
+async function obey($, order) {
+  if (order.op === "find") {
+    const found = await find($, order.text).catch(() => undefined);
+    return tell($, "found", () => ({ order: order.order, found }));
+  }
+  const failure = (error) => (/was stopped/.test(error) ? notTaken(String(error)) : { outcome: "unknown", reason: String(error) });
+  const answer = await carryOut($, order).catch(failure);
+  report($);
+  tell($, "answer", () => ({ order: order.order, ...answer }));
+}
+
+async function listen($) {
+  ({ token: bridge } = await $.process.open({ argv: [`${$.plugin.root}/../bridge`], cwd: "/" }));
+  costSoFar = (await $.session.usage()).cost?.usd ?? 0;
+  report($);
+  let unfinished = "";
+  for (;;) {
+    const { stream, text } = await $.process.read({ token: bridge });
+    if (text === undefined) return;
+    if (stream !== "stdout") continue;
+    const lines = (unfinished + text).split("\n");
+    unfinished = lines.pop();
+    for (const line of lines) void obey($, JSON.parse(line));
+  }
+}
+
+/** The ledger is the session's, so a subagent's cost is counted with the next of the main conversation's turns. */
+function tellUsage($, { usage, agentId }) {
+  const spentOn = prompt.slice(0, 64);
+  tell($, "signal", async () => {
+    const { cost } = await $.session.usage();
+    const spent = cost && !agentId ? Math.max(cost.usd - costSoFar, 0) : undefined;
+    if (spent !== undefined) costSoFar = cost.usd;
+    const counts = usage && {
+      input_tokens: usage.input_tokens + usage.cache_creation_input_tokens,
+      cached_tokens: usage.cache_read_input_tokens,
+      output_tokens: usage.output_tokens,
+    };
+    return { spent_on: spentOn, usage: counts || spent ? { ...counts, cost_usd: spent } : undefined };
+  });
+}
+
+export function register(on) {
+  on("session.start", async ($, e, next) => {
+    const started = await next(e);
+    if (e.isInteractive) listen($).catch(() => {});
+    return started;
+  });
+  on("session.end", ($, e, next) => {
+    [costSoFar, stopped] = [0, false];
+    $.clock.after(200, () => report($)); // by then another conversation has taken its place
+    return next(e);
+  });
+  on("session.state", ($, e, next) => {
+    report($, e);
+    return next(e);
+  });
+  on("session.stop", ($, e, next) => {
+    stopped = true;
+    report($);
+    return next(e);
+  });
+  on("prompt.submit", ($, e, next) => {
+    if (PEOPLE.includes(e.origin.kind)) stopped = false;
+    return next(e);
+  });
+  on("turn.start", ($, e, next) => {
+    if (e.agentId !== undefined) return next(e);
+    turn = { id: e.turnId };
+    turn.ended = new Promise((resolve) => (turn.end = resolve));
+    limited = false;
+    if (e.text && !e.text.startsWith("<task-notification>")) prompt = e.text.slice(0, 64);
+    const began = prompt;
+    tell($, "turn", () => ({ prompt: began }));
+    report($);
+    return next(e);
+  });
+  on("turn.complete", ($, e, next) => {
+    tellUsage($, e);
+    if (e.agentId !== undefined) return next(e);
+    if (e.isAborted) tell($, "signal", () => ({ last_assistant_message: "" })); // no hook says that it has ended
+    turn?.end();
+    turn = undefined;
+    report($);
+    return next(e);
+  });
+  on("classic.StopFailure", ($, e, next) => {
+    limited = LIMITS.includes(e.error);
+    report($);
+    return next(e);
+  });
+}
