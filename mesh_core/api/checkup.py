@@ -20,6 +20,7 @@ from mesh_core.base import bus, git, installation, json_store, processes, progra
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
+from mesh_core.delivery.routes import route_to
 from mesh_core.dispatch import lock
 from mesh_core.fleet import addresses, launch, registry, relaunch, teams
 from mesh_core.fleet import fleet as fleets
@@ -267,6 +268,10 @@ def _fleet(fleet: Fleet) -> list[Finding]:
     for agent in (agent for agent in view.agents if agent.state in fixes):
         detail = f"{agent.id} is {agent.state}: {agent.reason}"
         findings.append(Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id)))
+    for agent in (agent for agent in view.agents if agent.alive):
+        route = route_to(agent, fleet.workspace)
+        level = Level.NOTE if route.fix else Level.OK
+        findings.append(Finding("delivery", level, f"{agent.id}: {route.via}; {route.reason}", route.fix))
     return findings
 
 

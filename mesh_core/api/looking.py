@@ -11,6 +11,7 @@ from mesh_core.api.handle import Mesh
 from mesh_core.base import bus, schema
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, Sandboxed
 from mesh_core.base.settings import Headless
+from mesh_core.delivery.routes import Route, route_to
 from mesh_core.dispatch import autostart, sandbox_requests
 from mesh_core.fleet import fleet, teams
 from mesh_core.fleet.agent import Agent
@@ -19,7 +20,7 @@ from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.screen.cells import Screen
 from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
-from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.endpoint import Endpoint, Via
 from mesh_core.mail.message import QUEUED, MessageStatus
 
 Result = TypeVar("Result")
@@ -61,22 +62,29 @@ class FleetStatus:
     is_running: bool  # if not, there are only headless agents
     agents: tuple[AgentInfo, ...]
     queued: Counter[str]  # how many messages wait, by instance
+    routes: Mapping[str, Route]  # by instance
     inbox: int  # how many the operator has not read
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> "FleetStatus":
         agents = tuple(map(AgentInfo.parse, document["agents"]))
         queued = Counter({agent["instance"]: agent["queued"] for agent in document["agents"]})
-        return cls(document["workspace"], document["socket"], document["fleet"], agents, queued, document["inbox"])
+        routes = {agent["instance"]: Route(Via(agent["via"]), agent["via_reason"]) for agent in document["agents"]}
+        where = document["workspace"], document["socket"]
+        return cls(*where, document["fleet"], agents, queued, routes, document["inbox"])
 
     def describe(self) -> dict[str, Any]:
         return {
             "workspace": self.workspace,
             "fleet": self.is_running,
             "socket": self.socket,
-            "agents": [agent.describe() | {"queued": self.queued[agent.instance]} for agent in self.agents],
+            "agents": list(map(self._describe_agent, self.agents)),
             "inbox": self.inbox,
         }
+
+    def _describe_agent(self, agent: AgentInfo) -> dict[str, Any]:
+        route = self.routes[agent.instance]
+        return agent.describe() | {"queued": self.queued[agent.instance], "via": route.via, "via_reason": route.reason}
 
 
 @dataclass(frozen=True)
@@ -161,13 +169,15 @@ def _status(mesh: Mesh, view: View | None) -> FleetStatus:
     queued = Counter(message.to_instance for message in active if message.status in QUEUED)
     running = Counter(message.to_instance for message in active if message.status is MessageStatus.DELIVERED)
     agents = [AgentInfo.of(agent) for agent in view.agents] if view else []
+    routes = {agent.instance: route_to(agent, mesh.workspace) for agent in (view.agents if view else ())}
     for name, headless in _headless(mesh).items():
         instance = Endpoint.headless(name).instance
+        routes[instance] = Route(Via.HEADLESS, "each message is one run")
         state = State.BUSY if running[instance] else State.IDLE
         reason = f"headless, {running[instance]} of {headless.max_concurrent_runs} runs"
         agents.append(AgentInfo(name, headless.runtime, state, reason, instance, cwd=root))
     unread = mesh.store.count_unread()
-    return FleetStatus(root, mesh.fleet.tmux.socket, view is not None, tuple(agents), queued, unread)
+    return FleetStatus(root, mesh.fleet.tmux.socket, view is not None, tuple(agents), queued, routes, unread)
 
 
 def peek(mesh: Mesh, address: str, lines: int) -> Peek:

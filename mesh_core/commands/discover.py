@@ -1,11 +1,13 @@
 """agent-mesh discover"""
 
 import argparse
+from collections import defaultdict
 
 from mesh_core.api import looking
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
+from mesh_core.mail.endpoint import Via
 
 EXAMPLE = "mesh-status --json"
 
@@ -20,12 +22,16 @@ def run(args: argparse.Namespace, context: Context) -> int:
 
 
 def _draw(status: looking.FleetStatus) -> None:
-    rows = [
-        (agent.id, agent.window or "-", agent.state, status.queued[agent.instance] or "", agent.reason)
-        for agent in status.agents
-    ]
+    rows, typed = [], defaultdict[str, list[str]](list)
+    for agent in status.agents:
+        route, queued = status.routes[agent.instance], status.queued[agent.instance] or ""
+        rows.append((agent.id, agent.window or "-", agent.state, route.via, queued, agent.reason))
+        if route.via is Via.TYPED:
+            typed[route.reason].append(agent.id)
     if rows:
-        output.table(("ID", "WINDOW", "STATE", "QUEUED", "WHY"), rows)
+        output.table(("ID", "WINDOW", "STATE", "VIA", "QUEUED", "WHY"), rows)
+        for reason, ids in typed.items():
+            output.say(f"Typed into {', '.join(ids)}: {reason}.")
     else:
         output.say("No agents. To start one: mesh-open TOOL")
     if not status.is_running:

@@ -21,7 +21,7 @@ _LAUNCH_SECONDS = 600  # a folder is made before its agent's pane
 def why_none(runtime: AgentSpec, workspace: Workspace, environment: Mapping[str, str]) -> str:
     """Why a new agent of this runtime would get no channel. Empty if it would get one."""
     if not runtime.channel:
-        return f"{runtime.tool} has no other way in"
+        return "the runtime has no other way in"
     if runtime.delivery is Delivery.TYPED:
         return f'runtimes.{runtime.tool}.delivery is "typed"'
     private = os.path.realpath(workspace.private.path())

@@ -105,7 +105,7 @@ function tellUsage($, { usage, agentId }) {
   const spentOn = prompt.slice(0, 64);
   tell($, "signal", async () => {
     const { cost } = await $.session.usage();
-    const spent = cost && !agentId ? Math.max(cost.usd - costSoFar, 0) : undefined;
+    const spent = cost && !agentId ? Number(Math.max(cost.usd - costSoFar, 0).toFixed(9)) : undefined;
     if (spent !== undefined) costSoFar = cost.usd;
     const counts = usage && {
       input_tokens: usage.input_tokens + usage.cache_creation_input_tokens,
