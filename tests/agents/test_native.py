@@ -270,5 +270,5 @@ def test_with_its_plugin_disabled_everything_goes_by_typing(lab, tool):
     assert [(each["via"], each["status"]) for each in (first, second)] == [("typed", "completed")] * 2
     assert "cannot be steered" in steer["warning"]
     assert not any("One" in prompt for prompt in heard(lab, tool, "Two")[0].earlier)
-    [finding] = [each for each in lab.mesh("doctor")["checks"] if each["check"] == "delivery"]
+    [finding] = [each for each in lab.mesh("doctor")["findings"] if each["check"] == "delivery"]
     assert finding["detail"] == f"{agent.id}: typed; its channel has not said that it is ready"
