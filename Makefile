@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap)
 
-.PHONY: demo test lint test-agents test-tmux test-podman chaos starved bench programs
+.PHONY: demo test lint test-agents test-tmux test-podman chaos starved killed bench programs
 
 demo: .venv/installed
 	@scripts/need-programs tmux
@@ -31,6 +31,11 @@ starved: .venv/installed-dev programs
 	@scripts/need-programs ip:iproute2 npm
 	$(BIN)/python -m tests.agents.install
 	$(BIN)/python -m tests.agents.starved
+
+killed: .venv/installed-dev programs
+	@scripts/need-programs ip:iproute2 npm
+	$(BIN)/python -m tests.agents.install
+	$(BIN)/python -m tests.agents.killed
 
 # SECTIONS="latency burst" runs only those.
 bench: .venv/installed-dev programs

@@ -98,6 +98,11 @@ class AgentTransport:
         if stopper and not may_be_starting_a_turn:
             return self._interrupt(stopper, [message for message in rest if message is not stopper], agent, snapshot)
         rest, holds = agent_queue.movable(rest, agent, self._queues)
+        steers = [message for message in rest if message.is_urgent and not message.is_handed_over]
+        passing = [message for message in steers if self._may_steer(message, agent) and not message.fresh]
+        holds += [event for message in steers if message not in passing for event in _not_steered(message, agent)]
+        if passing and native.is_at_work(agent):  # it needs no box, so not even text that lies there is in its way
+            rest = [passing[0], *(message for message in rest if message is not passing[0])]
         if in_flight and (may_be_starting_a_turn or not rest or not rest[0].is_urgent):
             ahead = in_flight[0]
             holds += hold_the_rest(rest, agent, ahead.reason, ahead.hold) if ahead.hold else []
@@ -156,15 +161,13 @@ class AgentTransport:
             return self._refresh(queue, agent, snapshot)
         must_be_typed = message.manual or message.via is Via.TYPED
         goes_natively = not must_be_typed and self._native.can(Op.SUBMIT, message, agent)
-        may_steer = goes_natively and self._may_steer(message, agent)
-        warnings = _not_steered(message, agent) if not may_steer else []
         if not goes_natively:
             typed = self._panes.step(to, queue, snapshot)
-            return Decision([*warnings, *typed.events], actions=typed.actions, look_again=typed.look_again)
-        if waits := native.why_wait(message, agent, snapshot.now.epoch, may_steer):
+            return Decision(typed.events, actions=typed.actions, look_again=typed.look_again)
+        if waits := native.why_wait(message, agent, snapshot.now.epoch, self._may_steer(message, agent)):
             holds = [*hold_events(message, *waits), *hold_the_rest(queue[1:], agent, *waits)]
             is_told_by_its_bridge = agent.channel and agent.channel.state is agent.state and waits[1] is not Hold.TYPING
-            return Decision([*warnings, *holds], look_again=now + (native.LONG_PAUSE if is_told_by_its_bridge else 0.2))
+            return Decision(holds, look_again=now + (native.LONG_PAUSE if is_told_by_its_bridge else 0.2))
         if not has_started(agent, snapshot):
             return Decision(look_again=now + _SHORT_PAUSE)
         handing = self._native.hand_over(queue, agent, snapshot)
@@ -204,7 +207,7 @@ def _unfinished(
 
 
 def _not_steered(message: Message, agent: Agent) -> list[Event]:
-    if not message.steer or message.warning or message.is_handed_over or agent.state not in (State.BUSY, State.BLOCKED):
+    if not message.steer or message.warning or agent.state not in (State.BUSY, State.BLOCKED):
         return []
     can_be_steered = agent.channel and Op.STEER in agent.channel.can
     why = "has gone on to other work" if can_be_steered else "is reached by typing, and cannot be steered"

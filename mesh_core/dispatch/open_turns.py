@@ -35,7 +35,7 @@ def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
         options = {"turn": ""}
     else:
         return []
-    if signal.prompts and not about:
+    if signal.reopens or (signal.prompts and not about):
         options |= participation.in_its_pane(pasted)
     if signal.background is not None:
         options["background"] = " ".join(signal.background)

@@ -21,4 +21,6 @@ def events_for(signal: Turn, instance: str, store: MessageStore) -> list[Event]:
         usage = Usage.of(signal.usage)
     except ValueError:
         return []
+    if usage == Usage():  # as of a turn that ended in an error
+        return []
     return [events.spent(message.id, message.usage + usage if message.usage else usage, until=signal.files[0])]

@@ -14,13 +14,14 @@ from enum import StrEnum
 
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError
-from mesh_core.base.files import Folder, encode
+from mesh_core.base.files import Descriptor, Folder, encode
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.states import State
 
 FOLDER = "channels"
 REPORT = "report.json"
 FIFO = "wake"
+NO_RECEIPT_SECONDS = 60.0  # at rest; then a call is no longer waited for
 
 
 class Op(StrEnum):
@@ -28,6 +29,7 @@ class Op(StrEnum):
     STEER = "steer"
     INTERRUPT = "interrupt"
     FRESH = "fresh"
+    FIND = "find"  # look for a message in the conversation; done means that it is there
 
 
 class Stage(StrEnum):
@@ -63,7 +65,6 @@ class Order:
     message: str
     conversation: str  # as it was reported; an order is never carried out in another
     text: str = ""
-    may_be_there: bool = False  # look for the message in the conversation first
 
     @property
     def name(self) -> str:
@@ -128,6 +129,14 @@ class Channel:
             self._orders.remove(f"{name}.{stage}")
 
     # The bridge's end
+
+    def listen(self) -> Descriptor:
+        """The FIFO, which each new order wakes. What an earlier bridge reported no longer counts."""
+        self._orders.make()
+        self.folder.remove(REPORT)
+        self.folder.remove(FIFO)
+        os.mkfifo(self.folder.path(FIFO), 0o600)
+        return self.folder.open(FIFO, os.O_RDWR)
 
     def publish(self, report: Report) -> None:
         self.folder.write(REPORT, _as_json(report), sync=False)

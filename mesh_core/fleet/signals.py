@@ -23,6 +23,7 @@ class Turn:
     background: tuple[str, ...] | None = None  # the work that it left running, if its runtime said
     resumes: bool = False  # the runtime began it, because some background work had ended
     aside: bool = False  # it may be of a side conversation, such as one that makes a title
+    reopens: bool = False  # somebody has gone back to an earlier conversation
     spent_on: str | None = None  # the start of a turn's prompt, in a signal that says only what that turn cost
     usage: object = None
 
@@ -53,6 +54,7 @@ def read(file: str, payload: bytes, keys: SignalKeys) -> Turn:
         background=_ids(facts[keys.unfinished]) if keys.unfinished in facts else None,
         resumes=resumes,
         aside=aside,
+        reopens=facts.get("source") in ("resume", "fork"),
     )
 
 

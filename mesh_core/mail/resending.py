@@ -2,7 +2,7 @@
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import NAME, Limits
-from mesh_core.mail import bare_lines, events, notes, outbox
+from mesh_core.mail import bare_lines, events, notes, outbox, person
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import MESH, QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
@@ -12,6 +12,8 @@ def resend(
     store: MessageStore, message: Message, limits: Limits, to: str | None = None, sender: str | None = None
 ) -> str:
     """Post a copy, and return its id."""
+    if message.kind is Kind.INTERRUPT:
+        raise MeshError(f"{message.id} has no text to send. To stop a turn: agent-mesh interrupt {message.to}")
     if message.status in QUEUED:
         raise MeshError(f"{message.id} is still {message.status}. To move it, first: agent-mesh cancel {message.id}")
     if (copy := store.find(message.resent)) and copy.status in QUEUED:
@@ -26,6 +28,8 @@ def resend(
     route = _sender(message, sender) | ({"to": to} if to else {})
     body = text.removeprefix(message.summary.strip("\n")).lstrip("\n")
     event = outbox.compose(store.workspace, kept | {"kind": kind} | route, message.summary, body)
+    if not outbox.is_launched():
+        person.leave_mark(store.workspace, str(event["id"]))
     outbox.post(store.workspace, event, events.resent(message.id, str(event["id"])))
     return str(event["id"])
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.agents import killed
 from tests.agents.fleet import is_alone, open_agent
 from tests.agents.lab import wait_for
 from tests.agents.model.script import USAGE_LIMIT, Reply, Run, Say, Think
@@ -220,7 +221,8 @@ def test_after_a_persons_escape_claude_gets_no_agents_mail_until_they_send_somet
 @both
 def test_a_usage_limit_holds_mail_until_a_nudge_gets_through(lab, tool):
     lab.configure("limit_retry_seconds = 2")
-    lab.write(".pi/agent/settings.json", json.dumps({"defaultProvider": "lab", "retry": {"enabled": False}}))
+    settings = json.loads((lab.home / ".pi/agent/settings.json").read_text())
+    lab.write(".pi/agent/settings.json", json.dumps(settings | {"retry": {"enabled": False}}))
     lab.environment["CLAUDE_CODE_MAX_RETRIES"] = "0"
     nudged = Think()
     lab.model.on("Spend it all", [USAGE_LIMIT])
@@ -272,3 +274,31 @@ def test_with_its_plugin_disabled_everything_goes_by_typing(lab, tool):
     assert not any("One" in prompt for prompt in heard(lab, tool, "Two")[0].earlier)
     [finding] = [each for each in lab.mesh("doctor")["findings"] if each["check"] == "delivery"]
     assert finding["detail"] == f"{agent.id}: typed; its channel has not said that it is ready"
+
+
+def test_mail_arrives_once_while_dispatchers_are_killed(lab):
+    outcomes, kills = killed.run(lab, count=30, seed=1)
+
+    assert outcomes == {"claude": {"once": 30}, "pi": {"once": 30}}
+    assert kills > 0
+
+
+@both
+@pytest.mark.parametrize("was_taken", [True, False])
+def test_a_message_whose_order_is_lost_is_looked_for_before_it_is_repeated(lab, tool, was_taken):
+    agent = open_agent(lab, tool)
+    agent.ask("Before <<say DONE: ok>>")
+    agent.wait_until("idle")
+    [status] = lab.mesh("discover")["agents"]
+    if was_taken:  # and its hook's signal is lost too, since the message is not on the bus yet
+        agent.submit("[mesh mlost01 from operator] Once only [end]")
+        agent.wait_until("idle")
+        wait_for(lambda: not list(lab.home.glob(".local/state/agent-mesh/*/signals/*.[0-9]*")), "its signals to go")
+    lab.write("../project/memory/handoff/mlost01.md", "---\nid: mlost01\n---\n\nOnce only\n")
+    route = {"kind": "notice", "from": "operator", "to": agent.id, "to_instance": status["instance"]}
+    history = [("message", {"summary": "Once only"}), ("accepted", route), ("starting", {"via": "native"})]
+    with (lab.workspace / "memory/mesh/bus_queue.jsonl").open("a") as bus:
+        bus.write("".join(json.dumps({"v": 1, "event": name, "id": "mlost01"} | more) + "\n" for name, more in history))
+
+    assert sum("Once only" in prompt for prompt in agent.all_prompts()) == 1
+    assert lab.mesh("show", "mlost01")["status"] == "delivered"

@@ -24,7 +24,6 @@ from mesh_core.fleet.channel import Answer, Channel, Op, Order, Outcome, Report,
 from mesh_core.fleet.states import State
 
 _LOCK_SECONDS = 5  # for the bridge of a plugin that is being reloaded to end
-_FIND = "find"
 _AT_REST = (State.IDLE, State.LIMITED)
 
 Line = dict[str, Any]
@@ -37,24 +36,28 @@ class Bridge:
         self._report: Report | None = None
         self._message = ""
         self._under_way: dict[str, Order] = {}  # by name
+        self._last_call = 0.0
         self._sought: dict[str, Order] = {}  # those that are being looked for in the conversation
         self._in_doubt: list[Order] = []  # those that have to be, once the runtime is at rest
 
     def open(self) -> Descriptor | None:
         """The FIFO that new orders wake. None if the channel has a bridge, as when a subprocess inherits the plugin."""
-        folder = self._channel.folder
         for _ in polling.watch(_LOCK_SECONDS):
             try:
-                folder.lock("bridge.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self.lock = self._channel.folder.lock("bridge.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 continue
-            folder.remove(channel.REPORT)
-            folder.remove(channel.FIFO)
-            os.mkfifo(folder.path(channel.FIFO), 0o600)
-            claimed = self._channel.orders(Stage.CLAIMED)
-            self._in_doubt = [order for order in claimed if self._channel.stage(order.name) is Stage.CLAIMED]
-            return folder.open(channel.FIFO, os.O_RDWR)
+            self._take_over()
+            return self._channel.listen()
         return None
+
+    def _take_over(self) -> None:
+        """An order that an earlier bridge claimed may have landed. One that it left may have been cancelled since."""
+        claimed = self._channel.orders(Stage.CLAIMED)
+        self._in_doubt = [order for order in claimed if self._channel.stage(order.name) is Stage.CLAIMED]
+        for order in self._channel.orders(Stage.PLACED):
+            if order.op is not Op.FIND:
+                self._channel.withdraw(order.name)
 
     def hear(self, line: Line) -> None:
         """Take one line from the plugin."""
@@ -77,12 +80,12 @@ class Bridge:
         if not (report := self._report):
             return
         for order in self._channel.claim_all():
-            if order.may_be_there:
+            if order.op is Op.FIND:
                 self._in_doubt.append(order)
             elif why := self._why_not_now(order, report):
                 self._answer(order, Answer(Outcome.DECLINED, why))
             else:
-                self._under_way[order.name] = order
+                self._under_way[order.name], self._last_call = order, time.monotonic()
                 self._say({"op": order.op, "order": order.name, "message": order.message, "text": order.text})
         while self._in_doubt and report.state in _AT_REST:  # before that, it may still wait inside the runtime
             self._search(self._in_doubt.pop(), report)
@@ -93,8 +96,9 @@ class Bridge:
             return "its conversation changed"
         if report.stopped:
             return "a person stopped it"
-        if order.op in (Op.SUBMIT, Op.FRESH) and (report.state not in _AT_REST or self._under_way):
-            return f"it was {report.state}"
+        is_taking_another = self._under_way and time.monotonic() - self._last_call < channel.NO_RECEIPT_SECONDS
+        if order.op in (Op.SUBMIT, Op.FRESH) and (report.state not in _AT_REST or is_taking_another):
+            return f"it was {State.BUSY if is_taking_another else report.state}"
         if order.op is Op.INTERRUPT and report.state is State.BLOCKED:
             return "a dialog was open"
         return ""
@@ -106,7 +110,7 @@ class Bridge:
             self._answer(order, Answer(Outcome.UNKNOWN, "its conversation has changed since"))
         else:
             self._sought[order.name] = order
-            self._say({"op": _FIND, "order": order.name, "message": order.message, "text": f"[mesh {order.message}"})
+            self._say({"op": Op.FIND, "order": order.name, "message": order.message, "text": f"[mesh {order.message}"})
 
     def _after_search(self, order: Order, found: object) -> None:
         if found is True:

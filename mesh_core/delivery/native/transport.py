@@ -15,7 +15,7 @@ from mesh_core.delivery.native import prompt
 from mesh_core.delivery.pane import typist
 from mesh_core.delivery.transport import Decision
 from mesh_core.fleet.agent import Agent
-from mesh_core.fleet.channel import Answer, Channel, Op, Order, Outcome, Stage, order_name
+from mesh_core.fleet.channel import NO_RECEIPT_SECONDS, Answer, Channel, Op, Order, Outcome, Stage, order_name
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
@@ -28,7 +28,6 @@ LONG_PAUSE = 1.0  # a bridge wakes the dispatcher when anything changes
 _SHORT_PAUSE = 0.2
 _SLOW_SECONDS = 3.0  # after which a sender is told that there is no receipt yet
 _NO_BRIDGE_SECONDS = 15.0  # for a plugin that is being reloaded to come back
-_NO_RECEIPT_SECONDS = 60.0  # at rest
 _STOP_SECONDS = 20.0
 _MOST_DECLINED = 5  # then the message is typed
 
@@ -76,9 +75,9 @@ class NativeTransport:
     def hand_over(self, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot) -> Decision[ChannelAction]:
         """For the head of a queue, which `why_wait` has nothing against."""
         message, now = queue[0], snapshot.now.awake
-        name = order_name(message.id, Op.SUBMIT)
-        if self._channel(agent).stage(name):  # of an earlier attempt, or of a bus that has been replaced
-            return self._after_earlier_order(message, agent, name, now)
+        for name in (order_name(message.id, op) for op in (Op.SUBMIT, Op.FIND)):
+            if self._channel(agent).stage(name):  # a crash kept it from being forgotten, or the bus was replaced
+                return self._after_earlier_order(message, agent, name, now)
         op = Op.STEER if is_at_work(agent) else Op.SUBMIT
         text, riding = prompt.compose(queue[:1] if op is Op.STEER else queue, agent, snapshot.fleet)
         order = Order(op, message.id, _conversation(agent), text)
@@ -96,18 +95,19 @@ class NativeTransport:
     def follow(self, message: Message, agent: Agent, snapshot: FleetSnapshot) -> Decision[ChannelAction]:
         """For a message whose intent is on the bus."""
         now, name, channel = snapshot.now.awake, order_name(message.id, Op.SUBMIT), self._channel(agent)
-        stage = channel.stage(name)
-        if stage in (Stage.ANSWERED, Stage.WITHDRAWN):
-            answer = channel.answer(name) if stage is Stage.ANSWERED else Answer(Outcome.DECLINED, "its plugin ended")
-            ending = self._ending(message, agent, answer)
-            pause = _SHORT_PAUSE if answer.outcome is Outcome.DECLINED else 0.0
-            return Decision([ending], actions=[ChannelAction(agent.instance, forget=name)], look_again=now + pause)
-        if stage is Stage.PLACED and not agent.channel:
+        if (stage := channel.stage(name)) is Stage.PLACED and not agent.channel:
             return Decision(actions=[ChannelAction(agent.instance, withdraw=name)], look_again=now)
-        if not stage and agent.channel:  # a dispatcher ended before it placed the order, or the folder was cleared
-            search = Order(Op.SUBMIT, message.id, _conversation(agent), may_be_there=True)
-            return Decision(actions=[ChannelAction(agent.instance, search)], look_again=now + LONG_PAUSE)
-        return Decision(self._without_receipt(message, agent, now), look_again=now + LONG_PAUSE)
+        if not stage:  # a dispatcher ended before it placed the order, or the folder has been cleared
+            search = Order(Op.FIND, message.id, _conversation(agent))
+            name, stage = search.name, channel.stage(search.name)
+            if not stage and agent.channel:
+                return Decision(actions=[ChannelAction(agent.instance, search)], look_again=now + LONG_PAUSE)
+        if stage not in (Stage.ANSWERED, Stage.WITHDRAWN):
+            return Decision(self._without_receipt(message, agent, now), look_again=now + LONG_PAUSE)
+        answer = channel.answer(name) if stage is Stage.ANSWERED else Answer(Outcome.DECLINED, "its plugin ended")
+        forget = [ChannelAction(agent.instance, forget=name)]
+        pause = _SHORT_PAUSE if answer.outcome is Outcome.DECLINED else 0.0
+        return Decision([self._ending(message, agent, answer)], actions=forget, look_again=now + pause)
 
     def _ending(self, message: Message, agent: Agent, answer: Answer) -> events.Event:
         if answer.outcome is Outcome.DONE:
@@ -125,7 +125,7 @@ class NativeTransport:
             if agent.state is State.BLOCKED:
                 return hold_events(message, typist.why_held(agent), Hold.BLOCKED)
             return hold_events(message, f"{agent.id} has it, and reads it after its current step", Hold.BUSY)
-        if waited > (_NO_RECEIPT_SECONDS if agent.channel else _NO_BRIDGE_SECONDS):
+        if waited > (NO_RECEIPT_SECONDS if agent.channel else _NO_BRIDGE_SECONDS):
             cause = "gave no receipt for it" if agent.channel else "lost its plugin while taking it"
             return [events.unconfirmed(message.id, f"{agent.id} {cause}")]
         return hold_events(message, f"{agent.id} has not taken it yet", Hold.BUSY) if waited > _SLOW_SECONDS else []

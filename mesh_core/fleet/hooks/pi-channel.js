@@ -68,6 +68,15 @@ function endTurn() {
   answer("interrupt", { outcome: "done" });
 }
 
+function look() {
+  try {
+    if (shared.inTurn && shared.context?.isIdle()) endTurn();
+    else report();
+  } catch {
+    // A conversation that is being replaced throws, and an error in a timer would end pi.
+  }
+}
+
 export default function (pi) {
   pi.registerCommand(NEW_CONVERSATION, {
     description: "Used by mesh-send --fresh",
@@ -80,7 +89,7 @@ export default function (pi) {
     Object.assign(shared, { pi, context, inTurn: false, limit: "" });
     if (!shared.tell) {
       shared.tell = openBridge(ops);
-      setInterval(() => (shared.inTurn && shared.context?.isIdle() ? endTurn() : report()), LOOK_MILLISECONDS).unref();
+      setInterval(look, LOOK_MILLISECONDS).unref();
     }
     report();
   });

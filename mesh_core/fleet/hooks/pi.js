@@ -9,7 +9,7 @@ export default function (pi) {
 
   pi.on("before_agent_start", (event) => ({ systemPrompt: `${event.systemPrompt}\n\n${process.env.AGENT_MESH_PRIMER}` }));
   pi.on("session_start", (event, context) => {
-    if (event.reason !== "startup") tell(context, {});
+    if (event.reason !== "startup") tell(context, { source: event.reason });
   });
   pi.on("message_end", ({ message }, context) => {
     if (message.role === "user" || message.customType === "agent-mesh") {

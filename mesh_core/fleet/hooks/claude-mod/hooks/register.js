@@ -40,6 +40,12 @@ async function submit($, text, options) {
   return drop === undefined ? { outcome: "done" } : notTaken(drop);
 }
 
+/** A usage limit is reported in place of the menu that it opens. */
+async function submitAtRest($, text) {
+  const isWaiting = (await $.session.info()).state?.status === "waiting";
+  return isWaiting ? { outcome: "declined", reason: "a dialog was open" } : submit($, text, {});
+}
+
 async function interrupt($) {
   const running = turn;
   if (!running) return { outcome: "done" };
@@ -48,7 +54,8 @@ async function interrupt($) {
   const hadCommand = newest.some((row) => row.toolUses.some((use) => use.text === undefined));
   await $.turn.abort({ turnId: running.id });
   await running.ended;
-  return { outcome: "done", may_be_running: hadCommand || (await $.session.info()).state?.status === "busy" };
+  const hasSubagent = (await $.agent.list()).some(({ status }) => ["pending", "running", "waiting"].includes(status));
+  return { outcome: "done", may_be_running: hadCommand || hasSubagent };
 }
 
 async function fresh($) {
@@ -69,7 +76,7 @@ async function find($, text) {
 }
 
 function carryOut($, { op, text }) {
-  if (op === "submit") return submit($, text, {});
+  if (op === "submit") return submitAtRest($, text);
   if (op === "steer") return submit($, text, { wait: false });
   return op === "interrupt" ? interrupt($) : fresh($);
 }
