@@ -1,7 +1,7 @@
 """OpenCode: how to read its screen and its headless output, and what a launch gives it."""
 
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
-from mesh_core.fleet.runtime import Addition
+from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import add_flag
@@ -64,6 +64,9 @@ DETAILS = Details(
     linger_seconds=0.9,
     # It loads no plugin until an npm install has ended, and offline that would retry for over a minute.
     additions=(Addition(variables=(_PLUGIN, "npm_config_fetch_retries=0")),),
+    delivery=Delivery.NATIVE,
+    # That file is merged with the user's own tui.json files, and its plugin is added to theirs.
+    channel=ChannelWiring(variables=("OPENCODE_TUI_CONFIG={hooks}/opencode-tui.json",), reports_dialogs=True),
     mesh_variables=HOOK_VARIABLES,
     resume_flags=("--session={conversation}",),
     headless_flags=("run",),
