@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
+from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.quick_start import json_line
 from mesh_core.base.workspace import Workspace
 
 _FENCE = b"---\n"
+_SHORT_BYTES = 32_768  # of a whole note
 # Characters that JSON leaves as they are, and that YAML or an editor would take for a line's end, or refuse.
 _ESCAPED = {code: f"\\u{code:04x}" for code in (*range(0x7F, 0xA0), 0x2028, 0x2029, 0xFFFE, 0xFFFF)}
 
@@ -38,3 +40,13 @@ def text(workspace: Workspace, message: str) -> str:
         return read(workspace, message).decode(errors="replace").strip("\n")
     except FileNotFoundError:
         return ""
+
+
+def short_text(workspace: Workspace, message: str) -> str | None:
+    """For a prompt. None for a note that is long or cannot be read, since neither may hold up its message."""
+    try:
+        with _folder(workspace, message).reader(f"{message}.md") as file:
+            start = file.read(_SHORT_BYTES + 1) or b""
+        return start.partition(b"\n" + _FENCE)[2].decode().strip() if len(start) <= _SHORT_BYTES else None
+    except (OSError, MeshError, UnicodeDecodeError):
+        return None

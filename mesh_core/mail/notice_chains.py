@@ -9,6 +9,7 @@ from dataclasses import replace
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.mail import riders
 from mesh_core.mail.message import Kind, Message, MessageStatus
 from mesh_core.mail.store import MessageStore
 from mesh_core.mail.writer import MeshMessage
@@ -46,10 +47,17 @@ def _waker(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Me
     """The notice that began the turn in which a message is sent, if one did."""
     agent = snapshot.agent(message.from_instance)
     prompt = store.find(agent.last_message) if agent else None
-    if not prompt or prompt.kind is not Kind.NOTICE or prompt.origin.is_mesh:
+    if not prompt or _has_rested_since(prompt, snapshot):
         return None
+    in_the_prompt = (prompt, *riders.of(prompt, store))
+    notices = [notice for notice in in_the_prompt if notice.kind is Kind.NOTICE and not notice.origin.is_mesh]
+    # Of several, the one with the longest chain, or any new notice in the same prompt would start a ring anew.
+    lengths = {chain: len(store.wakers(chain)) for chain in {notice.chain or notice.id for notice in notices}}
+    return max(notices, key=lambda notice: lengths[notice.chain or notice.id], default=None)
+
+
+def _has_rested_since(prompt: Message, snapshot: FleetSnapshot) -> bool:
     if prompt.status is not MessageStatus.DELIVERED:
-        return prompt  # its turn has begun before we have seen that
+        return False  # its turn has begun before we have seen that
     looks_busy_by = clock.seconds(prompt.updated) + _LOOKS_IDLE_SECONDS
-    has_rested_since = snapshot.rested.get(message.from_instance, 0.0) > looks_busy_by
-    return None if has_rested_since else prompt
+    return snapshot.rested.get(prompt.to_instance, 0.0) > looks_busy_by

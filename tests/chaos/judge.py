@@ -59,6 +59,7 @@ def judge(storm, messages):
         "Enters to swallow": sum(order.get("swallow", 0) for order in orders),
         "killed before posting": len(jobs) - len(posted),
         "taken by their agent": len(arrived),
+        "of those, as riders": sum(p.count(" | [and ") for standin in standins for p in standin.prompts),
         **{f"status {status}": count for status, count in sorted(statuses.items())},
     }
     faults = {
@@ -68,7 +69,7 @@ def judge(storm, messages):
         + [command for command in commands if "mesh" in command],
         "keys sent to dialogs": [key for standin in standins for key in standin.dialog_keys],
         "out of order": [pair for stream in streams.values() for pair in pairwise(stream) if pair[0] > pair[1]],
-        "joined to other text": [p for standin in standins for p in standin.prompts if p.rfind("[mesh ") != 0],
+        "joined to other text": [p for standin in standins for p in standin.prompts if not _is_one_line_of_ours(p)],
         "falsely called delivered": [
             n for n, message in posted.items() if message.status in ("delivered", "completed") and n not in arrived
         ],
@@ -76,7 +77,12 @@ def judge(storm, messages):
     return Verdict(counts, faults, statuses["unconfirmed"] / len(jobs))
 
 
+def _is_one_line_of_ours(prompt):
+    return prompt.rfind("[mesh ") == 0 and prompt.count("[end]") == 1 and prompt.endswith(" [end]")
+
+
 def _sightings(standins, kind):
+    """Every job in each paste or prompt, in order: the first, and those that ride with it."""
     events = ((standin, event) for standin in standins for event in standin.events(kind))
     return [(standin, int(number)) for standin, event in events for number in JOB.findall(event["text"])]
 

@@ -9,6 +9,7 @@ def test_a_short_storm_breaks_no_promise(mesh):
     verdict = judge(storm, messages)
     assert verdict.passed, str(verdict)
     assert verdict.counts["taken by their agent"] > 50, str(verdict)
+    assert verdict.counts["of those, as riders"] > 0, str(verdict)
 
     # The judge must be able to fail: take one agent's log away, and replay another's.
     silent, echoing, *_ = sorted(mesh.stage.all(), key=lambda standin: -len(standin.prompts))

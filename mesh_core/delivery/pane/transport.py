@@ -4,25 +4,25 @@ What is kept in memory is only timing, so a new dispatcher picks up from the bus
 """
 
 import os
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from mesh_core.base.workspace import Workspace
 from mesh_core.delivery import bundle, prompt_text
 from mesh_core.delivery.pane import keys, typist
 from mesh_core.delivery.pane.timing import PaneTiming
 from mesh_core.delivery.pane.typist import Act, Move
 from mesh_core.delivery.queue_holds import hold_the_rest
+from mesh_core.delivery.reply_command import reply_command
 from mesh_core.delivery.transport import Decision, Presence
 from mesh_core.fleet.agent import STAYS_IDLE_SECONDS, Agent
-from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.launch import mark_ready
 from mesh_core.fleet.screen.reading import fits_box, read_screen
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail import events, receivers
+from mesh_core.mail import events, notes, receivers
 from mesh_core.mail.endpoint import Endpoint, Mode
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import Kind, Message, MessageStatus
@@ -38,6 +38,7 @@ _ENDINGS = {Act.DELIVERED: events.delivered, Act.UNCONFIRMED: events.unconfirmed
 class TmuxStep:
     lines: Sequence[str]
     hands_over: str = ""
+    pastes: str = ""  # the line
 
 
 class PaneTransport:
@@ -65,16 +66,19 @@ class PaneTransport:
         if agent.instance not in snapshot.fresh:
             return Decision(look_again=timing.look_again)
         ready = [TmuxStep(mark_ready(agent))] if _has_just_started(agent, snapshot) else []
-        settled = bundle.endings(queue, self._store)
-        if settled or not queue:
-            return Decision(settled, actions=ready, look_again=timing.look_again)
+        if not queue:
+            return Decision(actions=ready, look_again=timing.look_again)
         agent = _past_limit(agent) if queue[0].kind is Kind.NUDGE else agent
         move = _choose(queue, agent, timing, snapshot)
         happened, keys_to_send = _carry_out(move, queue, agent, snapshot)
+        if move.act is Act.DELIVERED:
+            happened += bundle.taken_with(queue[0], self._store)
         return Decision(happened, actions=[*ready, *keys_to_send], look_again=timing.look_again)
 
     def perform(self, actions: Sequence[TmuxStep], fleet: Fleet) -> None:
-        fleet.tmux.run(*(line for action in actions for line in action.lines))
+        wanted = (action for action in actions if bundle.is_intact(action.pastes, self._store))
+        if lines := [line for action in wanted for line in action.lines]:
+            fleet.tmux.run(*lines)
 
     def rest(self, agent: Agent, seconds: float, snapshot: FleetSnapshot) -> None:
         """For a turn signal, which knows better than the screen when a prompt was taken and when its turn ended."""
@@ -145,15 +149,15 @@ def _carry_out(
 def _intent_to_paste(
     line: str, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot
 ) -> tuple[list[Event], list[TmuxStep]]:
-    message, workspace = queue[0], snapshot.fleet.workspace
-    happened = bundle.pack(workspace, message, bundle.riders(workspace, queue, agent))
+    message, in_the_line = queue[0], prompt_text.messages_in(line)
+    happened = bundle.boarding(message, [rider for rider in queue[1:] if rider.id in in_the_line])
     # A paste that its guard stopped left no mark, and is the same attempt again.
     is_new_attempt = not message.is_handed_over or typist.was_pasted(message, agent)
     pastes = message.pastes + 1 if is_new_attempt else message.pastes
     if is_new_attempt or line != message.line:
         happened.append(events.typing(message.id, line, _place(agent, snapshot), pastes, agent.background))
     paste = keys.paste(agent, line, typist.mark(replace(message, pastes=pastes)))
-    return happened, [TmuxStep([paste], message.id)]
+    return happened, [TmuxStep([paste], message.id, line)]
 
 
 def _place(agent: Agent, snapshot: FleetSnapshot) -> str:
@@ -170,17 +174,29 @@ def _past_limit(agent: Agent) -> Agent:
 def _paste(queue: Sequence[Message], agent: Agent, fleet: Fleet) -> Move:
     screen = agent.pane.screen
     assert screen  # it was judged idle
-    message, note = bundle.as_typed(queue[0], bundle.riders(fleet.workspace, queue, agent))
-    note = os.path.join(fleet.workspace.root, note)
-    has_our_path = agent.option("launched") and not agent.runtime.resets_path
-    reply = "mesh-reply" if has_our_path else shlex.quote(os.path.join(commands_folder(fleet), "mesh-reply"))
+    message, workspace, reply = queue[0], fleet.workspace, reply_command(agent, fleet)
     longest = prompt_text.MOST_FOR_A_WORKER if agent.option("team") else prompt_text.MOST_BYTES
 
     def fits(text: str) -> bool:
         return len(text) <= longest and fits_box(text, screen, agent.runtime.screen)
 
+    note, note_text = os.path.join(workspace.root, message.note), notes.short_text(workspace, message.id)
     # The agent's shell may be in any folder by now, so a relative path is only for a full one that cannot be typed.
     for path in (note, os.path.relpath(note, os.path.realpath(agent.pane.cwd))):
-        if line := prompt_text.typed_line(message, path, reply, fits):
-            return Move(Act.PASTE, line=line)
+        if line := prompt_text.typed_line(message, path, reply, fits, note_text):
+            return Move(Act.PASTE, line=_with_riders(line, queue, workspace, fits))
     return Move(Act.HOLD, f"{agent.id}'s pane is too small to show a message; enlarge it", Hold.BLOCKED)
+
+
+def _with_riders(line: str, queue: Sequence[Message], workspace: Workspace, fits_box: Callable[[str], bool]) -> str:
+    """As many as fit. No summary is cut for the sake of a rider."""
+    first_summary, _ = prompt_text.typed_summary(queue[0], None)
+    if f"{first_summary} | note: " not in line:
+        return line
+    for rider in bundle.candidates(queue):
+        summary, is_whole = prompt_text.typed_summary(rider, notes.short_text(workspace, rider.id))
+        longer = prompt_text.with_rider(line, rider, summary, os.path.join(workspace.root, rider.note), is_whole)
+        if not prompt_text.can_be_typed(longer, fits_box):
+            break
+        line = longer
+    return line
