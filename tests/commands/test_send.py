@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -19,7 +20,8 @@ def test_an_agent_hands_off_a_task_and_gets_the_done_once(mesh):
         f" | when finished run: mesh-reply {message} 'DONE: ...' (or 'FAIL: ...') [end]"
     ]
     assert claude.prompts == [
-        f"[mesh {reply} from codex-cloud] DONE: fine | note: {mesh.workspace}/memory/handoff/{reply}.md [end]"
+        f"[mesh {reply} from codex-cloud] DONE: fine | note: {mesh.workspace}/memory/handoff/{reply}.md"
+        f" | nothing more in it | answers {message} [end]"
     ]
     assert (mesh.workspace / sent["note"]).read_text().endswith("---\n\nreview it\n\nall of it\n")
     assert len(mesh.json("log")["messages"]) == 2
@@ -62,7 +64,7 @@ def test_mail_for_a_busy_agent_is_held_with_the_reason_and_arrives_in_order(mesh
     codex.set(busy=False)
     mesh.wait_for_status(held[-1], "delivered")
 
-    assert [prompt.split("] ")[1].split(" |")[0] for prompt in codex.prompts] == ["task 0", "task 2", "task 3"]
+    assert re.findall(r"\] (task \d)", " ".join(codex.prompts)) == ["task 0", "task 2", "task 3"]
     assert "nothing to withdraw" in mesh.json("cancel", held[0]["id"], code=1)["error"]
 
 

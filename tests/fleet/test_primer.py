@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from agent_mesh import AGENTS
+from mesh_core.delivery import prompt_text
 from mesh_core.fleet import launch_options, primer
 
 ROWS = {row.tool: row for row in AGENTS}
@@ -32,6 +33,8 @@ def test_the_primer_is_short_and_names_what_an_agent_needs():
     for needed in ("mesh-status", "mesh-open", "mesh-send", "mesh-wait", "mesh-reply", "--manual", "cat"):
         assert needed in text
     for needed in ("mesh-reply --progress MSG", "mesh-reply --ask MSG", "start with DONE or FAIL"):
+        assert needed in text
+    for needed in (prompt_text.NOTHING_MORE, "[and MSG from SENDER]", "--steer"):
         assert needed in text
 
 

@@ -37,9 +37,8 @@ def test_a_summary_with_special_characters_arrives_as_written(mesh):
     for summary in PRINTABLE:
         message = notice(mesh, agent, summary)
         prompt = agent.wait_for_prompt(message["id"])
-        assert (
-            prompt == f"[mesh {message['id']} from operator] {summary} | note: {mesh.workspace / message['note']} [end]"
-        )
+        note = f"note: {mesh.workspace / message['note']} | nothing more in it"
+        assert prompt == f"[mesh {message['id']} from operator] {summary} | {note} [end]"
         assert re.fullmatch(r"memory/handoff/[\w-]+\.md", message["note"])
         assert summary in (mesh.workspace / message["note"]).read_text()
     assert len(agent.prompts) == len(PRINTABLE)

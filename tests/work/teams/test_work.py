@@ -144,7 +144,7 @@ def test_mail_goes_every_way_by_the_names_inside_a_team(mesh):
     assert "read me" in two.run("mesh-inbox").out
 
 
-def test_many_waiting_notices_become_one_trigger(mesh):
+def test_waiting_notices_share_triggers_that_stay_short(mesh):
     [worker] = standins(mesh, start(mesh, "1"))
     worker.set(busy=True)
     notices = [mesh.send("worker-1", f"notice {n}", "--no-reply") for n in range(4)]
@@ -154,10 +154,9 @@ def test_many_waiting_notices_become_one_trigger(mesh):
 
     for message in (*notices, request):
         mesh.wait_for_status(message, "delivered")
-    trigger, asked = worker.prompts
-    assert "4 messages" in trigger and len(trigger) < 200 and "a request" in asked
-    bundle = (mesh.workspace / trigger.split("note: ")[1].split()[0]).read_text()
-    assert all(f"notice {n}" in bundle for n in range(4))
+    *triggers, asked = worker.prompts
+    assert len(triggers) < 4 and max(map(len, triggers)) < 200 and "a request" in asked
+    assert re.findall(r"\] notice (\d)", " ".join(triggers)) == list("0123")
 
 
 def test_a_busy_worker_may_claim_a_step_which_comes_once_its_tree_is_ready(mesh):
