@@ -1,5 +1,6 @@
 """Antigravity's agy. It has never been run: this comes from public reports alone."""
 
+from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.details import Details
@@ -17,7 +18,10 @@ _SCREEN = ScreenRules(
     ),
 )
 
+_KEYS = ControlKeys(interrupt=("Escape",), fresh="/clear")
+
 DETAILS = Details(
     screen=_SCREEN,
+    control_keys=_KEYS,
     headless_flags=("-p", "{prompt}"),
 )

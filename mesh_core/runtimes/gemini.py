@@ -1,5 +1,6 @@
 """Gemini CLI: how to read its screen and its headless output, and what a launch gives it."""
 
+from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
@@ -70,8 +71,18 @@ _OUTPUT = HeadlessOutput(
     ),
 )
 
+_KEYS = ControlKeys(
+    interrupt=("Escape",),
+    tries=2,  # in vim mode the first only leaves INSERT
+    commands_survive=False,
+    fresh="/clear",
+    fresh_sign=r"Gemini CLI v\d|\A\s*\? for shortcuts",  # its banner can be hidden
+    echo="^ > ",
+)
+
 DETAILS = Details(
     screen=_SCREEN,
+    control_keys=_KEYS,
     settle_seconds=0.2,
     linger_seconds=0.5,
     # Naming a policy replaces the user's own folder of them, so that is named too.

@@ -1,5 +1,6 @@
 """Grok: how to read its screen and its headless output, and what a launch gives it."""
 
+from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
 from mesh_core.fleet.runtime import Addition
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
@@ -70,8 +71,17 @@ def _allows(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(f"--allow=Bash({name}{arguments})" for name in names for arguments in ("", " *"))
 
 
+_KEYS = ControlKeys(
+    interrupt=("C-c",),
+    commands_survive=False,
+    fresh="/new",
+    fresh_sign=r"^ +Session [\da-f-]{36}",
+    echo="^ +❯ ",
+)
+
 DETAILS = Details(
     screen=_SCREEN,
+    control_keys=_KEYS,
     linger_seconds=0.0,
     mesh_flags=_allows(UNASKED),
     additions=(

@@ -1,5 +1,6 @@
 """Hermes: how to read its screen and its headless output, and what a launch gives it."""
 
+from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
 from mesh_core.fleet.runtime import Addition
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
@@ -40,8 +41,19 @@ _OUTPUT = HeadlessOutput(  # it has only plain text
     ),
 )
 
+_KEYS = ControlKeys(
+    # With an empty box, C-q and C-c quit it if the turn has just ended or is yet to begin. With a space, they do not.
+    interrupt=("Space C-q C-u",),
+    tries=5,  # they do nothing while its first turn is being set up
+    commands_survive=False,
+    fresh="/new now",  # without `now`, it asks
+    fresh_sign="New session started",
+    echo="^● ",
+)
+
 DETAILS = Details(
     screen=_SCREEN,
+    control_keys=_KEYS,
     linger_seconds=0.2,
     resets_path=True,
     additions=(

@@ -2,7 +2,32 @@
 
 from mesh_core.fleet.control_keys import ControlKeys
 
-CLAUDE_KEYS = ControlKeys()
-CODEX_KEYS = ControlKeys()
-OPENCODE_KEYS = ControlKeys()
-PI_KEYS = ControlKeys()
+CLAUDE_KEYS = ControlKeys(
+    interrupt=("C-c",),  # Esc can be rebound, and in vim mode it only leaves INSERT
+    tries=2,
+    commands_survive=False,
+    not_a_turn=("background agent",),
+    fresh="/clear",
+    fresh_sign=r"Claude Code v\d",
+    echo="^❯ ",
+)
+CODEX_KEYS = ControlKeys(
+    interrupt=("Escape",),
+    tries=2,  # in vim mode the first only leaves INSERT
+    fresh="/clear",  # in a git repository, /new asks where to run
+    fresh_sign=">_ OpenAI Codex",
+    echo="^› ",
+)
+OPENCODE_KEYS = ControlKeys(
+    interrupt=("Escape", "Escape"),
+    tries=2,  # it forgets the first Esc after a few seconds
+    commands_survive=False,
+    fresh="/new",
+    fresh_sign=r"┃  Ask anything",
+)
+PI_KEYS = ControlKeys(
+    interrupt=("Escape",),
+    commands_survive=False,
+    fresh="/new",
+    fresh_sign="^ ✓ New session started",
+)

@@ -52,7 +52,10 @@ class StandIn:
         return f"<stand-in {self.id or self.pid}>"
 
     def events(self, *kinds):
-        """start, ready, paste, key, dialog_key, prompt, ran, turn_end, order, exit; each has `time`."""
+        """start, ready, paste, key, dialog_key, prompt, ran, turn_end, interrupted, fresh, order, exit.
+
+        Each has `time`.
+        """
         events = map(json.loads, self.log.read_bytes().split(b"\n")[:-1])
         return [event for event in events if not kinds or event["event"] in kinds]
 
@@ -98,9 +101,11 @@ class StandIn:
         dialog: "approval", "trust", "login", "update" or None
         suggestion, draft, add (to the draft), say: text
         foreground: the words of a command to lend the terminal to
+        restores: True to put an interrupted prompt back in the box; knows_commands: False to refuse /clear and /new
+        deaf: to that many keys that would stop its turn
         swallow: that many Enters; freeze: that many seconds
         exit: a status; crash: its last words
-        upon="paste" or "prompt", after=SECONDS: not now, but then
+        upon="paste", "prompt" or "command", after=SECONDS: not now, but then
         then: more orders, which may be put off in their turn
         """
         answer = self._ask(orders)

@@ -55,6 +55,7 @@ class Look:
     pointer = "*"
     shows_cursor = True
     leaves_its_box = False
+    banner = "Hello."
     limit = "Out of quota until tomorrow."
 
     def title(self, view):
@@ -110,6 +111,7 @@ class Claude(Look):
     marker = "❯\xa0"
     pointer = "❯"
     shows_cursor = False
+    banner = "Claude Code v0.0.0"
     limit = "  ⎿  You've hit your limit · resets 3pm (UTC)"
 
     def title(self, view):
@@ -133,6 +135,7 @@ class Claude(Look):
 class Codex(Look):
     marker = "› "
     pointer = "›"
+    banner = ">_ OpenAI Codex (v0.0.0)"
     limit = "■ You've hit your usage limit. Try again at 3:00 PM."
 
     def title(self, view):
@@ -161,6 +164,7 @@ class Pi(Look):
     marker = ""
     shows_cursor = False
     leaves_its_box = True
+    banner = " ✓ New session started"
     limit = " Error: 429 You have hit your usage limit."
 
     def title(self, view):

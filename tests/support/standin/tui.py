@@ -18,6 +18,8 @@ PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
 KEY = re.compile(r"\x1b\[[0-9;?]*[@-~]|.", re.DOTALL)
 UNFINISHED_KEY = re.compile(r"\x1b\[[0-9;?]*\Z")
 CTRL_C, CTRL_D, CTRL_U, CTRL_Z, BACKSPACE = "\x03", "\x04", "\x15", "\x1a", "\x7f"
+ESCAPE = "\x1b"
+FRESH_COMMANDS = ("/clear", "/new")
 
 
 class Tui:
@@ -30,8 +32,10 @@ class Tui:
         self.turns = 0
         self.put_off = 0  # orders that wait for their moment
         self.kept_busy = self.collapse = False
-        self.swallow = 0
-        self.upon = {"paste": [], "prompt": []}
+        self.swallow = self.deaf = self.interrupts = 0
+        self.last_prompt = ""
+        self.restores, self.knows_commands = False, True
+        self.upon = {"paste": [], "prompt": [], "command": []}
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.bind(f"{stage}/{os.getpid()}.sock")
         self.listener.listen()
@@ -118,6 +122,8 @@ class Tui:
             self.swallow -= 1
         elif key == "\r" and self.box:
             self.submit()
+        elif key in (ESCAPE, CTRL_C) and self.state() == "busy" and not self.box:
+            self.interrupt()
         elif key in (CTRL_C, CTRL_U):
             self.box = []
         elif key == BACKSPACE and self.box:
@@ -132,21 +138,46 @@ class Tui:
         elif key.isprintable() or key == "\n":
             self.box.append((key, key))
 
+    def interrupt(self):
+        if self.deaf:
+            self.deaf -= 1
+            return
+        self.interrupts += 1
+        self.turns, self.kept_busy = 0, False
+        self.log.write("interrupted")
+        if self.restores:
+            self.set_draft(self.last_prompt)
+
+    def start_afresh(self, command):
+        if self.knows_commands:
+            self.log.write("fresh")
+            self.view.transcript = [self.look.banner]
+        else:
+            self.view.transcript.append(f"Unknown command: {command}")
+        self.happened("command")
+
     def submit(self):
         prompt = "".join(text for text, _ in self.box)
         self.box = []
+        if prompt in FRESH_COMMANDS:
+            self.start_afresh(prompt)
+            return
+        self.last_prompt = prompt
         self.log.write("prompt", text=prompt, state=self.state())
         self.view.transcript = [*self.view.transcript[-2:], f"  {prompt}"]
         self.view.suggestion = ""
         if rule := self.script.rule_for(prompt):
             self.turns += 1
-            in_background(self.take_turn, rule, prompt)
+            in_background(self.take_turn, rule, prompt, self.interrupts)
         self.happened("prompt")
 
-    def take_turn(self, rule, prompt):
+    def take_turn(self, rule, prompt, interrupts):
         self.script.work(rule, prompt)
-        self.script.reply(rule, prompt)
+        if interrupts == self.interrupts:
+            self.script.reply(rule, prompt)
         with self.lock:
+            if interrupts != self.interrupts:
+                return
             self.turns -= 1
             self.view.transcript.append(rule.get("say", "Done."))
             self.log.write("turn_end")
@@ -230,6 +261,15 @@ class Tui:
 
     def set_swallow(self, enters):
         self.swallow = enters
+
+    def set_deaf(self, keys):
+        self.deaf = keys
+
+    def set_restores(self, restores):
+        self.restores = restores
+
+    def set_knows_commands(self, knows):
+        self.knows_commands = knows
 
     def set_collapse(self, collapse):
         self.collapse = collapse
