@@ -86,8 +86,10 @@ class AgentTransport:
         self, to: Endpoint, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot
     ) -> Decision[Action]:
         now = snapshot.now.awake
-        if settled := [*bundle.endings(queue, self._store), *self._refusals(queue, agent)]:
+        if settled := [*bundle.endings(queue, self._store, agent), *self._refusals(queue, agent)]:
             return Decision(settled, look_again=now)
+        if tidying := self._keys.tidy(agent.for_typing, snapshot):
+            return _unfinished(tidying, queue[0], queue[1:], agent, snapshot)
         in_flight = [message for message in queue if message.via is Via.NATIVE]
         followed = _together(self._native.follow(message, agent, snapshot) for message in in_flight)
         if followed.events or followed.actions:
@@ -116,9 +118,7 @@ class AgentTransport:
         return [events.failed(message.id, reason) for message, reason in reasons if reason]
 
     def _has_begun(self, message: Message, agent: Agent, op: Op = Op.FRESH) -> bool:
-        is_past_its_interrupt = op is Op.FRESH and message.interrupt  # the pane's mark may be of that
-        by_keys = not is_past_its_interrupt and self._keys.has_begun(message, agent)
-        return by_keys or self._native.has_begun(op, message, agent)
+        return self._keys.has_begun(message, agent, op) or self._native.has_begun(op, message, agent)
 
     def _control(self, op: Op, message: Message, agent: Agent, snapshot: FleetSnapshot) -> tuple[ControlStep, Via]:
         may_begin_natively = self._native.can(op, message, agent) and not self._has_begun(message, agent, op)

@@ -18,8 +18,11 @@ class Agent:
     tool: str
     pane: Pane
 
+    def status(self) -> Any:
+        return next(each for each in self.lab.mesh("discover")["agents"] if each["id"] == self.id)
+
     def state(self) -> str:
-        return str(next(each for each in self.lab.mesh("discover")["agents"] if each["id"] == self.id)["state"])
+        return str(self.status()["state"])
 
     def wait_until(self, state: str) -> None:
         wait_for(lambda: self.state() == state, f"{self.id} to be {state}")
@@ -49,6 +52,7 @@ class Agent:
     def all_prompts(self) -> list[str]:
         """What its model was sent, once all mail is through. Queues keep order, so a notice marks that."""
         mark = uuid.uuid4().hex[:8]
+        wait_for(lambda: not self.status()["queued"], f"{self.id}'s queue to empty")  # or the mark would share a prompt
         self.send(mark, "--no-reply")
         self.wait_for_prompt(lambda prompt: mark in prompt)
         self.wait_until("idle")

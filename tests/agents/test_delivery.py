@@ -2,6 +2,7 @@
 
 import pytest
 
+from mesh_core.delivery.prompt_text import messages_in
 from tests.agents.fleet import is_alone, open_agent
 from tests.agents.install import FIRST_THREE, PINS
 from tests.agents.model.script import Reply, Run, Think
@@ -14,7 +15,7 @@ PI_ASKS = """export default function (pi) {
   });
 }
 """
-ATTACHING = ("claude", "gemini")  # they add the file that an @path names, as docs/messages.md says
+ATTACHING = ("claude", "gemini")  # typed, they add the file that an @path names, as docs/messages.md says
 AWKWARD = (
     "!touch ran",
     "/clear",
@@ -35,6 +36,7 @@ def assert_answered(lab, message):
     assert lab.mesh("wait", message["id"])["reply"]["summary"] == "DONE: taken"
 
 
+@pytest.mark.delivery("typed")
 @pytest.mark.parametrize("tool", FIRST_THREE)
 def test_a_draft_holds_mail_until_the_person_has_sent_it(lab, tool):
     agent = open_agent(lab, tool)
@@ -84,8 +86,9 @@ def test_mail_waits_for_a_turn_to_end_and_keeps_its_order(lab, tool):
 
     assert {message["status"] for message in queued} == {"pending"}
     thinking.until.set()
-    for prompt, message in zip(agent.all_prompts(), [first, *queued], strict=True):
-        assert is_alone(prompt, message)
+    prompts = agent.all_prompts()
+    assert is_alone(prompts[0], first) and len(prompts) == 2
+    assert messages_in(prompts[1]) == [message["id"] for message in queued]
 
 
 @pytest.mark.parametrize("tool", PINS)
@@ -100,7 +103,7 @@ def test_awkward_summaries_arrive_as_text(lab, tool):
         assert summary in prompt
     assert not (lab.workspace / "ran").exists()
     agent.ask("look at @secret.txt")
-    assert ("the-secret-itself" in lab.model.log_file.read_text()) == (tool in ATTACHING)
+    assert ("the-secret-itself" in lab.model.log_file.read_text()) == (tool in ATTACHING and lab.via(tool) == "typed")
 
 
 @pytest.mark.parametrize("tool", FIRST_THREE)
@@ -111,7 +114,7 @@ def test_a_long_summary_reaches_a_40_column_pane(lab, tool):
 
     message = agent.ask("窄的視窗 narrow pane " * 30)
 
-    assert message["reply"]["summary"] == "DONE: taken"
+    assert (message["reply"]["summary"], message["via"]) == ("DONE: taken", lab.via(tool))
     [prompt] = agent.all_prompts()
     assert is_alone(prompt, message)
     assert "窄的視窗" in prompt

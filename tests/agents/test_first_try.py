@@ -9,7 +9,7 @@ import pytest
 from tests.agents.fleet import Agent, open_agent, start_by_hand
 from tests.agents.install import PINS
 from tests.agents.lab import MESH, wait_for
-from tests.agents.model.script import Call, Run, Say
+from tests.agents.model.script import Call, Run, Say, Think
 from tests.agents.pane import Pane
 
 SIGNALLING = ("claude", "codex", "pi", "opencode")
@@ -150,7 +150,9 @@ def test_a_restored_agent_has_its_conversation_and_its_mail(lab, tool):
     agent = open_agent(lab, tool)
     agent.submit("Remember this")
     agent.all_prompts()
-    agent.type("a draft that holds the mail")
+    lab.model.on("^A turn that holds the mail", [Think()])
+    agent.submit("A turn that holds the mail")
+    agent.wait_until("busy")
     assert agent.send("Still there? <<reply DONE: yes>>")["status"] == "pending"
 
     document, _ = kill_and_restore(lab, agent)

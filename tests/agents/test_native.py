@@ -29,7 +29,7 @@ def claude_runs_loops_unasked(lab):
 
 def send_as(sender, agent, summary, *options):
     """From another agent's shell."""
-    instance = next(each["instance"] for each in agent.lab.mesh("discover")["agents"] if each["id"] == sender.id)
+    instance = sender.status()["instance"]
     words = ("send", "--json", "--to", agent.id, f"--summary={summary}", *options)
     return json.loads(agent.lab.run("env", f"AGENT_MESH_INSTANCE={instance}", agent.lab.agent_mesh, *words).stdout)
 
@@ -60,7 +60,7 @@ def test_mail_arrives_past_an_intact_draft_and_its_cost_is_recorded(lab, tool):
 
     assert (message["via"], message["reply"]["summary"]) == ("native", "DONE: taken")
     agent.wait_until("draft")
-    [status] = lab.mesh("discover")["agents"]
+    status = agent.status()
     assert (status["via"], status["via_reason"]) == ("native", "its channel is ready")
     assert wait_for(lambda: lab.mesh("show", message["id"])["usage"], "its usage")["output_tokens"] > 0
     agent.pane.press("Enter")
@@ -289,7 +289,7 @@ def test_a_message_whose_order_is_lost_is_looked_for_before_it_is_repeated(lab, 
     agent = open_agent(lab, tool)
     agent.ask("Before <<say DONE: ok>>")
     agent.wait_until("idle")
-    [status] = lab.mesh("discover")["agents"]
+    status = agent.status()
     if was_taken:  # and its hook's signal is lost too, since the message is not on the bus yet
         agent.submit("[mesh mlost01 from operator] Once only [end]")
         agent.wait_until("idle")

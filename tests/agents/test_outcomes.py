@@ -154,7 +154,8 @@ def test_with_its_busy_markers_lost_claude_is_not_typed_into_and_answers_do_not_
 
     second = claude.send("Second")
 
-    assert second["status"] == "pending" and "end of its turn" in second["reason"]
+    source = "claude says so" if lab.delivery == "native" else "end of its turn"
+    assert second["status"] == "pending" and source in second["reason"]
     both = lab.mesh("wait", first["id"], second["id"])["messages"]
     assert [each["reply"]["summary"] for each in both] == ["DONE: a", "DONE: b"]
     assert len(claude.all_prompts()) == 2

@@ -2,6 +2,7 @@
 const CAN = ["steer", "interrupt", "fresh"];
 const PEOPLE = ["composer", "bridge"]; // where a person's own prompts come from
 const LIMITS = ["rate_limit", "billing_error"];
+const ENDED = ["completed", "failed", "killed"];
 const WAITS_FOR = { "permission prompt": "approval" };
 
 let bridge; // its token
@@ -19,13 +20,20 @@ function tell($, event, facts) {
   told = told.then(send).catch(() => {});
 }
 
+/** Claude calls itself busy for as long as it has a teammate, even one that is idle, but takes prompts all the same. */
+async function hasOnlyTeammates($) {
+  const living = (await $.agent.list()).filter((agent) => !ENDED.includes(agent.status));
+  return living.length > 0 && living.every((agent) => agent.teammateId !== undefined);
+}
+
 function report($, given) {
   tell($, "state", async () => {
     const { status, waitingFor } = given ?? (await $.session.info()).state;
     const known = { can: CAN, conversation: await $.session.id(), in_turn: !!turn, stopped };
     if (limited && !turn) return { ...known, state: "limited", reason: "usage limit" };
     if (status === "waiting") return { ...known, state: "blocked", reason: WAITS_FOR[waitingFor] ?? waitingFor };
-    if (status === "busy" || turn) return { ...known, state: "busy", reason: turn ? "" : "background agent" };
+    const hasSubagent = status === "busy" && !turn && !(await hasOnlyTeammates($));
+    if (turn || hasSubagent) return { ...known, state: "busy", reason: turn ? "" : "background agent" };
     return { ...known, state: "idle", reason: stopped ? "a person stopped it" : "" };
   });
 }
@@ -92,7 +100,13 @@ async function obey($, order) {
   tell($, "answer", () => ({ order: order.order, ...answer }));
 }
 
+/** A teammate and a session in Claude's daemon are given this mod too, but are not the agent in the pane. */
+async function isTheAgent($) {
+  return !!(await $.env.get("AGENT_MESH_CHANNEL")) && !(await $.env.get("CLAUDE_JOB_DIR"));
+}
+
 async function listen($) {
+  if (!(await isTheAgent($))) return;
   ({ token: bridge } = await $.process.open({ argv: [`${$.plugin.root}/../bridge`], cwd: "/" }));
   costSoFar = (await $.session.usage()).cost?.usd ?? 0;
   report($);
@@ -160,6 +174,7 @@ export function register(on) {
   });
   on("turn.complete", ($, e, next) => {
     tellUsage($, e);
+    if (e.agentId !== undefined) $.clock.after(500, () => report($)); // beside a teammate, its end changes no state
     if (e.agentId !== undefined) return next(e);
     if (e.isAborted) tell($, "signal", () => ({ last_assistant_message: "" })); // no hook says that it has ended
     turn?.end();
