@@ -8,14 +8,15 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from mesh_core.base import processes
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, only_if
-from mesh_core.fleet import launch, names, relaunch
+from mesh_core.fleet import helpers, launch, names, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
-from mesh_core.fleet.panes import set_options
+from mesh_core.fleet.panes import Pane, set_options
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 
@@ -153,6 +154,21 @@ def close(fleet: Fleet, agent: Agent, force: bool, engaged: Collection[str]) -> 
             raise MeshError(f"{agent.id} has mail or owes a reply, so it was not closed. --force closes it.")
     elif not force and not agent.pane.flag("pane_dead"):
         raise MeshError(f"{agent.id} has quit, and its pane is someone's shell. --force closes it.")
-    same = {name: agent.pane.formats[name] for name in ("pid", "pane_pid")}
-    fleet.tmux.run(only_if(agent.pane.id, same, [command("kill-pane", "-t", agent.pane.id)]))
+    fleet.tmux.run(*map(_kill, (agent.pane, *_own_helpers(fleet, agent))))
     relaunch.forget(fleet.workspace, [agent.instance])
+
+
+def _own_helpers(fleet: Fleet, agent: Agent) -> list[Pane]:
+    """An agent ends them itself, unless it has crashed or hangs. In a shared window, they may be another's."""
+    if not agent.runtime.screen.helper_command:
+        return []
+    view = discover(fleet)
+    neighbours = (other for other in view.agents if other.pane.position[0] == agent.pane.position[0])
+    if any(other.tool == agent.tool and other.instance != agent.instance for other in neighbours):
+        return []
+    return helpers.beside(agent, view.panes, processes.lookup())
+
+
+def _kill(pane: Pane) -> str:
+    same = {name: pane.formats[name] for name in ("pid", "pane_pid")}
+    return only_if(pane.id, same, [command("kill-pane", "-t", pane.id)])

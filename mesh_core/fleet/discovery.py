@@ -9,7 +9,7 @@ from itertools import groupby
 from mesh_core.base import fleet_file, processes
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
 from mesh_core.base.tmux import only_if
-from mesh_core.fleet import addresses, names, registry, relaunch
+from mesh_core.fleet import addresses, helpers, names, registry, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.judging import judge
@@ -118,7 +118,7 @@ def _agents(fleet: Fleet, listing: Listing) -> list[Agent]:
         candidates = [
             judge(pane, *claim, listing.server, find, fleet.workspace)
             for pane in panes
-            if (claim := _claim(fleet, pane))
+            if (claim := _claim(fleet, pane)) and not helpers.is_helper(pane, claim[0], find)
         ]
         agents += _agents_of_window(candidates)
     return [_guard(fleet, agent) for agent in agents]

@@ -16,21 +16,66 @@ _OWN_LIMIT = (
 )
 _LIMIT = rf"^(  ⎿|∷)\s++{_OWN_LIMIT}"
 
+# Its screen-reader mode has no borders, colours or indents, and puts the footer above the box.
+_TURN_HAS_ENDED = r"^(Claude Code v\d|\S+ for \d+[hms]|Interrupted ·|error: |you: [/!])"
+_SCREEN_READER_RULES = (
+    ScreenRule(
+        "subagent's view, read aloud", State.BLOCKED, Where.PLAIN, r"^◯ +main$", until="^● +main$", keys_only=True
+    ),
+    ScreenRule(
+        "history search, read aloud",
+        State.BLOCKED,
+        Where.PLAIN,
+        r"^(search prompts|no matching prompt):.*(\n.*){0,3}\Z",
+        keys_only=True,
+    ),
+    ScreenRule(
+        "interrupt hint, read aloud", State.BUSY, Where.PLAIN, r"·\s+esc\s+to\s+interrupt", until=_TURN_HAS_ENDED
+    ),
+    ScreenRule("spinner row, read aloud", State.BUSY, Where.PLAIN, r"^[A-Z]\S+…( +\(.*)?$", until=_TURN_HAS_ENDED),
+    ScreenRule(
+        "background agent, read aloud",
+        State.BUSY,
+        Where.PLAIN,
+        r"^Waiting for \d+\s+background\s+agent",
+        until=rf"{_TURN_HAS_ENDED}|^you: ",
+    ),
+    ScreenRule(
+        "usage limit, read aloud", State.LIMITED, Where.PLAIN, rf"^error: {_OWN_LIMIT}", until=r"^(claude: |you: [^/])"
+    ),
+    ScreenRule("not logged in, read aloud", State.BLOCKED, Where.PLAIN, r"^Not logged in · .*\Z"),
+    # A user's own status line hides the interrupt hint, and then nothing shows that an answer is still being written.
+    ScreenRule(
+        "no line says that its turn has ended",
+        State.UNKNOWN,
+        Where.PLAIN,
+        r"\A|^(you: (?![/!])|claude: |tool: )",
+        until=_TURN_HAS_ENDED,
+    ),
+    ScreenRule("question, read aloud", State.BLOCKED, Where.DIALOG, r"^(Select with numbers|Enter y/n)"),
+)
+
 _SCREEN = ScreenRules(
     top=r"─{3}.*─",
     prompt=r"(?:❯|(!))\xa0",
     bottom=r"─{3}.*",
     hides_cursor=True,
     collapsed=r"\[Pasted text #\d+( \+\d+ lines)?\]",
+    plain_prompt=r"\$(\xa0 |$)",
+    helper_command=r" --agent-id[ =]\S+ --agent-name[ =]",  # a teammate in a pane of its own
     scrolled=r"[↑↓] \d+ more",
     paste_limit=800,
     box_share=0.5,
     spare_rows=5,
     least_rows=3,
-    background=r"(?:^  |· )(\d+) shells?(?: ·|,|$)",
+    background=r"(?:^  |· +)(\d+) shells?(?: +·|,|$)",
     stopped=r"^.{1,5}Interrupted · .*(\n( .*)?)*\Z",
     rules=(
         ScreenRule("agents view", State.BLOCKED, Where.TITLE, r"(^|· )claude agents$"),
+        # The box then addresses the subagent. Text hides the first sign, and a short pane the second.
+        ScreenRule("subagent's view", State.BLOCKED, Where.SCREEN, r"^❯\xa0Message @.*…$", keys_only=True),
+        ScreenRule("subagent's view, by the list", State.BLOCKED, Where.BELOW, r"^[ ❯] ◯ main\b", keys_only=True),
+        ScreenRule("list of subagents", State.BLOCKED, Where.DIALOG, r"^❯ [●⏺◯] .*(\n  [●⏺◯↓].*)*\Z", keys_only=True),
         ScreenRule("grey prompt", State.BUSY, Where.PROMPT, "❯", tinted=True),
         ScreenRule("interrupt hint", State.BUSY, Where.BELOW, r"(^ +|· )(esc to i|e[sc to]*…)"),
         ScreenRule(
@@ -52,10 +97,11 @@ _SCREEN = ScreenRules(
             until=r'^([·✢✳✶✻✽*❯]\s|[●⏺] (Agent|Task) ")',
         ),
         ScreenRule("not logged in", State.BLOCKED, Where.ABOVE, r"^ {3,}Not logged in · .*\Z"),
-        ScreenRule("transcript view", State.BLOCKED, Where.DIALOG, r"^  Showing detailed transcript"),
+        ScreenRule("transcript view", State.BLOCKED, Where.DIALOG, r"^ *Showing detailed transcript"),
         ScreenRule("approval", State.BLOCKED, Where.DIALOG, r"^ Do you want to .*(\n .*)?\n [ ❯] 1\. Yes"),
         ScreenRule("menu", State.BLOCKED, Where.DIALOG, r"^▔{9}|^ +[❯⌕] "),
         ScreenRule("dialog", State.BLOCKED, Where.DIALOG, r"^─+\n+ +\S.*(\n( .*)?)*\Z"),
+        *_SCREEN_READER_RULES,
     ),
 )
 
@@ -115,6 +161,9 @@ DETAILS = Details(
         Addition(variables=(PRIMER_VARIABLE,), when="^--append-system-prompt"),  # then a hook prints it
         # Hooks by a plugin, since of two --settings only one counts.
         Addition(("--plugin-dir={hooks}/agent-mesh",)),
+        # Left arrow and /background would move the session to a daemon, which outlives the pane and has the
+        # variables of whichever agent started it.
+        Addition(variables=("CLAUDE_CODE_DISABLE_AGENT_VIEW=1",)),
     ),
     delivery=Delivery.NATIVE,
     # It writes into a mod's folder, and reloads the mod when that changes.

@@ -152,7 +152,8 @@ def test_a_box_that_the_cursor_has_left_is_not_idle():
 
 
 def test_a_typed_space_is_a_draft():
-    for each in recordings("*/idle--*"):
+    assert load("claude/draft--screen-reader-space-160x50").read().box == " "  # there, it also changes the prompt
+    for each in (each for each in recordings("*/idle--*") if "screen-reader" not in each.name):
         moved = replace(each.screen, cursor_x=each.screen.cursor_x + 1)
         assert read_screen(moved, each.rules).state == "draft", each.name
 
@@ -180,3 +181,24 @@ def test_the_catalog_passes_the_checks_that_a_config_must(runtime):
         rule.check()
     names = [rule.name for rule in rules.in_order()]
     assert len(set(names)) == len(names)
+
+
+def test_a_box_that_addresses_a_subagent_stops_keys_but_not_a_channel():
+    readings = [each.read() for each in recordings("claude/*subagent-*")]
+    assert {(reading.state, reading.stops_channels) for reading in readings} == {("blocked", False)}
+
+
+def test_claudes_screen_reader_mode_is_read_or_else_not_understood():
+    [(name, reading)] = misread(recordings("claude/*--screen-reader-*"))
+    assert (name, reading.state) == ("claude/busy--screen-reader-statusline-streaming-160x50", "unknown")
+    assert load("claude/draft--screen-reader-one-line-160x50").read().box == "my draft"
+
+
+def test_a_dollar_sign_in_an_answer_or_a_shell_is_no_box():
+    approval, idle = (
+        load("claude/blocked--screen-reader-approval-160x50"),
+        load("claude/idle--screen-reader-fresh-160x50"),
+    )
+    quoted = replace(approval.screen, screen=approval.screen.screen.replace("> touch x", "$"))
+    assert read_screen(quoted, approval.rules).box is None
+    assert read_screen(replace(idle.screen, cursor_x=2, pane_current_command="sh"), idle.rules).state == "exited"

@@ -22,13 +22,33 @@ class Box:
     top_row: int  # where its top border starts
     first_row: int  # where its text starts
     below_row: int  # the first row under its bottom border
+    is_plain: bool = False  # it has no borders
 
 
 def find_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | None:
     """The box around the cursor, if there is one. `rows` is `screen.rows()`."""
-    if not (rules.top or rules.prompt) or not 0 <= screen.cursor_y < len(rows):
+    if not 0 <= screen.cursor_y < len(rows):
         return None
-    if not (screen.cursor_flag or rules.hides_cursor):
+    return _usual_box(screen, rows, rules) or _plain_box(screen, rows, rules)
+
+
+def _plain_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | None:
+    """The cursor's row is matched only as far as the cursor, so that `$` in the pattern means "at the cursor"."""
+    if not rules.plain_prompt or not screen.cursor_flag:
+        return None
+    for first in range(screen.cursor_y, -1, -1):
+        row = rows[first].ljust(screen.width + 1)
+        if prompt := re.match(rules.plain_prompt, crop(row, screen.cursor_x) if first == screen.cursor_y else row):
+            indent = cell_width(prompt[0])
+            text = "\n".join([rows[first][prompt.end() :], *rows[first + 1 :]]).rstrip("\n")
+            if (screen.cursor_x, screen.cursor_y) != (indent, first):
+                text = text or " "
+            return Box(text, prompt[0], screen.width - indent, first, first, len(rows), is_plain=True)
+    return None
+
+
+def _usual_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | None:
+    if not (rules.top or rules.prompt) or not (screen.cursor_flag or rules.hides_cursor):
         return None
     start = _find_start(rows, screen, rules)
     end = _find_end(rows, screen.cursor_y, rules)

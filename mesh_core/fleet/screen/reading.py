@@ -60,7 +60,7 @@ def read_screen(screen: Screen, rules: ScreenRules, *, past_limit: bool = False)
         if past_limit and box and rule.state is State.LIMITED:
             continue
         if rule.where in parts and _matches(rule, parts[rule.where], screen):
-            return Reading(rule.state, rule.name, box.text if box else None)
+            return Reading(rule.state, rule.name, box.text if box else None, stops_channels=not rule.keys_only)
 
     if box is not None:
         if box.text:
@@ -104,6 +104,8 @@ def _parts(screen: Screen, rows: list[str], box: Box | None) -> dict[Where, _Par
     parts = {Where.TITLE: _Part(screen.pane_title, 0), Where.SCREEN: between(0, len(rows))}
     if box is None:
         return parts | {Where.DIALOG: parts[Where.SCREEN]}
+    if box.is_plain:
+        return parts | {Where.PLAIN: between(0, box.top_row), Where.BOX: _Part(box.text, box.first_row)}
     return parts | {
         Where.ABOVE: between(0, box.top_row),
         Where.TOP: between(box.top_row, box.first_row),

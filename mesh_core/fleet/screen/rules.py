@@ -22,6 +22,7 @@ class Where(StrEnum):
     PROMPT = "prompt"  # the box's prompt
     BOX = "box"  # the text in the box
     BELOW = "below"  # the rows below the box: the footer
+    PLAIN = "plain"  # the rows above a box with no borders, which has no other part but its text
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class ScreenRule:
     pattern: str
     until: str = ""  # a match is history, and no longer counts, once this is found after it
     tinted: bool = False  # a match counts only if the row that it starts in begins dim or coloured
+    keys_only: bool = False  # the state is in the way of typing, but not of a channel
 
     def check(self) -> None:
         if self.state in (State.IDLE, State.DRAFT):
@@ -60,6 +62,8 @@ class ScreenRules:
     placeholder: str = ""  # the start of a hint in an empty box; a dim or italic one needs no pattern
     scrolled: str = ""  # found in a border while part of the text is out of view
     collapsed: str = ""  # the whole of the marker that stands for a long paste
+    plain_prompt: str = ""  # the start of a box with no borders that ends the screen, as for a screen reader
+    helper_command: str = ""  # found in the command line of an agent's own helper, which draws the same screen
 
     paste_limit: int = 700  # the longest paste, in characters, that is not collapsed
     box_rows: int = 100  # the box scrolls beyond this many rows,
@@ -85,6 +89,8 @@ class ScreenRules:
             placeholder=self.placeholder,
             scrolled=self.scrolled,
             collapsed=self.collapsed,
+            plain_prompt=self.plain_prompt,
+            helper_command=self.helper_command,
             background=self.background,
             stopped=self.stopped,
         )
