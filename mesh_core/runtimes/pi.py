@@ -9,6 +9,9 @@ from mesh_core.runtimes.keys import PI_KEYS
 from mesh_core.runtimes.patterns import QUOTA, SPINNER
 from mesh_core.runtimes.wiring import HOOK_VARIABLES
 
+# A dialog takes the editor's place, so one border follows its text. Two follow an answer, or none.
+_IN_A_DIALOG = r"(\n(?!─).*)*\n─+(\n(?!─).*)*\Z"
+
 _SCREEN = ScreenRules(
     top=r"──.*─",
     bottom=r"──.*─$",
@@ -21,9 +24,12 @@ _SCREEN = ScreenRules(
         ScreenRule("spinner row", State.BUSY, Where.ABOVE, rf"^ {SPINNER} .*(\n.+)*\Z"),
         ScreenRule("no model", State.BLOCKED, Where.BELOW, r"%/0 |  (unknown|no-model)$"),
         ScreenRule("usage limit", State.LIMITED, Where.ABOVE, rf"^ Error: (.+\n)*?.*{QUOTA}.*(\n.+)*\Z", tinted=True),
-        ScreenRule("menu", State.BLOCKED, Where.DIALOG, r"^ ?→ "),
+        ScreenRule("menu", State.BLOCKED, Where.DIALOG, rf"^ ?→ .*{_IN_A_DIALOG}"),
+        ScreenRule("dialog", State.BLOCKED, Where.DIALOG, rf"(?i:\besc(ape)?\b).*{_IN_A_DIALOG}"),
         ScreenRule("menu with a filter", State.BLOCKED, Where.BOX, r"^>( .*)?\n\n(.*\n)*?(→ |  No match)"),
         ScreenRule("box inside a dialog", State.BLOCKED, Where.BELOW, r"cancel(.*\n){1,3}─+$"),
+        # Ahead of the common rules, which would take an answer or a footer for a dialog.
+        ScreenRule("an extension's editor or view", State.UNKNOWN, Where.DIALOG, r"^(.+\n+){4}."),
     ),
 )
 

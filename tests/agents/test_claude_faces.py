@@ -1,0 +1,121 @@
+"""Real Claude's subagents, teammates and agents view. What arrived, and where, is judged by the model's log."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.agents.fleet import open_agent, start_by_hand
+from tests.agents.lab import wait_for
+from tests.agents.model.script import Call, Reply, Run, Say, Think
+from tests.agents.pane import Pane
+
+TEAMS = {"teammateMode": "tmux", "env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}}
+TEAMMATE = Call("Agent", {"description": "research", "name": "helper", "team_name": "t", "prompt": "Help out"})
+
+
+def set_up(lab, **settings):
+    lab.write(
+        ".claude/settings.json", json.dumps({"permissions": {"defaultMode": "default", "allow": ["Bash"]}} | settings)
+    )
+
+
+def listed(lab):
+    return [(agent["id"], agent["pane"]) for agent in lab.mesh("discover")["agents"]]
+
+
+def panes_beside(agent):
+    found = agent.pane.tmux("list-panes", "-t", agent.pane.id, "-F", "#{pane_id}").split()
+    return [Pane(agent.lab, agent.pane.socket, pane) for pane in found if pane != agent.pane.id]
+
+
+def press_until(pane, *steps):
+    for key, text in steps:
+        pane.press(key)
+        pane.wait_for(text)
+
+
+def test_mail_never_goes_to_the_subagent_whose_view_is_open(lab):
+    set_up(lab)
+    researching = Think()
+    subagent = {"description": "research", "prompt": "Look into it", "run_in_background": True}
+    lab.model.on("Begin", [Call("Agent", subagent), Say("Begun.")])
+    lab.model.on("Look into it", [researching, Say("Found it.")])
+    agent = open_agent(lab, "claude")
+    agent.submit("Begin")
+    agent.pane.wait_for("Begun.")
+    press_until(agent.pane, ("Down", "❯ ● main"), ("Down", "❯ ◯ general"), ("Enter", "Message @"), ("Up", "❯ ◯ main"))
+    press_until(agent.pane, ("Up", "↓ to manage"))
+    researching.until.set()
+    agent.pane.wait_for("Found it.")
+
+    message = agent.send("For the main one <<reply DONE: ok>>")
+
+    if lab.via("claude") == "typed":
+        assert message["status"] == "pending" and "subagent's view" in message["reason"]
+        assert "For the main one" not in agent.pane.text()
+        press_until(agent.pane, ("Down", "❯ ◯ main"), ("Enter", "Begun."))
+    assert lab.mesh("wait", message["id"])["reply"]["summary"] == "DONE: ok"
+    assert {request.earlier[0] for request in lab.model.requests if "For the main one" in request.prompt} == {"Begin"}
+
+
+def test_left_arrow_leaves_a_launched_claude_in_its_pane(lab):
+    set_up(lab)
+    agent = open_agent(lab, "claude")
+    agent.ask("Hello <<reply DONE: hi>>")
+    agent.wait_until("idle")
+
+    agent.pane.press("Left", "x")  # the letter shows that the arrow has been dealt with
+
+    agent.wait_until("draft")
+    agent.pane.press("BSpace")
+    message = agent.ask('Again <<run echo "job=$CLAUDE_JOB_DIR.">> <<reply DONE: still here>>')
+    assert (message["via"], message["reply"]["from"]) == (lab.via("claude"), agent.id)
+    assert any("job=." in result for result in lab.model.results("claude"))
+
+
+@pytest.mark.delivery("typed")
+def test_a_teammate_is_no_agent_and_does_not_speak_for_its_leader(lab):
+    set_up(lab, **TEAMS)
+    leading = Think()
+    lab.model.on("Lead", [TEAMMATE, leading, Reply("DONE: the leader's")])
+    lab.model.on("Help out", [Say("DONE: the teammate's")])
+    leader = open_agent(lab, "claude")
+    request = leader.send("Lead")
+    [teammate] = wait_for(lambda: panes_beside(leader), "the teammate's pane")
+
+    teammate.wait_for("DONE: the teammate's")
+    teammate.wait_for(" · done ")
+
+    assert listed(lab) == [(leader.id, leader.pane.id)]
+    assert (leader.state(), lab.mesh("show", request["id"])["status"]) == ("busy", "delivered")
+    leading.until.set()
+    assert lab.mesh("wait", request["id"])["reply"]["summary"] == "DONE: the leader's"
+    later = lab.mesh("send", "--from=operator", "--wait", "claude", "Next <<reply DONE: next>>")
+    assert (later["via"], later["reply"]["from"]) == (lab.via("claude"), leader.id)
+
+    lab.mesh("close", "--force", leader.id)
+    assert teammate.id not in leader.pane.tmux("list-panes", "-a", "-F", "#{pane_id}").split()
+
+
+@pytest.mark.delivery("default")
+def test_a_hand_started_leader_is_found_beside_its_teammate_which_close_ends_even_after_a_crash(lab):
+    set_up(lab, **TEAMS)
+    lab.model.on("Lead", [TEAMMATE, Say("Led.")])
+    lab.model.on("Help out", [Think()])
+    pi = open_agent(lab, "pi")
+    leader = start_by_hand(pi, "1-claude", "claude")
+    leader.submit("Lead")
+    leader.wait_for_prompt(lambda prompt: "Help out" in prompt)
+    [teammate] = panes_beside(leader)
+    leader.pane.tmux("swap-pane", "-s", teammate.id, "-t", leader.pane.id)  # now the teammate comes first
+
+    assert listed(lab) == [(pi.id, pi.pane.id), (leader.id, leader.pane.id)]
+    assert leader.ask("Next <<reply DONE: next>>")["reply"]["from"] == leader.id
+
+    os.kill(int(leader.pane.tmux("display", "-p", "-t", leader.pane.id, "#{@mesh_pid}")), signal.SIGKILL)
+    leader.wait_until("exited")
+    lab.mesh("close", "--force", leader.id)
+    assert listed(lab) == [(pi.id, pi.pane.id)]
+    assert teammate.id not in leader.pane.tmux("list-panes", "-a", "-F", "#{pane_id}").split()
