@@ -8,7 +8,7 @@ import pytest
 
 from tests.agents.fleet import open_agent, start_by_hand
 from tests.agents.lab import wait_for
-from tests.agents.model.script import Call, Reply, Run, Say, Think
+from tests.agents.model.script import Call, Reply, Say, Think
 from tests.agents.pane import Pane
 
 TEAMS = {"teammateMode": "tmux", "env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}}
