@@ -18,6 +18,7 @@ class ControlKeys:
     tries: int = 1  # how often they may be sent, while the turn goes on
     commands_survive: bool = True  # a running command may outlive the interrupt
     not_a_turn: tuple[str, ...] = ()  # screen rules that say busy when only background work is going on
+    background_sign: str = ""  # a pattern for the rows under the box that list such work, which outlives the interrupt
     erase: str = "C-u"  # a stroke that removes text from the end of the box, and does nothing to an empty one
     fresh: str = ""  # the command that starts a new conversation, with no question asked
     fresh_sign: str = ""  # a pattern for what it then shows; a screen that has been cleared needs none
@@ -32,4 +33,4 @@ class ControlKeys:
             raise ValueError("tries must be 1 or more.")
         if not self.fresh.isprintable() or self.fresh != self.fresh.strip():
             raise ValueError('fresh must be one line with no space at either end, such as "/new".')
-        check_patterns(self.fresh_sign, self.echo)
+        check_patterns(self.background_sign, self.fresh_sign, self.echo)

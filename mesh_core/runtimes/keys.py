@@ -7,6 +7,7 @@ CLAUDE_KEYS = ControlKeys(
     tries=2,
     commands_survive=False,
     not_a_turn=("background agent",),
+    background_sign="^  ◯ ",
     fresh="/clear",
     fresh_sign=r"Claude Code v\d",
     echo="^❯ ",

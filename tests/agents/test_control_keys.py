@@ -122,10 +122,9 @@ def test_a_hand_started_agent_in_vim_mode_is_stopped_and_given_a_new_conversatio
     assert not remembers(lab, message, "Ponder")
 
 
-def test_claude_with_only_a_background_agent_gets_no_key_and_the_sender_is_told(lab):
-    working = Think()
+def test_claudes_background_agent_is_no_turn_and_the_sender_is_told_that_it_goes_on(lab):
     task = {"description": "build", "prompt": "Do the part", "run_in_background": True}
-    lab.model.on("^Do the part", [working, Say("Built.")])
+    lab.model.on("^Do the part", [Think(), Say("Built.")])
     lab.model.on("^Build it", [Call("Agent", task), Say("A subagent is building it.")])
     claude = open_agent(lab, "claude")
     claude.submit("Build it")
@@ -135,6 +134,14 @@ def test_claude_with_only_a_background_agent_gets_no_key_and_the_sender_is_told(
 
     assert "in the background is still running" in done.stdout + done.stderr
     assert claude.pane.tmux("show-options", "-pqv", "-t", claude.pane.id, "@mesh_keyed").strip() == ""
+
+    lab.model.on("^Tell", [Say("A long story.\n\n" * 100, 100)])
+    claude.pane.paste("Tell a story")
+    claude.pane.wait_for("Tell a story")
+    claude.pane.press("Enter")
+    claude.pane.wait_for("A long story.")
+    done = lab.run(lab.agent_mesh, "interrupt", claude.id)
+    assert "its turn was stopped" in done.stdout and "in the background" in done.stdout + done.stderr
 
 
 @pytest.mark.delivery("native")

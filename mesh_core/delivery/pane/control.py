@@ -59,14 +59,18 @@ class KeyControl:
         """A step in erasing what the keys of a message that has since been withdrawn left in the box, if anything."""
         mark = Mark.of(agent)
         is_unfinished = mark.stage not in (Stage.NONE, Stage.STOPPED, Stage.OVER)
-        if not is_unfinished or not agent.box or agent.state not in (State.BUSY, *BETWEEN_TURNS):
+        if not is_unfinished or agent.box is None or agent.state not in (State.BUSY, *BETWEEN_TURNS):
             return None
         if (message := self._store.find(mark.message)) and message.status in QUEUED:
             return None
         sight = self._sight(mark, agent, snapshot)
         if mark.stage in OF_FRESH:
-            return key_steps.erase(sight, agent.runtime.control_keys.fresh, Stage.ERASE_COMMAND)
-        return key_steps.erase(sight, self._own_line(agent), Stage.ERASE_LINE)
+            erasing = key_steps.erase(sight, agent.runtime.control_keys.fresh, Stage.ERASE_COMMAND)
+        else:
+            erasing = key_steps.erase(sight, self._own_line(agent), Stage.ERASE_LINE)
+        if erasing or sight.quiet < key_steps.SETTLE_SECONDS:
+            return erasing or WAIT
+        return key_steps.ended(sight, Stage.OVER, Progress.GOING)  # from now on, the same text would be a person's
 
     def _mark(self, message: Message, agent: Agent, op: Op) -> Mark:
         return Mark.of(agent) if self.has_begun(message, agent, op) else Mark(message.id)

@@ -5,6 +5,7 @@
 - It is done when the agent has been seen at rest for a moment, with no line of ours put back in its box.
 """
 
+import re
 from dataclasses import replace
 
 from mesh_core.delivery.control import ControlStep, Progress
@@ -108,6 +109,10 @@ def _left_running(agent: Agent, was_stopped: bool) -> str:
     row = agent.runtime.control_keys
     if agent.reason in row.not_a_turn:
         return f"work that {agent.id} began in the background is still running"
+    screen = agent.pane.screen
+    under_the_box = "\n".join(screen.rows()[screen.cursor_y + 1 :]) if screen else ""
+    if row.background_sign and re.search(row.background_sign, under_the_box, re.MULTILINE):
+        return f"work that {agent.id} began in the background may still be running"
     if agent.background_on_screen or (was_stopped and row.commands_survive):
         return f"a command that {agent.id} began may still be running"
     return ""
