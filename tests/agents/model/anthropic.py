@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from tests.agents.model.script import Call, Fail
-from tests.agents.model.wire import Answer, Conversation, Json, Part, event, new_id, texts
+from tests.agents.model.wire import Answer, Conversation, Json, Part, Tokens, event, new_id, texts
 
 
 def read(body: Json) -> Conversation:
@@ -21,7 +21,7 @@ def read(body: Json) -> Conversation:
     return Conversation(parts, {tool["name"]: tool.get("input_schema", {}) for tool in body.get("tools", ())})
 
 
-def _message(content: list[Json], stop_reason: str | None) -> Json:
+def _message(content: list[Json], stop_reason: str | None, tokens: Tokens) -> Json:
     return {
         "id": new_id("msg"),
         "type": "message",
@@ -29,7 +29,12 @@ def _message(content: list[Json], stop_reason: str | None) -> Json:
         "model": "scripted",
         "content": content,
         "stop_reason": stop_reason,
-        "usage": {"input_tokens": 1, "output_tokens": 1},
+        "usage": {
+            "input_tokens": tokens.uncached,
+            "cache_creation_input_tokens": tokens.cache_written,
+            "cache_read_input_tokens": tokens.cache_read,
+            "output_tokens": tokens.output,
+        },
     }
 
 
@@ -37,8 +42,8 @@ def _tool_use(call: Call) -> Json:
     return {"type": "tool_use", "id": new_id("toolu"), "name": call.tool, "input": call.arguments}
 
 
-def stream(answer: Answer) -> Iterator[str]:
-    yield event("message_start", message=_message([], None))
+def stream(answer: Answer, tokens: Tokens) -> Iterator[str]:
+    yield event("message_start", message=_message([], None, tokens))
     if isinstance(answer, Call):
         yield event("content_block_start", index=0, content_block={**_tool_use(answer), "input": {}})
         delta = {"type": "input_json_delta", "partial_json": json.dumps(answer.arguments)}
@@ -49,14 +54,14 @@ def stream(answer: Answer) -> Iterator[str]:
             yield event("content_block_delta", index=0, delta={"type": "text_delta", "text": piece})
     yield event("content_block_stop", index=0)
     stop_reason = "tool_use" if isinstance(answer, Call) else "end_turn"
-    yield event("message_delta", delta={"stop_reason": stop_reason}, usage={"output_tokens": 1})
+    yield event("message_delta", delta={"stop_reason": stop_reason}, usage={"output_tokens": tokens.output})
     yield event("message_stop")
 
 
-def whole(answer: Answer) -> Json:
+def whole(answer: Answer, tokens: Tokens) -> Json:
     if isinstance(answer, Call):
-        return _message([_tool_use(answer)], "tool_use")
-    return _message([{"type": "text", "text": "".join(answer)}], "end_turn")
+        return _message([_tool_use(answer)], "tool_use", tokens)
+    return _message([{"type": "text", "text": "".join(answer)}], "end_turn", tokens)
 
 
 def error(failure: Fail) -> Json:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from tests.agents.model.script import Call, Fail
-from tests.agents.model.wire import Answer, Conversation, Json, Part, data, texts
+from tests.agents.model.wire import Answer, Conversation, Json, Part, Tokens, data, texts
 
 
 def read(body: Json) -> Conversation:
@@ -27,27 +27,33 @@ def read(body: Json) -> Conversation:
     return Conversation(parts, tools, structured=wanted == "application/json")
 
 
-def _candidate(part: Json, **finish: str) -> Json:
+def _candidate(part: Json, tokens: Tokens, **finish: str) -> Json:
     return {
         "candidates": [{"content": {"role": "model", "parts": [part]}, **finish}],
-        "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
+        "usageMetadata": {
+            "promptTokenCount": tokens.input,
+            "cachedContentTokenCount": tokens.cache_read,
+            "candidatesTokenCount": tokens.said,
+            "thoughtsTokenCount": tokens.reasoning,
+            "totalTokenCount": tokens.input + tokens.output,
+        },
     }
 
 
-def stream(answer: Answer) -> Iterator[str]:
+def stream(answer: Answer, tokens: Tokens) -> Iterator[str]:
     if isinstance(answer, Call):
-        yield data(whole(answer))
+        yield data(whole(answer, tokens))
         return
     for piece in answer:
-        yield data(_candidate({"text": piece}))
-    yield data(whole([]))
+        yield data(_candidate({"text": piece}, tokens))
+    yield data(whole([], tokens))
 
 
-def whole(answer: Answer) -> Json:
+def whole(answer: Answer, tokens: Tokens) -> Json:
     if isinstance(answer, Call):
         function = {"name": answer.tool, "args": answer.arguments}
-        return _candidate({"functionCall": function}, finishReason="STOP")
-    return _candidate({"text": "".join(answer)}, finishReason="STOP")
+        return _candidate({"functionCall": function}, tokens, finishReason="STOP")
+    return _candidate({"text": "".join(answer)}, tokens, finishReason="STOP")
 
 
 def error(failure: Fail) -> Json:

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from tests.agents.model.script import Action, Call, Fail, Reply, Run, Say, Script, Think, written_in
-from tests.agents.model.wire import Answer, Conversation, Json, Part
+from tests.agents.model.wire import Answer, Conversation, Json, Part, Tokens
 
 SHELL_TOOLS = ("Bash", "bash", "exec_command", "run_shell_command", "run_terminal_command", "terminal")
 # Text that a runtime adds in the user's name.
@@ -58,6 +58,7 @@ class Model:
     def __init__(self, log_file: Path) -> None:
         self.log_file = log_file
         self.requests: list[Request] = []
+        self.tokens = Tokens()
         self._rules: list[ScreenRule] = []
         self._turns: dict[tuple[str, str], Turn] = {}
         self._lock = threading.Lock()

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from tests.agents.model.script import Call, Fail
-from tests.agents.model.wire import Answer, Conversation, Json, Part, data, new_id, texts
+from tests.agents.model.wire import Answer, Conversation, Json, Part, Tokens, data, new_id, texts
 
 
 def read(body: Json) -> Conversation:
@@ -21,14 +21,20 @@ def read(body: Json) -> Conversation:
     return Conversation(parts, {function["name"]: function.get("parameters", {}) for function in functions})
 
 
-def _completion(kind: str, choice: Json) -> Json:
+def _completion(kind: str, choice: Json, tokens: Tokens) -> Json:
     return {
         "id": "chatcmpl-scripted",
         "object": kind,
         "created": 0,
         "model": "scripted",
         "choices": [{"index": 0, "finish_reason": None, **choice}],
-        "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+        "usage": {
+            "prompt_tokens": tokens.input,
+            "prompt_tokens_details": {"cached_tokens": tokens.cache_read},
+            "completion_tokens": tokens.output,
+            "completion_tokens_details": {"reasoning_tokens": tokens.reasoning},
+            "total_tokens": tokens.input + tokens.output,
+        },
     }
 
 
@@ -44,16 +50,16 @@ def _finish(answer: Answer) -> Json:
     return {"finish_reason": "tool_calls" if isinstance(answer, Call) else "stop"}
 
 
-def stream(answer: Answer) -> Iterator[str]:
+def stream(answer: Answer, tokens: Tokens) -> Iterator[str]:
     deltas = [_message(answer)] if isinstance(answer, Call) else (_message([piece]) for piece in answer)
     for delta in deltas:
-        yield data(_completion("chat.completion.chunk", {"delta": delta}))
-    yield data(_completion("chat.completion.chunk", {"delta": {}, **_finish(answer)}))
+        yield data(_completion("chat.completion.chunk", {"delta": delta}, tokens))
+    yield data(_completion("chat.completion.chunk", {"delta": {}, **_finish(answer)}, tokens))
     yield "data: [DONE]\n\n"
 
 
-def whole(answer: Answer) -> Json:
-    return _completion("chat.completion", {"message": _message(answer), **_finish(answer)})
+def whole(answer: Answer, tokens: Tokens) -> Json:
+    return _completion("chat.completion", {"message": _message(answer), **_finish(answer)}, tokens)
 
 
 def error(failure: Fail) -> Json:

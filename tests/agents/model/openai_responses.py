@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from tests.agents.model.script import Call, Fail
-from tests.agents.model.wire import Answer, Conversation, Json, Part, event, new_id, texts
+from tests.agents.model.wire import Answer, Conversation, Json, Part, Tokens, event, new_id, texts
 
 
 def read(body: Json) -> Conversation:
@@ -38,13 +38,19 @@ def _item(answer: Answer) -> Json:
     }
 
 
-def _response(*output: Json) -> Json:
-    usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
+def _response(tokens: Tokens, *output: Json) -> Json:
+    usage = {
+        "input_tokens": tokens.input,
+        "input_tokens_details": {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_written},
+        "output_tokens": tokens.output,
+        "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
+        "total_tokens": tokens.input + tokens.output,
+    }
     return {"id": new_id("resp"), "output": list(output), "usage": usage}
 
 
-def stream(answer: Answer) -> Iterator[str]:
-    response = _response()
+def stream(answer: Answer, tokens: Tokens) -> Iterator[str]:
+    response = _response(tokens)
     yield event("response.created", response=response)
     if isinstance(answer, Call):
         item = _item(answer)
@@ -58,8 +64,8 @@ def stream(answer: Answer) -> Iterator[str]:
     yield event("response.completed", response={**response, "output": [item]})
 
 
-def whole(answer: Answer) -> Json:
-    return _response(_item(answer))
+def whole(answer: Answer, tokens: Tokens) -> Json:
+    return _response(tokens, _item(answer))
 
 
 def error(failure: Fail) -> Json:

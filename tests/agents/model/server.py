@@ -54,10 +54,10 @@ class Handler(BaseHTTPRequestHandler):
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            for event in wire.stream(answer):
+            for event in wire.stream(answer, self.server.model.tokens):
                 self.wfile.write(event.encode())
         else:
-            self._send(200, wire.whole(answer))
+            self._send(200, wire.whole(answer, self.server.model.tokens))
 
     def _send(self, status: int, document: Json, retry: bool = True) -> None:
         content = json.dumps(document).encode()

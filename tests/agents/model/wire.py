@@ -25,10 +25,29 @@ class Conversation:
     structured: bool = False  # the answer must be JSON
 
 
+@dataclass(frozen=True)
+class Tokens:
+    """What each response says that it used. No token is in two of these."""
+
+    uncached: int = 1
+    cache_written: int = 0
+    cache_read: int = 0
+    said: int = 1
+    reasoning: int = 0
+
+    @property
+    def input(self) -> int:
+        return self.uncached + self.cache_written + self.cache_read
+
+    @property
+    def output(self) -> int:
+        return self.said + self.reasoning
+
+
 class Format(Protocol):
     def read(self, body: Json) -> Conversation: ...
-    def stream(self, answer: Answer) -> Iterator[str]: ...
-    def whole(self, answer: Answer) -> Json: ...
+    def stream(self, answer: Answer, tokens: Tokens) -> Iterator[str]: ...
+    def whole(self, answer: Answer, tokens: Tokens) -> Json: ...
     def error(self, failure: Fail) -> Json: ...
 
 
