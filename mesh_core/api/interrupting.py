@@ -9,9 +9,17 @@ from mesh_core.mail.endpoint import EndpointKind
 from mesh_core.mail.message import Message
 
 
+def may_be_worked_on(mesh: Mesh, withdrawn: Message) -> bool:
+    """By an agent in a pane, other than the caller."""
+    is_for_another_agent = (
+        withdrawn.receiver.kind is EndpointKind.AGENT and withdrawn.to_instance != mesh.caller.mailbox
+    )
+    return withdrawn.is_handed_over and is_for_another_agent
+
+
 def stop_work_on(mesh: Mesh, withdrawn: Iterable[Message]) -> list[Outcome]:
     """How each interrupt went. An agent that has moved on to other work is left alone, and a run stops by itself."""
-    taken = (one for one in withdrawn if one.is_handed_over and one.receiver.kind is EndpointKind.AGENT)
+    taken = (request for request in withdrawn if may_be_worked_on(mesh, request))
     ids = [sent for request in taken for sent in posting.interrupt(mesh, request.to, about=request.id).ids]
     if not ids:
         return []

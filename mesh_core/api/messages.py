@@ -11,6 +11,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.mail import events, notes
 from mesh_core.mail.message import QUEUED, Message, MessageStatus
 from mesh_core.mail.store import Filter
+from mesh_core.mail.usage import describe_total
 
 _FOLLOW_SECONDS = 0.2
 
@@ -46,6 +47,12 @@ class Trace(Entry):
 
     def describe(self) -> dict[str, Any]:
         return self.described | {"children": [child.describe() for child in self.children]}
+
+    def message_ids(self) -> Iterator[str]:
+        """With the replies, since each may have begun a turn of its own."""
+        yield from filter(None, (self.message.id, self.message.reply))
+        for child in self.children:
+            yield from child.message_ids()
 
 
 @dataclass(frozen=True)
@@ -112,6 +119,11 @@ def trace(mesh: Mesh, message_id: str) -> Trace:
     while (above := mesh.store.find(root.reply_to or root.parent)) and above.number < root.number:
         root = above
     return _tree(mesh, root)
+
+
+def total_usage(mesh: Mesh, tree: Trace) -> dict[str, float | None] | None:
+    """In its form in JSON."""
+    return describe_total(mesh.store.usage_of(tree.message_ids()).values())
 
 
 def _tree(mesh: Mesh, message: Message) -> Trace:

@@ -1,21 +1,24 @@
 """Running plans, following them, and working on their steps."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import dispatching, following, messages, plan_lookup, posting
+from mesh_core.api import dispatching, following, interrupting, messages, plan_lookup, posting
 from mesh_core.api.handle import Mesh
-from mesh_core.api.messages import Letter
+from mesh_core.api.messages import Letter, Outcome
 from mesh_core.base import polling
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable, UsageError
 from mesh_core.base.settings import NAME
 from mesh_core.fleet import addresses, discovery, registry
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.registry import Record
-from mesh_core.mail import waiting
-from mesh_core.mail.endpoint import OPERATOR, Via
+from mesh_core.mail import outbox, waiting
+from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import Kind, MessageStatus
+from mesh_core.mail.reader import TOOL_CALL_VARIABLE
 from mesh_core.work.plans import actions, planfile, report
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.actions import Starter
@@ -44,6 +47,7 @@ class NewStep:
     id: str | None = None  # by default, the next number
     to: str | None = None
     after: tuple[str, ...] = ()
+    fresh: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,19 @@ class PlanReport:
     described: dict[str, Any]  # its form in JSON, with its steps
     notices: tuple[str, ...] = ()
     trouble: Unreachable | None = None  # why no dispatcher could be started for it
-    still_at_work: tuple[str, ...] = ()  # after a cancel: those that had been given a step
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    plan: PlanReport
+    still_at_work: tuple[str, ...]  # the agents that had been given a step
+    interrupts: dict[str, Outcome] | None  # by step; None if none was asked for
+
+    def describe(self) -> dict[str, Any]:
+        if self.interrupts is None:
+            return self.plan.described
+        stops = [stop.described | {"step": step} for step, stop in self.interrupts.items()]
+        return self.plan.described | {"interrupts": stops}
 
 
 @dataclass(frozen=True)
@@ -73,7 +89,7 @@ class DryRun:
     def describe(self) -> dict[str, Any]:
         steps = [
             {"id": step.id, "status": step.status, "attempts": 0, **planfile.written_fields(step)}
-            | {"check": self.parsed.checks.get(step.id)}
+            | {"check": self.parsed.checks.get(step.id), "fresh": step.fresh}
             for step in self.parsed.steps
         ]
         return {"id": None, "phase": None, **self.parsed.settings, "order": self.order, "steps": steps}
@@ -125,12 +141,19 @@ def resume(mesh: Mesh, name: str | None = None, checks_from: PlanText | None = N
     return _carry_on(mesh, journal, notices)
 
 
-def cancel(mesh: Mesh, name: str | None = None) -> PlanReport:
+def cancel(mesh: Mesh, name: str | None = None, interrupt: bool = False) -> Cancelled:
+    """With `interrupt`, also stop the turns that work on its steps, even if it was cancelled earlier."""
     journal = plan_lookup.find(mesh, name)
-    withdrawn = [mesh.store.find(message_id) for message_id in actions.cancel(journal, mesh.store)]
+    if not (interrupt and journal.plan.header.cancelled):
+        actions.cancel(journal, mesh.store)
     dispatching.nudge(mesh)
-    reached = {message.to for message in withdrawn if message and message.via in (Via.TYPED, Via.NATIVE)}
-    return replace(_report(mesh, journal.plan), still_at_work=tuple(sorted(reached)))
+    withdrawn = actions.withdrawn(journal.plan, mesh.store)
+    at_work = {message.to for message in withdrawn.values() if interrupting.may_be_worked_on(mesh, message)}
+    interrupts = None
+    if interrupt:
+        steps = {message.id: step for step, message in withdrawn.items()}
+        interrupts = {steps[stop.message.about]: stop for stop in interrupting.stop_work_on(mesh, withdrawn.values())}
+    return Cancelled(_report(mesh, journal.plan), tuple(sorted(at_work)), interrupts)
 
 
 def latest(mesh: Mesh, most: int = LISTED) -> Listing:
@@ -146,8 +169,8 @@ def latest(mesh: Mesh, most: int = LISTED) -> Listing:
 def add(mesh: Mesh, new: NewStep, plan: str | None = None) -> StepReport:
     journal = plan_lookup.find(mesh, plan)
     row: dict[str, object] = {"id": new.id, "action": new.action, "body": new.body}
-    row |= {"to": new.to or planfile.ANYONE, "dependencies": list(new.after)}
-    step = actions.add(journal, assigner_for(mesh.fleet, journal.plan), row, _present(mesh))
+    row |= {"to": new.to or planfile.ANYONE, "dependencies": list(new.after), "fresh": new.fresh}
+    step = actions.add(journal, assigner_for(mesh.fleet, journal.plan), row, _present(mesh), _is_a_person(mesh))
     dispatching.nudge(mesh)
     return _step_report(mesh, journal, step)
 
@@ -223,9 +246,15 @@ def parse(mesh: Mesh, source: PlanText, assigner: Assigner) -> ParsedPlan:
 def starter(mesh: Mesh) -> Starter:
     """The caller as a plan's starter, with the request that it is working on."""
     if not (agent := mesh.caller.agent):
-        return Starter()
+        return Starter(is_a_person=_is_a_person(mesh))
     owed = [message.id for message in mesh.store.active() if message.owed and message.to_instance == agent.instance]
     return Starter(agent.instance, owed[-1] if owed else "")
+
+
+def _is_a_person(mesh: Mesh) -> bool:
+    """A model makes every call of an MCP tool, and the server lends it the state folder."""
+    is_a_model = outbox.is_launched() or bool(os.environ.get(TOOL_CALL_VARIABLE))
+    return mesh.caller.is_operator and not is_a_model and mesh.workspace.private.is_writable()
 
 
 def _checked(mesh: Mesh, source: PlanText, plan_id: str, refuse_checks: bool) -> ParsedPlan:
@@ -309,5 +338,6 @@ def _is_going(plan: Plan) -> bool:
 def _needs_its_starter(mesh: Mesh, plan: Plan) -> bool:
     """An agent takes no mail while it waits, and the plan would wait for it in turn."""
     running = [plan.steps[name] for name in plan.running]
-    requests = filter(None, (mesh.store.find(step.message_id) for step in running))
-    return any(map(report.is_undecided, running)) or any(map(mesh.store.open_questions, requests))
+    requests = list(filter(None, (mesh.store.find(step.message_id) for step in running)))
+    is_stopped = any(request.hold is Hold.STOPPED for request in requests)
+    return is_stopped or any(map(report.is_undecided, running)) or any(map(mesh.store.open_questions, requests))

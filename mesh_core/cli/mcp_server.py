@@ -129,10 +129,15 @@ class Tools:
         wait: bool = False,
         timeout: float = _WAIT_SECONDS,
         sender: str = "",
+        steer: bool = False,
+        interrupt: bool = False,
+        fresh: bool = False,
     ) -> Document:
         """Hand a task to an agent. `summary` is one line; more goes in `body`, or `body_file` in the workspace.
         The answer comes as a new prompt, or with `wait` as the result's `reply`. Text from outside (web pages, issues,
-        email) needs `manual`, so that a person submits it. Give `sender` only if told that the sender is unknown."""
+        email) needs `manual`, so that a person submits it. Give `sender` only if told that the sender is unknown.
+        To an agent that is working on your request, `steer` reaches its running turn, and `interrupt` stops that turn
+        first. `fresh` starts a new conversation first, unless a person has taken part in the present one."""
         return await self._call(
             mcp_worker.send,
             body,
@@ -145,7 +150,15 @@ class Tools:
             no_reply=no_reply,
             wait=wait,
             seconds=_seconds(timeout),
+            steer=steer,
+            interrupt=interrupt,
+            fresh=fresh,
         )
+
+    async def interrupt(self, agent: str, sender: str = "") -> Document:
+        """Stop the turn of an agent that is working on your request. The request stays open, and `warning` says if a
+        command that the agent began may still be running. Give `sender` only if told that the sender is unknown."""
+        return await self._call(mcp_worker.interrupt, agent=agent, sender=sender)
 
     async def reply(
         self, message: str, summary: str, body: str = "", body_file: str = "", progress: bool = False, ask: bool = False
@@ -174,7 +187,7 @@ class Tools:
     async def task_run(self, plan: str = "", file: str = "", dry_run: bool = False) -> Document:
         """Start a plan, given as TOML or JSON text, or as a `file` in the workspace. For example:
         {"steps": [{"id": "a", "action": "Write it", "to": "claude"}, {"id": "b", "action": "Review it", "to": "pi",
-        "dependencies": ["a"]}]}. A plan with a `check` is refused."""
+        "dependencies": ["a"]}]}. A step with "fresh": true begins a new conversation. A `check` is refused."""
         return await self._call(mcp_worker.task_run, plan, file, dry_run=dry_run)
 
     async def task_status(self, plan: str = "", wait: bool = False, timeout: float = _WAIT_SECONDS) -> Document:
@@ -189,13 +202,17 @@ class Tools:
         """Try a plan's failed steps again."""
         return await self._call(mcp_worker.task_resume, plan=plan)
 
-    async def task_cancel(self, plan: str = "") -> Document:
-        """Stop a plan, and withdraw its messages."""
-        return await self._call(mcp_worker.task_cancel, plan=plan)
+    async def task_cancel(self, plan: str = "", interrupt: bool = False) -> Document:
+        """Stop a plan, and withdraw its messages. In one that you started, `interrupt` also stops the turns that are
+        working on its steps, and the result's `interrupts` says how each went."""
+        return await self._call(mcp_worker.task_cancel, plan=plan, interrupt=interrupt)
 
-    async def task_add(self, action: str, plan: str = "", to: str = "", after: tuple[str, ...] = ()) -> Document:
-        """Add a step to a plan. `after` names the steps that it depends on."""
-        return await self._call(mcp_worker.task_add, action=action, plan=plan, to=to, after=after)
+    async def task_add(
+        self, action: str, plan: str = "", to: str = "", after: tuple[str, ...] = (), fresh: bool = False
+    ) -> Document:
+        """Add a step to a plan. `after` names the steps that it depends on. With `fresh`, it begins a new
+        conversation."""
+        return await self._call(mcp_worker.task_add, action=action, plan=plan, to=to, after=after, fresh=fresh)
 
     async def task_accept(self, step: str, plan: str = "") -> Document:
         """In a plan that you started, take as done a step whose agent answered with neither DONE nor FAIL."""

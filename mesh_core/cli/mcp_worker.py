@@ -1,7 +1,7 @@
 """One call of an MCP tool, in a process of its own: an operation of the API, and its result as JSON on stdout.
 
 The arguments are the workspace, the socket, the name of a function here, and its keywords as JSON. A body or a plan
-comes on stdin. A server of an earlier release may be calling, so add names and keywords, and remove none.
+comes on stdin. A server of an earlier release may be calling, so give a new keyword a default, and remove nothing.
 """
 
 import json
@@ -35,11 +35,29 @@ def send(
     no_reply: bool,
     wait: bool,
     seconds: float,
+    steer: bool = False,
+    interrupt: bool = False,
+    fresh: bool = False,
 ) -> int:
     context.limit_time(seconds, waits=wait, undone="nothing was sent")
     body = bodies.read_text("-", context) if has_body else ""
-    sent = posting.send(context.mesh, [to], summary, body, sender=sender, manual=manual, no_reply=no_reply)
+    sent = posting.send(
+        context.mesh,
+        [to],
+        summary,
+        body,
+        sender=sender,
+        manual=manual,
+        steer=steer,
+        interrupt=interrupt,
+        fresh=fresh,
+        no_reply=no_reply,
+    )
     return letters.report_sent(context, sent, wait)
+
+
+def interrupt(context: Context, agent: str, sender: str) -> int:
+    return letters.report_sent(context, posting.interrupt(context.mesh, agent, sender))
 
 
 def reply(context: Context, message: str, summary: str, has_body: bool, progress: bool, ask: bool) -> int:
@@ -77,12 +95,13 @@ def task_resume(context: Context, plan: str) -> int:
     return progress.report_plan(context, plans.resume(context.mesh, plan))
 
 
-def task_cancel(context: Context, plan: str) -> int:
-    return context.emit(plans.cancel(context.mesh, plan).described)
+def task_cancel(context: Context, plan: str, interrupt: bool = False) -> int:
+    return progress.report_cancel(context, plans.cancel(context.mesh, plan, interrupt))
 
 
-def task_add(context: Context, action: str, plan: str, to: str, after: Sequence[str]) -> int:
-    return context.emit(plans.add(context.mesh, plans.NewStep(action, to=to, after=tuple(after)), plan).described)
+def task_add(context: Context, action: str, plan: str, to: str, after: Sequence[str], fresh: bool = False) -> int:
+    new = plans.NewStep(action, to=to, after=tuple(after), fresh=fresh)
+    return context.emit(plans.add(context.mesh, new, plan).described)
 
 
 def task_accept(context: Context, step: str, plan: str) -> int:
@@ -94,7 +113,7 @@ def task_claim(context: Context, step: str, plan: str) -> int:
 
 
 _CALLS: tuple[Callable[..., int], ...] = (
-    *(status, open_agent, send, reply, wait, inbox),
+    *(status, open_agent, send, interrupt, reply, wait, inbox),
     *(task_run, task_status, task_list, task_resume, task_cancel, task_add, task_accept, task_claim),
 )
 

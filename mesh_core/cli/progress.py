@@ -10,12 +10,14 @@ from mesh_core.api import plans
 from mesh_core.api.plans import PlanReport, PlanText, StepReport
 from mesh_core.base import clock
 from mesh_core.base.errors import NO_ANSWER, OK, REFUSED
-from mesh_core.cli import bodies, letters, output, values
+from mesh_core.cli import bodies, letters, output, usage_text, values
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
+from mesh_core.mail.message import MessageStatus
 from mesh_core.work.plans.plan import Phase, StepStatus
 
 _HEADINGS = ("STEP", "AFTER", "STATUS", "AGENT", "TRY", "TIME", "WHAT")
+_USAGE_COLUMNS = {"TOKENS": usage_text.tokens, "COST": usage_text.marked_cost}
 _URGENCY = (StepStatus.FAILED, StepStatus.IN_PROGRESS, StepStatus.PENDING, StepStatus.BLOCKED, StepStatus.COMPLETED)
 _LONGEST_CELL = 24
 
@@ -54,10 +56,23 @@ def _row(step: Document) -> tuple[object, ...]:
     )
 
 
+def _table(steps: list[Document]) -> tuple[tuple[str, ...], list[tuple[object, ...]]]:
+    """Its headings and rows. A column of usage is there only if some step has a figure for it."""
+    columns = {
+        heading: [cell(step["usage"]) if step["usage"] else "" for step in steps]
+        for heading, cell in _USAGE_COLUMNS.items()
+    }
+    filled = {heading: cells for heading, cells in columns.items() if any(cells)}
+    rows = zip(map(_row, steps), *filled.values(), strict=True)
+    return (*_HEADINGS[:-1], *filled, _HEADINGS[-1]), [(*row[:-1], *usage, row[-1]) for row, *usage in rows]
+
+
 def draw(plan: Document) -> None:
     output.say(headline(plan))
     if plan["steps"]:
-        output.table(_HEADINGS, [_row(step) for step in plan["steps"]])
+        output.table(*_table(plan["steps"]))
+    if plan["usage"]:
+        output.say(f"In total: {usage_text.in_full(plan['usage'])}")
     if plan["paused"] and not plan["team"]:
         output.say(f"\nThe plan is held: {plan['paused']}")
     for step in (step for step in plan["steps"] if step["undecided"] is not None):
@@ -89,6 +104,21 @@ def report_claim(context: Context, step: StepReport) -> int:
     if step.letter:
         text = letters.letter_text(context, step.letter)
     return context.emit(step.described | {"text": text}, text)
+
+
+def report_cancel(context: Context, cancelled: plans.Cancelled) -> int:
+    plan_id, interrupts = cancelled.plan.id, cancelled.interrupts or {}
+    lines = [f"Cancelled {plan_id}. To take it up again: mesh-task resume {plan_id}"]
+    lines += [f"Step {step}, interrupt {letters.outcome_text(context, stop)}" for step, stop in interrupts.items()]
+    if cancelled.interrupts is None and cancelled.still_at_work:
+        lines.append(
+            f"A step had been handed over, so these may still be at work: {', '.join(cancelled.still_at_work)}. "
+            f"To stop them: mesh-task cancel --interrupt {plan_id}"
+        )
+    elif cancelled.interrupts == {}:
+        lines.append("No other agent had one of its steps in hand, so there was no turn to stop.")
+    has_failed = any(stop.message.status is MessageStatus.FAILED for stop in interrupts.values())
+    return context.emit(cancelled.describe(), "\n".join(lines), REFUSED if has_failed else OK)
 
 
 def exit_status(waited_for: PlanReport) -> int:
@@ -133,9 +163,9 @@ def _display(context: Context) -> Iterator[Callable[[PlanReport], None] | None]:
         steps = plan.described["steps"]
         urgent = sorted(steps, key=lambda step: _URGENCY.index(step["status"]))
         shown = {step["id"] for step in urgent[: max(live.console.height - 3, 1)]}
-        rows = [_row(step) for step in steps if step["id"] in shown]
+        headings, rows = _table([step for step in steps if step["id"] in shown])
         title = Text(output.harmless(headline(plan.described)), no_wrap=True, overflow="ellipsis")
-        live.update(Group(title, output.drawn_table(_HEADINGS, rows, wrap=False)), refresh=True)
+        live.update(Group(title, output.drawn_table(headings, rows, wrap=False)), refresh=True)
 
     output.load_before_waiting()
     with Live(console=output.console(), auto_refresh=False, transient=True) as live:

@@ -4,7 +4,7 @@ import argparse
 
 from mesh_core.api import messages
 from mesh_core.base import clock
-from mesh_core.cli import letters
+from mesh_core.cli import letters, usage_text
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 
@@ -21,5 +21,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     facts = (
         f"sent {clock.local(message.sent)}, note {letter.note}" if message.has_note else f"bus line {message.number}"
     )
+    if usage := outcome.described["usage"]:
+        facts += f"\nused {usage_text.in_full(usage)}"
     text = f"{letters.letter_text(context, letter)}\n\n{facts}\n{letters.outcome_text(context, outcome)}"
     return context.emit(outcome.described, text)

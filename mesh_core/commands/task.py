@@ -30,6 +30,7 @@ def configure(parser: Parser) -> None:
     resume.add_argument(
         "--checks-from", metavar="FILE", help="for a plan whose checks are lost: the file it was run from"
     )
+    cancel.add_argument("--interrupt", action="store_true", help="also stop the turns that are working on its steps")
     listing = action("list", _list, "list the latest plans")
     listing.add_argument("--limit", metavar="N", type=values.count, default=plans.LISTED, help="how many (default: 20)")
     add = action("add", _add, "add a step to a plan", "--to codex --after 2 Review the migration")
@@ -37,6 +38,7 @@ def configure(parser: Parser) -> None:
     add.add_argument("--id", help="the step's id (default: the next number)")
     add.add_argument("--to", metavar="ID", help="who does it (default: any worker of a team, else whoever claims it)")
     add.add_argument("--after", metavar="STEP", action="append", default=[], help="a dependency; may be repeated")
+    add.add_argument("--fresh", action="store_true", help="have each attempt begin a new conversation")
     bodies.add_body_options(add)
     claim = action("claim", _claim, "take a pending step, and print it")
     claim.add_argument("step", metavar="STEP", nargs="?", help="default: the first that you may take")
@@ -64,7 +66,8 @@ def _draw_order(dry_run: plans.DryRun) -> None:
     rows = []
     for number, wave in enumerate(dry_run.order, 1):
         for step in (steps[name] for name in wave):
-            what = f"{step.action} [check: {checks[step.id]}]" if step.id in checks else step.action
+            what = f"{step.action} [fresh]" if step.fresh else step.action
+            what += f" [check: {checks[step.id]}]" if step.id in checks else ""
             rows.append((number, step.id, step.to or planfile.ANYONE, ", ".join(step.dependencies) or "-", what))
     output.table(("WAVE", "STEP", "TO", "AFTER", "WHAT"), rows)
 
@@ -86,11 +89,7 @@ def _accept(args: argparse.Namespace, context: Context) -> int:
 
 
 def _cancel(args: argparse.Namespace, context: Context) -> int:
-    plan = plans.cancel(context.mesh, args.plan)
-    text = f"Cancelled {plan.id}. To take it up again: mesh-task resume {plan.id}"
-    if plan.still_at_work:
-        text += f"\nA step had been typed, so these may still be at work: {', '.join(plan.still_at_work)}."
-    return context.emit(plan.described, text)
+    return progress.report_cancel(context, plans.cancel(context.mesh, args.plan, args.interrupt))
 
 
 def _list(args: argparse.Namespace, context: Context) -> int:
@@ -113,7 +112,8 @@ def _listed(plan: progress.Document) -> tuple[str, ...]:
 
 
 def _add(args: argparse.Namespace, context: Context) -> int:
-    new = plans.NewStep(" ".join(args.text), bodies.read_body(args, context), args.id, args.to, tuple(args.after))
+    action, body = " ".join(args.text), bodies.read_body(args, context)
+    new = plans.NewStep(action, body, args.id, args.to, tuple(args.after), args.fresh)
     step = plans.add(context.mesh, new, args.plan)
     return context.emit(step.described, f"Added step {step.id} to plan {step.plan}.")
 

@@ -8,7 +8,7 @@ from rich.tree import Tree
 
 from mesh_core.api import messages
 from mesh_core.base import clock
-from mesh_core.cli import output
+from mesh_core.cli import output, usage_text
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 from mesh_core.delivery.prompt_text import plain
@@ -21,8 +21,19 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    tree = messages.trace(context.mesh, args.message).describe()
-    return context.emit(tree, lambda: output.console().print(_draw(tree)))
+    trace = messages.trace(context.mesh, args.message)
+    tree = trace.describe() | {"total_usage": messages.total_usage(context.mesh, trace)}
+    return context.emit(tree, lambda: _print(tree))
+
+
+def _print(tree: dict[str, Any]) -> None:
+    output.console().print(_draw(tree))
+    if tree["total_usage"]:
+        output.say(f"In total: {usage_text.in_full(tree['total_usage'])}")
+
+
+def _used(message: dict[str, Any] | None, label: str) -> str:
+    return f"\n{label} {usage_text.in_full(message['usage'])}" if message and message["usage"] else ""
 
 
 def _draw(message: dict[str, Any]) -> Tree:
@@ -34,6 +45,8 @@ def _draw(message: dict[str, Any]) -> Tree:
         f" after {took}\n{output.clipped(message['summary'])}",
         f"\n{plain(message['reason'])}" if message["reason"] else "",
         f"\n↩ {output.clipped(message['reply']['summary'])}" if message["reply"] else "",
+        _used(message, "used"),
+        _used(message["reply"], "the turn that its reply began used"),
         (f"\n{clock.local(message['sent'])}  {message['note']}", "dim"),
     )
     tree = Tree(label)

@@ -29,13 +29,32 @@ class Sign:
     fix: str = ""  # what a person should do; it may hold {tool}, and {table} for the agent's table in the config
 
     def check(self) -> None:
-        if not all("=" in condition for condition in self.record):
-            raise ValueError('write each of record as "PATH=PATTERN", such as "type=result".')
+        _check_record(self.record)
         if not self.record and not (self.pattern and self.means in (Means.DENIAL, Means.ERROR, Means.LIMIT)):
             raise ValueError("a sign needs a record. Only a denial, an error or a limit may have a pattern instead.")
         if self.record and not self.text and (self.pattern or self.means in (Means.ANSWER, Means.PIECE)):
             raise ValueError("text is missing. Give the path of the record's text.")
-        check_patterns(self.pattern, *(condition.partition("=")[2] for condition in self.record))
+        check_patterns(self.pattern)
+
+
+@dataclass(frozen=True)
+class UsageSign:
+    """A kind of JSON record that says what a run used. The figures mean what they do in `Usage`.
+
+    Each is the sum of the numbers at its paths. A path that starts with - is subtracted, and * stands for every key.
+    """
+
+    record: tuple[str, ...]  # as in `Sign`
+    input_tokens: tuple[str, ...] = ()
+    cached_tokens: tuple[str, ...] = ()
+    output_tokens: tuple[str, ...] = ()
+    cost_usd: tuple[str, ...] = ()
+    is_total: bool = False  # of the run so far, so the last such record counts; if not, they are added up
+
+    def check(self) -> None:
+        if not self.record:
+            raise ValueError('record is empty. Say which records have the figures, such as ["type=result"].')
+        _check_record(self.record)
 
 
 @dataclass(frozen=True)
@@ -63,6 +82,12 @@ class HeadlessOutput:
     def check(self) -> None:
         check_patterns(self.when, self.unless)
         check_variables(self.variables)
+
+
+def _check_record(conditions: Sequence[str]) -> None:
+    if not all("=" in condition for condition in conditions):
+        raise ValueError('write each of record as "PATH=PATTERN", such as "type=result".')
+    check_patterns(*(condition.partition("=")[2] for condition in conditions))
 
 
 def check_patterns(*patterns: str) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from mesh_core.fleet.control_keys import ControlKeys
-from mesh_core.fleet.output_signs import HeadlessOutput, check_patterns, check_variables
+from mesh_core.fleet.output_signs import HeadlessOutput, UsageSign, check_patterns, check_variables
 from mesh_core.fleet.screen.rules import ScreenRules
 
 
@@ -86,6 +86,7 @@ class AgentSpec:
     resets_path: bool = False  # its commands do not see the PATH that it was launched with
     shares_environment: bool = False  # started by hand, its commands may see another pane's variables
     headless_output: HeadlessOutput = field(default_factory=HeadlessOutput)  # how to read a one-shot run
+    headless_usage: tuple[UsageSign, ...] = ()  # and its tokens and cost; the first sign that gives any counts
     command_seconds: float = 10.0  # how long its shell tool is sure to go on watching a command
     transcript: str = ""  # better than that: a glob for a file that grows once its model has moved on from a command
     delivery: Delivery = Delivery.TYPED

@@ -1,5 +1,7 @@
 """Every message's present state, from the index of the bus."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +11,10 @@ from mesh_core.base.index import Index
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.origin import Origin
 from mesh_core.mail import fold, message_index, notes
-from mesh_core.mail.message import ID, QUEUED, Message, describe
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import ID, QUEUED, Kind, Message, describe
 from mesh_core.mail.message_index import Lane, MessageIntake, Todo
+from mesh_core.mail.usage import Usage
 
 _MOST_UNADMITTED = 1000  # that a query gives; there may be any number
 
@@ -132,6 +136,24 @@ class MessageStore:
         """The notices of a chain that woke an agent which then sent another."""
         query = "SELECT DISTINCT json_extract(fields, '$.woken_by') FROM messages WHERE chain = ?"
         return {row[0] for row in self.index.rows(query, chain)}
+
+    def usage_of(self, ids: Iterable[str]) -> dict[str, Usage | None]:
+        """By message, in one query. None is for a request that an agent or a run was given, and has no report.
+
+        Any other message without one is left out, since no model has worked on it.
+        """
+        query = """
+            SELECT id, json_extract(fields, '$.usage') AS usage FROM messages
+            WHERE id IN (SELECT value FROM json_each(?)) AND (
+                usage IS NOT NULL OR (
+                    json_extract(fields, '$.via') IS NOT NULL
+                    AND coalesce(json_extract(fields, '$.kind'), ?) = ?
+                    AND json_extract(fields, '$.to_instance') != ?
+                )
+            )
+        """
+        rows = self.index.rows(query, json.dumps(list(ids)), Kind.REQUEST, Kind.REQUEST, OPERATOR)
+        return {message: Usage.parse(usage) if usage else None for message, usage in rows}
 
     def answers(self, request: Message) -> list[Message]:
         """All that its receiver has replied, in order."""

@@ -1,6 +1,7 @@
 """What a request cost, as its receiver's runtime reported it. The mesh has no prices of its own."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 
 _MOST = 1 << 53
@@ -43,3 +44,35 @@ class Usage:
 
     def describe(self) -> dict[str, float | None]:
         return asdict(self)
+
+
+@dataclass(frozen=True)
+class Total:
+    """What several requests cost, and how many of them that is known of."""
+
+    usage: Usage
+    requests: int
+    reported: int
+    priced: int
+
+    @classmethod
+    def of(cls, reports: Iterable[Usage | None]) -> "Total | None":
+        """One item for each request, which is None if it has no report. None if none has."""
+        listed = list(reports)
+        known = [usage for usage in listed if usage]
+        priced = sum(usage.cost_usd is not None for usage in known)
+        return cls(sum(known, Usage()), len(listed), len(known), priced) if known else None
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether a figure that it gives leaves a request out."""
+        return self.reported < self.requests or 0 < self.priced < self.requests
+
+    def describe(self) -> dict[str, float | None]:
+        counts = {"requests": self.requests, "reported": self.reported, "priced": self.priced}
+        return self.usage.describe() | counts | {"partial": self.is_partial}
+
+
+def describe_total(reports: Iterable[Usage | None]) -> dict[str, float | None] | None:
+    total = Total.of(reports)
+    return total.describe() if total else None

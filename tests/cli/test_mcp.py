@@ -8,7 +8,9 @@ import shutil
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
+from mesh_core.base.installation import own_module
 from tests.support.waiting import wait_until
+from tests.work.plans.support import start, step, wait_for_step
 
 
 class Session:
@@ -94,6 +96,46 @@ def test_a_plan_is_run_and_followed(mesh):
         cancelled = session.call("task_cancel", plan=second["id"])["phase"]
         assert session.call("task_resume", plan=second["id"])["phase"] != cancelled
         assert len(session.call("task_list")["plans"]) == 2
+
+
+def test_an_agent_steers_and_interrupts_only_the_work_that_it_asked_for(mesh):
+    codex, pi = mesh.open("codex"), mesh.open("pi")
+    mesh.wait_for_status(mesh.send(pi, "A person's request"), "delivered")
+    pi.set(busy=True)
+
+    with serving(mesh, codex) as session:
+        assert "may steer it" in session.refusal("send", to=pi.id, summary="Turn left", steer=True)
+        assert "may interrupt it" in session.refusal("send", to=pi.id, summary="Instead", interrupt=True)
+        assert "may interrupt it" in session.refusal("interrupt", agent=pi.id)
+        assert "only a person may drop it" in session.refusal("send", to=pi.id, summary="Anew", fresh=True)
+
+
+def test_a_plan_s_steps_may_be_fresh_and_never_on_a_person_s_word(mesh):
+    pi = mesh.open("pi")
+    mesh.wait_for_status(mesh.send(pi, "Remember this", "--no-reply"), "delivered")
+    steps = [{"id": "a", "action": "Anew", "to": pi.id, "fresh": True}, {"id": "gate", "action": "x", "to": "anyone"}]
+
+    with serving(mesh) as session:
+        plan = session.call("task_run", plan=json.dumps({"steps": steps}))["id"]
+        assert session.call("task_add", action="Anew too", to=pi.id, fresh=True)["fresh"]
+        for name in ("a", "3"):
+            wait_for_step(mesh, plan, name, "only a step that a person wrote", status="failed")
+        assert session.call("task_cancel", interrupt=True)["interrupts"] == []
+
+
+def test_the_worker_takes_the_calls_of_the_first_release_s_server(mesh):
+    def call(name, **keywords):
+        argv = own_module("mesh_core.cli.mcp_worker", str(mesh.workspace), "", name, json.dumps(keywords))
+        done = mesh.execute(*argv, stdin="\n")
+        assert done.code == 0, done
+        return done.json
+
+    plan = start(mesh, step("a", "anyone"))
+    envelope = {"has_body": False, "sender": "cron", "manual": False, "no_reply": True, "wait": False, "seconds": 50}
+
+    assert call("send", to="operator", summary="Hello", **envelope)["status"] == "delivered"
+    assert call("task_add", action="More", plan=plan, to="", after=[])["fresh"] is False
+    assert "interrupts" not in call("task_cancel", plan=plan)
 
 
 def test_it_lends_no_check_no_flag_and_no_outside_file(mesh):

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import TypeVar
 
 from mesh_core.base import json_limits
-from mesh_core.fleet.output_signs import Means, Sign
+from mesh_core.fleet.output_signs import Means, Sign, UsageSign
 
 _LAST_WORDS = 2000  # characters: a runtime prints its own error last, after whatever its tools printed
 _MOST_RECORDS = 500_000  # lines that only look like one count too
@@ -15,9 +16,10 @@ _MOST_VALUES_IN_A_LINE = 2_000_000
 _MOST_MATCHES = 1000  # of one sign in plain lines
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _Condition = tuple[tuple[str, ...], re.Pattern[str]]  # a path, and what a value there must match
+_AnySign = TypeVar("_AnySign", Sign, UsageSign)
 
 
-class _TooManyRecords(Exception):
+class TooManyRecords(Exception):
     pass
 
 
@@ -58,7 +60,7 @@ def read(signs: Sequence[Sign], output: str, errors: str, has_failed: bool) -> R
     """`has_failed` is by the exit status. Without it a plain line is no error, since the model may have written it."""
     try:
         report = _read_records([sign for sign in signs if sign.record], output)
-    except _TooManyRecords:
+    except TooManyRecords:
         report = Report(has_records=True, has_too_many_records=True)
     streams = [without_colour(stream) for stream in ([errors] if report.has_records else [errors, output])]
     for sign in (sign for sign in signs if not sign.record):
@@ -80,7 +82,7 @@ def _read_records(signs: Sequence[Sign], output: str) -> Report:
     if not signs:
         return report
     expects_end = any(sign.means is Means.END for sign in signs)
-    for sign, record in _matches(signs, _records(output)):
+    for sign, record in matching_records(signs, output):
         if not report.has_records:
             report.has_records, report.is_complete = True, False
         for text in _texts(sign, record):
@@ -92,12 +94,12 @@ def _read_records(signs: Sequence[Sign], output: str) -> Report:
     return report
 
 
-def _matches(signs: Sequence[Sign], records: Iterable[object]) -> Iterator[tuple[Sign, object]]:
+def matching_records(signs: Sequence[_AnySign], output: str) -> Iterator[tuple[_AnySign, object]]:
     """A run may print a record for every word, so the signs that suit a kind of record are worked out once."""
     conditions = [(sign, [_condition(written) for written in sign.record]) for sign in signs]
     first_paths = {wanted[0][0] for _, wanted in conditions}
-    by_kind: dict[object, list[tuple[Sign, list[_Condition]]]] = {}
-    for record in records:
+    by_kind: dict[object, list[tuple[_AnySign, list[_Condition]]]] = {}
+    for record in _records(output) if signs else ():
         kind = tuple(tuple(_values(record, path)) for path in first_paths)
         if kind not in by_kind:
             by_kind[kind] = [(sign, wanted[1:]) for sign, wanted in conditions if _meets(record, wanted[:1])]
@@ -122,7 +124,7 @@ def _records(output: str) -> Iterator[object]:
         records = _records_in(line[0])
         count += max(len(records), 1)
         if count > _MOST_RECORDS:
-            raise _TooManyRecords
+            raise TooManyRecords
         yield from records
 
 
@@ -131,7 +133,7 @@ def _records_in(line: str) -> list[object]:
         return []
     is_long = len(line) > _MOST_VALUES_IN_A_LINE
     if is_long and json_limits.has_more_values_than(line.encode(errors="replace"), _MOST_VALUES_IN_A_LINE):
-        raise _TooManyRecords
+        raise TooManyRecords
     try:
         parsed = json.loads(line)
     except (ValueError, RecursionError):

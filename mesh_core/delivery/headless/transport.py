@@ -15,7 +15,7 @@ from mesh_core.base.jobs import runner
 from mesh_core.base.jobs.job import Job
 from mesh_core.base.settings import config_path
 from mesh_core.base.workspace import Workspace
-from mesh_core.delivery.headless import command, run_reply
+from mesh_core.delivery.headless import command, run_reply, run_usage
 from mesh_core.delivery.headless.command import RunCommand
 from mesh_core.delivery.headless.run_reply import Ended, Reply
 from mesh_core.delivery.transport import Decision, Presence
@@ -29,6 +29,7 @@ from mesh_core.mail.endpoint import Endpoint, Mode, Via
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import Kind, Message, MessageStatus
 from mesh_core.mail.queues import Queues
+from mesh_core.mail.usage import Usage
 from mesh_core.mail.verdict import FAIL, verdict
 from mesh_core.mail.writer import MeshMessage, hold_events
 
@@ -36,6 +37,7 @@ _READ_IN_THE_ROUND = 64 << 10  # bytes
 _ENVIRONMENT_PAUSE = 0.5
 _ASKED = "asked.json"  # in a run's folder, since the config may change before the run ends
 _NOBODY = Endpoint.headless("")  # stands for the receiver of a run whose message is no longer on the bus
+_CUT_OFF = Reply("FAIL: the run was cut off before it ended, and is not repeated")
 _LOST = Reply("FAIL: its run cannot be found, as when a project is moved or restored, and is not repeated")
 
 
@@ -60,6 +62,12 @@ class Remove:
 RunAction = Start | Stop | Remove
 
 
+@dataclass(frozen=True)
+class _Result:
+    reply: Reply
+    usage: Usage | None = None
+
+
 @dataclass
 class _Findings:
     """One receiver's decision, while it is being made."""
@@ -82,7 +90,7 @@ class HeadlessTransport:
         self._queues, self._store, self._folder = queues, queues.store, runs_folder(queues.store.workspace)
         self._runs: dict[str, list[str]] = {}  # by instance: those that have a folder
         self._launched: set[str] = set()  # so that a runner that dies at once is not started for ever
-        self._reading: dict[str, Background[Reply]] = {}  # by run
+        self._reading: dict[str, Background[_Result]] = {}  # by run
 
     def presence(self, to: Endpoint, snapshot: FleetSnapshot) -> Presence:
         return Presence.ALIVE
@@ -141,21 +149,29 @@ class HeadlessTransport:
             found.actions.append(Remove(name))
 
     def _collect(self, job: Job, request: Message, has_started: bool, found: _Findings, fleet: Fleet) -> bool:
-        """Send the reply of a run that is over. True once its files are no longer needed."""
+        """Record the usage of a run that is over, and send its reply. True once its files are no longer needed.
+
+        The router does those in that order, and removes files last. The usage is the run's total, so recording it
+        again after a crash changes nothing.
+        """
         is_open = request.awaits_reply and (has_started or request.status is MessageStatus.DELIVERED)
-        if not is_open and not replies.has_no_verdict(request, self._store):
+        may_need_a_reply = is_open or replies.has_no_verdict(request, self._store)
+        if not may_need_a_reply and (request.usage or not has_started):
             return True
         if self._store.find(outbox.derived_id(_reply_key(request.id))):
             return not is_open  # they stay until the reply has closed the request
-        if not (reply := self._reply_once_read(job, request, fleet)):
+        if not (result := self._result_once_read(job, request, fleet)):
             return False
-        if is_open or verdict(reply.summary) == FAIL:  # after the run's own plain reply, only that is news
-            found.messages.append(_as_message(reply, request.id))
+        if result.usage and result.usage != request.usage:
+            found.events.append(events.spent(request.id, result.usage))
+        is_news = is_open or verdict(result.reply.summary) == FAIL  # after the run's own plain reply, only that is
+        if may_need_a_reply and is_news:
+            found.messages.append(_as_message(result.reply, request.id))
         return not is_open
 
-    def _reply_once_read(self, job: Job, request: Message, fleet: Fleet) -> Reply | None:
+    def _result_once_read(self, job: Job, request: Message, fleet: Fleet) -> _Result | None:
         """Much output takes seconds to read, so that is done beside the round, for one run at a time."""
-        read = partial(_read_reply, job, request.receiver.name, fleet)
+        read = partial(_read_result, job, request.receiver.name, fleet)
         if _printed_bytes(job) <= _READ_IN_THE_ROUND:
             return read()
         if request.id in self._reading:
@@ -204,9 +220,9 @@ def _start_what_fits(name: str, waiting: Sequence[Message], found: _Findings, fl
             found.events.append(events.starting(message.id, Via.HEADLESS))
 
 
-def _read_reply(job: Job, name: str, fleet: Fleet) -> Reply:
-    if (problem := job.problem()) is None:
-        return Reply("FAIL: the run was cut off before it ended, and is not repeated")
+def _read_result(job: Job, name: str, fleet: Fleet) -> _Result:
+    if not {runner.OUTPUT, runner.ERRORS} <= set(job.folder.names()):
+        return _Result(_CUT_OFF)
     if not (asked := job.folder.read_json(_ASKED)):  # an earlier release started it, and asked for no records
         agent = command.find_agent(fleet, name)
         asked = {"runtime": agent.settings.runtime if agent else "", "records": False}
@@ -217,7 +233,10 @@ def _read_reply(job: Job, name: str, fleet: Fleet) -> Reply:
     with job.folder.reader(runner.OUTPUT) as file:
         output, is_whole = file.read(most).decode(errors="replace"), not file.read(1)
     is_whole = is_whole and not job.has_dropped(runner.OUTPUT)
+    usage = run_usage.read(fleet.runtimes[tool].headless_usage, output) if tool and is_whole else None
+    if (problem := job.problem()) is None:
+        return _Result(_CUT_OFF, usage)
     ended = Ended(problem, output, job.tail(runner.ERRORS, command.MOST_ERRORS), is_whole)
     user_chose_the_format = bool(form.flags) and not asked["records"]
     reply = run_reply.decide(ended, form, f"[{table}] in {config_path()}", keeps_output=user_chose_the_format)
-    return reply.within(fleet.settings.limits.body_bytes)
+    return _Result(reply.within(fleet.settings.limits.body_bytes), usage)

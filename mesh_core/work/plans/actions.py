@@ -12,19 +12,23 @@ from mesh_core.base.errors import MeshError, suggest
 from mesh_core.fleet.registry import Record
 from mesh_core.mail import events, outbox
 from mesh_core.mail.endpoint import Via
+from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.store import MessageStore
 from mesh_core.work.events import PlanEvent
-from mesh_core.work.plans import decisions, planfile, prompts, trusted_commands
+from mesh_core.work.plans import decisions, fresh_steps, planfile, prompts, trusted_commands
 from mesh_core.work.plans.assign import Assignee, Assigner
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import REPLAN, Change, Plan, Stage, Step, StepStatus, TrustedCommands
 from mesh_core.work.plans.planfile import ParsedPlan
+
+_CANCELLED = "its plan was cancelled"
 
 
 @dataclass(frozen=True)
 class Starter:
     instance: str = ""  # empty for the operator
     parent: str = ""  # the request that it is working on
+    is_a_person: bool = False
 
 
 def validated(assigner: Assigner, parsed: ParsedPlan, present: list[Record]) -> ParsedPlan:
@@ -45,10 +49,14 @@ def start(journal: Journal, parsed: ParsedPlan, starter: Starter, team: str = ""
     header = parsed.settings | {"started": clock.stamp(), "starter": starter.instance, "parent": starter.parent}
     header |= {"checked": list(parsed.checks), "team": team}
     trusted = TrustedCommands(parsed.checks, os.environ.get("PATH", "") if can_store_commands else "", team)
+    if starter.is_a_person:
+        fresh_steps.seal(journal.private, parsed.steps)
     journal.create(Change(PlanEvent.PLAN_STARTED, decisions.added(parsed).steps, header), trusted)
 
 
-def add(journal: Journal, assigner: Assigner, row: dict[str, object], present: list[Record]) -> Step:
+def add(
+    journal: Journal, assigner: Assigner, row: dict[str, object], present: list[Record], by_a_person: bool = False
+) -> Step:
     """`row` is a step as a file has it, but with no check. With no id, it gets the next free number."""
     with journal.locked() as plan:
         if plan.header.cancelled:
@@ -59,6 +67,8 @@ def add(journal: Journal, assigner: Assigner, row: dict[str, object], present: l
         except MeshError as error:
             name = plan.trusted.team or plan.header.name or plan.id
             raise MeshError(f"nothing was added to plan {name}: {error}") from None
+        if by_a_person:
+            fresh_steps.seal(journal.private, parsed.steps)
         journal.activate()
         journal.commit(decisions.added(parsed))
         return plan.steps[parsed.steps[0].id]
@@ -134,12 +144,17 @@ def _claimable(plan: Plan, name: str) -> Step:
         raise MeshError(f"step {step.id} is {step.status}{holder}, so it cannot be claimed. See: mesh-task status")
     if unmet := plan.unmet(step):
         raise MeshError(f"step {step.id} waits for {', '.join(unmet)}, so it cannot be claimed yet.")
+    if step.fresh:
+        raise MeshError(
+            f"step {step.id} is fresh, and a claim would do it in the claimer's present conversation. "
+            "The plan hands it out itself. See: mesh-task status"
+        )
     return step
 
 
 def _first_free(plan: Plan, assigner: Assigner, claimer: Assignee, record: Record | None) -> Step:
     for step in plan.listed(StepStatus.PENDING):
-        if not plan.unmet(step) and assigner.may_claim(step, claimer, record):
+        if not plan.unmet(step) and not step.fresh and assigner.may_claim(step, claimer, record):
             return step
     raise MeshError(f"plan {plan.id} has no step that {claimer.name} can take now. See: mesh-task status")
 
@@ -190,13 +205,23 @@ def _is_open(store: MessageStore, step: Step) -> bool:
     return not message or not message.reply
 
 
-def cancel(journal: Journal, store: MessageStore) -> list[str]:
-    """Returns the messages that were withdrawn."""
+def cancel(journal: Journal, store: MessageStore) -> None:
     with journal.locked() as plan:
         if plan.is_at_rest:
             raise MeshError(f"plan {plan.id} is {plan.phase}, so there is nothing to withdraw.")
         journal.activate()
-        return _withdraw(journal, store, decisions.cancelled(plan), "its plan was cancelled")
+        _withdraw(journal, store, decisions.cancelled(plan), _CANCELLED)
+
+
+def withdrawn(plan: Plan, store: MessageStore) -> dict[str, Message]:
+    """Of a cancelled plan, by step: the latest message, if the cancel withdrew it."""
+    completed = {step.id for step in plan.listed(StepStatus.COMPLETED)}
+    latest = {name: store.find(ids[-1]) for name, ids in plan.messages.items() if name not in completed}
+    return {
+        name: message
+        for name, message in latest.items()
+        if message and message.status is MessageStatus.CANCELLED and message.reason == _CANCELLED
+    }
 
 
 def pause(journal: Journal, store: MessageStore, why: str) -> None:
@@ -212,8 +237,7 @@ def unpause(journal: Journal) -> None:
             journal.commit(Change(PlanEvent.PLAN_UNPAUSED, header={"paused": ""}))
 
 
-def _withdraw(journal: Journal, store: MessageStore, change: Change, reason: str) -> list[str]:
+def _withdraw(journal: Journal, store: MessageStore, change: Change, reason: str) -> None:
     message_ids = [journal.plan.steps[name].message_id for name in journal.plan.running]
     store.record(*(events.cancelled(message_id, reason) for message_id in message_ids))
     journal.commit(change)
-    return message_ids

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError, NoFleet, suggest
-from mesh_core.fleet import addresses, capacity, launch
+from mesh_core.fleet import addresses, capacity, launch, participation
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View
 from mesh_core.fleet.environment import user_environment
@@ -39,6 +39,11 @@ class Shortage:
 
     trouble: str = ""  # what needs a person; empty if it is only a matter of waiting
     to_open: str = ""  # a runtime that one more agent should be opened of
+
+
+def is_stopped(agent: Agent) -> bool:
+    """It would hold a step until a person sends it something, so any other free agent is better."""
+    return bool(agent.channel and agent.channel.stopped)
 
 
 class Assigner:
@@ -107,6 +112,15 @@ class Assigner:
             return self._of_runtime(tool, step, queues, snapshot)
         return self._by_name(step.to, snapshot)
 
+    def is_only_choice(self, step: Step, snapshot: FleetSnapshot) -> bool:
+        """Whether a fresh step can go to nobody but its assignee. The journal's word for who that is proves nothing."""
+        if not step.to or addresses.pick(step.to, self.fleet.runtimes):
+            return False
+        try:
+            return addresses.resolve(step.to, snapshot.present, self.fleet.runtimes).instance == step.instance
+        except MeshError:
+            return False
+
     def load(self) -> Counter[str]:
         """How many of the plan's steps each instance has in hand."""
         return Counter(step.instance for step in self.steps_in_hand())
@@ -139,16 +153,25 @@ class Assigner:
         just_posted = queues.store.unadmitted_from(Origin(OriginKind.MESH))
         has_mail = {message.to_instance for message in (*queues.all(), *just_posted)}
         engaged = {*load, *has_mail, header.starter}  # the starter may be waiting for this very plan
+        if step.fresh:
+            engaged |= {agent.instance for agent in agents if participation.has_a_person(agent)}
+        for passed_over in (engaged | {agent.instance for agent in agents if is_stopped(agent)}, engaged):
+            if free := self._free_agent(tool, step, view, passed_over, snapshot):
+                return Assignee(free.id, free.instance, view.server)
+        return self._shortage_of(tool, step, agents, view)
+
+    def _free_agent(
+        self, tool: str, step: Step, view: View, engaged: set[str], snapshot: FleetSnapshot
+    ) -> Agent | None:
+        header, agents = self.plan.header, (agent for agent in view.agents if capacity.serves(agent, tool))
         ours = [agent for agent in agents if agent.instance not in engaged and self.is_at_hand(agent, snapshot)]
         # The one that made the last attempt, and else an idle one.
         ours.sort(key=lambda agent: (agent.instance != step.instance, agent.state is not State.IDLE))
         caller, asked_at = header.starter or OPERATOR, clock.seconds(header.started)
         request = capacity.Request(self.fleet.runtimes[tool], caller, asked_at=asked_at)
-        if free := ours[0] if ours else capacity.reusable(view, request, engaged, snapshot.now.epoch):
-            return Assignee(free.id, free.instance, view.server)
-        return self._shortage_of(tool, agents, view)
+        return ours[0] if ours else capacity.reusable(view, request, engaged, snapshot.now.epoch)
 
-    def _shortage_of(self, tool: str, agents: list[Agent], view: View) -> Shortage:
+    def _shortage_of(self, tool: str, step: Step, agents: list[Agent], view: View) -> Shortage:
         """When none of a runtime's agents is free: wait for one, open another, or ask for a person."""
         header, load = self.plan.header, self.load()
         one_is_at_work = any(load[agent.instance] for agent in agents)
@@ -158,11 +181,18 @@ class Assigner:
         except MeshError as error:
             return Shortage() if one_is_at_work else Shortage(str(error))
         used = [agent for agent in agents if agent.instance in header.agents or load[agent.instance]]
+        if step.fresh:  # those that it opened count in any case, or it could open one after another
+            used = [agent for agent in used if agent.instance in header.opened or not participation.has_a_person(agent)]
         if len(used) < header.agents_per_runtime:
             one_is_starting = any(agent.state is State.STARTING for agent in agents)
             return Shortage() if one_is_starting else Shortage(to_open=tool)
         if one_is_at_work:
             return Shortage()
+        if step.fresh and (kept := next(filter(participation.has_a_person, used), None)):
+            return Shortage(
+                f"a person has used {kept.id}, so a fresh step passes it over, and agents_per_runtime allows no more "
+                f"{tool} agents. To make room: agent-mesh close {kept.id}"
+            )
         return Shortage(f"none of its {len(used)} {tool} agents is free, and agents_per_runtime allows no more.")
 
     def is_at_hand(self, agent: Agent, snapshot: FleetSnapshot) -> bool:

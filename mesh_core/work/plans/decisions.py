@@ -87,7 +87,10 @@ def attempt_failed(plan: Plan, step: Step, problem: str, evidence: str = "", ret
 
 
 def opened(plan: Plan, instance: str) -> Change:
-    return Change(PlanEvent.PLAN_OPENED, header={"agents": plan.header.agents | {instance: clock.stamp()}})
+    header: dict[str, Any] = {"agents": plan.header.agents | {instance: clock.stamp()}}
+    if any(step.fresh for step in plan.steps.values()):
+        header["opened"] = [*plan.header.opened, instance]
+    return Change(PlanEvent.PLAN_OPENED, header=header)
 
 
 def not_started(plan: Plan, step: Step, problem: str) -> Change:
@@ -142,7 +145,9 @@ def _replaced(plan: Plan, parsed: ParsedPlan, wrong_with: AddressCheck, most: in
     others = [steps[step.id] for step in untouched]
     valid = planfile.validate(ParsedPlan(steps=tuple(given), faults=tuple(faults)), others, wrong_with, most)
     changes: dict[str, Any] = {step.id: {"dependencies": list(steps[step.id].dependencies)} for step in stranded}
-    changes |= {step.id: planfile.written_fields(step) | _REOPENED for step in valid.steps}
+    for step in valid.steps:
+        was_fresh = step.id in plan.steps and plan.steps[step.id].fresh
+        changes[step.id] = ({"fresh": False} if was_fresh else {}) | planfile.written_fields(step) | _REOPENED
     changes |= dict.fromkeys([*dropped, REPLAN], None)
     return Change(PlanEvent.PLAN_REPLANNED, changes, {"replan_problem": ""})
 

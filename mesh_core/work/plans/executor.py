@@ -14,16 +14,17 @@ from dataclasses import dataclass
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_command
-from mesh_core.fleet import environment
+from mesh_core.fleet import environment, participation
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail import events, notes, outbox
+from mesh_core.mail import events, notes, outbox, person
 from mesh_core.mail.endpoint import EndpointKind
 from mesh_core.mail.message import ID, QUEUED, Message, MessageStatus
 from mesh_core.mail.queues import Queues
 from mesh_core.mail.writer import BusWriter
 from mesh_core.work.events import PlanEvent
-from mesh_core.work.plans import decisions, prompts, trusted_commands
+from mesh_core.work.plans import decisions, fresh_steps, prompts, trusted_commands
 from mesh_core.work.plans.assign import Assignee, Assigner, Shortage
 from mesh_core.work.plans.jobs import OPENING, Command, Ending, PlanJobs
 from mesh_core.work.plans.journal import Journal
@@ -100,6 +101,8 @@ class Executor:
             if not change:
                 return
             self.journal.commit(change)
+            if step.fresh and change.event is PlanEvent.STEP_COMPLETED:
+                fresh_steps.unseal(self.journal.private, step)
             if self.plan.steps.get(name) == step:
                 return  # the journal has refused it
 
@@ -129,14 +132,13 @@ class Executor:
     def _after_message(self, this: _Round, step: Step, elapsed: float) -> Change | None:
         plan, store = self.plan, self._store
         if not (message := self._queues.get(step.message_id) or store.find(step.message_id)):
-            trusted_commands.forget_pass(self.journal.private, step)
-            self._writer.record(prompts.compose(store, plan, step, this.assigner.setting(step)))
-            this.assigner.note_posted(step)
-            return None
+            return self._post(this, step)
         if reason := self._given_up(step, message, elapsed, this.snapshot):
             # On the bus, so that it is the bus that decides a race with a late answer.
             self._writer.record(events.failed(message.id, reason))
             message = store.get(message.id)
+        elif message.hold is Hold.STOPPED:  # it may be the starter that was stopped
+            this.tell.to_person(f"{message.id} {message.hold}", lambda: f"step {step.id} waits: {message.reason}")
         elif message.hold.is_stalled:
             this.tell.to_starter(f"{message.id} {message.hold}", f"step {step.id} waits: {message.reason}")
         limit_pause = this.snapshot.fleet.settings.limit_retry_seconds
@@ -147,6 +149,32 @@ class Executor:
             waits = f"step {step.id} waits, since {prompts.how_to_decide(plan, step)}"
             this.tell.to_person(f"{message.id} undecided", lambda: f"{waits}\n{prompts.answer(store, step)}")
         return change
+
+    def _post(self, this: _Round, step: Step) -> Change | None:
+        """Send an attempt's message, or fail a fresh step that no retry could help."""
+        workspace, private = self.journal.workspace, self.journal.private
+        is_only_choice = step.fresh and this.assigner.is_only_choice(step, this.snapshot)
+        has_a_persons_word = is_only_choice and fresh_steps.is_sealed(private, step)
+        if is_only_choice and (why := self._why_not_fresh(step, has_a_persons_word, this.snapshot)):
+            return decisions.attempt_failed(self.plan, step, why, retry=False)
+        trusted_commands.forget_pass(private, step)
+        posted = prompts.compose(self._store, self.plan, step, this.assigner.setting(step))
+        if has_a_persons_word:
+            person.leave_mark(workspace, step.message_id)
+        self._writer.record(posted)
+        # The journal gives the id away, so another message may have taken it just before.
+        if has_a_persons_word and self._store.get(step.message_id).to_instance != step.instance:
+            person.marks(workspace).remove(step.message_id)
+        this.assigner.note_posted(step)
+        return None
+
+    def _why_not_fresh(self, step: Step, has_a_persons_word: bool, snapshot: FleetSnapshot) -> str:
+        header, agent = self.plan.header, snapshot.agent(step.instance)
+        if step.instance == header.starter and self._queues.is_open(header.parent):  # each would wait for the other
+            return fresh_steps.why_not_its_starter(step, header.parent)
+        if agent and participation.has_a_person(agent) and not has_a_persons_word:
+            return fresh_steps.why_not_sealed(self.plan, step)
+        return ""
 
     def _given_up(self, step: Step, message: Message, elapsed: float, snapshot: FleetSnapshot) -> str:
         """Why an attempt that is still open should be waited for no longer, or nothing."""
@@ -226,14 +254,22 @@ class Executor:
         return shortages
 
     def _offer_ready_steps(self, this: _Round) -> dict[str, Shortage]:
-        """Of the steps with one `to`, none is offered after the first that nobody takes."""
-        plan, shortages = self.plan, dict[str, Shortage]()
-        for to in list(plan.ready):
-            while to in plan.ready and to not in shortages:
-                first = plan.steps[next(iter(plan.ready[to]))]
+        """Of the steps with one `to`, none is offered after the first that nobody takes.
+
+        Fewer agents can take a fresh step, so it holds up only other fresh ones.
+        """
+        shortages = dict[str, Shortage]()
+        for to in list(self.plan.ready):
+            while first := self._first_ready(to, may_be_fresh=to not in shortages):
                 if shortage := self._offer(this, first):
-                    shortages[to] = shortage
+                    shortages.setdefault(to, shortage)
+                    if not first.fresh:
+                        break
         return shortages
+
+    def _first_ready(self, to: str, may_be_fresh: bool) -> Step | None:
+        ready = (self.plan.steps[name] for name in self.plan.ready.get(to, ()))
+        return next((step for step in ready if may_be_fresh or not step.fresh), None)
 
     def _offer(self, this: _Round, step: Step) -> Shortage | None:
         found = this.assigner.find(step, self._queues, this.snapshot)

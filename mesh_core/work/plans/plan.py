@@ -48,6 +48,7 @@ class Step:
     to: str = ""  # empty: any worker of the team, or whoever claims it
     dependencies: tuple[str, ...] = ()
     timeout_seconds: float = 0.0  # 0: the plan's
+    fresh: bool = False  # each attempt begins a new conversation
     status: StepStatus = StepStatus.PENDING
     attempts: int = 0
     failures: int = 0  # the attempts that spent a retry, since it was last opened
@@ -93,6 +94,7 @@ class PlanHeader:
     replacing: tuple[str, ...] = ()  # the failures that the planner was last asked about
     replan_problem: str = ""  # why its last answer was of no use
     agents: dict[str, str] = field(default_factory=dict)  # instance -> when it was opened for us, or last answered
+    opened: tuple[str, ...] = ()  # those of them that were opened for us; kept only in a plan with a fresh step
     waiting: dict[str, str] = field(default_factory=dict)  # a step's `to` -> why nobody can take it
     # What its trusted commands must hold. Anyone can edit these, so they only show that those are lost.
     checked: tuple[str, ...] | None = None  # the steps with a check; None in a plan that did not record them
@@ -125,6 +127,7 @@ class Plan:
         self.steps: dict[str, Step] = {}
         self.order: list[str] = []  # each step after its dependencies
         self.counts: Counter[StepStatus] = Counter()
+        self.messages: dict[str, list[str]] = {}  # by step, a dropped one too: one for each attempt
         # Dictionaries stand for sets that keep their order.
         self.running: dict[str, None] = {}
         self.retrying: dict[str, None] = {}
@@ -191,6 +194,8 @@ class Plan:
     def _put(self, step: Step) -> None:
         before = self.steps.get(step.id)
         self.steps[step.id] = step
+        if step.message_id and not (before and before.message_id == step.message_id):
+            self.messages.setdefault(step.id, []).append(step.message_id)
         if self._stale or not before or not _only_moves_on(before, step):
             self._stale = True
             return

@@ -15,6 +15,7 @@ from typing import Any
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.fleet.addresses import pick
+from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.work.plans.plan import REPLAN, PlanHeader, Step
 
 ANYONE = "anyone"  # as a step's `to`: it waits to be claimed
@@ -42,6 +43,7 @@ class WrittenStep:
     dependencies: tuple[str, ...] = ()
     check: str = ""
     timeout_seconds: float = 0.0
+    fresh: bool = False
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,7 @@ def _step(row: object) -> tuple[Step, str]:
         raise MeshError("check holds a NUL character, which no command can. Remove it.")
     needed = tuple(dict.fromkeys(written.dependencies))
     to = pick(written.to, [ANYONE]) or written.to
-    step = Step(written.id, written.action.strip(), written.body, to, needed, written.timeout_seconds)
+    step = Step(written.id, written.action.strip(), written.body, to, needed, written.timeout_seconds, written.fresh)
     return step, written.check.strip()
 
 
@@ -218,6 +220,8 @@ def validate(parsed: ParsedPlan, others: Iterable[Step], wrong_with: AddressChec
     for step in parsed.steps:
         if step.action and address_faults.get(step.to):
             faults.append(f"step {step.id}: {address_faults[step.to]}")
+        if step.fresh and (why := _why_not_fresh(step, wrong_with)):
+            faults.append(f"step {step.id}: {why} Give it a runtime or an agent as its `to`, or leave `fresh` out.")
         unknown = [name for name in step.dependencies if name not in known]
         for name in unknown:
             hint = suggest(name, known.keys() - {step.id}) if len(faults) < _SHOWN_FAULTS else ""
@@ -233,7 +237,17 @@ def validate(parsed: ParsedPlan, others: Iterable[Step], wrong_with: AddressChec
     return replace(parsed, steps=tuple(replace(step, to="") if step.to == ANYONE else step for step in parsed.steps))
 
 
+def _why_not_fresh(step: Step, wrong_with: AddressCheck) -> str:
+    if pick(step.to, [OPERATOR]):
+        return "it is fresh, and the operator has no conversation."
+    waits_to_be_claimed = step.to == ANYONE and bool(wrong_with(""))  # a team hands out a step that names nobody
+    return "it is fresh, so it cannot wait to be claimed." if waits_to_be_claimed else ""
+
+
 def written_fields(step: Step) -> dict[str, Any]:
-    """What a file says of a step, apart from its id and its check."""
+    """What a file says of a step, apart from its id and its check.
+
+    `fresh` is there only if it is set, since the first release passes over a journal's line that has it.
+    """
     kept = {key: getattr(step, key) for key in ("action", "body", "to", "timeout_seconds")}
-    return kept | {"dependencies": list(step.dependencies)}
+    return kept | {"dependencies": list(step.dependencies)} | ({"fresh": True} if step.fresh else {})

@@ -5,6 +5,7 @@ import re
 import shlex
 
 from mesh_core.mail import notes, outbox
+from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import MESH, Kind
 from mesh_core.mail.store import MessageStore
@@ -22,6 +23,7 @@ Answer with replacement steps, as JSON in the form above or as TOML. For example
 - A step with an id from the plan replaces that step. One with a new id is added. Other steps stay as they are.
 - A failed step that you leave out is dropped, and its dependents wait for your new steps instead.
 - Completed steps are kept. A check stays with its step's id: you cannot add, change or drop one.
+- "fresh": true has a step begin a new conversation. Repeat it in a replacement that should keep it.
 - If nothing can help, answer FAIL."""
 
 
@@ -30,6 +32,7 @@ def compose(store: MessageStore, plan: Plan, step: Step, setting: str = "") -> E
     route = {"to": step.assignee, "to_instance": step.instance, "server": step.server, "parent": plan.header.parent}
     fields: dict[str, object] = {"origin": MESH, "kind": Kind.REQUEST, "from": f"plan:{plan.id}", "owner": plan.owner}
     fields |= {"needs_verdict": step.id != REPLAN, "starter": plan.header.starter}
+    fields["fresh"] = step.fresh and step.instance != OPERATOR  # a team's leader may be a person
     parts = _for_planner(plan, step) if step.id == REPLAN else _for_step(store, plan, step, setting)
     return outbox.compose(
         store.workspace, fields | route, step.action, "\n\n".join(filter(None, parts)), step.message_id

@@ -5,6 +5,7 @@ from typing import Any
 from mesh_core.mail import waiting
 from mesh_core.mail.message import QUEUED, Message
 from mesh_core.mail.store import MessageStore
+from mesh_core.mail.usage import Usage, describe_total
 from mesh_core.work.plans import prompts
 from mesh_core.work.plans.plan import REPLAN, Phase, Plan, Stage, Step, StepStatus
 
@@ -31,19 +32,27 @@ def heading(plan: Plan) -> dict[str, Any]:
 
 def describe(plan: Plan, store: MessageStore) -> dict[str, Any]:
     replanning = plan.steps.get(REPLAN)
+    spent = store.usage_of(message for messages in plan.messages.values() for message in messages)
     return heading(plan) | {
-        "replanning": replanning and describe_step(plan, replanning, store),
-        "steps": [describe_step(plan, step, store) for step in plan.listed()],
+        "usage": describe_total(spent.values()),  # with its planner's turns, and the steps that a replan dropped
+        "replanning": replanning and _described(plan, replanning, store, spent),
+        "steps": [_described(plan, step, store, spent) for step in plan.listed()],
     }
 
 
 def describe_step(plan: Plan, step: Step, store: MessageStore) -> dict[str, Any]:
+    return _described(plan, step, store, store.usage_of(plan.messages.get(step.id, ())))
+
+
+def _described(plan: Plan, step: Step, store: MessageStore, spent: dict[str, Usage | None]) -> dict[str, Any]:
+    attempts = plan.messages.get(step.id, ())
     return {
         "id": step.id,
         "action": step.action,
         "to": step.to or None,
         "dependencies": list(step.dependencies),
         "check": plan.trusted.checks.get(step.id),
+        "fresh": step.fresh,
         "status": step.status,
         "reason": _reason(plan, step, store),
         "attempts": step.attempts,
@@ -54,6 +63,7 @@ def describe_step(plan: Plan, step: Step, store: MessageStore) -> dict[str, Any]
         "commit": step.commit or None,
         "started": step.started or None,
         "ended": step.ended or None,
+        "usage": describe_total(spent[message] for message in attempts if message in spent),
     }
 
 

@@ -4,7 +4,7 @@ import re
 
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.delivery.prompt_text import plain_start
-from mesh_core.fleet import addresses, teams
+from mesh_core.fleet import addresses, participation, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
@@ -15,7 +15,7 @@ from mesh_core.fleet.teams import LEADER, Team, Worker
 from mesh_core.mail import notes, receivers, waiting
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.queues import Queues
-from mesh_core.work.plans.assign import Assignee, Assigner, Shortage
+from mesh_core.work.plans.assign import Assignee, Assigner, Shortage, is_stopped
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Step
 from mesh_core.work.teams import files, worktrees
 from mesh_core.work.teams.step_git import StepGit
@@ -110,7 +110,7 @@ class TeamAssigner(Assigner):
 
     def find(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
         meant = self._meant(step.to)
-        if step.to == LEADER or (_is_leader(step.to) and not meant):
+        if self._is_for_the_leader(step):
             leader = next((known for known in snapshot.present if known.instance == self.team.leader), None)
             return self._by_name(leader.id, snapshot) if leader and leader.alive else Assignee.at(Endpoint.mailbox())
         if not meant:  # only the planner may be from outside the team
@@ -120,6 +120,18 @@ class TeamAssigner(Assigner):
             return next((Assignee.at(to) for to in endpoints if self._has_no_work(to, queues)), Shortage())
         return self._in_a_pane(step, meant, queues, snapshot)
 
+    def _is_for_the_leader(self, step: Step) -> bool:
+        return step.to == LEADER or (_is_leader(step.to) and not self._meant(step.to))
+
+    def is_only_choice(self, step: Step, snapshot: FleetSnapshot) -> bool:
+        """A team opens no agent, so that is also so once a person has used every worker that the step may go to."""
+        if self._is_for_the_leader(step):
+            return step.instance == self.team.leader
+        meant = {worker.id for worker in self._meant(step.to)}
+        running = [agent for agent in snapshot.agents if agent.alive and agent.id in meant]
+        has_no_other = len(meant) == 1 or all(map(participation.has_a_person, running))
+        return has_no_other and any(agent.instance == step.instance for agent in running)
+
     def _in_a_pane(
         self, step: Step, meant: list[Worker], queues: Queues, snapshot: FleetSnapshot
     ) -> Assignee | Shortage:
@@ -127,7 +139,9 @@ class TeamAssigner(Assigner):
         if not (running := [worker for worker in meant if worker.id in living]):
             which = f"worker for {step.to}" if step.to else "worker"
             return Shortage(f"no {which} is running. To start them again: mesh-team resume {self.team.name}")
-        for agent in (living[worker.id] for worker in self._in_turn(step, running)):
+        if step.fresh:
+            running = [worker for worker in running if not participation.has_a_person(living[worker.id])] or running
+        for agent in sorted((living[worker.id] for worker in self._in_turn(step, running)), key=is_stopped):
             # A worktree is not changed under an agent that is still at work.
             is_finishing = self.is_at_hand(agent, snapshot) and not self.has_worktrees
             to = receivers.of_agent(agent, snapshot)

@@ -70,7 +70,7 @@ def start(fleet: Fleet, team: Team, parsed: ParsedPlan, caller: Caller) -> Team:
             caller.tell(f"team {team.name} was rolled back.{listed}")
             raise
         raise MeshError(f"team {team.name} could not start, and was rolled back. {error}{listed}") from None
-    starter = caller.starter if caller.starter.instance else actions.Starter(team.leader)
+    starter = caller.starter if caller.starter.instance else replace(caller.starter, instance=team.leader)
     actions.start(Journal(workspace, team.plan), parsed, starter, team.name)
     return _now_running(fleet, team)
 
