@@ -40,7 +40,7 @@ def judge(
     shown = _read(pane, runtime, terminal, stamped)
     if report:
         return replace(found(_as_reported(report, shown, runtime), terminal.unread), channel=report, shown=shown)
-    if stamped and _turn_is_open(pane, shown.state):
+    if stamped and _turn_is_open(pane, shown):
         return found(Reading(State.BUSY, TURN_IS_OPEN, shown.box), terminal.unread)
     return found(shown, terminal.unread)
 
@@ -91,12 +91,13 @@ def _read(pane: Pane, runtime: AgentSpec, terminal: processes.Terminal, stamped:
     return reading
 
 
-def _turn_is_open(pane: Pane, shown: State) -> bool:
+def _turn_is_open(pane: Pane, shown: Reading) -> bool:
     """Whether its signals veto a screen that looks at rest. `dispatch.open_turns` keeps the option."""
     word, _, answered = pane.option("turn").partition(" ")
     if word == "open":
-        return shown in (State.IDLE, State.DRAFT)
+        may_be_at_rest = shown.state is State.UNKNOWN and shown.box is not None
+        return may_be_at_rest or shown.state in (State.IDLE, State.DRAFT)
     # A runtime that reports only a turn's end is in one from our Enter until then.
     pasted, entered = pane.option("pasted").partition(".")[0], pane.option("entered").partition(".")[0]
     was_submitted = bool(pasted) and entered == pasted
-    return word == "ended" and shown is State.IDLE and was_submitted and pasted != answered
+    return word == "ended" and shown.state is State.IDLE and was_submitted and pasted != answered

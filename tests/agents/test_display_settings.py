@@ -96,7 +96,7 @@ def test_typed_mail_is_not_called_delivered_when_enter_does_not_submit(lab, tool
 
 
 def test_a_screen_reader_claude_that_a_person_stopped_takes_their_mail_by_typing(lab):
-    write(lab, {".claude/settings.json": CLAUDE | {"axScreenReader": True}})
+    write(lab, {".claude/settings.json": CLAUDE | {"axScreenReader": True, "statusLine": STATUS_LINE}})
     lab.model.on("Write", [Say("One line of a slow answer.\n\n" * 200, 200)])
     agent = open_agent(lab, "claude")
     agent.send("Write", "--no-reply")
