@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import rig
 from benchmarks.report import HEADINGS, Table, duration, megabytes, verdict
 from mesh_core.base.workspace import Workspace
+from mesh_core.delivery.prompt_text import messages_in
 from mesh_core.mail import outbox
 from tests.support.harness import Mesh
 from tests.support.stage import StandIn
@@ -58,7 +59,9 @@ def idle(seconds: float = 20, messages: int = 10_000) -> Table:
         started = time.monotonic()
         _deliver(mesh, agents, messages)
         took, after = time.monotonic() - started, resident(pid)
-        assert sum(len(set(agent.prompts)) for agent in agents) == 2 * _BATCH + messages
+        prompts = [prompt for agent in agents for prompt in agent.prompts]
+        arrived = [message for prompt in prompts for message in messages_in(prompt)]
+        assert len(arrived) == len(set(arrived)) == 2 * _BATCH + messages
 
         mesh.stage.on("think", seconds=3600)
         for agent in agents:

@@ -32,7 +32,7 @@ def gate(mesh):
     return Gate(mesh)
 
 
-def test_a_team_manifest_of_another_version_holds_only_the_agent_that_it_may_concern(mesh):
+def test_a_team_manifest_of_another_version_holds_up_no_mail(mesh):
     codex, pi = mesh.open("codex"), mesh.open("pi")
     [state] = mesh.home.glob(".local/state/agent-mesh/*/")
     (state / "teams").mkdir()
@@ -41,12 +41,10 @@ def test_a_team_manifest_of_another_version_holds_only_the_agent_that_it_may_con
     queued = [notice(mesh, codex, text) for text in ("one", "two")]
     codex.set(busy=False)
 
-    wait_until(lambda: "team later" in mesh.show(queued[0])["reason"])
-
-    assert notice(mesh, pi)["status"] == "delivered" and not codex.typed
-    assert "may hold up mail for codex-cloud" in inbox(mesh)
-    (state / "teams/later.json").unlink()
-    codex.wait_for_prompt("two")
+    for message in queued:
+        mesh.wait_for_status(message, "delivered")
+    assert notice(mesh, pi)["status"] == "delivered"
+    assert "mail for codex-cloud" not in inbox(mesh)
 
 
 def test_a_slow_git_holds_up_no_mail(mesh, gate):

@@ -3,6 +3,7 @@
 import os
 import signal
 
+from mesh_core.delivery.prompt_text import messages_in
 from tests.support.checks import arrives_once_and_alone, notice, send_and_see_it_held, send_and_see_it_refused
 from tests.support.machine import kill
 from tests.support.waiting import wait_until
@@ -92,5 +93,5 @@ def test_senders_leave_a_killed_dispatcher_to_its_restart_loop(mesh):
     mesh.kill_dispatcher()
     senders = [mesh.spawn("mesh-send", "--from", "operator", "--no-reply", agent.id, f"task {n}") for n in range(8)]
     assert [sender.wait() for sender in senders] == [0] * 8
-    wait_until(lambda: len(agent.prompts) == 9)
+    wait_until(lambda: sum(len(messages_in(prompt)) for prompt in agent.prompts) == 9)
     assert int(mesh.execute("ps", "-o", "ppid=", "-p", mesh.dispatcher_pid()).out) == loop

@@ -1,5 +1,7 @@
 """The bus is put back to an older copy, or erased, while the fleet runs."""
 
+import re
+
 import pytest
 
 from tests.support.checks import arrives_once_and_alone, inbox, notice
@@ -10,7 +12,8 @@ from tests.support.waiting import wait_until
 def test_mail_that_was_dealt_with_after_the_copy_is_unconfirmed_and_not_typed_again(mesh, restart):
     agent = mesh.open("codex")
     agent.set(busy=True)
-    typed, withdrawn, waiting = (notice(mesh, agent, text) for text in ("typed", "withdrawn", "waiting"))
+    texts = ("typed", "riding", "withdrawn", "waiting" + " and too long to ride" * 40)
+    typed, riding, withdrawn, waiting = (notice(mesh, agent, text) for text in texts)
     backup = mesh.bus.read_bytes()
     mesh.json("cancel", withdrawn["id"])
     agent.set(upon="prompt", busy=True)
@@ -24,8 +27,9 @@ def test_mail_that_was_dealt_with_after_the_copy_is_unconfirmed_and_not_typed_ag
     agent.set(busy=False)
 
     arrives_once_and_alone(mesh, agent, waiting)
-    assert [mesh.show(each)["status"] for each in (typed, withdrawn)] == ["unconfirmed"] * 2
-    assert [prompt.split("] ")[1].split(" |")[0] for prompt in agent.prompts] == ["typed", "waiting", "that is all"]
+    assert [mesh.show(each)["status"] for each in (typed, riding, withdrawn)] == ["unconfirmed"] * 3
+    first_words = [re.findall(r"from operator\] (\w+)", prompt) for prompt in agent.prompts]
+    assert first_words == [["typed", "riding"], ["waiting"], ["that"]]
     assert inbox(mesh).count("put back to an older copy. What") == 2  # its summary, and its text
 
 
