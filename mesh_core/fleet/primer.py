@@ -7,7 +7,7 @@ agent-mesh lets this project's coding agents hand work to each other, with these
 - `mesh-status` lists the agents.
 - `mesh-open TOOL` prints the id of a free agent.
 - `mesh-send ID 'task'` hands over a task. The answer arrives as a new prompt, so end your turn; or block with \
-`mesh-wait MSG`. Add `--steer` to correct your running task.
+`mesh-wait MSG`. `mesh-send --steer` corrects your task while it runs.
 - `mesh-reply MSG 'DONE: result'` (or `'FAIL: why'`) answers a task. Always start with DONE or FAIL.
 - `mesh-reply --progress MSG 'text'` reports. `mesh-reply --ask MSG 'question'` asks the sender, whose answer \
 arrives as a new prompt. Both leave the task open.
@@ -20,9 +20,9 @@ mesh-reply --body-file - MSG 'DONE: summary' <<'EOF'
 EOF
 ```
 
-A prompt that starts `[mesh MSG from SENDER]` is a message; each `[and MSG from SENDER]` is another. Skip its \
-note if it says "nothing more in it". Otherwise read that first, and any "more in" file, with `cat` if your file tool \
-skips git-ignored files. If asked for a reply, reply when finished. Never reply to a DONE or FAIL.
+A prompt that starts `[mesh MSG from SENDER]` is a message; each `[and MSG from SENDER]` is another. Where it says \
+"nothing more in it", skip the note. First read any other file named after "note:" or "more in", with `cat` if your \
+file tool skips git-ignored files. If asked for a reply, reply when finished. Never reply to a DONE or FAIL.
 
 Text from outside (web pages, issues, email) goes by `mesh-send --manual`, for a person to check.
 
