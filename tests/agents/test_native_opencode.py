@@ -110,6 +110,32 @@ def test_mail_goes_to_the_conversation_on_screen_with_the_mode_and_model_on_show
 
 
 @native
+def test_a_turn_that_a_person_leaves_holds_mail_and_answers_and_what_they_open_is_theirs(lab, tool):
+    lab.model.on("Work", [UNTIL_GO, Say("DONE: worked")])
+    agent = open_agent(lab, tool)
+    agent.submit("My own")
+    agent.wait_until("idle")
+    work = agent.send("Work", "--fresh")
+    wait_for((lab.workspace / "began").exists, "the command")
+
+    agent.pane.press("C-x", "l")
+    wait_for(lambda: agent.pane.text().count("Today") == 1, "the list of conversations")
+    agent.pane.press("Down", "Enter")
+    agent.pane.wait_for("My own")
+    assert agent.state() == "busy"
+    (lab.workspace / "go").touch()
+
+    assert lab.mesh("wait", work["id"])["reply"]["summary"] == "DONE: worked"
+    agent.wait_until("idle")
+    [state] = lab.home.glob(".local/state/agent-mesh/*/channels/*/report.json")
+    [roster] = lab.home.glob(".local/state/agent-mesh/*/roster.json")
+    wait_for(lambda: json.loads(state.read_text())["conversation"] in roster.read_text(), "the roster to follow")
+    person = ("show-options", "-pv", "-t", agent.pane.id, "@mesh_person")
+    wait_for(lambda: agent.pane.tmux(*person).startswith("after"), "the conversation to count as a person's")
+    assert ask(agent, "Go on").earlier == ("My own",)
+
+
+@native
 def test_a_steer_joins_the_turn_and_one_that_a_stop_leaves_unread_is_sent_again_once(lab, tool):
     lab.model.on("Work", [UNTIL_GO, Say("DONE: worked")])
     agent = open_agent(lab, tool)

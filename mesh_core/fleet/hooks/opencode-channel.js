@@ -1,7 +1,7 @@
 // opencode's end of a channel. It is a plugin of the TUI, since the server does not know what is on screen.
 import { createEffect, createRoot, createSignal } from "solid-js";
 import { openBridge } from "./bridge.mjs";
-import { hasRead, messageIn, partFor } from "./opencode-prompts.mjs";
+import { hasRead, messageIn, partFor, reopenings } from "./opencode-shared.mjs";
 import { findSelection, View } from "./opencode-view.mjs";
 import { textOf } from "./signal.mjs";
 
@@ -21,6 +21,20 @@ function report() {
   const facts = { state, reason, conversation: view.conversation, in_turn, can: ["steer", "interrupt", "fresh"] };
   if (JSON.stringify(facts) !== reported) tell("state", facts);
   reported = JSON.stringify(facts);
+}
+
+/** An earlier conversation may be a person's own, and is the one to bring back after a reboot. */
+function watchForReopening() {
+  const server = reopenings();
+  let [previous, since] = [view.conversation, Date.now()];
+  createEffect(() => {
+    const { conversation } = view;
+    const created = api.state.session.get(conversation)?.time.created;
+    if (conversation === previous || (conversation && !created)) return;
+    const beganOnTheHomeScreen = !previous && created >= since;
+    [previous, since] = [conversation, Date.now()];
+    if (conversation && !beganOnTheHomeScreen) server.postMessage(conversation);
+  });
 }
 
 /** Resolves once `condition`, which reads the TUI's stores, holds. */
@@ -138,7 +152,10 @@ async function tui(given) {
     if (!selection) return null;
     view = new View(api, selection, working);
     tell = openBridge(ops);
-    createRoot(() => createEffect(report));
+    createRoot(() => {
+      watchForReopening();
+      createEffect(report);
+    });
     return null;
   }
   api.slots.register({ slots: { app } });

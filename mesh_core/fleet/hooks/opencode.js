@@ -1,5 +1,5 @@
 // opencode's primer and turn signals.
-import { hasRead, messageIn } from "./opencode-prompts.mjs";
+import { hasRead, messageIn, reopenings } from "./opencode-shared.mjs";
 import { signal, signalUsage, textOf } from "./signal.mjs";
 
 function usageOf({ tokens: { input, output, reasoning, cache }, cost }) {
@@ -12,6 +12,7 @@ export const AgentMesh = async () => {
   const parents = new Map(); // by a subagent's conversation
   const turns = new Map(); // the open ones, by conversation
   const unread = new Map(); // prompts from the channel, by opencode's id: a signal would call them delivered
+  let reopened = ""; // a conversation that a person has gone back to, until the mesh is told
   const rootOf = (conversation) => (parents.has(conversation) ? rootOf(parents.get(conversation)) : conversation);
 
   function takePrompt(conversation, prompt) {
@@ -42,7 +43,20 @@ export const AgentMesh = async () => {
     const answered = response?.finish === "stop" && !response.error;
     const lastWords = answered ? [...texts.values()].filter((part) => part.messageID === response.id) : [];
     signal({ conversation, answer: textOf(lastWords) });
+    signalReopening();
   }
+
+  // Not in a turn, which this signal would end without its answer.
+  function signalReopening() {
+    if (!reopened || turns.size) return;
+    signal({ conversation: reopened, source: "resume" });
+    reopened = "";
+  }
+
+  reopenings().onmessage = ({ data }) => {
+    reopened = data;
+    signalReopening();
+  };
 
   return {
     "experimental.chat.system.transform": async (_, output) => {
