@@ -6,11 +6,11 @@ CLAUDE_KEYS = ControlKeys(
     interrupt=("C-c",),  # Esc can be rebound, and in vim mode it only leaves INSERT
     tries=2,
     commands_survive=False,
-    not_a_turn=("background agent",),
+    not_a_turn=("background agent", "background agent, read aloud"),
     background_sign="^  ◯ ",
     fresh="/clear",
     fresh_sign=r"Claude Code v\d",
-    echo="^❯ ",
+    echo="^(?:❯|you:) ",  # the second in screen-reader mode
 )
 CODEX_KEYS = ControlKeys(
     interrupt=("Escape",),

@@ -186,6 +186,18 @@ def test_a_command_with_a_persons_words_added_is_not_submitted(mesh):
     assert story(agent)[0] == "fresh"
 
 
+def test_the_command_of_a_withdrawn_message_is_erased_for_the_next_one(mesh):
+    agent = mesh.open("claude")
+    agent.set(upon="paste", dialog="update")
+    message = post(mesh, agent, "--fresh")
+    wait_for_hold(mesh, message, "blocked")
+    mesh.json("cancel", message["id"])
+    agent.set(dialog=None)
+    assert agent.box == "/clear"
+    arrives_once_and_alone(mesh, agent, notice(mesh, agent))
+    assert not agent.events("fresh")
+
+
 def test_a_question_after_the_command_is_left_to_a_person(mesh):
     agent = mesh.open("pi")
     agent.set(upon="command", dialog="approval")
