@@ -1,5 +1,6 @@
 """Starting agents, ending them, and bringing them back."""
 
+import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,13 +11,15 @@ from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.fleet import capacity, launch, relaunch
+from mesh_core.fleet import capacity, launch, moved_sessions, relaunch
+from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.relaunch import Member
 from mesh_core.work import restore
 
 _START_SECONDS = 8  # long enough to report a crash; a slow start is better watched from inside
+_STOP_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Opened:
 
     def describe(self) -> dict[str, Any]:
         return self.agent.describe() | {"queued": 0, "reused": self.reused}
+
+
+@dataclass(frozen=True)
+class Closed:
+    agent: AgentInfo
+    warning: str | None  # of work that may go on
+
+    def describe(self) -> dict[str, Any]:
+        return self.agent.describe() | {"closed": True, "warning": self.warning}
 
 
 @dataclass(frozen=True)
@@ -68,11 +80,38 @@ def _open(mesh: Mesh, tool: str, new: bool, flags: tuple[str, ...]) -> Opened:
     return Opened(AgentInfo.of(agent), reused, problems.get(instance))
 
 
-def close_agent(mesh: Mesh, address: str, force: bool = False) -> AgentInfo:
+def close_agent(mesh: Mesh, address: str, force: bool = False) -> Closed:
     agent = looking.find_agent(mesh, address)
+    session = moved_sessions.session_of(agent.runtime, agent.pid)  # what says so ends with the process
     capacity.close(mesh.fleet, agent, force, mesh.store.engaged())
     bus.wake(mesh.workspace)
-    return AgentInfo.of(agent)
+    return Closed(AgentInfo.of(agent), _end_moved_session(mesh, agent, session))
+
+
+def _end_moved_session(mesh: Mesh, agent: Agent, session: str | None) -> str | None:
+    """Returns what may go on all the same."""
+    moves = agent.runtime.moves
+    was_kept_in_its_pane = session == "" or (session is None and bool(agent.option("launched")))
+    if not moves or was_kept_in_its_pane:
+        return None
+    see = f"See: {moves.list_command}"
+    if session is None:
+        return f"If {agent.id} had a session in the background, that goes on. {see}"
+    if not _has_run(mesh, agent, launch.fill(moves.stop_flags, {"session": session})):
+        return f"Its session {session} had moved to the background, could not be stopped, and goes on. {see}"
+    return f"Its session {session} had moved to the background, and was stopped. Any others there go on. {see}"
+
+
+def _has_run(mesh: Mesh, agent: Agent, flags: Sequence[str]) -> bool:
+    environment = user_environment(mesh.workspace)
+    try:
+        argv = [*launch.program(agent.runtime, environment.get("PATH", ""), mesh.workspace.root), *flags]
+        subprocess.run(
+            argv, env=environment, cwd="/", input=b"", capture_output=True, check=True, timeout=_STOP_SECONDS
+        )
+    except (MeshError, OSError, subprocess.SubprocessError):
+        return False
+    return True
 
 
 def lost(mesh: Mesh) -> list[Member]:

@@ -15,5 +15,5 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    agent = agents.close_agent(context.mesh, args.agent, args.force)
-    return context.emit(agent.describe() | {"closed": True}, f"Closed {agent.id}.")
+    closed = agents.close_agent(context.mesh, args.agent, args.force)
+    return context.emit(closed.describe(), f"Closed {closed.agent.id}. {closed.warning or ''}".rstrip())

@@ -8,10 +8,9 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from mesh_core.base import processes
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, only_if
-from mesh_core.fleet import helpers, launch, names, relaunch
+from mesh_core.fleet import launch, names, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import user_environment
@@ -166,7 +165,7 @@ def _own_helpers(fleet: Fleet, agent: Agent) -> list[Pane]:
     neighbours = (other for other in view.agents if other.pane.position[0] == agent.pane.position[0])
     if any(other.tool == agent.tool and other.instance != agent.instance for other in neighbours):
         return []
-    return helpers.beside(agent, view.panes, processes.lookup())
+    return [pane for pane in view.panes if pane.id in view.helpers.get(agent.instance, ())]
 
 
 def _kill(pane: Pane) -> str:

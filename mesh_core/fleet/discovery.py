@@ -2,14 +2,14 @@
 
 import functools
 import time
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from mesh_core.base import fleet_file, processes
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
 from mesh_core.base.tmux import only_if
-from mesh_core.fleet import addresses, helpers, names, registry, relaunch
+from mesh_core.fleet import addresses, helpers, moved_sessions, names, registry, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.judging import judge
@@ -23,13 +23,21 @@ class View:
     server: str
     agents: tuple[Agent, ...]
     panes: tuple[Pane, ...]  # every pane of the session, agent or not
+    helpers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by instance, the panes of its own helpers
 
     def instance(self, instance: str) -> Agent | None:
         return next((agent for agent in self.agents if agent.instance == instance), None)
 
     @functools.cached_property
     def records(self) -> list[registry.Record]:
-        return [registry.record(agent, self.server) for agent in self.agents]
+        return [
+            replace(
+                registry.record(agent, self.server),
+                session=moved_sessions.session_of(agent.runtime, agent.pid) or "",
+                helpers=self.helpers.get(agent.instance, ()),
+            )
+            for agent in self.agents
+        ]
 
     def resolve(self, address: str) -> Agent:
         runtimes = {agent.tool: agent.runtime for agent in self.agents}
@@ -49,7 +57,10 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
     missed_a_screen = any(not pane.screen and _claim(fleet, pane) for pane in listing.panes)
     if missed_a_screen:
         listing = _listing(fleet, [pane.id for pane in listing.panes if _claim(fleet, pane)])
-    view = View(listing.server, _name(_agents(fleet, listing)), tuple(listing.panes))
+    find = processes.lookup()
+    agents = _name(_agents(fleet, listing, find))
+    beside = {agent.instance: tuple(pane.id for pane in helpers.beside(agent, listing.panes, find)) for agent in agents}
+    view = View(listing.server, agents, tuple(listing.panes), beside)
     if adoptions := [line for agent in view.agents for line in _adoption(agent)]:
         fleet.tmux.run(*adoptions)
     if not previous or previous.records != view.records:
@@ -112,8 +123,8 @@ def _stamped_process_runs(pane: Pane) -> bool:
     return pid.isdecimal() and processes.lookup()(int(pid)) is not None
 
 
-def _agents(fleet: Fleet, listing: Listing) -> list[Agent]:
-    find, agents = processes.lookup(), []
+def _agents(fleet: Fleet, listing: Listing, find: processes.Lookup) -> list[Agent]:
+    agents = []
     for _, panes in groupby(listing.panes, lambda pane: pane.position[0]):
         candidates = [
             judge(pane, *claim, listing.server, find, fleet.workspace)

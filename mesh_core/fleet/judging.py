@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mesh_core.base import processes
 from mesh_core.base.workspace import Workspace, digest
+from mesh_core.fleet import moved_sessions
 from mesh_core.fleet.agent import STARTUP_SECONDS, TURN_IS_OPEN, Agent
 from mesh_core.fleet.channel import Channel, Report
 from mesh_core.fleet.panes import Pane
@@ -38,7 +39,7 @@ def judge(
     has_channel = stamped and pane.option("channel") and runtime.delivery is Delivery.NATIVE
     report = Channel.of(workspace, instance).report() if has_channel else None
     shown = _read(pane, runtime, terminal, stamped)
-    if report:
+    if report and not moved_sessions.session_of(runtime, owner.pid):  # the plugin stays behind, with no session
         return replace(found(_as_reported(report, shown, runtime), terminal.unread), channel=report, shown=shown)
     if stamped and _turn_is_open(pane, shown):
         return found(Reading(State.BUSY, TURN_IS_OPEN, shown.box), terminal.unread)

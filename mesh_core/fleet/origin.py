@@ -8,6 +8,7 @@ class OriginKind(StrEnum):
     OUTSIDE = ""  # no pane and no run: a terminal, cron, or a bare line
     PANE = "pane"  # a tmux pane, which may be a hand-started agent's; the detail is the server's pid and the pane
     INSTANCE = "instance"  # an agent that the mesh launched
+    SESSION = "session"  # one that its runtime has moved out of its pane; the detail is the runtime's id for it
     RUN = "run"  # a headless run; the detail is its message's id
     MESH = "mesh"  # the dispatcher itself
 

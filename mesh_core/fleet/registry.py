@@ -1,6 +1,6 @@
 """agents.json: a cache of what discovery found, for those who cannot look. It is never delivered from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import ClassVar
 
 from mesh_core.base import clock, json_store
@@ -9,7 +9,9 @@ from mesh_core.fleet.agent import Agent
 
 
 @dataclass(frozen=True)
-class Record:
+class Row:
+    """As agents.json has it. Release 0.1.0 takes any other key there for damage."""
+
     KEY: ClassVar[str] = "instance"
 
     id: str
@@ -23,6 +25,14 @@ class Record:
     team: str = ""
     alive: bool = True  # its process was running when it was last seen
     present: bool = True  # the last discovery found its pane
+
+
+@dataclass(frozen=True)
+class Record(Row):
+    """With the other places that its commands may come from. A second file has the records that have any."""
+
+    session: str = ""  # if its runtime has moved that out of the pane
+    helpers: tuple[str, ...] = ()  # the panes of its own helpers
 
 
 def record(agent: Agent, server: str) -> Record:
@@ -42,29 +52,51 @@ def record(agent: Agent, server: str) -> Record:
     )
 
 
-def file(workspace: Workspace) -> json_store.Rows[Record]:
+def file(workspace: Workspace) -> json_store.Rows[Row]:
     lock = (workspace.run, "registry.lock")
+    return json_store.Rows(Row, workspace.mesh, REGISTRY, under="agents", is_cache=True, in_workspace=True, lock=lock)
+
+
+def _origins(workspace: Workspace) -> json_store.Rows[Record]:
+    lock = (workspace.run, "origins.lock")
     return json_store.Rows(
-        Record, workspace.mesh, REGISTRY, under="agents", is_cache=True, in_workspace=True, lock=lock
+        Record, workspace.run, "origins.json", under="agents", is_cache=True, in_workspace=True, lock=lock
     )
 
 
+def _row(record: Record) -> Row:
+    return Row(**{field.name: getattr(record, field.name) for field in fields(Row)})
+
+
+def _records(rows: dict[str, Row], origins: dict[str, Record]) -> list[Record]:
+    plain = (Record(**vars(row)) for row in rows.values())
+    return [
+        replace(record, session=more.session, helpers=more.helpers)
+        if (more := origins.get(record.instance))
+        else record
+        for record in plain
+    ]
+
+
 def load(workspace: Workspace) -> list[Record]:
-    return list(file(workspace).read().values())
+    return _records(file(workspace).read(), _origins(workspace).read())
 
 
 def register(workspace: Workspace, found: list[Record]) -> None:
     file(workspace).update(lambda known: _merged(known, found))
+    origins = {record.instance: record for record in found if record.session or record.helpers}
+    if origins != _origins(workspace).read():
+        _origins(workspace).update(lambda _: origins)
 
 
 def load_with(workspace: Workspace, found: list[Record]) -> list[Record]:
     """As it is once these are registered, even if it is a later release's and so was left alone."""
-    return list(_merged(file(workspace).read(), found).values())
+    return _records(_merged(file(workspace).read(), found), {record.instance: record for record in found})
 
 
-def _merged(known: dict[str, Record], found: list[Record]) -> dict[str, Record]:
+def _merged(known: dict[str, Row], found: list[Record]) -> dict[str, Row]:
     """Records that were not found stay, marked absent, until they are pruned or their pane is another's."""
-    present = {record.instance: record for record in found}
+    present = {record.instance: _row(record) for record in found}
     panes = {(record.server, record.pane) for record in found}
     absent = (old for old in known.values() if old.instance not in present and (old.server, old.pane) not in panes)
     return present | {old.instance: replace(old, present=False) for old in absent}
@@ -78,6 +110,6 @@ def prune(workspace: Workspace, apply: bool) -> tuple[list[Record], str | None]:
     file(workspace).read(strict=True)  # one of another version would be left as it is, so say so
     backup = f"{REGISTRY}.{clock.stamp().replace(':', '')}.bak"
     workspace.mesh.write(backup, workspace.mesh.read(REGISTRY))
-    dropped = set(stale)
+    dropped = set(map(_row, stale))
     file(workspace).update(lambda known: {instance: old for instance, old in known.items() if old not in dropped})
     return stale, workspace.mesh.path(backup)

@@ -62,6 +62,16 @@ class ChannelWiring:
 
 
 @dataclass(frozen=True)
+class Moves:
+    """How to find and end a session that the runtime has moved out of its pane."""
+
+    file: str  # JSON about the process `{pid}`
+    key: str  # where that has the moved session's id
+    stop_flags: tuple[str, ...]  # what ends `{session}`, and keeps its conversation
+    list_command: str  # shown to a person
+
+
+@dataclass(frozen=True)
 class AgentSpec:
     """Flags and variables may hold `{placeholders}`, which docs/runtimes.md lists."""
 
@@ -92,6 +102,7 @@ class AgentSpec:
     delivery: Delivery = Delivery.TYPED
     channel: ChannelWiring | None = None
     control_keys: ControlKeys = field(default_factory=ControlKeys)
+    moves: Moves | None = None
 
     def check(self) -> None:
         if self.delivery is Delivery.NATIVE and not self.channel:

@@ -15,6 +15,7 @@ from mesh_core.mail import notes
 EVERYONE = "all"  # as an address; the command that posts turns it into one message each
 LONGEST_SUMMARY = 2000  # on the bus; the note has all of it
 LONGEST_ENVELOPE = 64_000  # characters, of context, constraints and expected output together
+_MOVED_SESSION = "CLAUDE_JOB_DIR"  # not in a row of the catalog, which is not loaded yet
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _IN_THE_NOTE = ("from", "to", "kind", "reply_to", "context", "constraints", "expected_output")
 
@@ -37,6 +38,9 @@ def origin() -> str:
     """Where this command runs, as its environment has it. The dispatcher verifies it."""
     if run := os.environ.get("AGENT_MESH_RUN"):
         return f"run {run}"
+    # In a runtime's daemon, the other variables are those of whichever agent started that.
+    if (session := os.environ.get(_MOVED_SESSION)) and "TMUX" not in os.environ:
+        return f"session {os.path.basename(session)}"
     if instance := os.environ.get("AGENT_MESH_INSTANCE"):
         return f"instance {instance}"
     server = os.environ.get("TMUX", "").rsplit(",", 2)

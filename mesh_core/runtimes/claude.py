@@ -1,7 +1,7 @@
 """Claude Code: how to read its screen and its headless output, and what a launch gives it."""
 
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
-from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, SignalKeys
+from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, Moves, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import AND_OWN_RULES, add_flag
@@ -174,6 +174,12 @@ DETAILS = Details(
         conversation="session_id",
         unfinished="background_tasks",
         resumed="<task-notification>",
+    ),
+    moves=Moves(
+        file="${CLAUDE_CONFIG_DIR:-~/.claude}/sessions/{pid}.json",
+        key="parkedJobId",
+        stop_flags=("stop", "{session}"),
+        list_command="claude agents",
     ),
     command_seconds=115.0,
     resume_flags=("--resume={conversation}",),

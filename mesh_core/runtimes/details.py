@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.output_signs import HeadlessOutput
-from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, SignalKeys
+from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, Moves, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRules
 
 
@@ -29,3 +29,4 @@ class Details(TypedDict, total=False):
     delivery: Delivery
     channel: ChannelWiring
     control_keys: ControlKeys
+    moves: Moves

@@ -3,12 +3,13 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
-from tests.agents.fleet import open_agent, start_by_hand
+from tests.agents.fleet import Agent, open_agent, start_by_hand
 from tests.agents.lab import wait_for
-from tests.agents.model.script import Call, Reply, Say, Think
+from tests.agents.model.script import Call, Reply, Run, Say, Think
 from tests.agents.pane import Pane
 
 TEAMS = {"teammateMode": "tmux", "env": {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1"}}
@@ -78,17 +79,22 @@ def test_left_arrow_leaves_a_launched_claude_in_its_pane(lab):
 @pytest.mark.delivery("typed")
 def test_a_teammate_is_no_agent_and_does_not_speak_for_its_leader(lab):
     set_up(lab, **TEAMS)
-    leading = Think()
+    leading, asked_to = Think(), Think()
     lab.model.on("Lead", [TEAMMATE, leading, Reply("DONE: the leader's")])
-    lab.model.on("Help out", [Say("DONE: the teammate's")])
+    lab.model.on(
+        "Help out", [asked_to, Run("mesh-send --from operator --interrupt claude Stop"), Say("DONE: the teammate's")]
+    )
     leader = open_agent(lab, "claude")
     request = leader.send("Lead")
     [teammate] = wait_for(lambda: panes_beside(leader), "the teammate's pane")
+    leader.wait_for_prompt(lambda prompt: "Help out" in prompt)
+    assert listed(lab) == [(leader.id, leader.pane.id)]
 
+    asked_to.until.set()
     teammate.wait_for("DONE: the teammate's")
     teammate.wait_for(" · done ")
 
-    assert listed(lab) == [(leader.id, leader.pane.id)]
+    assert any("only a person" in result for result in lab.model.results("claude"))
     assert (leader.state(), lab.mesh("show", request["id"])["status"]) == ("busy", "delivered")
     leading.until.set()
     assert lab.mesh("wait", request["id"])["reply"]["summary"] == "DONE: the leader's"
@@ -119,3 +125,34 @@ def test_a_hand_started_leader_is_found_beside_its_teammate_which_close_ends_eve
     lab.mesh("close", "--force", leader.id)
     assert listed(lab) == [(pi.id, pi.pane.id)]
     assert teammate.id not in leader.pane.tmux("list-panes", "-a", "-F", "#{pane_id}").split()
+
+
+@pytest.mark.delivery("default")
+def test_sessions_that_moved_to_the_daemon_keep_their_names_and_end_with_close(lab):
+    set_up(lab, env={"CLAUDE_CODE_DISABLE_AGENT_VIEW": "0"})
+    first = open_agent(lab, "claude")
+    opened = lab.mesh("open", "--new", "claude")
+    second = Agent(lab, opened["id"], "claude", Pane(lab, first.pane.socket, opened["pane"]))
+    by_hand = start_by_hand(first, "2-claude", "claude")
+    for agent in (first, second, by_hand):  # the first starts the daemon, and gives it its variables
+        agent.ask("Hello <<reply DONE: hi>>")
+        agent.wait_until("idle")
+        press_until(agent.pane, ("Left", "moved to the background"))
+        agent.wait_until("blocked")
+        agent.pane.press("Escape")
+        agent.wait_until("idle")
+
+    for agent in (second, by_hand):
+        write = Run(f"{lab.agent_mesh} send --no-reply operator Hello")
+        lab.model.on(f"Write from {agent.id}", [write])
+        assert agent.send(f"Write from {agent.id}", "--no-reply")["via"] == "typed"
+        agent.all_prompts()
+    assert [one["from"] for one in lab.mesh("log")["messages"] if one["summary"] == "Hello"] == [second.id, by_hand.id]
+
+    second.send("Work <<run echo $$ > pid.new; mv pid.new pid; sleep 300>>")
+    wait_for((lab.workspace / "pid").exists, "the command to begin")
+    work = Path("/proc", (lab.workspace / "pid").read_text().strip(), "cwd")
+    assert work.exists()
+    assert "was stopped" in lab.mesh("close", "--force", second.id)["warning"]
+    wait_for(lambda: not work.exists(), "the command to end")
+    assert first.ask("And you <<reply DONE: here>>")["reply"]["from"] == first.id

@@ -5,6 +5,9 @@ import pytest
 
 import agent_mesh
 from mesh_core.base import processes
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import identity, registry
+from mesh_core.fleet.origin import Origin
 from tests.support.waiting import wait_until
 
 
@@ -162,3 +165,18 @@ def test_prune_tells_a_dead_agent_from_the_one_that_has_its_name_now(mesh):
     mesh.open("pi")
 
     assert "no pane: an earlier pi-main." in mesh.run("prune").out
+
+
+def test_a_caller_that_cannot_look_knows_a_moved_session_and_a_helper_by_the_registry(tmp_path):
+    workspace = Workspace(str(tmp_path))
+    record = registry.Record(
+        "claude-main", "claude", 0, "%1", "/", "abc", "boot:7:0", True, session="f00", helpers=("%2",)
+    )
+    session, helper = Origin.parse("session f00"), Origin.parse("pane 7 %2")
+
+    registry.register(workspace, [record])
+
+    records = registry.load(workspace)
+    assert identity.verified(session, records, {}) == record
+    assert (identity.claimed(helper, records), identity.verified(helper, records, {})) == (record, None)
+    assert identity.claimed(Origin.parse("session other"), records) is None
