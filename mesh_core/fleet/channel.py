@@ -57,6 +57,7 @@ class Report:
     in_turn: bool = False  # not so while only background work keeps it busy
     stopped: bool = False  # by a person, so that it takes no order until they send it something
     message: str = ""  # the one that began its latest turn; empty if anybody else's prompt did
+    has_draft: bool = False  # for an input box that cannot be read from the screen
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,8 @@ def _as_reported(report: Report, shown: Reading, runtime: AgentSpec) -> Reading:
     is_in_the_way = shown.state in (State.BLOCKED, State.LIMITED) and shown.stops_channels
     if is_in_the_way and (misses_dialogs or (state is State.IDLE and shown.box is not None)):
         return shown if state is State.IDLE or shown.state is State.BLOCKED else Reading(state, reason, shown.box)
-    if state is State.IDLE and (shown.box or "").strip():  # an editor's padding looks like typed spaces
+    has_draft = report.has_draft if shown.box is None else bool(shown.box.strip())  # padding looks like typed spaces
+    if state is State.IDLE and has_draft:
         return Reading(State.DRAFT, "text in the input box", shown.box)
     return Reading(state, reason, shown.box)
 

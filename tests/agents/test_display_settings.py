@@ -72,8 +72,7 @@ def test_the_state_is_right_and_mail_arrives_whatever_the_look_and_the_keys(lab,
     thinking.until.set()
     assert lab.mesh("wait", first["id"])["status"] == "completed"
     agent.type("my draft")
-    if look != "own editor":
-        agent.wait_until("draft")
+    agent.wait_until("draft")
 
     agent.pane.tmux("resize-window", "-t", agent.pane.id, "-x", "16", "-y", "4")
     second = agent.send("Second")

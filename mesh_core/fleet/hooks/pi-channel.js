@@ -15,6 +15,7 @@ function report() {
   const [state, reason] = dialogs ? ["blocked", "a dialog is open"] : inTurn || !context.isIdle() ? ["busy"] : atRest;
   const conversation = context.sessionManager.getSessionId();
   const facts = { state, reason, conversation, in_turn: state !== "idle" && !!inTurn, can: ["steer", "interrupt", "fresh"] };
+  facts.has_draft = !!context.ui.getEditorText?.();
   if (JSON.stringify(facts) !== shared.reported) shared.tell("state", facts);
   shared.reported = JSON.stringify(facts);
 }
