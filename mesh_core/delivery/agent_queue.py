@@ -21,7 +21,7 @@ def why_stopped(agent: Agent) -> str:
 def movable(queue: Sequence[Message], agent: Agent, queues: Queues) -> tuple[Sequence[Message], list[Event]]:
     """What may move, in order, and the holds of the rest."""
     holds: list[Event] = []
-    if agent.channel and agent.channel.stopped:
+    if agent.was_stopped:
         passing = {one.id for one in queue if one.is_handed_over or rights.is_a_persons(one, queues.store)}
         unheld = (one for one in queue if one.id not in passing and one.hold is not Hold.STOPPED)
         holds += [events.held(message.id, why_stopped(agent), Hold.STOPPED) for message in unheld]

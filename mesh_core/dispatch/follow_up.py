@@ -78,7 +78,7 @@ class FollowUp:
                     self._chase(agent, request, snapshot)
 
     def _has_nothing_to_do(self, agent: Agent) -> bool:
-        if agent.channel and agent.channel.stopped:
+        if agent.was_stopped:
             return False
         takes_mail = agent.state is State.IDLE or (agent.state is State.DRAFT and bool(agent.channel))
         return takes_mail and not agent_queue.movable(self._queues.queue(agent.instance), agent, self._queues)[0]
@@ -143,7 +143,7 @@ def _stalls(taken: Sequence[Message], agent: Agent, snapshot: FleetSnapshot) -> 
         reason, hold = "", Hold.NONE
         if Hold.of(agent.state).is_stalled:
             reason, hold = typist.why_held(agent), Hold.of(agent.state)
-        elif agent.channel and agent.channel.stopped:
+        elif agent.was_stopped:
             reason, hold = agent_queue.why_stopped(agent), Hold.STOPPED
         elif request.stopped_by and agent.state is not State.BUSY:
             reason, hold = _why_stopped(request), Hold.STOPPED

@@ -49,6 +49,11 @@ class Agent:
         return replace(self, state=self.shown.state, reason=self.shown.reason)
 
     @property
+    def was_stopped(self) -> bool:
+        """By a person, so that it takes mail from nobody else."""
+        return bool(self.channel and self.channel.stopped)
+
+    @property
     def stamped(self) -> bool:
         """Whether the pane's options are about this instance, not an earlier one in the same pane."""
         return self.pane.option("instance") == self.instance

@@ -70,7 +70,7 @@ def reusable(view: View, request: Request, engaged: Collection[str], now: float)
     if request.new:
         return None
     for agent in view.agents:
-        is_idle = agent.tool == request.runtime.tool and agent.state is State.IDLE
+        is_idle = agent.tool == request.runtime.tool and agent.state is State.IDLE and not agent.was_stopped
         is_taken = agent.instance == request.caller or agent.instance in engaged or bool(agent.option("team"))
         if is_idle and not is_taken and _has_the_flags(agent, request) and not _was_just_handed(agent, request, now):
             return agent

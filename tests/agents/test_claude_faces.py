@@ -76,7 +76,6 @@ def test_left_arrow_leaves_a_launched_claude_in_its_pane(lab):
     assert any("job=." in result for result in lab.model.results("claude"))
 
 
-@pytest.mark.delivery("typed")
 def test_a_teammate_is_no_agent_and_does_not_speak_for_its_leader(lab):
     set_up(lab, **TEAMS)
     leading, asked_to = Think(), Think()

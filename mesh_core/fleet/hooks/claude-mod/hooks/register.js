@@ -43,6 +43,11 @@ function notTaken(reason) {
   return { outcome: stopped ? "declined" : "refused", reason };
 }
 
+function afterError(reason) {
+  if (/no session is bound/.test(reason)) return { outcome: "declined", reason: "its session has moved" };
+  return /was stopped/.test(reason) ? notTaken(reason) : { outcome: "unknown", reason };
+}
+
 async function submit($, text, options) {
   const { drop } = await $.prompt.submit({ text, asUser: true, ...options });
   return drop === undefined ? { outcome: "done" } : notTaken(drop);
@@ -94,15 +99,15 @@ async function obey($, order) {
     const found = await find($, order.text).catch(() => undefined);
     return tell($, "found", () => ({ order: order.order, found }));
   }
-  const failure = (error) => (/was stopped/.test(error) ? notTaken(String(error)) : { outcome: "unknown", reason: String(error) });
-  const answer = await carryOut($, order).catch(failure);
+  const answer = await carryOut($, order).catch((error) => afterError(String(error)));
   report($);
   tell($, "answer", () => ({ order: order.order, ...answer }));
 }
 
 /** A teammate and a session in Claude's daemon are given this mod too, but are not the agent in the pane. */
 async function isTheAgent($) {
-  return !!(await $.env.get("AGENT_MESH_CHANNEL")) && !(await $.env.get("CLAUDE_JOB_DIR"));
+  const isInTheDaemon = (await $.env.get("CLAUDE_JOB_DIR")) && !(await $.env.get("TMUX"));
+  return !isInTheDaemon && !!(await $.env.get("AGENT_MESH_CHANNEL"));
 }
 
 async function listen($) {
