@@ -34,7 +34,6 @@ def settled_usage(lab, requests):
     return usage if usage and usage["reported"] == requests else None
 
 
-@pytest.mark.delivery("native")
 @pytest.mark.parametrize("tool", ["claude", "pi"])
 def test_fresh_steps_begin_anew_and_keep_a_person_s_conversation_unless_they_name_it(lab, tool):
     lab.model.tokens = TELLING
@@ -65,12 +64,14 @@ def test_fresh_steps_begin_anew_and_keep_a_person_s_conversation_unless_they_nam
     ]
     assert remembered == [[], [], [], ["Remember the word teal"], []]
     assert "the build is red" in (lab.workspace / lab.mesh("show", step_of(lab, "second")["token"])["note"]).read_text()
+    if (tool, lab.via(tool)) == ("claude", "typed"):  # only its channel reports usage
+        assert command(lab, "task", "status")["usage"] is None
+        return
     total = wait_for(lambda: settled_usage(lab, requests=5), "every attempt's usage")
     assert (counts(total), total["partial"]) == (of_responses(10), False)
     assert counts(step_of(lab, "second")["usage"]) == of_responses(4)
 
 
-@pytest.mark.delivery("native")
 def test_a_person_stops_the_turns_of_a_plan_that_was_cancelled_without_that(lab):
     let_claude_run_commands(lab)
     lab.model.on("Do build", [Run("touch began; sleep 600"), Run("touch too-late")])
@@ -85,7 +86,7 @@ def test_a_person_stops_the_turns_of_a_plan_that_was_cancelled_without_that(lab)
 
     stops = [one for one in lab.mesh("log")["messages"] if one["kind"] == "interrupt"]
     assert {(stop["to"], stop["reason"], bool(stop["warning"])) for stop in stops} == {
-        ("claude-main", "its turn was stopped", True),
+        ("claude-main", "its turn was stopped", lab.via("claude") == "native"),
         ("pi-main", "its turn was stopped", False),
     }
     assert "Step build, interrupt" in said and said.count("its turn was stopped") == 2

@@ -236,4 +236,4 @@ def test_a_team_that_a_person_started_may_drop_its_only_worker_s_conversation(me
         return [event for event in events if event["event"] in ("refreshed", "failed")]
 
     message = posted(mesh, plan, "anew")
-    assert "only a person" not in wait_until(how_it_went)[0].get("reason", "")
+    assert wait_until(how_it_went)[0]["event"] == "refreshed"
