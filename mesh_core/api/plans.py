@@ -18,7 +18,7 @@ from mesh_core.fleet.registry import Record
 from mesh_core.mail import outbox, waiting
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import Kind, MessageStatus
-from mesh_core.mail.reader import TOOL_CALL_VARIABLE
+from mesh_core.mail.outbox import TOOL_CALL_VARIABLE
 from mesh_core.work.plans import actions, planfile, report
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.actions import Starter

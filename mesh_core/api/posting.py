@@ -134,8 +134,9 @@ def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str) -
     try:
         events = [outbox.compose(workspace, caller | route, summary, body) for route in routes]
         ids, size_before = [str(event["id"]) for event in events], _bus_size(workspace)
-        for message in () if outbox.is_launched() else ids:
-            person.leave_mark(workspace, message)
+        for event in events:
+            if _may_be_a_persons(event):
+                person.leave_mark(workspace, str(event["id"]))
         mesh.stored_messages = lambda: ids if _is_on_the_bus(workspace, ids[0], size_before) else []
         outbox.post(workspace, *events)
         mesh.stored_messages = lambda: ids
@@ -143,6 +144,12 @@ def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str) -
         error.strerror = f"{error.strerror}; nothing was sent"
         raise
     return ids
+
+
+def _may_be_a_persons(event: dict[str, object]) -> bool:
+    """Whoever calls an MCP tool is a model, though outside the fleet it may reply for the operator."""
+    is_a_models = outbox.TOOL_CALL_VARIABLE in os.environ and event["kind"] != "reply"
+    return not outbox.is_launched() and not is_a_models
 
 
 def _bus_size(workspace: Workspace) -> int:

@@ -29,7 +29,7 @@ from mesh_core.base.settings import NAME
 from mesh_core.base.workspace import Workspace
 from mesh_core.cli import mcp_worker
 from mesh_core.cli.context import Context
-from mesh_core.mail.reader import TOOL_CALL_VARIABLE
+from mesh_core.mail.outbox import TOOL_CALL_VARIABLE
 
 Document = dict[str, Any]
 Keywords = ParamSpec("Keywords")

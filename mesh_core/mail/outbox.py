@@ -13,6 +13,7 @@ from mesh_core.base.workspace import Workspace, digest
 from mesh_core.mail import notes
 
 EVERYONE = "all"  # as an address; the command that posts turns it into one message each
+TOOL_CALL_VARIABLE = "AGENT_MESH_TOOL_CALL"  # set by the MCP server
 LONGEST_SUMMARY = 2000  # on the bus; the note has all of it
 LONGEST_ENVELOPE = 64_000  # characters, of context, constraints and expected output together
 _MOVED_SESSION = "CLAUDE_JOB_DIR"  # not in a row of the catalog, which is not loaded yet

@@ -20,10 +20,10 @@ from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.mail import events
 from mesh_core.mail.endpoint import Via
 from mesh_core.mail.message import Message, MessageStatus
+from mesh_core.mail.outbox import TOOL_CALL_VARIABLE
 from mesh_core.mail.store import MessageStore
 
-TOOL_CALL_VARIABLE = "AGENT_MESH_TOOL_CALL"  # set by the MCP server, whose client waits for every call
-_TOOL_CALL_SECONDS = 55.0  # or commonly gives up after 60
+_TOOL_CALL_SECONDS = 55.0  # an MCP client waits for every call, but commonly gives up after 60
 
 
 def _folder(workspace: Workspace) -> Folder:

@@ -41,11 +41,6 @@ class Shortage:
     to_open: str = ""  # a runtime that one more agent should be opened of
 
 
-def is_stopped(agent: Agent) -> bool:
-    """It would hold a step until a person sends it something, so any other free agent is better."""
-    return bool(agent.channel and agent.channel.stopped)
-
-
 class Assigner:
     has_worktrees = False  # whether steps are prepared and saved in worktrees
 
@@ -155,7 +150,7 @@ class Assigner:
         engaged = {*load, *has_mail, header.starter}  # the starter may be waiting for this very plan
         if step.fresh:
             engaged |= {agent.instance for agent in agents if participation.has_a_person(agent)}
-        for passed_over in (engaged | {agent.instance for agent in agents if is_stopped(agent)}, engaged):
+        for passed_over in (engaged | {agent.instance for agent in agents if agent.was_stopped}, engaged):
             if free := self._free_agent(tool, step, view, passed_over, snapshot):
                 return Assignee(free.id, free.instance, view.server)
         return self._shortage_of(tool, step, agents, view)

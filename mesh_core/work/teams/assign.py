@@ -15,7 +15,7 @@ from mesh_core.fleet.teams import LEADER, Team, Worker
 from mesh_core.mail import notes, receivers, waiting
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.queues import Queues
-from mesh_core.work.plans.assign import Assignee, Assigner, Shortage, is_stopped
+from mesh_core.work.plans.assign import Assignee, Assigner, Shortage
 from mesh_core.work.plans.plan import REPLAN, Plan, Stage, Step
 from mesh_core.work.teams import files, worktrees
 from mesh_core.work.teams.step_git import StepGit
@@ -141,7 +141,9 @@ class TeamAssigner(Assigner):
             return Shortage(f"no {which} is running. To start them again: mesh-team resume {self.team.name}")
         if step.fresh:
             running = [worker for worker in running if not participation.has_a_person(living[worker.id])] or running
-        for agent in sorted((living[worker.id] for worker in self._in_turn(step, running)), key=is_stopped):
+        for agent in sorted(
+            (living[worker.id] for worker in self._in_turn(step, running)), key=lambda one: one.was_stopped
+        ):
             # A worktree is not changed under an agent that is still at work.
             is_finishing = self.is_at_hand(agent, snapshot) and not self.has_worktrees
             to = receivers.of_agent(agent, snapshot)

@@ -201,3 +201,10 @@ def test_a_mailbox_has_no_turn(claude, flag):
     message = claude.send(by="codex", to="operator", **{flag: True})
     claude.run()
     assert f"Drop --{flag}" in claude.store.get(message).reason
+
+
+@pytest.mark.parametrize("variable, code", [("ANY_OTHER", 0), ("AGENT_MESH_TOOL_CALL", 1), ("AGENT_MESH_INSTANCE", 1)])
+def test_a_script_is_a_person_but_a_tool_call_or_a_launched_agent_is_not(mesh, variable, code):
+    codex = mesh.open("codex")
+    sent = mesh.run("send", "--from=operator", "--steer", codex.id, "Stop", env={variable: "1"})
+    assert (sent.code, "only a person" in sent.err) == (code, bool(code))
