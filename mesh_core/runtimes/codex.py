@@ -1,7 +1,7 @@
 """Codex: how to read its screen and its headless output, and what a launch gives it."""
 
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
-from mesh_core.fleet.runtime import Addition, SignalKeys
+from mesh_core.fleet.runtime import Addition, ChannelWiring, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import add_flag
@@ -20,6 +20,7 @@ _SCREEN = ScreenRules(
     box_share=0.5,
     rules=(
         ScreenRule("approval in the title", State.BLOCKED, Where.TITLE, r"^\[ . \] Action Required"),
+        ScreenRule("it has lost its app server", State.BLOCKED, Where.BELOW, r"^  (\^r reconnect · )?\^c quit\s*\Z"),
         ScreenRule("spinner in the title", State.BUSY, Where.TITLE, rf"^{SPINNER}"),
         ScreenRule("interrupt hint", State.BUSY, Where.BELOW, r"(^ +|· )esc to interrupt.*\Z"),
         ScreenRule(
@@ -122,6 +123,8 @@ DETAILS = Details(
             files=(*_OTHER_CONFIGS, f"{_HOME}/config.toml"),
         ),
     ),
+    # Its makers call the app server experimental, so `delivery` stays "typed" unless the user changes it.
+    channel=ChannelWiring(wrapper="mesh_core.delivery.native.app_server.wrapper"),
     signal_keys=SignalKeys("input-messages", "last-assistant-message", "thread-id", aside=r'\{\s*"'),
     resume_flags=("resume", "{conversation}"),
     headless_flags=("exec",),

@@ -1,0 +1,29 @@
+"""Whether the agent has yet to ask if a folder is trusted.
+
+A TUI with a server does ask, but then keeps the read-only sandbox that it chose before the answer.
+"""
+
+import os
+import tomllib
+from collections.abc import Mapping
+
+from mesh_core.base.workspace import main_checkout, nearest_checkout
+
+
+def is_in_worktree(folder: str) -> bool:
+    checkout = nearest_checkout(os.path.realpath(folder))
+    return bool(checkout) and main_checkout(checkout) != checkout
+
+
+def is_decided(folder: str, environment: Mapping[str, str]) -> bool:
+    home = environment.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+    try:
+        with open(os.path.join(home, "config.toml"), encoding="utf-8-sig") as file:
+            projects = tomllib.loads(file.read()).get("projects")
+    except (OSError, ValueError):
+        return False
+    if not isinstance(projects, dict):
+        return False
+    checkout = nearest_checkout(os.path.realpath(folder))
+    names = [folder, os.path.realpath(folder), *([checkout, main_checkout(checkout)] if checkout else [])]
+    return any(isinstance(projects.get(name), dict) and "trust_level" in projects[name] for name in names)
