@@ -56,9 +56,9 @@ def slash(agent, name):
     agent.pane.press("Enter")
 
 
-def heard_before(agent, text):
+def heard_before(agent, text, *options):
     """Send this, and return the prompts of the conversation that it reached. That has to be the one on show."""
-    assert agent.ask(f"{text} <<say DONE: took {text}>>")["via"] == "native"
+    assert agent.send(f"{text} <<say DONE: took {text}>>", "--wait", *options)["via"] == "native"
     agent.pane.wait_for(f"• DONE: took {text}")
     [request] = [one for one in agent.lab.model.requests if text in one.prompt]
     assert "mesh-reply MSG" in request.system
@@ -164,6 +164,7 @@ def test_mail_follows_the_conversation_on_show_and_a_restored_one(lab):
     _, agent = kill_and_restore(lab, agent)
     wait_for(lambda: lab.mesh("discover")["agents"][0]["via"] == "native", "its channel")
     assert heard_before(agent, "Five") == ["One", "Four"]
+    assert heard_before(agent, "Six", "--fresh") == []
 
 
 def test_after_its_server_is_killed_a_message_is_looked_for_before_it_is_repeated(lab):
