@@ -77,7 +77,7 @@ class AgentTransport:
 
     def perform(self, actions: Sequence[Action], fleet: Fleet) -> None:
         for action in actions:
-            if isinstance(action, ChannelAction):
+            if isinstance(action, ChannelAction) and bundle.is_intact(action.text, self._store):
                 self._native.perform(action)
         if tmux_steps := [action for action in actions if isinstance(action, TmuxStep)]:
             self._panes.perform(tmux_steps, fleet)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mesh_core.delivery import agent_queue
+from mesh_core.delivery import agent_queue, bundle
 from mesh_core.delivery.pane import typist
 from mesh_core.delivery.transport import Presence
 from mesh_core.dispatch import background_work, failure_notices, orphans
@@ -60,6 +60,9 @@ class FollowUp:
         if not mail:
             return
         if presence is Presence.DEAD:
+            # A rider ends as its carrier has, so it waits for the next round if that one ends in this.
+            self._writer.record(*bundle.endings(self._queues.queue(to.instance), self._queues.store))
+            mail = [message for message in self._queues.to(to.instance) if not bundle.is_riding(message)]
             # A reply that it posted before it ended may still wait for its turn.
             unanswered = [message for message in mail if not self._queues.store.has_unadmitted_reply(message.id)]
             orphans.settle(to, unanswered, self._writer, snapshot)

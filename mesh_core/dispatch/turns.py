@@ -14,7 +14,7 @@ from itertools import groupby
 from mesh_core.base import clock
 from mesh_core.base.errors import NoAnswer, Unreachable
 from mesh_core.base.files import encode
-from mesh_core.delivery import prompt_text
+from mesh_core.delivery import bundle, prompt_text
 from mesh_core.delivery.pane.transport import PaneTransport
 from mesh_core.dispatch import background_work, open_turns, spending
 from mesh_core.fleet import hook, registry, relaunch, signals
@@ -101,6 +101,7 @@ class Turns:
         """False while there may be more to do about this turn."""
         messages = [message for prompt in turn.prompts if (message := _message_of(prompt, agent, self._store))]
         for message in messages:
+            self._writer.record(*bundle.taken_with(message, self._store))
             if message.status in (*QUEUED, MessageStatus.UNCONFIRMED):
                 self._writer.record(events.delivered(message.id))
                 if message.id == agent.pasted:
@@ -191,4 +192,5 @@ def _awaits_a_child(request: Message, prompt: Message, turn: Turn, queues: Queue
     if any(outcome.about in children or outcome.reply_to in children for outcome in unread):
         return True
     answers = (queues.store.find(child.reply) for child in children.values() if child.reply != prompt.id)
-    return any(answer and clock.seconds(answer.updated) > turn.at for answer in answers)
+    in_other_prompts = (answer for answer in answers if answer and answer.rides_with != prompt.id)
+    return any(clock.seconds(answer.updated) > turn.at for answer in in_other_prompts)

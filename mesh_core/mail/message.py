@@ -92,7 +92,7 @@ class Message:
     pane: str = ""  # the server and pane that it is typed into
     pastes: int = 0
     running_before: list[str] = field(default_factory=list)  # the receiver's background work, when this was handed over
-    rides_with: str = ""  # the message whose line stands for this one too
+    rides_with: str = ""  # the message whose prompt holds this one too
     reply: str = ""
     remarks: list[str] = field(default_factory=list)  # the replies before that one, which had no verdict
     remarked: bool = False  # one has come since it was sent, or since the reminder
@@ -142,7 +142,7 @@ class Message:
     @property
     def is_handed_over(self) -> bool:
         """Whether a transport has begun on it, so that its receiver may have it."""
-        return self.via is not None
+        return self.via is not None or bool(self.rides_with)
 
     @property
     def is_unadmitted(self) -> bool:

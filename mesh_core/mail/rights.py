@@ -6,7 +6,7 @@ since an acceptance on the bus may be forged.
 
 from mesh_core.fleet import participation
 from mesh_core.fleet.agent import Agent
-from mesh_core.mail import person
+from mesh_core.mail import person, riders
 from mesh_core.mail.endpoint import OPERATOR, Via
 from mesh_core.mail.message import Kind, Message
 from mesh_core.mail.queues import Queues
@@ -18,8 +18,15 @@ def is_a_persons(message: Message, store: MessageStore) -> bool:
 
 
 def request_served(prompt: Message, store: MessageStore) -> Message | None:
-    """The request that a prompt sets an agent to work on: itself, the one it recalls, or the parent of the one
-    whose outcome it brings."""
+    """The request that a prompt sets an agent to work on. None if its messages are for several that are open."""
+    in_the_prompt = (prompt, *riders.of(prompt, store))
+    served = {request.id: request for message in in_the_prompt if (request := _served_by(message, store))}
+    likeliest = [request for request in served.values() if request.awaits_reply] or list(served.values())
+    return likeliest[0] if len(likeliest) == 1 else None
+
+
+def _served_by(prompt: Message, store: MessageStore) -> Message | None:
+    """Itself, the request that it recalls, or the parent of the one whose outcome it brings."""
     if prompt.kind is Kind.REQUEST:
         return prompt
     about = store.find(prompt.reply_to or (prompt.about if prompt.origin.is_mesh else ""))

@@ -45,6 +45,10 @@ class ChannelAction:
     def hands_over(self) -> str:
         return self.place.message if self.place else ""
 
+    @property
+    def text(self) -> str:
+        return self.place.text if self.place else ""
+
 
 class NativeTransport:
     """Only timing is kept in memory."""
