@@ -64,7 +64,7 @@ COMMANDS = {
 def _catalog() -> tuple[AgentSpec, ...]:
     """One row a runtime. Its screen rules, headless output and hooks are in its file in mesh_core/runtimes."""
     from mesh_core.fleet.runtime import AgentSpec
-    from mesh_core.runtimes import agy, claude, codex, gemini, grok, hermes, opencode, pi, usage
+    from mesh_core.runtimes import agy, claude, codex, gemini, grok, hermes, opencode, pi
 
     return (
         AgentSpec(
@@ -74,7 +74,6 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="claude",
             install="npm install -g @anthropic-ai/claude-code",
             tested_version="2.1.358",
-            headless_usage=usage.CLAUDE,
             **claude.DETAILS,
         ),
         AgentSpec(
@@ -84,7 +83,6 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="pi",
             install="npm install -g @earendil-works/pi-coding-agent",
             tested_version="1.10.0",
-            headless_usage=usage.PI,
             **pi.DETAILS,
         ),
         AgentSpec(
@@ -95,7 +93,6 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g @openai/codex",
             tested_version="0.177.3",
             default_worker=True,
-            headless_usage=usage.CODEX,
             **codex.DETAILS,
         ),
         AgentSpec(
@@ -105,7 +102,6 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="grok",
             install="npm install -g @xai-official/grok",
             tested_version="1.0.41",
-            headless_usage=usage.GROK,
             **grok.DETAILS,
         ),
         AgentSpec(
@@ -132,7 +128,6 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="gemini",
             install="npm install -g @google/gemini-cli",
             tested_version="0.72.0",
-            headless_usage=usage.GEMINI,
             **gemini.DETAILS,
         ),
         AgentSpec(
@@ -142,7 +137,6 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="opencode",
             install="npm install -g opencode-ai",
             tested_version="1.19.5",
-            headless_usage=usage.OPENCODE,
             **opencode.DETAILS,
         ),
     )

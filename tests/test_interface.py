@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 ROWS = [row for group in agent_mesh.COMMANDS.values() for row in group]
 with_subcommands = runpy.run_path(str(ROOT / "scripts/commands-page.py"))["with_subcommands"]
 COMMON = {"-h", "--help", "--json", "--workspace", "--socket"}
-EMBEDDED = ("overview", "plan", "reply")  # these hold what hud, task status and show print
+EMBEDDED = ("overview", "plan", "reply", "interrupts")  # these hold what hud, task status and show print
 PARSERS = {name: parser for row in ROWS for name, parser in with_subcommands(cli.parser_of(*row), row[0])}
 
 
@@ -102,6 +102,8 @@ def documents(mesh):
         run(name, asked)
     run("reply", mesh.send("operator", "A question", sender="cron")["id"], "DONE: an answer")
     run("inbox")
+    run("interrupt", "codex")
+    run("cancel --interrupt", mesh.send("codex", "Never answered")["id"])
     run("resend", run("cancel", mesh.send("operator", "Never mind", sender="cron")["id"])["id"])
     with mesh.bus.open("a") as bus:
         bus.write("torn\n")
@@ -116,7 +118,7 @@ def documents(mesh):
     unsure = mesh.json("task", "add", "--to=codex", "Look")["id"]
     wait_for_step(mesh, printed["task run"]["id"], unsure, reason="neither DONE nor FAIL")
     run("task accept", unsure)
-    for name in ("task status", "task list", "hud", "task cancel", "task resume"):
+    for name in ("task status", "task list", "hud", "task cancel", "task cancel --interrupt", "task resume"):
         run(name)
 
     run("team start", "fix", "--workers=pi", "--worktree", "--plan", write_plan(mesh, step("a", None)))

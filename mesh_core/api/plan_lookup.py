@@ -37,7 +37,7 @@ def find(mesh: Mesh, name: str | None) -> Journal:
 def own_team(mesh: Mesh) -> Team | None:
     """Of an agent, or of a person at a leader's shell."""
     if agent := mesh.caller.agent:
-        return teams.of_known_member(mesh.workspace, agent.id, agent.instance)
+        return teams.of_member(mesh.workspace, agent.id, agent.instance)
     led = (team for team in teams.running(mesh.workspace) if team.leader_pane and server_is_alive(team.server))
     return next((team for team in led if team.leader_pane == mesh.fleet.tmux.own_pane), None)
 

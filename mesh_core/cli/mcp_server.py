@@ -36,8 +36,10 @@ Keywords = ParamSpec("Keywords")
 _WAIT_SECONDS = 50.0  # clients commonly give up on a tool after 60
 _READ_ONLY = ("status", "task_status", "task_list")
 _INSTRUCTIONS = (
-    "Hand work to the other coding agents in this project. A prompt that starts [mesh MSG from SENDER] is a message: "
-    "read the note that it names, and answer with the reply tool where it says mesh-reply. Never reply to a reply."
+    "Hand work to the other coding agents in this project. A prompt that starts [mesh MSG from SENDER] is a message; "
+    'each [and MSG from SENDER] is another. Where it says "nothing more in it", skip the note; first read any other '
+    'file named after "note:" or "more in". Answer with the reply tool where it says mesh-reply. '
+    "Never reply to a reply."
 )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import channel_files
 from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.channel import Channel
 from mesh_core.fleet.runtime import Delivery
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import Via
@@ -30,6 +31,8 @@ def route_to(agent: Agent, workspace: Workspace) -> Route:
     if not agent.option("channel"):
         why = channel_files.why_none(runtime, workspace, os.environ)
         return Route(Via.TYPED, why or "launched with no channel", f"see to that; {reopen}" if why else reopen)
+    if why := Channel.of(workspace, agent.instance).why_unused():
+        return Route(Via.TYPED, why, f"see to that; {reopen}")
     if agent.state in (State.STARTING, State.BLOCKED, State.EXITED):
         return Route(Via.TYPED, "its channel is not ready")
     fix = f'let {agent.tool} load plugins and hooks, or update it; or set runtimes.{agent.tool}.delivery to "typed"'

@@ -21,6 +21,7 @@ from mesh_core.fleet.states import State
 FOLDER = "channels"
 REPORT = "report.json"
 FIFO = "wake"
+WHY_UNUSED = "unused"  # a wrapper leaves this if it has started the agent with no channel
 NO_RECEIPT_SECONDS = 60.0  # at rest; then a call is no longer waited for
 
 
@@ -101,6 +102,12 @@ class Channel:
             return schema.build_known(Report, json.loads(self.folder.read(REPORT)))
         except (OSError, ValueError, MeshError):
             return None
+
+    def why_unused(self) -> str:
+        try:
+            return self.folder.read(WHY_UNUSED).decode(errors="replace")
+        except FileNotFoundError:
+            return ""
 
     def changed_at(self) -> tuple[int, ...]:
         """Differs after each new report or answer."""

@@ -127,16 +127,8 @@ def unreadable(workspace: Workspace) -> dict[str, str]:
 def of_member(workspace: Workspace, agent: str, instance: str) -> Team | None:
     """The running team that an agent works in, or else the one that it leads.
 
-    If it is in none that can be read, and some manifest cannot be, this raises: the answer is not known.
+    It passes over unreadable manifests, unless the agent's id names that very team.
     """
-    team = of_known_member(workspace, agent, instance)
-    if not team and (problems := unreadable(workspace)):
-        raise MeshError(next(iter(problems.values())))
-    return team
-
-
-def of_known_member(workspace: Workspace, agent: str, instance: str) -> Team | None:
-    """As `of_member`, but it passes over unreadable manifests, unless the agent's id names that very team."""
     teams, problems = _survey(workspace)
     if (form := _ADDRESS.fullmatch(agent)) and form["team"] in problems:
         raise MeshError(problems[form["team"]])
@@ -153,7 +145,7 @@ def full_address(workspace: Workspace, address: str, sender: str, instance: str,
     if form["team"]:
         team = find(workspace, form["team"])
     else:
-        team = of_known_member(workspace, sender, instance) or _only_team_with(workspace, address)
+        team = of_member(workspace, sender, instance) or _only_team_with(workspace, address)
     if not team:
         return address
     if form["member"] != LEADER:

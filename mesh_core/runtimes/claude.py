@@ -1,12 +1,12 @@
 """Claude Code: how to read its screen and its headless output, and what a launch gives it."""
 
-from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
+from mesh_core.fleet.control_keys import ControlKeys
+from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, Moves, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import AND_OWN_RULES, add_flag
 from mesh_core.runtimes.details import Details
-from mesh_core.runtimes.keys import CLAUDE_KEYS
 from mesh_core.runtimes.patterns import QUOTA
 from mesh_core.runtimes.wiring import PRIMER_VARIABLE, SIGNAL_VARIABLE, UNASKED, UNASKED_IN_A_RUN
 
@@ -151,9 +151,31 @@ def _allows(names: tuple[str, ...]) -> str:
     return "--allowedTools=" + ",".join(f"Bash({name} *)" for name in names)
 
 
+_KEYS = ControlKeys(
+    interrupt=("C-c",),  # Esc can be rebound, and in vim mode it only leaves INSERT
+    tries=2,
+    commands_survive=False,
+    not_a_turn=("background agent", "background agent, read aloud"),
+    background_sign="^  ◯ ",
+    fresh="/clear",
+    fresh_sign=r"Claude Code v\d",
+    echo="^(?:❯|you:) ",  # the second in screen-reader mode
+)
+
+_USAGE = (
+    UsageSign(  # by model, since `usage` leaves out subagents
+        ("type=result",),
+        input_tokens=("modelUsage.*.inputTokens", "modelUsage.*.cacheCreationInputTokens"),
+        cached_tokens=("modelUsage.*.cacheReadInputTokens",),
+        output_tokens=("modelUsage.*.outputTokens",),
+        cost_usd=("total_cost_usd",),
+        is_total=True,
+    ),
+)
+
 DETAILS = Details(
     screen=_SCREEN,
-    control_keys=CLAUDE_KEYS,
+    control_keys=_KEYS,
     linger_seconds=0.0,
     mesh_flags=(_allows(UNASKED),),
     additions=(
@@ -185,5 +207,6 @@ DETAILS = Details(
     resume_flags=("--resume={conversation}",),
     headless_flags=(_allows(UNASKED_IN_A_RUN), "-p"),
     headless_output=_OUTPUT,
+    headless_usage=_USAGE,
     worktree_flags=("--add-dir={state}",),
 )

@@ -1,12 +1,12 @@
 """Codex: how to read its screen and its headless output, and what a launch gives it."""
 
-from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
+from mesh_core.fleet.control_keys import ControlKeys
+from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.runtime import Addition, ChannelWiring, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import add_flag
 from mesh_core.runtimes.details import Details
-from mesh_core.runtimes.keys import CODEX_KEYS
 from mesh_core.runtimes.patterns import QUOTA, SPINNER
 
 _SCREEN = ScreenRules(
@@ -108,9 +108,27 @@ def _setting(key: str, value: str) -> Addition:
     )
 
 
+_KEYS = ControlKeys(
+    interrupt=("Escape",),
+    tries=2,  # in vim mode the first only leaves INSERT
+    fresh="/clear",  # in a git repository, /new asks where to run
+    fresh_sign=">_ OpenAI Codex",
+    echo="^› ",
+)
+
+_USAGE = (
+    UsageSign(  # a turn that fails has none
+        (r"type=turn\.completed",),
+        input_tokens=("usage.input_tokens", "-usage.cached_input_tokens"),
+        cached_tokens=("usage.cached_input_tokens",),
+        output_tokens=("usage.output_tokens",),
+        is_total=True,
+    ),
+)
+
 DETAILS = Details(
     screen=_SCREEN,
-    control_keys=CODEX_KEYS,
+    control_keys=_KEYS,
     # Its daemon would lend it another pane's variables, and a login shell would reset its PATH.
     mesh_flags=("--no-daemon", "-c", "allow_login_shell=false"),
     additions=(
@@ -129,6 +147,7 @@ DETAILS = Details(
     resume_flags=("resume", "{conversation}"),
     headless_flags=("exec",),
     headless_output=_OUTPUT,
+    headless_usage=_USAGE,
     worktree_flags=("--add-dir={state}",),
     transcript=f"{_HOME}/sessions/*/*/*/rollout-*-${{CODEX_THREAD_ID:-none}}.jsonl",
     shares_environment=True,

@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from mesh_core.fleet.control_keys import ControlKeys
-from mesh_core.fleet.output_signs import HeadlessOutput
+from mesh_core.fleet.output_signs import HeadlessOutput, UsageSign
 from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, Moves, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRules
 
@@ -21,6 +21,7 @@ class Details(TypedDict, total=False):
     resume_flags: tuple[str, ...]
     headless_flags: tuple[str, ...]
     headless_output: HeadlessOutput
+    headless_usage: tuple[UsageSign, ...]
     worktree_flags: tuple[str, ...]
     resets_path: bool
     shares_environment: bool

@@ -1,7 +1,7 @@
 """Gemini CLI: how to read its screen and its headless output, and what a launch gives it."""
 
 from mesh_core.fleet.control_keys import ControlKeys
-from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
+from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import AND_OWN_RULES, add_flag
@@ -80,6 +80,16 @@ _KEYS = ControlKeys(
     echo="^ > ",
 )
 
+_USAGE = (
+    UsageSign(
+        ("type=result",),
+        input_tokens=("stats.input_tokens", "-stats.cached"),
+        cached_tokens=("stats.cached",),
+        output_tokens=("stats.total_tokens", "-stats.input_tokens"),  # its `output_tokens` leaves out thinking
+        is_total=True,
+    ),
+)
+
 DETAILS = Details(
     screen=_SCREEN,
     control_keys=_KEYS,
@@ -91,5 +101,6 @@ DETAILS = Details(
     resume_flags=("--resume={conversation}",),
     headless_flags=("--prompt=",),  # it is added to stdin
     headless_output=_OUTPUT,
+    headless_usage=_USAGE,
     worktree_flags=("--include-directories={state}",),
 )

@@ -1,7 +1,7 @@
 """Grok: how to read its screen and its headless output, and what a launch gives it."""
 
 from mesh_core.fleet.control_keys import ControlKeys
-from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
+from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.runtime import Addition
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
@@ -79,6 +79,19 @@ _KEYS = ControlKeys(
     echo="^ +❯ ",
 )
 
+_USAGE = tuple(
+    UsageSign(
+        (record,),
+        input_tokens=("usage.input_tokens", "usage.cache_creation_input_tokens"),
+        cached_tokens=("usage.cache_read_input_tokens",),
+        output_tokens=("usage.output_tokens",),
+        cost_usd=("total_cost_usd",),
+        is_total=is_total,
+    )
+    # A run that is stopped has only the records of its single responses.
+    for record, is_total in (("type=end|error", True), ("type=usage", False))
+)
+
 DETAILS = Details(
     screen=_SCREEN,
     control_keys=_KEYS,
@@ -91,4 +104,5 @@ DETAILS = Details(
     resume_flags=("--resume={conversation}",),
     headless_flags=(*_allows(UNASKED_IN_A_RUN), "--prompt-file=/dev/stdin"),
     headless_output=_OUTPUT,
+    headless_usage=_USAGE,
 )

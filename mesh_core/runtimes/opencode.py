@@ -1,12 +1,12 @@
 """OpenCode: how to read its screen and its headless output, and what a launch gives it."""
 
-from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
+from mesh_core.fleet.control_keys import ControlKeys
+from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import add_flag
 from mesh_core.runtimes.details import Details
-from mesh_core.runtimes.keys import OPENCODE_KEYS
 from mesh_core.runtimes.patterns import QUOTA
 from mesh_core.runtimes.wiring import HOOK_VARIABLES
 
@@ -58,9 +58,27 @@ _OUTPUT = HeadlessOutput(
 
 _PLUGIN = 'OPENCODE_CONFIG_CONTENT={"plugin":["{hooks:json}/opencode.js"]}'
 
+_KEYS = ControlKeys(
+    interrupt=("Escape", "Escape"),
+    tries=2,  # it forgets the first Esc after a few seconds
+    commands_survive=False,
+    fresh="/new",
+    fresh_sign=r"┃  Ask anything",
+)
+
+_USAGE = (
+    UsageSign(
+        ("type=step_finish",),
+        input_tokens=("part.tokens.input", "part.tokens.cache.write"),
+        cached_tokens=("part.tokens.cache.read",),
+        output_tokens=("part.tokens.output", "part.tokens.reasoning"),
+        cost_usd=("part.cost",),
+    ),
+)
+
 DETAILS = Details(
     screen=_SCREEN,
-    control_keys=OPENCODE_KEYS,
+    control_keys=_KEYS,
     linger_seconds=0.9,
     # It loads no plugin until an npm install has ended, and offline that would retry for over a minute.
     additions=(Addition(variables=(_PLUGIN, "npm_config_fetch_retries=0")),),
@@ -71,4 +89,5 @@ DETAILS = Details(
     resume_flags=("--session={conversation}",),
     headless_flags=("run",),
     headless_output=_OUTPUT,
+    headless_usage=_USAGE,
 )

@@ -1,11 +1,11 @@
 """pi: how to read its screen and its headless output, and what a launch gives it."""
 
-from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign
+from mesh_core.fleet.control_keys import ControlKeys
+from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
 from mesh_core.runtimes.details import Details
-from mesh_core.runtimes.keys import PI_KEYS
 from mesh_core.runtimes.patterns import QUOTA, SPINNER
 from mesh_core.runtimes.wiring import HOOK_VARIABLES
 
@@ -57,9 +57,26 @@ _OUTPUT = HeadlessOutput(
     ),
 )
 
+_KEYS = ControlKeys(
+    interrupt=("Escape",),
+    commands_survive=False,
+    fresh="/new",
+    fresh_sign="^ ✓ New session started",
+)
+
+_USAGE = (
+    UsageSign(
+        ("type=message_end", "message.role=assistant"),
+        input_tokens=("message.usage.input", "message.usage.cacheWrite"),
+        cached_tokens=("message.usage.cacheRead",),
+        output_tokens=("message.usage.output",),
+        cost_usd=("message.usage.cost.total",),
+    ),
+)
+
 DETAILS = Details(
     screen=_SCREEN,
-    control_keys=PI_KEYS,
+    control_keys=_KEYS,
     additions=(Addition(("--extension", "{hooks}/pi.js")),),
     delivery=Delivery.NATIVE,
     channel=ChannelWiring(("--extension", "{hooks}/pi-channel.js")),
@@ -69,4 +86,5 @@ DETAILS = Details(
     linger_seconds=0.2,
     headless_flags=("-p",),
     headless_output=_OUTPUT,
+    headless_usage=_USAGE,
 )

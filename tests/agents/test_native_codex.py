@@ -275,4 +275,4 @@ def test_what_a_server_cannot_do_is_left_to_plain_codex(lab, cause):
     assert (lab.workspace / "written").exists() and not processes(lab, "app-server")
     assert ("Speak like a pirate." in lab.model.requests[-1].system) == (cause == "a flag")
     said = {"a flag": "--profile cannot", "no server": "did not start", "trust": "whether to trust"}[cause]
-    assert said in (channel_of(agent) / "unused").read_text()
+    assert said in agent.status()["via_reason"]

@@ -33,10 +33,10 @@ def test_a_diamond_runs_with_one_failed_check_and_one_replan(lab):
     mend = read_the_note([Run("touch built"), Reply("DONE: left is built")])
     lab.model.on("Do top", [Reply("DONE: top is done")])
     lab.model.on(r"Do left.*note: (\S+)", [Reply("DONE: surely")], mend)
-    lab.model.on(r"Do right\.", [Reply("FAIL: too large")])
+    lab.model.on(r"\] Do right\.", [Reply("FAIL: too large")])
     lab.model.on(r"Replan.*note: (\S+)", read_the_note([Reply(f"DONE: {json.dumps(replacement)}")]))
     lab.model.on("Do right-again", [Reply("DONE: right is done")])
-    lab.model.on(r"Do end.*note: (\S+)", read_the_note([Reply("DONE: all is done")]))
+    lab.model.on(r"\] Do end.*note: (\S+)", read_the_note([Reply("DONE: all is done")]))
     steps = [
         step("top", "claude"),
         step("left", "codex", ["top"], check="test -e built || { echo nothing was $(echo built); false; }"),
@@ -95,8 +95,9 @@ def test_a_team_runs_a_plan_in_worktrees_and_merge_gives_the_right_files(lab):
         "right.txt": "esab\n",
         "both.txt": "base\nesab\n",
     }
-    typed = [prompt for tool in ("codex", "claude", "pi") for prompt in lab.model.prompts(tool)]
-    assert len(typed) == 4 and max(map(len, typed)) < 200
+    prompts = [prompt for tool in ("codex", "claude", "pi") for prompt in lab.model.prompts(tool)]
+    assert len(prompts) == 4
+    assert (max(map(len, prompts)) < 200) == (lab.delivery == "typed")  # a channel brings the step's body along
     assert command(lab, "team", "stop", "fix")["kept"] == []
 
 

@@ -49,9 +49,7 @@ def test_whether_a_stranger_is_in_an_unreadable_team_is_not_known(workspace):
     teams.folder(workspace).write("old.json", b'{"version": 2}')
 
     assert teams.of_member(workspace, "fix-worker-1", "a") == team
-    assert teams.of_known_member(workspace, "claude-main", "b") is None
-    with pytest.raises(MeshError, match="team old"):
-        teams.of_member(workspace, "claude-main", "b")
+    assert teams.of_member(workspace, "claude-main", "b") is None
     with pytest.raises(MeshError, match="team old"):
         teams.full_address(workspace, "leader", "old-worker-1", "c", [])
     with pytest.raises(MeshError, match="fix-worker-1, old-worker-1"):

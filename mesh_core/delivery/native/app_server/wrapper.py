@@ -11,10 +11,10 @@ from mesh_core.base.files import Folder, encode
 from mesh_core.base.installation import own_module
 from mesh_core.delivery.native.app_server import command, trust
 from mesh_core.delivery.native.app_server.command import Unsupported
+from mesh_core.fleet.channel import WHY_UNUSED
 
 SOCKET = "socket"
 LOG = "server.log"
-WHY_UNUSED = "unused"  # a file that says why the agent runs with no channel
 READY = "ready"
 _RELAY_MODULE = "mesh_core.delivery.native.app_server.relay"
 _LONGEST_SOCKET_PATH = 103  # in bytes, on macOS
