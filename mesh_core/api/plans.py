@@ -1,4 +1,4 @@
-"""Running plans, following them, and working on their steps."""
+"""Running a plan, and following it to its end."""
 
 import contextlib
 import os
@@ -6,30 +6,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import dispatching, following, interrupting, messages, plan_lookup, posting
+from mesh_core.api import dispatching, following, interrupting, plan_lookup, posting
 from mesh_core.api.handle import Mesh
-from mesh_core.api.messages import Letter, Outcome
+from mesh_core.api.messages import Outcome
 from mesh_core.base import polling
-from mesh_core.base.errors import MeshError, NoFleet, Unreachable, UsageError
-from mesh_core.base.settings import NAME
-from mesh_core.fleet import addresses, discovery, registry
+from mesh_core.base.errors import MeshError, NoFleet, Unreachable
+from mesh_core.fleet import discovery, registry
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.registry import Record
 from mesh_core.mail import outbox, waiting
 from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.mail.message import Kind, MessageStatus
 from mesh_core.mail.outbox import TOOL_CALL_VARIABLE
 from mesh_core.work.plans import actions, planfile, report
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.actions import Starter
-from mesh_core.work.plans.assign import Assignee, Assigner
+from mesh_core.work.plans.assign import Assigner
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Phase, Plan, Stage, Step, TrustedCommands, waves
+from mesh_core.work.plans.plan import Phase, Plan, TrustedCommands, waves
 from mesh_core.work.plans.planfile import ParsedPlan
-from mesh_core.work.teams.assign import assigner_for
 
 LISTED = 20
-_ACCEPT_SECONDS = 10.0
 _LOOK_SECONDS = 0.05
 _REPORT_SECONDS = 0.5
 
@@ -38,16 +34,6 @@ _REPORT_SECONDS = 0.5
 class PlanText:
     text: str  # TOML or JSON
     name: str  # what errors call it
-
-
-@dataclass(frozen=True)
-class NewStep:
-    action: str
-    body: str = ""
-    id: str | None = None  # by default, the next number
-    to: str | None = None
-    after: tuple[str, ...] = ()
-    fresh: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,14 +57,6 @@ class Cancelled:
             return self.plan.described
         stops = [stop.described | {"step": step} for step, stop in self.interrupts.items()]
         return self.plan.described | {"interrupts": stops}
-
-
-@dataclass(frozen=True)
-class StepReport:
-    id: str
-    plan: str
-    described: dict[str, Any]
-    letter: Letter | None = None  # after a claim: the step's text, unless its worktree must be prepared first
 
 
 @dataclass(frozen=True)
@@ -166,44 +144,6 @@ def latest(mesh: Mesh, most: int = LISTED) -> Listing:
     return Listing(tuple(headings), tuple(unreadable))
 
 
-def add(mesh: Mesh, new: NewStep, plan: str | None = None) -> StepReport:
-    journal = plan_lookup.find(mesh, plan)
-    row: dict[str, object] = {"id": new.id, "action": new.action, "body": new.body}
-    row |= {"to": new.to or planfile.ANYONE, "dependencies": list(new.after), "fresh": new.fresh}
-    step = actions.add(journal, assigner_for(mesh.fleet, journal.plan), row, _present(mesh), _is_a_person(mesh))
-    dispatching.nudge(mesh)
-    return _step_report(mesh, journal, step)
-
-
-def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claimer: str | None = None) -> StepReport:
-    """Take a pending step, by default the first that the claimer may. By default, that is the caller."""
-    journal = plan_lookup.find(mesh, plan)
-    assignee, record = _claimer(mesh, claimer)
-    step = actions.claim(journal, mesh.store, assigner_for(mesh.fleet, journal.plan), step_id, assignee, record)
-    dispatching.nudge(mesh)
-    mesh.store.refresh()
-    letter = messages.letter(mesh, mesh.store.get(step.message_id)) if step.stage is Stage.WORKING else None
-    return replace(_step_report(mesh, journal, step), letter=letter)
-
-
-def accept(mesh: Mesh, step_id: str, plan: str | None = None) -> StepReport:
-    """It is a DONE on the agent's behalf, so the dispatcher judges who gives it, and the step goes on as usual."""
-    journal = plan_lookup.find(mesh, plan)
-    step = actions.undecided(journal.plan, step_id, mesh.store)
-    route: dict[str, object] = {"kind": Kind.REPLY, "reply_to": step.message_id, "accepts": True}
-    ids = posting.post(mesh, [route], "DONE: the answer above was accepted as it is.", "")
-    [reply] = following.until_settled(mesh, ids)
-    if reply.status is not MessageStatus.DELIVERED:
-        raise MeshError(
-            reply.reason or "the dispatcher did not answer. The acceptance is kept, and counts once it does."
-        )
-    for _ in polling.watch(_ACCEPT_SECONDS, _LOOK_SECONDS):
-        if journal.read().steps.get(step.id) != step:
-            break
-    mesh.store.refresh()
-    return _step_report(mesh, journal, journal.plan.steps.get(step.id, step))
-
-
 @contextlib.contextmanager
 def ending(
     mesh: Mesh, plan_id: str, seconds: float | None, on_look: Callable[[PlanReport], None] | None = None
@@ -233,7 +173,7 @@ def ending(
 
 def parse(mesh: Mesh, source: PlanText, assigner: Assigner) -> ParsedPlan:
     """A plan that has been checked whole."""
-    present = _present(mesh)
+    present = present_agents(mesh)
     try:
         parsed = actions.validated(assigner, planfile.parse(source.text), present)
         if not parsed.steps and not assigner.plan.trusted.team:
@@ -246,15 +186,25 @@ def parse(mesh: Mesh, source: PlanText, assigner: Assigner) -> ParsedPlan:
 def starter(mesh: Mesh) -> Starter:
     """The caller as a plan's starter, with the request that it is working on."""
     if not (agent := mesh.caller.agent):
-        return Starter(is_a_person=_is_a_person(mesh))
+        return Starter(is_a_person=is_a_person(mesh))
     owed = [message.id for message in mesh.store.active() if message.owed and message.to_instance == agent.instance]
     return Starter(agent.instance, owed[-1] if owed else "")
 
 
-def _is_a_person(mesh: Mesh) -> bool:
+def is_a_person(mesh: Mesh) -> bool:
     """A model makes every call of an MCP tool, and the server lends it the state folder."""
     is_a_model = outbox.is_launched() or bool(os.environ.get(TOOL_CALL_VARIABLE))
     return mesh.caller.is_operator and not is_a_model and mesh.workspace.private.is_writable()
+
+
+def present_agents(mesh: Mesh) -> list[Record]:
+    """The fleet's agents; from a sandbox, as they were last seen."""
+    try:
+        return discovery.discover(mesh.fleet).records
+    except NoFleet:
+        return []
+    except Unreachable:
+        return [record for record in registry.load(mesh.workspace) if record.present]
 
 
 def _checked(mesh: Mesh, source: PlanText, plan_id: str, refuse_checks: bool) -> ParsedPlan:
@@ -296,38 +246,8 @@ def _restore_checks(mesh: Mesh, journal: Journal, source: PlanText) -> list[str]
     return [f"the check of step {name} is now: {check}" for name, check in parsed.checks.items()]
 
 
-def _claimer(mesh: Mesh, given: str | None) -> tuple[Assignee, Record | None]:
-    record = mesh.caller.agent
-    if not record and not given and not mesh.caller.is_operator:
-        raise MeshError("cannot tell which agent is claiming. Add --from with your id (see mesh-status).")
-    if not record and given:
-        present, runtimes = _present(mesh), mesh.fleet.runtimes
-        if addresses.means_an_agent(given, present, runtimes):
-            record = addresses.resolve(given, present, runtimes)
-        elif not NAME.fullmatch(given):
-            raise UsageError(f"{given!r:.80} cannot claim. Use an agent's id, operator, or one plain word.")
-    if record:
-        return Assignee(record.id, record.instance, record.server), record
-    name = given if given and not addresses.pick(given, [OPERATOR]) else OPERATOR
-    return Assignee(name, OPERATOR), None
-
-
-def _present(mesh: Mesh) -> list[Record]:
-    """The fleet's agents; from a sandbox, as they were last seen."""
-    try:
-        return discovery.discover(mesh.fleet).records
-    except NoFleet:
-        return []
-    except Unreachable:
-        return [record for record in registry.load(mesh.workspace) if record.present]
-
-
 def _report(mesh: Mesh, plan: Plan) -> PlanReport:
     return PlanReport(plan.id, plan.phase, bool(plan.header.ended), report.describe(plan, mesh.store))
-
-
-def _step_report(mesh: Mesh, journal: Journal, step: Step) -> StepReport:
-    return StepReport(step.id, journal.id, report.describe_step(journal.plan, step, mesh.store) | {"plan": journal.id})
 
 
 def _is_going(plan: Plan) -> bool:

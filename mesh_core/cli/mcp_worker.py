@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 import agent_mesh
-from mesh_core.api import agents, following, looking, plans, posting
+from mesh_core.api import agents, following, looking, plan_steps, plans, posting
 from mesh_core.base.errors import REFUSED
 from mesh_core.cli import bodies, letters, progress
 from mesh_core.cli.context import Context
@@ -100,16 +100,16 @@ def task_cancel(context: Context, plan: str, interrupt: bool = False) -> int:
 
 
 def task_add(context: Context, action: str, plan: str, to: str, after: Sequence[str], fresh: bool = False) -> int:
-    new = plans.NewStep(action, to=to, after=tuple(after), fresh=fresh)
-    return context.emit(plans.add(context.mesh, new, plan).described)
+    new = plan_steps.NewStep(action, to=to, after=tuple(after), fresh=fresh)
+    return context.emit(plan_steps.add(context.mesh, new, plan).described)
 
 
 def task_accept(context: Context, step: str, plan: str) -> int:
-    return context.emit(plans.accept(context.mesh, step, plan).described)
+    return context.emit(plan_steps.accept(context.mesh, step, plan).described)
 
 
 def task_claim(context: Context, step: str, plan: str) -> int:
-    return progress.report_claim(context, plans.claim(context.mesh, step, plan))
+    return progress.report_claim(context, plan_steps.claim(context.mesh, step, plan))
 
 
 _CALLS: tuple[Callable[..., int], ...] = (

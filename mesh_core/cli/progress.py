@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from mesh_core.api import plans
-from mesh_core.api.plans import PlanReport, PlanText, StepReport
+from mesh_core.api.plan_steps import StepReport
+from mesh_core.api.plans import PlanReport, PlanText
 from mesh_core.base import clock
 from mesh_core.base.errors import NO_ANSWER, OK, REFUSED
 from mesh_core.cli import bodies, letters, output, usage_text, values

@@ -2,7 +2,7 @@
 
 import argparse
 
-from mesh_core.api import plans
+from mesh_core.api import plan_steps, plans
 from mesh_core.base import clock
 from mesh_core.cli import bodies, output, progress, values
 from mesh_core.cli import main as cli
@@ -84,7 +84,7 @@ def _resume(args: argparse.Namespace, context: Context) -> int:
 
 
 def _accept(args: argparse.Namespace, context: Context) -> int:
-    step = plans.accept(context.mesh, args.step, args.plan)
+    step = plan_steps.accept(context.mesh, args.step, args.plan)
     return context.emit(step.described, f"Accepted step {step.id} of plan {step.plan}.")
 
 
@@ -113,10 +113,10 @@ def _listed(plan: progress.Document) -> tuple[str, ...]:
 
 def _add(args: argparse.Namespace, context: Context) -> int:
     action, body = " ".join(args.text), bodies.read_body(args, context)
-    new = plans.NewStep(action, body, args.id, args.to, tuple(args.after), args.fresh)
-    step = plans.add(context.mesh, new, args.plan)
+    new = plan_steps.NewStep(action, body, args.id, args.to, tuple(args.after), args.fresh)
+    step = plan_steps.add(context.mesh, new, args.plan)
     return context.emit(step.described, f"Added step {step.id} to plan {step.plan}.")
 
 
 def _claim(args: argparse.Namespace, context: Context) -> int:
-    return progress.report_claim(context, plans.claim(context.mesh, args.step, args.plan, args.claimer))
+    return progress.report_claim(context, plan_steps.claim(context.mesh, args.step, args.plan, args.claimer))

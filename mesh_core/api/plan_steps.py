@@ -1,0 +1,100 @@
+"""Adding a step to a plan, claiming one, and accepting its answer."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mesh_core.api import dispatching, following, messages, plan_lookup, plans, posting
+from mesh_core.api.handle import Mesh
+from mesh_core.api.messages import Letter
+from mesh_core.base import polling
+from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.base.settings import NAME
+from mesh_core.fleet import addresses
+from mesh_core.fleet.registry import Record
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import Kind, MessageStatus
+from mesh_core.work.plans import actions, planfile, report
+from mesh_core.work.plans.assign import Assignee
+from mesh_core.work.plans.journal import Journal
+from mesh_core.work.plans.plan import Stage, Step
+from mesh_core.work.teams.assign import assigner_for
+
+_ACCEPT_SECONDS = 10.0
+_LOOK_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class NewStep:
+    action: str
+    body: str = ""
+    id: str | None = None  # by default, the next number
+    to: str | None = None
+    after: tuple[str, ...] = ()
+    fresh: bool = False
+
+
+@dataclass(frozen=True)
+class StepReport:
+    id: str
+    plan: str
+    described: dict[str, Any]
+    letter: Letter | None = None  # after a claim: the step's text, unless its worktree must be prepared first
+
+
+def add(mesh: Mesh, new: NewStep, plan: str | None = None) -> StepReport:
+    journal = plan_lookup.find(mesh, plan)
+    row: dict[str, object] = {"id": new.id, "action": new.action, "body": new.body}
+    row |= {"to": new.to or planfile.ANYONE, "dependencies": list(new.after), "fresh": new.fresh}
+    assigner = assigner_for(mesh.fleet, journal.plan)
+    step = actions.add(journal, assigner, row, plans.present_agents(mesh), plans.is_a_person(mesh))
+    dispatching.nudge(mesh)
+    return _report(mesh, journal, step)
+
+
+def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claimer: str | None = None) -> StepReport:
+    """Take a pending step, by default the first that the claimer may. By default, that is the caller."""
+    journal = plan_lookup.find(mesh, plan)
+    assignee, record = _claimer(mesh, claimer)
+    step = actions.claim(journal, mesh.store, assigner_for(mesh.fleet, journal.plan), step_id, assignee, record)
+    dispatching.nudge(mesh)
+    mesh.store.refresh()
+    letter = messages.letter(mesh, mesh.store.get(step.message_id)) if step.stage is Stage.WORKING else None
+    return replace(_report(mesh, journal, step), letter=letter)
+
+
+def accept(mesh: Mesh, step_id: str, plan: str | None = None) -> StepReport:
+    """It is a DONE on the agent's behalf, so the dispatcher judges who gives it, and the step goes on as usual."""
+    journal = plan_lookup.find(mesh, plan)
+    step = actions.undecided(journal.plan, step_id, mesh.store)
+    route: dict[str, object] = {"kind": Kind.REPLY, "reply_to": step.message_id, "accepts": True}
+    ids = posting.post(mesh, [route], "DONE: the answer above was accepted as it is.", "")
+    [reply] = following.until_settled(mesh, ids)
+    if reply.status is not MessageStatus.DELIVERED:
+        raise MeshError(
+            reply.reason or "the dispatcher did not answer. The acceptance is kept, and counts once it does."
+        )
+    for _ in polling.watch(_ACCEPT_SECONDS, _LOOK_SECONDS):
+        if journal.read().steps.get(step.id) != step:
+            break
+    mesh.store.refresh()
+    return _report(mesh, journal, journal.plan.steps.get(step.id, step))
+
+
+def _claimer(mesh: Mesh, given: str | None) -> tuple[Assignee, Record | None]:
+    record = mesh.caller.agent
+    if not record and not given and not mesh.caller.is_operator:
+        raise MeshError("cannot tell which agent is claiming. Add --from with your id (see mesh-status).")
+    if not record and given:
+        present, runtimes = plans.present_agents(mesh), mesh.fleet.runtimes
+        if addresses.means_an_agent(given, present, runtimes):
+            record = addresses.resolve(given, present, runtimes)
+        elif not NAME.fullmatch(given):
+            raise UsageError(f"{given!r:.80} cannot claim. Use an agent's id, operator, or one plain word.")
+    if record:
+        return Assignee(record.id, record.instance, record.server), record
+    name = given if given and not addresses.pick(given, [OPERATOR]) else OPERATOR
+    return Assignee(name, OPERATOR), None
+
+
+def _report(mesh: Mesh, journal: Journal, step: Step) -> StepReport:
+    return StepReport(step.id, journal.id, report.describe_step(journal.plan, step, mesh.store) | {"plan": journal.id})
