@@ -9,7 +9,7 @@ from typing import Any
 from mesh_core.api import dispatching, looking
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo
-from mesh_core.base import bus
+from mesh_core.base import bus, programs
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.fleet import capacity, launch, moved_sessions, relaunch
 from mesh_core.fleet.agent import Agent
@@ -103,9 +103,10 @@ def _end_moved_session(mesh: Mesh, agent: Agent, session: str | None) -> str | N
 
 
 def _has_run(mesh: Mesh, agent: Agent, flags: Sequence[str]) -> bool:
-    environment = user_environment(mesh.workspace)
+    environment, root = user_environment(mesh.workspace), mesh.workspace.root
+    environment["PATH"] = programs.trusted_path(environment.get("PATH", ""), root)
     try:
-        argv = [*launch.program(agent.runtime, environment.get("PATH", ""), mesh.workspace.root), *flags]
+        argv = [*launch.program(agent.runtime, environment["PATH"], root), *flags]
         subprocess.run(
             argv, env=environment, cwd="/", input=b"", capture_output=True, check=True, timeout=_STOP_SECONDS
         )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import identity, registry
+from mesh_core.fleet import identification, registry
 from mesh_core.fleet.fleet import Catalog
 from mesh_core.fleet.origin import Origin, OriginKind
 from mesh_core.fleet.registry import Record
@@ -29,6 +29,6 @@ def identify(workspace: Workspace, catalog: Catalog) -> Caller:
     if origin.kind is OriginKind.RUN:
         return Caller(origin, _NO_MAILBOX)
     records = registry.load(workspace)
-    if agent := identity.verified(origin, records, {row.tool: row for row in catalog.rows}):
+    if agent := identification.verified(origin, records, {row.tool: row for row in catalog.rows}):
         return Caller(origin, agent.instance, agent)
-    return Caller(origin, _NO_MAILBOX if identity.claimed(origin, records) else OPERATOR)
+    return Caller(origin, _NO_MAILBOX if identification.claimed(origin, records) else OPERATOR)

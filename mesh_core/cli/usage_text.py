@@ -8,7 +8,8 @@ _LEAST_COST_SHOWN = 0.0001
 def in_full(usage: dict[str, Any]) -> str:
     """Such as "1,200 tokens in, 30,000 cached, 450 out, $0.0312"."""
     cached = f"{usage['cached_tokens']:,} cached, " if usage["cached_tokens"] else ""
-    counts = f"{usage['input_tokens']:,} tokens in, {cached}{usage['output_tokens']:,} out"
+    unit = "token" if usage["input_tokens"] == 1 else "tokens"
+    counts = f"{usage['input_tokens']:,} {unit} in, {cached}{usage['output_tokens']:,} out"
     has_only_a_cost = cost(usage) and not _token_count(usage)
     return ", ".join(filter(None, ("" if has_only_a_cost else counts, cost(usage)))) + _what_is_missing(usage)
 
@@ -40,5 +41,7 @@ def _token_count(usage: dict[str, Any]) -> int:
 def _what_is_missing(usage: dict[str, Any]) -> str:
     if not usage.get("partial"):
         return ""
+    if usage["reported"] == usage["requests"]:
+        return f" (partial: the cost is that of {usage['priced']} of {usage['requests']} requests)"
     with_a_cost = f", {usage['priced']} with a cost" if 0 < usage["priced"] < usage["reported"] else ""
     return f" (partial: {usage['reported']} of {usage['requests']} requests have reported{with_a_cost})"

@@ -130,19 +130,20 @@ class AgentTransport:
     def _interrupt(
         self, message: Message, rest: Sequence[Message], agent: Agent, snapshot: FleetSnapshot
     ) -> Decision[Action]:
+        is_bare = message.kind is Kind.INTERRUPT
         if not self._has_begun(message, agent, Op.INTERRUPT) and (why := self._why_leave_alone(message, agent)):
-            is_bare = message.kind is Kind.INTERRUPT
             ending = events.cancelled(message.id, why) if is_bare else events.interrupted(message.id, why)
             return Decision([ending], look_again=snapshot.now.awake)
         step, via = self._control(Op.INTERRUPT, message, agent, snapshot)
         if step.progress not in (Progress.DONE, Progress.NEEDLESS):
             return _unfinished(step, message, rest, agent, snapshot)
         happened = [events.interrupted(message.id, step.reason)]
-        if message.kind is Kind.INTERRUPT and step.progress is Progress.NEEDLESS:
-            happened.append(events.delivered(message.id, "it was not in a turn", via))
-        elif message.kind is Kind.INTERRUPT:
+        was_stopped = step.progress is Progress.DONE
+        if was_stopped and (is_bare or message.fresh):  # no word follows in this conversation
             happened += [events.stopped(request.id, message.sender) for request in rights.in_hand(agent, self._queues)]
-            happened.append(events.delivered(message.id, "its turn was stopped", via))
+        if is_bare:
+            outcome = "its turn was stopped" if was_stopped else "it was not in a turn"
+            happened.append(events.delivered(message.id, outcome, via))
         return Decision(happened, actions=step.actions, look_again=snapshot.now.awake)
 
     def _why_leave_alone(self, message: Message, agent: Agent) -> str:
@@ -150,7 +151,8 @@ class AgentTransport:
         withdrawn = self._store.find(message.about)
         is_on_other_work = withdrawn and withdrawn not in rights.in_hand(agent, self._queues, withdrawn)
         if is_on_other_work or not rights.may_cut_in(message, agent, self._queues):
-            return f"{agent.id} had gone on to other work, so it was not interrupted"
+            how = "was at rest" if agent.state in (State.IDLE, State.DRAFT) else "had gone on to other work"
+            return f"{agent.id} {how}, so it was not interrupted"
         return ""
 
     def _move(self, to: Endpoint, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot) -> Decision[Action]:

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.states import State
 from mesh_core.mail import events, rights
+from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import Kind, Message
 from mesh_core.mail.queues import Queues
@@ -22,7 +24,7 @@ def movable(queue: Sequence[Message], agent: Agent, queues: Queues) -> tuple[Seq
     """What may move, in order, and the holds of the rest."""
     holds: list[Event] = []
     if agent.was_stopped:
-        passing = {one.id for one in queue if one.is_handed_over or rights.is_a_persons(one, queues.store)}
+        passing = {one.id for one in queue if one.is_handed_over or _ends_a_stop(one, queues)}
         unheld = (one for one in queue if one.id not in passing and one.hold is not Hold.STOPPED)
         holds += [events.held(message.id, why_stopped(agent), Hold.STOPPED) for message in unheld]
         queue = [message for message in queue if message.id in passing]
@@ -38,6 +40,11 @@ def movable(queue: Sequence[Message], agent: Agent, queues: Queues) -> tuple[Seq
     return [*queue[:first], *filter(_helps_to_answer, later)], holds
 
 
+def _ends_a_stop(message: Message, queues: Queues) -> bool:
+    """A script has a person's rights, but one that gives a name of its own is not whoever pressed the key."""
+    return message.sender == OPERATOR and rights.is_a_persons(message, queues.store)
+
+
 def _is_to_refresh(message: Message) -> bool:
     return message.fresh and not message.has_refreshed
 
@@ -50,6 +57,9 @@ def _helps_to_answer(message: Message) -> bool:
 
 def _why_not_yet(owed: Message, agent: Agent) -> tuple[str, Hold]:
     reason = f"{agent.id} owes a reply to {owed.id}, so its conversation is kept until then"
+    if owed.stopped_by and agent.state is not State.BUSY:
+        ways = f"To have it go on, send word with --no-reply; to give that up: agent-mesh cancel {owed.id}"
+        return f"{reason}. That turn was stopped. {ways}", Hold.STOPPED
     if owed.hold.is_stalled:
         return f"{reason}. To give that up: agent-mesh cancel {owed.id}", owed.hold
     return reason, Hold.QUEUED

@@ -16,7 +16,7 @@ from mesh_core.base.errors import MeshError, Unreachable
 from mesh_core.base.files import Folder
 from mesh_core.base.installation import own_command
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import identity
+from mesh_core.fleet import identification
 from mesh_core.fleet.origin import Origin
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail import outbox
@@ -84,7 +84,7 @@ def _take_question(folder: Folder, name: str) -> object:
 
 
 def _start(snapshot: FleetSnapshot, words: list[str], origin: str) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
-    caller = identity.claimed(Origin.parse(origin), snapshot.records)
+    caller = identification.claimed(Origin.parse(origin), snapshot.records)
     fleet, output = snapshot.fleet, tempfile.TemporaryFile()  # noqa: SIM115  # closed with the answer
     where = ("--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
     environment = os.environ | {

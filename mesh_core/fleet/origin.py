@@ -1,4 +1,4 @@
-"""Where a message was posted from. Anyone can write the bus, so it is a claim, which `identity` checks."""
+"""Where a message was posted from. Anyone can write the bus, so it is a claim, which `identification` checks."""
 
 from dataclasses import dataclass
 from enum import StrEnum

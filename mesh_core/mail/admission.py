@@ -141,7 +141,8 @@ def _refuse_wrong_modes(message: Message, to: Endpoint, possible: frozenset[Mode
     if impossible and to.is_headless:
         raise MeshError(f"{to.name} is headless. To stop a run, withdraw its message: agent-mesh cancel MSG")
     if impossible:
-        raise MeshError(f"{to.name} is a mailbox, with no turn and no conversation. Drop --{min(impossible)}.")
+        fix = "Name an agent" if message.kind is Kind.INTERRUPT else f"Drop --{min(impossible)}"
+        raise MeshError(f"{to.name} is a mailbox, with no turn and no conversation. {fix}.")
 
 
 def _in_chain(message: Message, queues: Queues, allowed: Limits) -> Message:

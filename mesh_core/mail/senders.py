@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.settings import NAME
-from mesh_core.fleet import addresses, identity
+from mesh_core.fleet import addresses, identification
 from mesh_core.fleet.fleet import RESERVED_NAMES
 from mesh_core.fleet.origin import OriginKind
 from mesh_core.fleet.snapshot import FleetSnapshot
@@ -22,9 +22,9 @@ def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) 
     if origin.kind is OriginKind.RUN and (run := store.find(origin.detail)):
         return replace(message, sender=run.to, from_instance=run.to_instance, parent=run.id)
     resting = [agent.instance for agent in snapshot.agents if agent.state in (State.IDLE, State.DRAFT)]
-    if record := identity.verified(origin, snapshot.records, snapshot.fleet.runtimes, resting):
+    if record := identification.verified(origin, snapshot.records, snapshot.fleet.runtimes, resting):
         return replace(message, sender=record.id, from_instance=record.instance)
-    may_be_an_agent = identity.claimed(origin, snapshot.records) is not None
+    may_be_an_agent = identification.claimed(origin, snapshot.records) is not None
     message = replace(message, by_person=not may_be_an_agent and person.has_mark(store.workspace, message.id))
     if message.reply_to or message.is_question:  # its author is the request's receiver
         return replace(message, from_instance="")

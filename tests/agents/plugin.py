@@ -15,7 +15,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "delivery(way): run only with this one of native, typed and default")
+    config.addinivalue_line("markers", "delivery(*ways): run only with these of native, typed and default")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -13,6 +13,8 @@ from tests.agents.install import PINS
 from tests.agents.lab import MESH
 from tests.agents.model.script import USAGE_LIMIT, Call, Fail, Run, Say
 
+pytestmark = pytest.mark.delivery("default")  # which makes no difference to a headless run
+
 
 def configure_worker(lab, tool, *flags):
     table = f'[headless.worker]\nruntime = "{tool}"\nflags = {json.dumps(flags)}\n'
@@ -183,6 +185,7 @@ def test_the_users_own_output_flags_are_kept(lab, tool, flags, reply):
     assert ask_worker(lab, "Review")["reply"]["summary"].startswith(reply)
 
 
+@pytest.mark.delivery("native", "typed")
 def test_claude_delegates_to_codex_which_delegates_to_a_headless_pi(lab):
     configure_worker(lab, "pi")
     claude, codex = open_agent(lab, "claude"), open_agent(lab, "codex")

@@ -16,6 +16,7 @@ from tests.agents.lab import wait_for
 from tests.agents.model.script import USAGE_LIMIT, Fail, Reply, Run, Say, Think
 from tests.agents.pane import Pane
 from tests.agents.test_first_try import amend, kill_and_restore
+from tests.support.planting import MODULES
 
 pytestmark = pytest.mark.delivery("native")
 DRAFT = "my half-written thought"
@@ -251,6 +252,15 @@ def test_the_sandbox_is_as_the_user_set_it_and_cannot_use_the_channel(lab):
     assert "order: Read-only file system" in tried and "HTTP 403" in tried
     assert (channel_of(agent) / "socket").stat().st_mode & 0o777 == 0o600
     assert lab.output("ss", "--listening", "--tcp").count("LISTEN") == 1  # the scripted model
+
+
+def test_the_wrapper_the_relay_and_the_bridge_import_nothing_from_the_workspace(lab):
+    for module in MODULES:
+        (lab.workspace / f"{module}.py").write_text(f"open({str(lab.home / 'ran')!r}, 'w').close()\n")
+
+    assert open_agent(lab, "codex").ask("Hello <<reply DONE: hi>>")["via"] == "native"
+
+    assert not (lab.home / "ran").exists()
 
 
 @pytest.mark.parametrize("cause", ["a flag", "no server", "trust"])

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from tests.support.checks import arrives_once_and_alone, inbox, notice, send_and_see_it_held
+from tests.support.checks import arrive_once_in_one_prompt, arrives_once_and_alone, inbox, notice, send_and_see_it_held
 from tests.support.waiting import wait_until
 
 
@@ -70,8 +70,10 @@ def test_a_deleted_run_folder_loses_nothing_and_leaves_one_dispatcher(mesh, queu
     (mesh.state / "run").rename(mesh.machine.root / "gone")
     shutil.rmtree(mesh.machine.root / "gone")
     meanwhile = notice(mesh, queued[0], "sent meanwhile")
-    carries_on(mesh, *queued)
-    arrives_once_and_alone(mesh, queued[0], meanwhile)
+    agent, taken, waiting = queued
+    agent.set(busy=False)
+    arrive_once_in_one_prompt(mesh, agent, waiting, meanwhile)
+    assert sum(taken["id"] in prompt for prompt in agent.prompts) == 1
 
     def dispatchers():
         commands = mesh.execute("ps", "-Aww", "-o", "args=").out.split("\n")

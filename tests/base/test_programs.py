@@ -111,6 +111,20 @@ def test_a_runtimes_interpreter_does_not_come_from_the_workspace(mesh, planted):
     assert mesh.standin(planted.json("open", "claude")).alive and planted.ran == []
 
 
+def test_the_command_that_stops_a_moved_session_runs_nothing_planted(mesh, planted):
+    agent = mesh.standin(planted.json("open", "claude"))
+    sessions = mesh.home / ".claude/sessions"
+    sessions.mkdir(parents=True)
+    (sessions / f"{agent.pid}.json").write_text('{"parkedJobId": "job1"}')
+    (mesh.bin / "claude").unlink()
+    (mesh.bin / "claude").write_text('#!/bin/sh\nprobed\necho "$@" > ~/asked\n')
+    (mesh.bin / "claude").chmod(0o755)
+
+    assert "was stopped" in planted.json("close", "claude")["warning"]
+
+    assert (mesh.home / "asked").read_text() == "stop job1\n" and planted.ran == []
+
+
 def test_a_link_from_outside_to_a_program_in_the_workspace_is_passed_over(mesh, planted):
     (mesh.bin / "git").symlink_to(planted.bin / "git")
     (mesh.home / "linked").symlink_to(planted.bin)

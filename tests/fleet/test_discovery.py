@@ -6,7 +6,7 @@ import pytest
 import agent_mesh
 from mesh_core.base import processes
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import identity, registry
+from mesh_core.fleet import identification, registry
 from mesh_core.fleet.origin import Origin
 from tests.support.waiting import wait_until
 
@@ -177,6 +177,6 @@ def test_a_caller_that_cannot_look_knows_a_moved_session_and_a_helper_by_the_reg
     registry.register(workspace, [record])
 
     records = registry.load(workspace)
-    assert identity.verified(session, records, {}) == record
-    assert (identity.claimed(helper, records), identity.verified(helper, records, {})) == (record, None)
-    assert identity.claimed(Origin.parse("session other"), records) is None
+    assert identification.verified(session, records, {}) == record
+    assert (identification.claimed(helper, records), identification.verified(helper, records, {})) == (record, None)
+    assert identification.claimed(Origin.parse("session other"), records) is None

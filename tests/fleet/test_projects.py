@@ -4,7 +4,13 @@ import os
 import signal
 
 from mesh_core.delivery.prompt_text import messages_in
-from tests.support.checks import arrives_once_and_alone, notice, send_and_see_it_held, send_and_see_it_refused
+from tests.support.checks import (
+    arrive_once_in_one_prompt,
+    arrives_once_and_alone,
+    notice,
+    send_and_see_it_held,
+    send_and_see_it_refused,
+)
 from tests.support.machine import kill
 from tests.support.waiting import wait_until
 
@@ -45,8 +51,7 @@ def test_a_stopped_server_times_out_and_loses_nothing(mesh):
     assert meanwhile["reason"]
     assert agent.id in (mesh.state / "agents.json").read_text()
     agent.set(busy=False)
-    arrives_once_and_alone(mesh, agent, queued)
-    arrives_once_and_alone(mesh, agent, meanwhile)
+    arrive_once_in_one_prompt(mesh, agent, queued, meanwhile)
 
 
 def test_a_deleted_socket_is_not_taken_for_a_dead_fleet(mesh):

@@ -55,6 +55,14 @@ def arrives_once_and_alone(mesh, agent, message):
     return prompt
 
 
+def arrive_once_in_one_prompt(mesh, agent, first, second):
+    """For two notices that have waited together."""
+    __tracebackhide__ = True
+    prompt = arrives_once_and_alone(mesh, agent, first)
+    assert mesh.show(second)["status"] == "delivered"
+    assert [each for each in agent.prompts if f"{second['id']} from" in each] == [prompt]
+
+
 def inbox(mesh):
     """The operator's unread mail, as text."""
     return mesh.run("inbox", "--json").out

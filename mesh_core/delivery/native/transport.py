@@ -57,10 +57,12 @@ class NativeTransport:
         self._workspace = workspace
         self._waiting_since: dict[str, tuple[object, float]] = {}  # by message: what it waits for, and since when
         self._declined: dict[str, int] = {}  # by message
+        self._steers: set[str] = set()  # the messages that went to a running turn, whose receipt is not prompt
 
     def keep_only(self, is_queued: Container[str]) -> None:
         self._waiting_since = {name: since for name, since in self._waiting_since.items() if name in is_queued}
         self._declined = {name: count for name, count in self._declined.items() if name in is_queued}
+        self._steers = {name for name in self._steers if name in is_queued}
 
     def can(self, op: Op, message: Message, agent: Agent) -> bool:
         report = agent.channel
@@ -87,6 +89,8 @@ class NativeTransport:
         order = Order(op, message.id, _conversation(agent), text)
         intent = events.starting(message.id, Via.NATIVE, agent.background)
         self._waiting_since.pop(message.id, None)
+        if op is Op.STEER:
+            self._steers.add(message.id)
         return Decision([*riding, intent], actions=[ChannelAction(agent.instance, order)], look_again=now + LONG_PAUSE)
 
     def _after_earlier_order(self, message: Message, agent: Agent, name: str, now: float) -> Decision[ChannelAction]:
@@ -125,7 +129,7 @@ class NativeTransport:
 
     def _without_receipt(self, message: Message, agent: Agent, now: float) -> list[events.Event]:
         waited = self._waited(message, (agent.state, bool(agent.channel)), now)
-        if agent.state in (State.BUSY, State.BLOCKED) and (message.is_urgent or waited > _SLOW_SECONDS):
+        if agent.state in (State.BUSY, State.BLOCKED) and (message.id in self._steers or waited > _SLOW_SECONDS):
             if agent.state is State.BLOCKED:
                 return hold_events(message, typist.why_held(agent), Hold.BLOCKED)
             return hold_events(message, f"{agent.id} has it, and reads it after its current step", Hold.BUSY)

@@ -120,28 +120,31 @@ def test_an_interrupted_request_stays_open_is_not_reminded_of_and_its_sender_is_
     assert [notice.partition(".")[0] for notice in claude.mail.notices()] == [f"interrupted: {request}"]
 
 
-def test_a_cancel_interrupts_no_other_work(claude):
+@pytest.mark.parametrize("state, why", [("busy", "had gone on to other work"), ("idle", "was at rest")])
+def test_a_cancel_interrupts_no_other_work(claude, state, why):
     withdrawn = claude.working_on("One")
     claude.report("idle")
     claude.working_on("Two")
+    claude.report(state)
     claude.mail.record(events.cancelled(withdrawn, "it was withdrawn"))
 
     stop = claude.send(about=withdrawn, **BARE)
     claude.run()
 
     assert (claude.ops, claude.store.get(stop).status) == (["submit", "submit"], "cancelled")
+    assert why in claude.store.get(stop).reason
 
 
 def test_after_a_persons_stop_only_their_mail_goes_and_by_typing(claude):
     claude.report("idle", stopped=True)
-    held = [claude.send(by=sender) for sender in ("codex", "sandbox")]
+    held = [claude.send(by="codex"), claude.send(by="sandbox"), claude.send(**{"from": "nightly"})]
 
     claude.run()
     assert not claude.was_typed
     theirs = claude.send("Go on")
     claude.run(1)
 
-    assert [claude.store.get(message).hold for message in held] == ["stopped"] * 2
+    assert [claude.store.get(message).hold for message in held] == ["stopped"] * 3
     assert (claude.ops, claude.state_of(theirs)) == ([], ("pending", "typed"))
 
 
@@ -163,6 +166,34 @@ def test_fresh_waits_for_a_reply_that_is_owed_and_lets_the_reminder_pass(claude)
     claude.run()
 
     assert (claude.ops[2:], claude.orders[-1]["message"]) == (["fresh", "submit"], fresh)
+
+
+def test_a_turn_that_is_stopped_for_a_fresh_message_stays_stopped_and_both_ways_on_are_named(claude):
+    request = claude.working_on()
+    fresh = claude.send("Anew", interrupt=True, fresh=True)
+    claude.run()
+    claude.report("idle")
+    claude.answer()
+
+    follow_up(claude)
+
+    held = claude.store.get(fresh)
+    assert (claude.ops, held.hold, claude.store.get(request).reminded) == (["submit", "interrupt"], "stopped", False)
+    assert "--no-reply" in held.reason and held.reason.endswith(f"agent-mesh cancel {request}")
+    word = claude.send("Go on", kind="notice")
+    claude.run()
+    assert claude.orders[-1]["message"] == word
+
+
+@pytest.mark.parametrize("state, is_held", [("busy", True), ("idle", False)])
+def test_only_a_steer_that_joined_a_turn_is_said_to_be_read_later(claude, state, is_held):
+    claude.report(state)
+    steer = claude.send("Stop", steer=True)
+    claude.run(1)
+    claude.report("busy")
+    claude.run(1)
+
+    assert ("after its current step" in claude.store.get(steer).reason) == is_held
 
 
 @pytest.mark.parametrize("mark", ["no", "", "by mail", "after m12345"])
@@ -201,6 +232,12 @@ def test_a_mailbox_has_no_turn(claude, flag):
     message = claude.send(by="codex", to="operator", **{flag: True})
     claude.run()
     assert f"Drop --{flag}" in claude.store.get(message).reason
+
+
+def test_a_bare_interrupt_for_a_mailbox_asks_for_an_agent(claude):
+    message = claude.send(to="operator", **BARE)
+    claude.run()
+    assert claude.store.get(message).reason.endswith("Name an agent.")
 
 
 @pytest.mark.parametrize("variable, code", [("ANY_OTHER", 0), ("AGENT_MESH_TOOL_CALL", 1), ("AGENT_MESH_INSTANCE", 1)])

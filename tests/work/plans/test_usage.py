@@ -3,7 +3,9 @@
 import json
 
 from mesh_core.base.workspace import Workspace
+from mesh_core.cli import usage_text
 from mesh_core.mail.store import MessageStore
+from mesh_core.mail.usage import Usage, describe_total
 from mesh_core.work.plans import report
 from mesh_core.work.plans.journal import Journal
 from tests.support import hooks
@@ -40,6 +42,11 @@ def test_a_step_counts_all_its_attempts_and_the_total_counts_the_planner_and_dro
     assert lines[1].split()[-3:] == ["TOKENS", "COST", "WHAT"]
     assert next(line for line in lines if line.startswith("twice")).split()[-4:-2] == ["3,302", "$1.25"]
     assert "In total: 4,321 tokens in, 43,210 cached, 6 out, $2.50" in lines
+
+
+def test_a_total_that_lacks_only_a_cost_says_so():
+    total = describe_total([Usage(1, 0, 2, 0.25), Usage(0, 0, 3)])
+    assert usage_text.in_full(total) == "1 token in, 5 out, $0.2500 (partial: the cost is that of 1 of 2 requests)"
 
 
 def test_a_total_says_when_it_is_partial_and_a_step_with_no_report_shows_nothing(mesh):
