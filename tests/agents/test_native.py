@@ -115,7 +115,7 @@ def test_an_approval_is_left_alone_by_mail_a_steer_and_an_interrupt(lab, tool):
 
 
 @both
-def test_an_interrupt_stops_the_turn_keeps_the_draft_and_says_what_still_runs(lab, tool):
+def test_an_interrupt_stops_the_turn_and_its_command_and_keeps_the_draft(lab, tool):
     agent = open_agent(lab, tool)
     request = begin_a_step(agent, Run("touch too-late"))
     agent.pane.paste("my half-written thought")
@@ -125,8 +125,8 @@ def test_an_interrupt_stops_the_turn_keeps_the_draft_and_says_what_still_runs(la
     stop = wait_for_status(lab, lab.mesh("interrupt", agent.id), "delivered")
 
     command = Path("/proc", (lab.workspace / "began").read_text().strip())
-    assert (stop["reason"], bool(stop["warning"])) == ("its turn was stopped", tool == "claude")
-    wait_for(lambda: command.exists() == (tool == "claude"), "the command to be as the warning says")
+    assert (stop["reason"], stop["warning"]) == ("its turn was stopped", None)
+    wait_for(lambda: not command.exists(), "the command to end")
     waited = lab.run(lab.agent_mesh, "wait", request["id"])
     assert waited.returncode == 3 and "operator interrupted" in waited.stdout
     wait_for_status(lab, steer, "delivered")  # the abort neither loses it nor leaves it in the box
@@ -135,6 +135,19 @@ def test_an_interrupt_stops_the_turn_keeps_the_draft_and_says_what_still_runs(la
     agent.pane.press("Enter")
     agent.wait_for_prompt(lambda prompt: prompt == "my half-written thought")
     assert not (lab.workspace / "too-late").exists()
+
+
+def test_claude_stays_stopped_when_its_command_would_have_ended_and_is_told_of_the_interrupt(lab):
+    agent = open_agent(lab, "claude")
+    begin_a_step(agent, Run("./step too-late"))
+    command = Path("/proc", (lab.workspace / "began").read_text().strip())
+
+    wait_for_status(lab, lab.mesh("interrupt", agent.id), "delivered")
+    (lab.workspace / "go").touch()
+    wait_for(lambda: not command.exists(), "the command to end")
+
+    assert len(agent.all_prompts()) == 1 and len(lab.model.requests) == 2  # the second is that of all_prompts
+    assert heard(lab, "claude", "interrupted on purpose") == lab.model.requests[1:]
 
 
 @both
@@ -190,7 +203,7 @@ def test_an_agent_may_drop_a_conversation_until_a_person_takes_part(lab, tool):
     assert "A person's question" in heard(lab, tool, "Four")[0].earlier
 
 
-@pytest.mark.parametrize("when", ["it thinks", "a command runs"])
+@pytest.mark.parametrize("when", ["it thinks", "a command runs", "it asks"])
 @pytest.mark.parametrize("how", ["there", "by mesh-send"])
 def test_after_a_persons_escape_claude_gets_no_agents_mail_until_they_send_something(lab, when, how):
     claude, pi = open_agent(lab, "claude"), open_agent(lab, "pi")
@@ -198,12 +211,15 @@ def test_after_a_persons_escape_claude_gets_no_agents_mail_until_they_send_somet
     if when == "it thinks":
         claude.send("Think hard", "--no-reply")
         claude.wait_for_prompt(lambda prompt: "Think hard" in prompt)
+    elif when == "it asks":
+        claude.send("Do something risky <<run touch approved>>", "--no-reply")
+        claude.wait_until("blocked")
     else:
         begin_a_step(claude)
     queued = send_as(pi, claude, "Queued before", "--no-reply")
 
     claude.pane.press("Escape")
-    wait_for(lambda: claude.state() != "busy", "the turn to stop")
+    wait_for(lambda: claude.state() not in ("busy", "blocked"), "the turn to stop")
     later = send_as(pi, claude, "Sent after <<say DONE: after>>")
 
     assert "a person stopped claude-main" in later["reason"]

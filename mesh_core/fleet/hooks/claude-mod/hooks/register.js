@@ -4,11 +4,13 @@ const PEOPLE = ["composer", "bridge"]; // where a person's own prompts come from
 const LIMITS = ["rate_limit", "billing_error"];
 const ENDED = ["completed", "failed", "killed"];
 const WAITS_FOR = { "permission prompt": "approval" };
+const WAS_INTERRUPTED = "Your last turn was interrupted on purpose. Do not go on with it unless you are told to.";
 
 let bridge; // its token
 let told = Promise.resolve();
-let turn; // the main conversation's: { id, ended, end }
+let turn; // the main conversation's: { id, ended, end, hasAsked }
 let prompt = ""; // that began it, or the turn whose background work it goes on from
+let personsPrompt = ""; // the latest, which may still wait for a turn
 let stopped = false;
 let limited = false;
 let costSoFar = 0;
@@ -59,16 +61,30 @@ async function submitAtRest($, text) {
   return isWaiting ? { outcome: "declined", reason: "a dialog was open" } : submit($, text, {});
 }
 
+/** An abort moves a running command to the background, where its end would set Claude to work again. */
+async function endCommands($, spared) {
+  const moved = (await movedCommands($)).filter((task) => !spared.includes(task));
+  const end = (task) => $.tool.call({ tool: "TaskStop", task_id: task });
+  const endings = await Promise.allSettled(moved.map(end));
+  return endings.every(({ value }) => value && !value.isError && value.deny === undefined);
+}
+
+async function movedCommands($) {
+  const uses = (await $.session.messages()).flatMap((row) => row.toolUses);
+  return uses.filter((use) => use.result?.backgroundedByTurnAbort).map((use) => use.result.backgroundTaskId);
+}
+
 async function interrupt($) {
+  const earlier = await movedCommands($);
   const running = turn;
   if (!running) return { outcome: "done" };
-  // The abort moves a running command to the background.
-  const newest = await $.session.messages({ last: 4 });
-  const hadCommand = newest.some((row) => row.toolUses.some((use) => use.text === undefined));
   await $.turn.abort({ turnId: running.id });
   await running.ended;
+  const haveEnded = await endCommands($, earlier);
+  // Unlike Esc, the abort leaves the model no word of it.
+  await $.session.append({ message: { type: "user", content: [{ type: "text", text: WAS_INTERRUPTED }] } });
   const hasSubagent = (await $.agent.list()).some(({ status }) => ["pending", "running", "waiting"].includes(status));
-  return { outcome: "done", may_be_running: hadCommand || hasSubagent };
+  return { outcome: "done", may_be_running: !haveEnded || hasSubagent };
 }
 
 async function fresh($) {
@@ -102,6 +118,12 @@ async function obey($, order) {
   const answer = await carryOut($, order).catch((error) => afterError(String(error)));
   report($);
   tell($, "answer", () => ({ order: order.order, ...answer }));
+}
+
+/** No event says that a person has ended a turn by refusing an approval. The conversation's last row does. */
+async function wasRefused($) {
+  const [last] = await $.session.messages({ last: 1 });
+  return last?.role === "user" && last.text.startsWith("[Request interrupted by user");
 }
 
 /** A teammate and a session in Claude's daemon are given this mod too, but are not the agent in the pane. */
@@ -154,6 +176,7 @@ export function register(on) {
     return next(e);
   });
   on("session.state", ($, e, next) => {
+    if (turn && e.status === "waiting") turn.hasAsked = true;
     report($, e);
     return next(e);
   });
@@ -163,7 +186,7 @@ export function register(on) {
     return next(e);
   });
   on("prompt.submit", ($, e, next) => {
-    if (PEOPLE.includes(e.origin.kind)) stopped = false;
+    if (PEOPLE.includes(e.origin.kind)) [stopped, personsPrompt] = [false, e.text];
     return next(e);
   });
   on("turn.start", ($, e, next) => {
@@ -171,19 +194,23 @@ export function register(on) {
     turn = { id: e.turnId };
     turn.ended = new Promise((resolve) => (turn.end = resolve));
     limited = false;
+    if (personsPrompt && e.text?.includes(personsPrompt)) [stopped, personsPrompt] = [false, ""];
     if (e.text && !e.text.startsWith("<task-notification>")) prompt = e.text.slice(0, 64);
     const began = prompt;
     tell($, "turn", () => ({ prompt: began }));
     report($);
     return next(e);
   });
-  on("turn.complete", ($, e, next) => {
+  on("turn.complete", async ($, e, next) => {
     tellUsage($, e);
     if (e.agentId !== undefined) $.clock.after(500, () => report($)); // beside a teammate, its end changes no state
     if (e.agentId !== undefined) return next(e);
-    if (e.isAborted) tell($, "signal", () => ({ last_assistant_message: "" })); // no hook says that it has ended
-    turn?.end();
-    turn = undefined;
+    const ending = turn;
+    const isRefusal = !e.isAborted && ending?.hasAsked && (await wasRefused($).catch(() => false));
+    if (isRefusal && turn === ending) stopped = true;
+    if (e.isAborted || isRefusal) tell($, "signal", () => ({ last_assistant_message: "" })); // no hook says so
+    ending?.end();
+    if (turn === ending) turn = undefined;
     report($);
     return next(e);
   });
