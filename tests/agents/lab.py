@@ -70,6 +70,11 @@ class Lab:
         """Run `agent-mesh COMMAND --json`, which must succeed."""
         return json.loads(self.output(self.agent_mesh, command, "--json", *arguments))
 
+    def processes(self, pattern: str = ".") -> list[int]:
+        """Those of this lab whose command line matches. Other labs run beside it."""
+        matching = set(map(int, self.run("pgrep", "-f", pattern).stdout.split()))
+        return [pid for pid in _processes_of(self.home) if pid in matching]
+
     def write(self, path: str, text: str) -> None:
         """Write a file under HOME."""
         (self.home / path).parent.mkdir(parents=True, exist_ok=True)
@@ -137,10 +142,17 @@ def _link_programs(folder: Path) -> None:
 
 def _kill_processes(home: Path) -> bool:
     """Kill whatever has this HOME, daemons included. Only our own pid namespace is in sight."""
-    found = False
+    found = _processes_of(home)
+    for pid in found:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    return bool(found)
+
+
+def _processes_of(home: Path) -> list[int]:
+    found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if f"HOME={home}".encode() in (process / "environ").read_bytes().split(b"\0"):
-                os.kill(int(process.name), signal.SIGKILL)
-                found = True
+                found.append(int(process.name))
     return found

@@ -260,8 +260,8 @@ def test_a_bridge_that_is_killed_leaves_the_agent_to_typing_and_repeats_nothing(
     begin_a_step(agent, Say("DONE: ok"))
     steer = agent.send("A word", "--steer", "--no-reply")
 
-    [bridge] = lab.output("pgrep", "-f", "native[.]bridge").split()
-    os.kill(int(bridge), signal.SIGKILL)
+    [bridge] = lab.processes("native[.]bridge")
+    os.kill(bridge, signal.SIGKILL)
     (lab.workspace / "go").touch()
     after = agent.ask("Afterwards <<say DONE: ok>>")
 

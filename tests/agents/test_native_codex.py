@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import sys
@@ -37,10 +38,6 @@ def begin_a_step(agent, *then):
 
 def wait_for_status(lab, message, status):
     return wait_for(lambda: (shown := lab.mesh("show", message["id"]))["status"] == status and shown, status)
-
-
-def processes(lab, pattern):
-    return [int(pid) for pid in lab.run("pgrep", "-f", pattern).stdout.split()]
 
 
 def channel_of(agent):
@@ -93,7 +90,7 @@ def test_mail_and_a_steer_arrive_past_a_draft_and_an_interrupt_loses_nothing(lab
     lost = agent.send("A word", "--steer", "--no-reply")
     stop = wait_for_status(lab, lab.mesh("interrupt", agent.id), "delivered")
     assert stop["reason"] == "its turn was stopped" and "may still be running" in stop["warning"]
-    assert processes(lab, "until [[] -e go")
+    assert lab.processes("until [[] -e go")
     wait_for_status(lab, lost, "delivered")
 
     lab.model.on("Think hard", [Think()])
@@ -183,7 +180,7 @@ def test_after_its_server_is_killed_a_message_is_looked_for_before_it_is_repeate
     steer = agent.send("A word", "--steer", "--no-reply")
     wait_for(lambda: channel.stage(order_name(steer["id"], Op.STEER)) is Stage.CLAIMED, "the steer to be taken")
 
-    [relay] = processes(lab, "app_server[.]relay")
+    [relay] = lab.processes("app_server[.]relay")
     os.kill(int(lab.output("pgrep", "--parent", str(relay), "-f", "app-server")), signal.SIGKILL)
 
     assert wait_for_status(lab, steer, "delivered")["via"] == "native"
@@ -197,7 +194,7 @@ def test_the_server_ends_with_its_pane_and_its_turn_does_not_go_on(lab, how):
     begin_a_step(agent, Run("touch too-late"))
     pane_pid = int(agent.pane.tmux("display", "-pt", agent.pane.id, "#{pane_pid}"))
     ours = "app-server|native[.]bridge|until [[] -e go"
-    assert b"--remote" in Path(f"/proc/{pane_pid}/cmdline").read_bytes() and len(processes(lab, ours)) >= 4
+    assert b"--remote" in Path(f"/proc/{pane_pid}/cmdline").read_bytes() and len(lab.processes(ours)) >= 4
 
     if how == "quit":
         agent.pane.paste("/quit")
@@ -208,10 +205,10 @@ def test_the_server_ends_with_its_pane_and_its_turn_does_not_go_on(lab, how):
     elif how == "kill-server":
         agent.pane.tmux("kill-server")
     else:
-        [relay] = processes(lab, "app_server[.]relay")
+        [relay] = lab.processes("app_server[.]relay")
         os.kill(pane_pid if how == "kill the TUI" else relay, signal.SIGKILL)
 
-    wait_for(lambda: not processes(lab, ours), "the server, the relay, the bridge and the command to end", 20)
+    wait_for(lambda: not lab.processes(ours), "the server, the relay, the bridge and the command to end", 20)
     assert len(lab.model.requests) == 1
     if how == "kill the relay":  # its box is still there, but nothing would read a prompt
         wait_for(lambda: "lost its app server" in lab.mesh("discover")["agents"][0]["reason"], "a hold")
@@ -251,7 +248,9 @@ def test_the_sandbox_is_as_the_user_set_it_and_cannot_use_the_channel(lab):
     tried = lab.model.results("codex")[1]
     assert "order: Read-only file system" in tried and "HTTP 403" in tried
     assert (channel_of(agent) / "socket").stat().st_mode & 0o777 == 0o600
-    assert lab.output("ss", "--listening", "--tcp").count("LISTEN") == 1  # the scripted model
+    listeners = set(map(int, re.findall(r"pid=(\d+)", lab.output("ss", "--listening", "--tcp", "--processes"))))
+    assert os.getpid() in listeners  # the scripted model
+    assert listeners.isdisjoint(lab.processes())
 
 
 def test_the_wrapper_the_relay_and_the_bridge_import_nothing_from_the_workspace(lab):
@@ -282,7 +281,7 @@ def test_what_a_server_cannot_do_is_left_to_plain_codex(lab, cause):
     lab.model.on("Hello", [Run("touch written"), Say("DONE: hello")])
     assert agent.ask("Hello")["via"] == "typed"
 
-    assert (lab.workspace / "written").exists() and not processes(lab, "app-server")
+    assert (lab.workspace / "written").exists() and not lab.processes("app-server")
     assert ("Speak like a pirate." in lab.model.requests[-1].system) == (cause == "a flag")
     said = {"a flag": "--profile cannot", "no server": "did not start", "trust": "whether to trust"}[cause]
     assert said in agent.status()["via_reason"]

@@ -168,7 +168,7 @@ def test_a_steer_joins_the_turn_and_one_that_a_stop_leaves_unread_is_sent_again_
         assert times_in_the_conversation(first_request(lab, unread["id"]), unread["id"]) == 1
         agent.wait_until("idle")
         assert len(requests_with(lab, unread["id"])) == 1
-    assert not lab.run("pgrep", "-f", "touch began").stdout
+    assert not lab.processes("touch began")
 
 
 def press_escape_twice(pane):
