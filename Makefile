@@ -22,7 +22,7 @@ lint: .venv/installed-dev
 test-agents: .venv/installed-dev programs
 	@scripts/need-programs ip:iproute2 npm
 	$(BIN)/python -m tests.agents.install $(if $(ALL),--all)
-	$(BIN)/python -m tests.agents.run -n 2 $(if $(ALL),--all)
+	$(BIN)/python -m tests.agents.run -n 3 $(if $(ALL),--all)
 
 chaos: .venv/installed-dev programs
 	$(BIN)/python -m tests.chaos

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -15,6 +14,7 @@ from tests.agents.test_delivery import PI_ASKS
 
 pytestmark = pytest.mark.delivery("default")
 both = pytest.mark.parametrize("tool", ["claude", "pi"])
+STEP = "sh [.]/step"  # its process
 UNTIL_GO = "until [ -e go ]; do sleep 0.1; done"
 
 
@@ -23,7 +23,7 @@ def claude_runs_loops_unasked(lab):
     allowed = {"permissions": {"defaultMode": "default", "allow": ["Bash(./step*)"]}}
     lab.write(".claude/settings.json", json.dumps(allowed))
     step = lab.workspace / "step"
-    step.write_text(f"#!/bin/sh\necho $$ > began\n{UNTIL_GO}\n")
+    step.write_text(f"#!/bin/sh\ntouch began\n{UNTIL_GO}\n")
     step.chmod(0o755)
 
 
@@ -38,6 +38,7 @@ def begin_a_step(agent, *then):
     agent.lab.model.on("Clean up", [Run("./step"), *then])
     request = agent.send("Clean up")
     wait_for((agent.lab.workspace / "began").exists, "the command to begin")
+    assert agent.lab.processes(STEP)
     return request
 
 
@@ -124,9 +125,8 @@ def test_an_interrupt_stops_the_turn_and_its_command_and_keeps_the_draft(lab, to
 
     stop = wait_for_status(lab, lab.mesh("interrupt", agent.id), "delivered")
 
-    command = Path("/proc", (lab.workspace / "began").read_text().strip())
     assert (stop["reason"], stop["warning"]) == ("its turn was stopped", None)
-    wait_for(lambda: not command.exists(), "the command to end")
+    wait_for(lambda: not lab.processes(STEP), "the command to end")
     waited = lab.run(lab.agent_mesh, "wait", request["id"])
     assert waited.returncode == 3 and "operator interrupted" in waited.stdout
     wait_for_status(lab, steer, "delivered")  # the abort neither loses it nor leaves it in the box
@@ -140,11 +140,10 @@ def test_an_interrupt_stops_the_turn_and_its_command_and_keeps_the_draft(lab, to
 def test_claude_stays_stopped_when_its_command_would_have_ended_and_is_told_of_the_interrupt(lab):
     agent = open_agent(lab, "claude")
     begin_a_step(agent, Run("./step too-late"))
-    command = Path("/proc", (lab.workspace / "began").read_text().strip())
 
     wait_for_status(lab, lab.mesh("interrupt", agent.id), "delivered")
     (lab.workspace / "go").touch()
-    wait_for(lambda: not command.exists(), "the command to end")
+    wait_for(lambda: not lab.processes(STEP), "the command to end")
 
     assert len(agent.all_prompts()) == 1 and len(lab.model.requests) == 2  # the second is that of all_prompts
     assert heard(lab, "claude", "interrupted on purpose") == lab.model.requests[1:]

@@ -76,9 +76,11 @@ def test_a_person_stops_the_turns_of_a_plan_that_was_cancelled_without_that(lab)
     let_claude_run_commands(lab)
     lab.model.on("Do build", [Run("touch began; sleep 600"), Run("touch too-late")])
     lab.model.on("Do think", [Think(), Run("touch too-late")])
-    steps = [step("build", "claude"), step("think", "pi"), step("later", "pi", ["build"])]
+    lab.model.on("Do serve", [Run("touch serving; sleep 700"), Think()])
+    steps = [step("build", "claude"), step("think", "pi"), step("serve", "codex"), step("later", "pi", ["build"])]
     plan = command(lab, "task", "run", write_plan(lab, *steps))["id"]
-    wait_for(lambda: (lab.workspace / "began").exists() and lab.model.prompts("pi"), "both to be at work")
+    signs = [lab.workspace / name for name in ("began", "serving")]
+    wait_for(lambda: all(sign.exists() for sign in signs) and lab.model.prompts("pi"), "all to be at work")
 
     advice = lab.output(lab.agent_mesh, "task", "cancel").rpartition("To stop them: ")[2].split()
     assert advice == ["mesh-task", "cancel", "--interrupt", plan]
@@ -86,12 +88,14 @@ def test_a_person_stops_the_turns_of_a_plan_that_was_cancelled_without_that(lab)
 
     stops = [one for one in lab.mesh("log")["messages"] if one["kind"] == "interrupt"]
     assert {(stop["to"], stop["reason"], bool(stop["warning"])) for stop in stops} == {
-        ("claude-main", "its turn was stopped", lab.via("claude") == "native"),
+        ("claude-main", "its turn was stopped", False),
         ("pi-main", "its turn was stopped", False),
+        ("codex-cloud", "its turn was stopped", True),
     }
-    assert "Step build, interrupt" in said and said.count("its turn was stopped") == 2
+    assert "Step build, interrupt" in said and said.count("its turn was stopped") == 3
+    wait_for(lambda: not lab.processes("sleep 600"), "the command that had no warning to end")
     assert all(stop["warning"] in said for stop in stops if stop["warning"])
-    wait_for(lambda: {agent["state"] for agent in lab.mesh("discover")["agents"]} == {"idle"}, "both to be idle")
+    wait_for(lambda: {agent["state"] for agent in lab.mesh("discover")["agents"]} == {"idle"}, "all to be idle")
     assert not (lab.workspace / "too-late").exists()
 
 
