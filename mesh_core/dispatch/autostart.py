@@ -1,5 +1,11 @@
-"""Starting the dispatcher on demand. Racing starts are harmless: all but one find its lock taken, and end."""
+"""Starting the dispatcher on demand.
 
+Racing starts are safe: all but one find its lock taken, and end. But waiting commands ask again and again, and on a
+busy machine each rival slows the others. So none is started while one is on its way.
+"""
+
+import contextlib
+import fcntl
 import os
 import shlex
 from enum import StrEnum
@@ -15,6 +21,7 @@ from mesh_core.fleet.panes import list_panes
 
 _PASSED_ON = ("HOME", "PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME")  # an adopted server may have others
 _LOOP_PID = "restart-loop.pid"
+_STARTING = "starting.lock"  # held by a detached dispatcher while it loads
 
 
 class RunMode(StrEnum):
@@ -36,7 +43,16 @@ def ensure_running(fleet: Fleet) -> None:
     except (NoFleet, NoTmux):
         if not fleet.workspace.private.is_writable():  # from a sandbox, every agent would look dead
             raise Unreachable("no dispatcher is running, and none can be started from a sandbox.") from None
-        start_detached(_command(fleet, RunMode.DETACHED))
+        with (
+            contextlib.suppress(BlockingIOError),
+            fleet.workspace.private.lock(_STARTING, fcntl.LOCK_EX | fcntl.LOCK_NB) as starting,
+        ):
+            start_detached(_command(fleet, RunMode.DETACHED), keep=[starting])
+
+
+def announce_loaded(fleet: Fleet) -> None:
+    """For a detached dispatcher, before it tries for the lock: from now on, another may have to be started."""
+    fleet.workspace.private.remove(_STARTING)
 
 
 def _command(fleet: Fleet, mode: RunMode) -> list[str]:
@@ -44,12 +60,11 @@ def _command(fleet: Fleet, mode: RunMode) -> list[str]:
 
 
 def remember_loop(fleet: Fleet) -> None:
-    """For a supervised dispatcher that has won the lock: its parent will start its successor."""
+    """For a supervised dispatcher that has won the lock: its parent, not a rival loop, will start its successor."""
     fleet.workspace.private.write(_LOOP_PID, str(os.getppid()).encode())
 
 
 def _loop_is_running(fleet: Fleet, server: int) -> bool:
-    """Then a dispatcher is on its way, and a rival from every waiting sender would only starve it."""
     try:
         loop = lookup()(int(fleet.workspace.private.read(_LOOP_PID)))
     except (OSError, ValueError):
@@ -67,11 +82,14 @@ def start_supervised(fleet: Fleet, server: int) -> None:
     as_bare_as_ours = "unset TERM; " if environment_is_bare() else ""
     variables = [f"{name}={environment.get(name, '')}" for name in _PASSED_ON]
     loop = (
-        f"{_loop_label(server)} exec >/dev/null 2>&1 </dev/null; cd /; {shlex.join(['export', *variables])}; "
-        f"{as_bare_as_ours}"
+        f"{_loop_label(server)} exec >/dev/null 2>&1 </dev/null; "
+        f"echo $$ >{shlex.quote(fleet.workspace.private.path(_LOOP_PID))}; "
+        f"cd /; {shlex.join(['export', *variables])}; {as_bare_as_ours}"
         f"until {shlex.join(_command(fleet, RunMode.SUPERVISED))}; do kill -0 {server} || break; /bin/sleep 0.2; done; "
         "exit 0"  # any other status would put a pane into view mode
     )
+    with contextlib.suppress(OSError):  # a loop that cannot say that it runs still runs
+        fleet.workspace.private.make()
     # run-shell expands formats in its argument, but not again in an option's value.
     fleet.tmux.run(
         command("set-option", "-t", TARGET, "@mesh_dispatcher", loop),

@@ -99,6 +99,8 @@ class Dispatcher:
 
     def run(self) -> bool:
         """False if another dispatcher has the lock."""
+        if self.mode is RunMode.DETACHED:
+            autostart.announce_loaded(self.snapshot.fleet)
         if not self.lock.take():
             return False
         sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
