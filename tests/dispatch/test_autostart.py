@@ -7,13 +7,15 @@ import pytest
 from tests.support.waiting import wait_until
 
 # The CLI, but each dispatcher that it starts adds a line to one file, and loads only once another file exists.
+# One that still waits when the test's folder is removed ends.
 WITH_SLOW_DISPATCHERS = """
 import sys
 import agent_mesh
 from mesh_core.dispatch import autostart
 
 starts, go, *words = sys.argv[1:]
-slowly = ["/bin/sh", "-c", 'echo >>"$1"; until [ -e "$2" ]; do sleep 0.05; done; shift 2; exec "$@"', "sh", starts, go]
+script = 'echo >>"$1"; until [ -e "$2" ]; do [ -e "$1" ] || exit; sleep 0.05; done; shift 2; exec "$@"'
+slowly = ["/bin/sh", "-c", script, "sh", starts, go]
 own_command = autostart.own_command
 autostart.own_command = lambda *words: [*slowly, *own_command(*words)]
 sys.exit(agent_mesh.main(words))
