@@ -37,4 +37,6 @@ def settle(to: Endpoint, mail: Sequence[Message], writer: BusWriter, snapshot: F
 def _cause(to: Endpoint, snapshot: FleetSnapshot) -> str:
     if agent := snapshot.agent(to.instance):
         return agent.reason
-    return "its pane is gone" if snapshot.view and snapshot.server == to.server else "its tmux server has ended"
+    if snapshot.view and snapshot.server == to.server:
+        return "its pane is gone, or runs something else"
+    return "its tmux server has ended"

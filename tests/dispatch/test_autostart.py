@@ -28,10 +28,7 @@ def test_commands_that_wait_for_a_slow_dispatcher_start_no_second_one(mesh, has_
     mesh.configure(headless={"bot": {"runtime": "script"}})
     if has_fleet:
         mesh.open("codex")
-        wait_until(mesh.dispatcher_pid)
-        [loop] = mesh.home.glob(".local/state/agent-mesh/*/restart-loop.pid")
-        mesh.execute("kill", loop.read_text().strip())
-        wait_until(lambda: not mesh.kill_dispatcher())
+        mesh.stop_dispatching()
     starts, go = mesh.machine.root / "starts", mesh.machine.root / "go"
 
     def send():

@@ -203,6 +203,13 @@ class Mesh:
             kill(pid)
         return pid
 
+    def stop_dispatching(self):
+        """End the fleet's dispatcher, and the loop that would start another."""
+        wait_until(self.dispatcher_pid)
+        [loop] = self.home.glob(".local/state/agent-mesh/*/restart-loop.pid")
+        self.execute("kill", loop.read_text().strip())
+        wait_until(lambda: not self.kill_dispatcher())
+
     def describe(self):
         """What to read when a test has failed."""
         parts = []

@@ -1,6 +1,7 @@
 """Agents and the dispatcher's parts for table tests, with no tmux and no process."""
 
 import json
+import os
 import time
 from collections import defaultdict
 from dataclasses import replace
@@ -37,7 +38,8 @@ def agent(tool="codex", state=State.IDLE, box="", rows=(), keyed_at=0, unread=Fa
     formats = defaultdict(str, {f"@mesh_{name}": value for name, value in {"instance": tool, **options}.items()})
     formats["window_activity"] = "0"
     screen = Screen("\n".join(rows) + "\n", 80, 24, 2, len(rows), 1, 1, tool, "")
-    return Agent(f"{tool}-1", RUNTIMES[tool], 1, Pane(formats, screen, keyed_at), tool, 1, state, "so", box, unread)
+    pane = Pane(formats, screen, keyed_at)
+    return Agent(f"{tool}-1", RUNTIMES[tool], 1, pane, tool, os.getpid(), state, "so", box, unread)
 
 
 class RecordingTmux:

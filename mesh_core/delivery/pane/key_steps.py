@@ -80,7 +80,8 @@ def send(sight: Sight, line: str, even_if_cancelled: bool = False) -> ControlSte
         return held_by_typing(agent)
     if agent.unread_input:
         return not_reading(sight)
-    return replace(WAIT, actions=[TmuxStep([line], "" if even_if_cancelled else sight.mark.message)])
+    hands_over = "" if even_if_cancelled else sight.mark.message
+    return replace(WAIT, actions=[TmuxStep([line], hands_over, keys_for=agent.pid)])
 
 
 def held(reason: str, hold: Hold) -> ControlStep:

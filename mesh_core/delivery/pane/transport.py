@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from mesh_core.base import processes
 from mesh_core.base.workspace import Workspace
 from mesh_core.delivery import bundle, prompt_text
 from mesh_core.delivery.pane import keys, typist
@@ -39,6 +40,7 @@ class TmuxStep:
     lines: Sequence[str]
     hands_over: str = ""
     pastes: str = ""  # the line
+    keys_for: int = 0  # the process that its keys are meant for, if it sends any
 
 
 class PaneTransport:
@@ -76,8 +78,8 @@ class PaneTransport:
         return Decision(happened, actions=[*ready, *keys_to_send], look_again=timing.look_again)
 
     def perform(self, actions: Sequence[TmuxStep], fleet: Fleet) -> None:
-        wanted = (action for action in actions if bundle.is_intact(action.pastes, self._store))
-        if lines := [line for action in wanted for line in action.lines]:
+        wanted = [action for action in actions if bundle.is_intact(action.pastes, self._store)]
+        if lines := [line for action in _for_running_agents(wanted) for line in action.lines]:
             fleet.tmux.run(*lines)
 
     def rest(self, agent: Agent, seconds: float, snapshot: FleetSnapshot) -> None:
@@ -88,6 +90,14 @@ class PaneTransport:
         if agent.instance not in self._timings:
             self._timings[agent.instance] = PaneTiming.first_seen(agent, snapshot.now.awake)
         return self._timings[agent.instance]
+
+
+def _for_running_agents(steps: list[TmuxStep]) -> list[TmuxStep]:
+    """The look may be a whole round old, and to tmux's guard a program started again in its shell looks the same."""
+    if not any(step.keys_for for step in steps):
+        return steps
+    find = processes.lookup()
+    return [step for step in steps if not step.keys_for or ((process := find(step.keys_for)) and not process.stopped)]
 
 
 def has_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
@@ -142,7 +152,7 @@ def _carry_out(
         happened = hold_events(message, move.reason, move.hold)
     if move.act is Act.ENTER:
         enter = keys.enter(agent, typist.mark(message), typist.presses(message, agent) + 1)
-        return happened, [TmuxStep([enter], message.id)]
+        return happened, [TmuxStep([enter], message.id, keys_for=agent.pid)]
     return [*happened, *hold_the_rest(queue[1:], agent, move.reason, move.hold)], []
 
 
@@ -157,7 +167,7 @@ def _intent_to_paste(
     if is_new_attempt or line != message.line:
         happened.append(events.typing(message.id, line, _place(agent, snapshot), pastes, agent.background))
     paste = keys.paste(agent, line, typist.mark(replace(message, pastes=pastes)))
-    return happened, [TmuxStep([paste], message.id, line)]
+    return happened, [TmuxStep([paste], message.id, line, keys_for=agent.pid)]
 
 
 def _place(agent: Agent, snapshot: FleetSnapshot) -> str:
