@@ -69,9 +69,11 @@ def test_a_slow_login_shell_under_cron_holds_up_only_the_run_that_needs_it(mesh,
     mesh.configure(runtimes={"script": {"launch_command": "printenv", "headless_flags": ["FROM_THE_PROFILE"]}})
     mesh.configure(headless={"bot": {"runtime": "script"}})
     other = mesh.open("codex").id
-    [loop] = mesh.home.glob(".local/state/agent-mesh/*/restart-loop.pid")
-    mesh.execute("kill", loop.read_text().strip()) if has_fleet else mesh.kill_server()
-    wait_until(lambda: not mesh.kill_dispatcher())
+    if has_fleet:
+        mesh.stop_dispatching()
+    else:
+        mesh.kill_server()
+        wait_until(lambda: not mesh.kill_dispatcher())
     with (mesh.home / ".zprofile").open("a") as profile:
         profile.write(f"{gate.script}export FROM_THE_PROFILE=yes\n")
     gate.closed.touch()
