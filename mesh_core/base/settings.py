@@ -105,6 +105,34 @@ class Schedule:
             raise ValueError("message is empty. Say what the agent should do.")
 
 
+class Occasion(StrEnum):
+    """What a person can be notified of."""
+
+    BLOCKED = "blocked"
+    LIMITED = "limited"
+    QUESTION = "question"
+    UNANSWERED = "unanswered"
+    PLAN = "plan"
+    FAULT = "fault"
+
+
+@dataclass(frozen=True)
+class Notify:
+    on: tuple[Occasion, ...] = tuple(Occasion)
+    delay_seconds: float = 10.0  # a cause that passes sooner is not told
+    bell: bool = True
+    desktop: bool = True
+    command: tuple[str, ...] = ()
+    urls: tuple[str, ...] = ()  # for Apprise
+    include_text: bool = False  # whether `command` and `urls` get what agents and people wrote
+
+    def check(self) -> None:
+        if self.delay_seconds < 0:
+            raise ValueError("delay_seconds must be 0 or more.")
+        if self.command and not self.command[0].strip():
+            raise ValueError('command must start with a program, as in ["my-script", "--flag"].')
+
+
 @dataclass(frozen=True)
 class Settings:
     default_fleet: tuple[str, ...] | None = None  # None: the catalog's
@@ -118,6 +146,7 @@ class Settings:
     headless: dict[str, Headless] = field(default_factory=dict)
     agents: dict[str, AgentSettings] = field(default_factory=dict)
     schedules: dict[str, Schedule] = field(default_factory=dict)
+    notify: Notify = field(default_factory=Notify)
 
     def check(self) -> None:
         _check_heartbeat(self.heartbeat_seconds)
