@@ -51,6 +51,11 @@ class AgentInfo:
         known["state"] = State(known["state"])
         return cls(**known)
 
+    @property
+    def window_number(self) -> int | None:
+        """As tmux's keys take it. The number in the window's name is the ordinal, which may differ."""
+        return int(self.target.partition(":")[2].partition(".")[0]) if self.target else None
+
     def describe(self) -> dict[str, Any]:
         return asdict(self)
 
