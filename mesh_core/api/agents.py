@@ -51,8 +51,12 @@ class Started:
     notices: tuple[str, ...]  # of what did not start
 
 
-def open_agent(mesh: Mesh, tool: str, new: bool = False, flags: tuple[str, ...] = ()) -> Opened:
+def open_agent(
+    mesh: Mesh, tool: str, new: bool = False, flags: tuple[str, ...] = (), *, name: str = "", folder: str = ""
+) -> Opened:
     """An idle agent of a runtime, or a new one. `flags` are for the runtime."""
+    if name or folder:
+        raise MeshError("an agent cannot be given a name or a folder yet; nothing was opened.")
     # A launched agent is known by its environment alone, so that naming another workspace changes nothing.
     if flags and (mesh.caller.origin.is_launched or not mesh.caller.is_operator):
         raise MeshError(

@@ -12,6 +12,7 @@ from mesh_core.fleet.registry import Record
 from mesh_core.fleet.runtime import AgentSpec
 
 Runtimes = Mapping[str, AgentSpec]  # by tool
+ANYONE = "anyone"  # as a step's `to`: it waits to be claimed
 _NO_ORDINAL = -1
 
 
@@ -21,6 +22,10 @@ def pick(given: str, known: Iterable[str]) -> str | None:
     if given in alike:
         return given
     return alike.pop() if len(alike) == 1 else None
+
+
+def is_among(given: str, known: Iterable[str]) -> bool:
+    return any(name.casefold() == given.casefold() for name in known)
 
 
 def answers_to(record: Record, address: str, runtimes: Runtimes) -> bool:

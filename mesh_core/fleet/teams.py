@@ -76,6 +76,11 @@ class Start:
     commit: str = ""  # that the workers began from
 
 
+def could_be_member(address: str) -> bool:
+    """Whether some team could ever have a leader or a worker at this address."""
+    return bool(_ADDRESS.fullmatch(address))
+
+
 def folder(workspace: Workspace) -> Folder:
     return workspace.private / "teams"
 
