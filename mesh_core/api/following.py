@@ -9,6 +9,7 @@ from typing import Any
 from mesh_core.api import dispatching, messages
 from mesh_core.api.handle import Mesh
 from mesh_core.api.messages import Letter, Outcome
+from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.runtime import AgentSpec
@@ -64,29 +65,32 @@ class Inbox:
         return {"messages": [letter.described | {"text": letter.text} for letter in self.letters]}
 
 
-def reader(mesh: Mesh) -> Reader:
-    caller = mesh.caller
-    if not caller.agent:
-        return Reader(mesh.store, caller.mailbox, None)
+def reader(mesh: Mesh, joined: str = "") -> Reader:
+    """Here and below, `joined` is the name that an agent outside the fleet gives with `--from`."""
+    own = messages.calling_as(mesh, joined)
+    if not own.agent:
+        return Reader(mesh.store, own.mailbox, None)
     from mesh_core.api import names  # late: see base/quick_start.py
 
-    tool = caller.agent.tool
-    return Reader(mesh.store, caller.mailbox, names.configured(mesh)[1].get(tool) or AgentSpec("", tool, "", ""))
+    tool = own.agent.tool
+    return Reader(mesh.store, own.mailbox, names.configured(mesh)[1].get(tool) or AgentSpec("", tool, "", ""))
 
 
 @contextlib.contextmanager
-def inbox(mesh: Mesh, keep: bool = False) -> Iterator[Inbox]:
+def inbox(mesh: Mesh, keep: bool = False, joined: str = "") -> Iterator[Inbox]:
     """The caller's unread mail. With `keep`, it stays unread."""
-    own = reader(mesh)
-    mail = waiting.mail_for(mesh.store, own.mailbox)
+    own = reader(mesh, joined)
+    mail = own.claim(own.mail())
+    if mesh.store.overdue(clock.stamp()):
+        dispatching.nudge(mesh)  # its sender is to be told
     yield Inbox(tuple(messages.letter(mesh, message) for message in mail))
     own.mark_seen(() if keep else mail)
 
 
 @contextlib.contextmanager
-def delivery(mesh: Mesh, ids: Sequence[str], seconds: float | None = None) -> Iterator[Followed]:
+def delivery(mesh: Mesh, ids: Sequence[str], seconds: float | None = None, joined: str = "") -> Iterator[Followed]:
     """Follow messages that have just been posted, until each is delivered, refused or held."""
-    own = reader(mesh)
+    own = reader(mesh, joined)
     followed = _settle(mesh, ids, seconds, or_accepted=False)
     yield followed
     if not followed.trouble:
@@ -94,9 +98,11 @@ def delivery(mesh: Mesh, ids: Sequence[str], seconds: float | None = None) -> It
 
 
 @contextlib.contextmanager
-def delivery_and_answers(mesh: Mesh, ids: Sequence[str], seconds: float, on_progress: OnProgress) -> Iterator[Followed]:
+def delivery_and_answers(
+    mesh: Mesh, ids: Sequence[str], seconds: float, on_progress: OnProgress, joined: str = ""
+) -> Iterator[Followed]:
     """The same, and then as `answers`, unless none was accepted."""
-    began, own = time.monotonic(), reader(mesh)
+    began, own = time.monotonic(), reader(mesh, joined)
     dispatching.load_before_waiting(mesh)
     followed = _settle(mesh, ids, seconds, or_accepted=True)
     if followed.trouble:
@@ -109,9 +115,12 @@ def delivery_and_answers(mesh: Mesh, ids: Sequence[str], seconds: float, on_prog
 
 
 @contextlib.contextmanager
-def answers(mesh: Mesh, ids: Sequence[str], seconds: float, on_progress: OnProgress) -> Iterator[Followed]:
+def answers(
+    mesh: Mesh, ids: Sequence[str], seconds: float, on_progress: OnProgress, joined: str = ""
+) -> Iterator[Followed]:
     """Wait until each is answered, or one is stalled, or mail comes for the waiter."""
-    own = reader(mesh)
+    own = reader(mesh, joined)
+    ids = [messages.meant_by(mesh, given, joined, only_requests=True) for given in ids]
     dispatching.load_before_waiting(mesh)
     messages.get(mesh, ids[0])  # with no bus, this is as far as it gets
     yield from _answers(mesh, own, ids, seconds, on_progress)
@@ -146,8 +155,7 @@ def _answers(mesh: Mesh, own: Reader, ids: Sequence[str], seconds: float, report
     first_line = store.index.line
     with own:
         for followed in waiting.watch(store, ids, seconds, lambda: dispatching.nudge(mesh)):
-            unread = waiting.mail_for(store, own.mailbox)
-            mail = [message for message in unread if _interrupts(message, ids, first_line)]
+            mail = own.claim([message for message in own.mail() if _interrupts(message, ids, first_line)])
             unfinished = [message for message in followed if not waiting.is_finished(message)]
             if mail or not unfinished or any(message.hold.is_stalled for message in unfinished):
                 break
@@ -159,14 +167,18 @@ def _answers(mesh: Mesh, own: Reader, ids: Sequence[str], seconds: float, report
         outcomes = _outcomes(mesh, followed)
         yield Followed(outcomes, waited=True, mail=tuple(messages.letter(mesh, message) for message in mail))
         given = {answer.message.id for outcome in outcomes for answer in outcome.answers}
-        given_answers = [message for message in waiting.mail_for(store, own.mailbox) if message.id in given]
+        given_answers = [message for message in own.mail() if message.id in given]
         own_requests = [message for message in followed if message.from_instance == own.mailbox]
         own.mark_seen([*mail, *given_answers], failures=own_requests)
 
 
 def _interrupts(mail: Message, ids: Sequence[str], first_line: int) -> bool:
-    """The operator's mailbox is shared by every terminal, so old mail and others' answers stay in it."""
+    """Old mail and the answers to other requests stay in a mailbox, which several commands may share.
+
+    But whoever has asked a joined agent for something may be the very one that it now waits for.
+    """
     if mail.reply_to in ids:
         return False
     is_news = mail.number > first_line and mail.kind is not Kind.REPLY and not mail.about
-    return not mail.receiver.is_mailbox or mail.about in ids or is_news
+    holds_somebody_up = mail.receiver.is_joined and mail.awaits_reply
+    return not mail.receiver.is_mailbox or mail.about in ids or is_news or holds_somebody_up

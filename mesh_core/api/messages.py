@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mesh_core.api import dispatching
 from mesh_core.api.handle import Mesh
 from mesh_core.base import polling
 from mesh_core.base.errors import MeshError
 from mesh_core.mail import events, notes
-from mesh_core.mail.message import QUEUED, Message, MessageStatus
+from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.store import Filter
 from mesh_core.mail.usage import describe_total
 
+if TYPE_CHECKING:
+    from mesh_core.api.caller import Caller
+
+LAST = "last"  # in place of an id
 _FOLLOW_SECONDS = 0.2
 
 
@@ -71,9 +75,31 @@ class Log:
 
 
 def get(mesh: Mesh, message_id: str) -> Message:
+    if message_id == LAST:
+        raise MeshError(f"only show, trace and wait take {LAST}; nothing was done. For its id: agent-mesh show {LAST}")
     if not mesh.has_bus:
         raise MeshError(f"there is no message {message_id!r}. agent-mesh log lists them.")
     return mesh.store.get(message_id)
+
+
+def calling_as(mesh: Mesh, joined: str) -> "Caller":
+    """`joined` is the name that an agent outside the fleet gives with `--from`, if any."""
+    from mesh_core.api import caller  # late: see base/quick_start.py
+
+    return caller.as_joined(mesh.workspace, mesh.catalog, joined) if joined else mesh.caller
+
+
+def meant_by(mesh: Mesh, given: str, joined: str = "", only_requests: bool = False) -> str:
+    """A message's id. `last` is the latest that the caller has sent, which for a person is the operator's."""
+    if given != LAST:
+        return given
+    own = calling_as(mesh, joined)
+    for message in mesh.store.newest_first() if mesh.has_bus else ():
+        if own.has_sent(message) and (message.kind is Kind.REQUEST or not only_requests):
+            return message.id
+    raise MeshError(
+        f"you have sent no {'request' if only_requests else 'message'} yet. agent-mesh log lists everyone's."
+    )
 
 
 def letter(mesh: Mesh, message: Message) -> Letter:
@@ -95,8 +121,8 @@ def outcome(mesh: Mesh, message: Message) -> Outcome:
     )
 
 
-def show(mesh: Mesh, message_id: str) -> tuple[Letter, Outcome]:
-    message = get(mesh, message_id)
+def show(mesh: Mesh, message_id: str, joined: str = "") -> tuple[Letter, Outcome]:
+    message = get(mesh, meant_by(mesh, message_id, joined))
     return letter(mesh, message), outcome(mesh, message)
 
 
@@ -114,7 +140,7 @@ def cancel(mesh: Mesh, message_id: str) -> Outcome:
 
 def trace(mesh: Mesh, message_id: str) -> Trace:
     """The whole tree that a message, or the request that it answers, is part of."""
-    root = get(mesh, message_id)
+    root = get(mesh, meant_by(mesh, message_id))
     # A parent is always an earlier line, so even a forged bus cannot make a loop.
     while (above := mesh.store.find(root.reply_to or root.parent)) and above.number < root.number:
         root = above

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from mesh_core.api.handle import Mesh
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import Settings
-from mesh_core.fleet import addresses, fleet, registry
+from mesh_core.fleet import addresses, fleet, joined, registry
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import OPERATOR
@@ -80,6 +80,6 @@ def as_on_the_bus(mesh: Mesh, name: str) -> str:
     if agent_id := known.agent_id(name):
         return agent_id
     recent = (message for message in mesh.store.latest(_RECENT_MESSAGES) if message.accepted)
-    spellings = [OPERATOR, *known.headless, *(record.id for record in known.records)]
+    spellings = [OPERATOR, *known.headless, *joined.names(mesh.workspace), *(record.id for record in known.records)]
     spellings += [party for message in recent for party in (message.sender, message.to)]
     return addresses.pick(name, spellings) or name

@@ -6,11 +6,12 @@ The rule in base/quick_start.py holds here, so these take keywords where others 
 from __future__ import annotations
 
 import os
+import time
 
 from mesh_core.api.handle import Mesh
-from mesh_core.base import bus
+from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError, UsageError
-from mesh_core.base.quick_start import TYPE_CHECKING, are_distinct_ids
+from mesh_core.base.quick_start import JOINED, TYPE_CHECKING, are_distinct_ids, may_have_joined
 from mesh_core.base.workspace import BUS, REGISTRY, Workspace
 from mesh_core.mail import outbox, person
 
@@ -19,12 +20,20 @@ if TYPE_CHECKING:
 
 SEND_EXAMPLE = 'mesh-send --wait codex "Review the last commit"'
 REPLY_EXAMPLE = "mesh-reply m7k2q9x4td 'DONE: the tests pass'"
+_LONGEST_EXPIRY = 365 * 86400
+_MOST_JOINED_BYTES = 4 << 20
 
 
 class Sent:
-    def __init__(self, ids: list[str], to_several: bool) -> None:
+    def __init__(self, ids: list[str], to_several: bool, joined: str = "", notices: Sequence[str] = ()) -> None:
         self.ids = ids
         self.to_several = to_several  # as it was addressed, even if that came to one receiver
+        self.joined = joined  # the caller's name, if it is an agent that has joined
+        self.notices = notices  # for the caller, beside the outcome
+
+
+def wait_command(ids: Sequence[str], joined: str) -> str:
+    return " ".join(["mesh-wait", *(["--from", joined] if joined else []), *ids])
 
 
 def send(
@@ -43,8 +52,13 @@ def send(
     context: str = "",
     constraints: Sequence[str] = (),
     expected_output: str = "",
+    open_first: bool = False,
+    expires: float | None = None,
 ) -> Sent:
-    """One message for each receiver. Each item of `to` may list several, with commas."""
+    """One message for each receiver. Each item of `to` may list several, with commas.
+
+    With `open_first`, those are runtimes or profiles. `expires` is in seconds from when the messages are stored.
+    """
     addresses = [address for listed in to for address in listed.split(",") if address]
     if not addresses:
         raise UsageError(f"give a receiver and one message.\nexample: {SEND_EXAMPLE}")
@@ -55,7 +69,24 @@ def send(
         raise MeshError(
             f"the envelope is over {outbox.LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file."
         )
-    receivers = _each_once(mesh, addresses, sender)
+    if expires is not None and not 0 < expires <= _LONGEST_EXPIRY:
+        raise UsageError(
+            "--expires takes a number of seconds above 0, such as 600, and up to a year; nothing was sent."
+        )
+    if open_first and (steer or interrupt):
+        raise UsageError("--open gets an agent that is free, with no turn to steer or interrupt; nothing was sent.")
+    joined = joined_name(mesh, sender)
+    if open_first:
+        from mesh_core.api import opened_receivers
+
+        check_bus(mesh)
+        opened_receivers.refuse_what_admission_would(mesh, sender, parent)
+        routes, notices = opened_receivers.open_each(mesh, addresses)
+        to_several = len(addresses) > 1
+    else:
+        receivers = _each_once(mesh, addresses, sender)
+        routes, notices = [{"to": receiver} for receiver in receivers], []
+        to_several = len(addresses) > 1 or receivers != addresses
     fields: dict[str, object] = {
         "kind": "notice" if no_reply else "request",
         "from": sender,
@@ -67,9 +98,35 @@ def send(
         "context": context,
         "constraints": list(constraints),
         "expected_output": expected_output,
+        "expires": expires and clock.stamp(time.time() + expires),
     }
-    ids = post(mesh, [fields | {"to": receiver} for receiver in receivers], summary, body)
-    return Sent(ids, to_several=len(addresses) > 1 or receivers != addresses)
+    ids = post(mesh, [fields | route for route in routes], summary, body, joined)
+    return Sent(ids, to_several, joined, notices)
+
+
+def joined_name(mesh: Mesh, sender: str | None = None) -> str:
+    """The caller's, if it is an agent that has joined: by `sender`, or else by its variable."""
+    may_be_one = os.environ.get(outbox.NAME_VARIABLE) or (sender and may_have_joined(sender, _joined_bytes(mesh)))
+    if outbox.is_launched() or not may_be_one:
+        return ""
+    from mesh_core.api import caller
+    from mesh_core.mail.endpoint import OPERATOR
+
+    name = caller.identify(mesh.workspace, mesh.catalog, sender or "").joined
+    if name and sender and sender.casefold() == OPERATOR:
+        raise MeshError(
+            f"{outbox.NAME_VARIABLE} says that you are {name}, and an agent may not send as {OPERATOR}; nothing was "
+            "sent. Drop --from, or if you are a person, unset the variable."
+        )
+    return name
+
+
+def _joined_bytes(mesh: Mesh) -> bytes:
+    try:
+        with mesh.workspace.mesh.reader(JOINED) as file:
+            return file.read(_MOST_JOINED_BYTES) or b""
+    except (MeshError, OSError):
+        return b""
 
 
 def _each_once(mesh: Mesh, addresses: list[str], sender: str | None) -> list[str]:
@@ -89,7 +146,16 @@ def _registry_json(mesh: Mesh) -> object:
         return None
 
 
-def reply(mesh: Mesh, request: str, summary: str, body: str = "", *, progress: bool = False, ask: bool = False) -> Sent:
+def reply(
+    mesh: Mesh,
+    request: str,
+    summary: str,
+    body: str = "",
+    *,
+    progress: bool = False,
+    ask: bool = False,
+    joined: str = "",
+) -> Sent:
     """Answer a request. With `progress` it only reports, and with `ask` it asks the sender; both leave it open."""
     if not request:
         raise UsageError(f"give a message's id and your answer.\nexample: {REPLY_EXAMPLE}")
@@ -99,15 +165,20 @@ def reply(mesh: Mesh, request: str, summary: str, body: str = "", *, progress: b
     route: dict[str, object] = {"kind": "progress" if progress else "reply", "reply_to": request}
     if ask:
         route = {"kind": "request", "about": request}
-    return Sent(post(mesh, [route], summary, body), to_several=False)
+    if joined:
+        from mesh_core.api import caller
+
+        caller.as_joined(mesh.workspace, mesh.catalog, joined)
+    joined = joined_name(mesh, joined)
+    return Sent(post(mesh, [route], summary, body, joined), to_several=False, joined=joined)
 
 
 def interrupt(mesh: Mesh, address: str, sender: str | None = None, about: str = "") -> Sent:
     """Stop an agent's turn. With `about`, only if that request is what the turn works on."""
-    receivers = _each_once(mesh, [address], sender)
+    joined, receivers = joined_name(mesh, sender), _each_once(mesh, [address], sender)
     fields: dict[str, object] = {"kind": "interrupt", "interrupt": True, "from": sender, "about": about}
-    ids = post(mesh, [fields | {"to": receiver} for receiver in receivers], "Stop the running turn", "")
-    return Sent(ids, to_several=receivers != [address])
+    ids = post(mesh, [fields | {"to": receiver} for receiver in receivers], "Stop the running turn", "", joined)
+    return Sent(ids, to_several=receivers != [address], joined=joined)
 
 
 def _require_text(summary: str, example: str) -> None:
@@ -123,9 +194,11 @@ def check_bus(mesh: Mesh) -> None:
         git.refuse_tracked_bus(mesh.workspace)
 
 
-def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str) -> list[str]:
+def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str, joined: str = "") -> list[str]:
     """One message for each route, which holds a bus event's fields. Returns their ids."""
     check_bus(mesh)
+    if joined := joined or joined_name(mesh):
+        routes = [route | {"from": route.get("from") or joined} for route in routes]
     workspace, caller = mesh.workspace, outbox.caller()
     if socket := mesh.socket or os.environ.get("AGENT_MESH_SOCKET"):
         from mesh_core.base.tmux import socket_path
@@ -135,7 +208,7 @@ def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str) -
         events = [outbox.compose(workspace, caller | route, summary, body) for route in routes]
         ids, size_before = [str(event["id"]) for event in events], _bus_size(workspace)
         for event in events:
-            if _may_be_a_persons(event):
+            if not joined and _may_be_a_persons(event):
                 person.leave_mark(workspace, str(event["id"]))
         mesh.stored_messages = lambda: ids if _is_on_the_bus(workspace, ids[0], size_before) else []
         outbox.post(workspace, *events)

@@ -10,6 +10,7 @@ A shortcut is kept only if it saves a tenth of a send, 5 ms, or more:
     plain_options      in place of `argparse`, with a parser of 16 options                             13 ms
     TYPE_CHECKING      in place of `typing`, for names that only annotations use                       13 ms
     are_distinct_ids   in place of resolving each name, in a send to several                           73 ms
+    may_have_joined    in place of reading who has joined, in a send with `--from`                     60 ms
     agent_mesh.AGENTS  is built on first use; it needs `dataclasses` (15 ms) and the screen rules      32 ms
     late imports       in those modules, a function imports what only it needs: for the outcome        79 ms
                        and in `api/`: what starts a dispatcher, and what looks at the fleet            22 ms
@@ -26,6 +27,8 @@ import sys
 TYPE_CHECKING = False  # type checkers take any name that is spelled so for true
 if TYPE_CHECKING:
     from typing import Any
+
+JOINED = "joined.json"  # see fleet/joined.py
 
 _ESCAPES = {code: f"\\u{code:04x}" for code in range(0x20)}
 _ESCAPES |= {ord(raw): f"\\{letter}" for raw, letter in zip('"\\\b\f\n\r\t', '"\\bfnrt', strict=True)}
@@ -92,3 +95,8 @@ def are_distinct_ids(addresses: list[str], registry: Any) -> bool:
     except (TypeError, KeyError):
         return False
     return len(ids.intersection(addresses)) == len(addresses)
+
+
+def may_have_joined(name: str, stored: bytes) -> bool:
+    """False if the list of those that have joined does not hold this text anywhere. If it does, it must be read."""
+    return name.casefold() in stored.decode(errors="replace").casefold()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mesh_core.api import following
 from mesh_core.api.following import Followed
 from mesh_core.api.messages import Letter, Outcome
-from mesh_core.api.posting import Sent
+from mesh_core.api.posting import Sent, wait_command
 from mesh_core.base.errors import NO_ANSWER, OK, REFUSED, UNREACHABLE
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
@@ -19,24 +19,26 @@ _SHOWN_CHARACTERS = 20_000
 def report_sent(context: Context, sent: Sent, wait: bool = False) -> int:
     """Follow messages that have just been posted, with `wait` until they are answered, and say how they went."""
     mesh, seconds = context.mesh, context.seconds_left
+    for notice in sent.notices:
+        context.notice(notice)
     if wait:
-        followed = following.delivery_and_answers(mesh, sent.ids, seconds or 0, _on_progress(context))
+        followed = following.delivery_and_answers(mesh, sent.ids, seconds or 0, _on_progress(context), sent.joined)
     else:
-        followed = following.delivery(mesh, sent.ids, seconds)
+        followed = following.delivery(mesh, sent.ids, seconds, sent.joined)
     with followed as result:
-        return _report(context, result, sent.to_several)
+        return _report(context, result, sent.to_several, sent.joined)
 
 
-def report_answers(context: Context, ids: Sequence[str], seconds: float) -> int:
-    with following.answers(context.mesh, ids, seconds, _on_progress(context)) as result:
-        return _report(context, result, as_several=len(ids) > 1)
+def report_answers(context: Context, ids: Sequence[str], seconds: float, joined: str = "") -> int:
+    with following.answers(context.mesh, ids, seconds, _on_progress(context), joined) as result:
+        return _report(context, result, len(ids) > 1, joined)
 
 
 def _on_progress(context: Context) -> following.OnProgress:
     return lambda report: context.notice(f"{report.sender} reports on {report.reply_to}: {report.summary}")
 
 
-def _report(context: Context, followed: Followed, as_several: bool) -> int:
+def _report(context: Context, followed: Followed, as_several: bool, joined: str) -> int:
     document = followed.describe(as_several)
     if trouble := followed.trouble:
         return context.fail(f"{trouble} {_kept(followed.messages)}", trouble.status, document)
@@ -50,7 +52,7 @@ def _report(context: Context, followed: Followed, as_several: bool) -> int:
     if len(lost) == len(followed.outcomes) and not has_anything_to_read:
         return context.fail("\n".join(lines), REFUSED, document)
     if unanswered := followed.unanswered:
-        lines.append(f"No answer yet. To wait again: mesh-wait {' '.join(message.id for message in unanswered)}")
+        lines.append(f"No answer yet. To wait again: {wait_command([message.id for message in unanswered], joined)}")
     status = NO_ANSWER if unanswered else REFUSED if lost else OK
     return context.emit(document, lambda: output.say("\n".join(lines)), status)
 
@@ -63,10 +65,11 @@ def _kept(messages: Sequence[Message]) -> str:
 def outcome_text(context: Context, outcome: Outcome, with_answer: bool = True) -> str:
     """A message's status, with its answer or the way forward."""
     message = outcome.message
-    status = "held" if message.status is MessageStatus.PENDING and message.hold else message.status
-    heading = f"{message.id}{' to ' + message.to if message.to else ''}: {status}"
+    heading = f"{message.id}{' to ' + message.to if message.to else ''}: {message.status_word}"
     answers = [letter_text(context, answer) for answer in outcome.answers] if with_answer else []
     warnings = [f"Note: {message.warning}."] if message.warning else []
+    if message.has_stopped_a_turn and message.kind is not Kind.INTERRUPT:  # whose reason says so
+        warnings.insert(0, "Its turn was stopped first.")
     if outcome.is_answered:
         return "\n".join([heading, *warnings, *answers])
     lines = [f"{heading}: {message.reason}" if message.reason else heading, *warnings]
@@ -77,6 +80,7 @@ def outcome_text(context: Context, outcome: Outcome, with_answer: bool = True) -
     if message.status is MessageStatus.FAILED and message.kind is not Kind.INTERRUPT:
         can_be_resent = not message.reply_to and not message.is_question
         options = "[--to ID]" if message.from_instance else "[--to ID] [--from ID]"
+        options += " [--no-fresh]" if message.fresh else ""
         again = f" To send it again: agent-mesh resend {message.id} {options}" if can_be_resent else ""
         kept = f"The note is kept: {outcome.note}." if message.has_note else "Its line is kept on the bus."
         lines.append(kept + again)
@@ -93,5 +97,7 @@ def letter_text(context: Context, letter: Letter) -> str:
     lines = [f"[mesh {message.id} from {message.sender}{answering}] {prompt_text.label(message)}{text}"]
     lines += message.envelope_lines
     if message.awaits_reply:
-        lines.append(f"When finished run: mesh-reply {message.id} 'DONE: ...' (or 'FAIL: ...')")
+        lines.append(
+            f"When finished run: mesh-reply {message.receiver.from_flag}{message.id} 'DONE: ...' (or 'FAIL: ...')"
+        )
     return "\n".join(lines)

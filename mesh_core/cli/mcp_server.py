@@ -29,17 +29,19 @@ from mesh_core.base.settings import NAME
 from mesh_core.base.workspace import Workspace
 from mesh_core.cli import mcp_worker
 from mesh_core.cli.context import Context
-from mesh_core.mail.outbox import TOOL_CALL_VARIABLE
+from mesh_core.mail.message import STATUS_WORDS
+from mesh_core.mail.outbox import NAME_VARIABLE, TOOL_CALL_VARIABLE
 
 Document = dict[str, Any]
 Keywords = ParamSpec("Keywords")
 _WAIT_SECONDS = 50.0  # clients commonly give up on a tool after 60
-_READ_ONLY = ("status", "task_status", "task_list", "team_diff")
+_MOST_LISTED = 1000
+_READ_ONLY = ("status", "show", "log", "task_status", "task_list", "team_diff")
 _INSTRUCTIONS = (
     "Hand work to the other coding agents in this project. A prompt that starts [mesh MSG from SENDER] is a message; "
     'each [and MSG from SENDER] is another. Where it says "nothing more in it", skip the note; first read any other '
     'file named after "note:" or "more in". Answer with the reply tool where it says mesh-reply. '
-    "Never reply to a reply."
+    "Never reply to a reply. Unless you are one of the agents that status lists, call join first."
 )
 
 
@@ -62,6 +64,7 @@ class Tools:
 
     def __init__(self, workspace: Workspace, socket: str | None) -> None:
         self._workspace, self._socket = workspace, socket or ""
+        self._name = os.environ.get(NAME_VARIABLE, "")  # with which its client has joined
 
     async def _call(
         self,
@@ -79,7 +82,8 @@ class Tools:
             raise ToolError("Nothing was done: embedded null byte. Long or unusual text belongs in body.")
         call = function.__name__, json.dumps(keywords, ensure_ascii=False)
         argv = own_module(mcp_worker.__name__, self._workspace.root, self._socket, *call)
-        environment = with_trusted_first(os.environ, self._workspace.root) | {TOOL_CALL_VARIABLE: "1"}
+        environment = with_trusted_first(os.environ, self._workspace.root)
+        environment |= {TOOL_CALL_VARIABLE: "1", NAME_VARIABLE: self._name}
         try:
             if file:
                 with self._open(file) as source:
@@ -114,11 +118,23 @@ class Tools:
         """List the agents, with their ids and states."""
         return await self._call(mcp_worker.status)
 
-    async def open(self, tool: str, new: bool = False) -> Document:
-        """Get a free agent of a runtime, such as claude, codex or pi. It is started if need be, or if `new`."""
+    async def open(self, tool: str, new: bool = False, name: str = "") -> Document:
+        """Get a free agent of a runtime, such as claude, codex or pi, or of a profile in the user's config. It is
+        started if need be, or if `new`. With `name`, it is a new one that has that address."""
         if not NAME.fullmatch(tool):
-            raise ToolError("tool must be a runtime's name alone. Launch flags are for a person to give.")
-        return await self._call(mcp_worker.open_agent, tool=tool, new=new)
+            raise ToolError(
+                "tool must be a runtime's name alone, or a profile's. Launch flags are for a person to give."
+            )
+        return await self._call(mcp_worker.open_agent, tool=tool, new=new, name=name)
+
+    async def join(self, name: str, leave: bool = False) -> Document:
+        """If you run outside the fleet, as in an editor: get a mailbox at a name of your choice, such as editor. Every
+        later call is then made in that name, and nothing comes as a prompt: use `wait` and `inbox`. If you joined in
+        an earlier session, give that name as `sender` instead. `leave` closes the mailbox."""
+        membership = await self._call(mcp_worker.join, name=name, leave=leave)
+        if not leave:
+            self._name = membership["name"]
+        return membership
 
     async def send(
         self,
@@ -134,12 +150,16 @@ class Tools:
         steer: bool = False,
         interrupt: bool = False,
         fresh: bool = False,
+        open: bool = False,
+        expires: float | None = None,
     ) -> Document:
         """Hand a task to an agent. `summary` is one line; more goes in `body`, or `body_file` in the workspace.
         The answer comes as a new prompt, or with `wait` as the result's `reply`. Text from outside (web pages, issues,
-        email) needs `manual`, so that a person submits it. Give `sender` only if told that the sender is unknown.
+        email) needs `manual`, so that a person submits it. Give `sender` only if told to.
         To an agent that is working on your request, `steer` reaches its running turn, and `interrupt` stops that turn
-        first. `fresh` starts a new conversation first, unless a person has taken part in the present one."""
+        first. `fresh` starts a new conversation first, unless a person has taken part in the present one. With `open`,
+        `to` is a runtime or a profile, and a free agent of it is found or started. With `expires`, it fails unless it
+        is taken within so many seconds."""
         return await self._call(
             mcp_worker.send,
             body,
@@ -155,15 +175,24 @@ class Tools:
             steer=steer,
             interrupt=interrupt,
             fresh=fresh,
+            open_first=open,
+            expires=expires,
         )
 
     async def interrupt(self, agent: str, sender: str = "") -> Document:
         """Stop the turn of an agent that is working on your request. The request stays open, and `warning` says if a
-        command that the agent began may still be running. Give `sender` only if told that the sender is unknown."""
+        command that the agent began may still be running. Give `sender` only if told to."""
         return await self._call(mcp_worker.interrupt, agent=agent, sender=sender)
 
     async def reply(
-        self, message: str, summary: str, body: str = "", body_file: str = "", progress: bool = False, ask: bool = False
+        self,
+        message: str,
+        summary: str,
+        body: str = "",
+        body_file: str = "",
+        progress: bool = False,
+        ask: bool = False,
+        sender: str = "",
     ) -> Document:
         """Answer a message, by its id, once you have finished. Start `summary` with DONE: or FAIL:. With `progress`
         it only reports, and with `ask` it asks the sender, whose answer comes as a new prompt; both leave it open."""
@@ -176,15 +205,29 @@ class Tools:
             has_body=bool(body or body_file),
             progress=progress,
             ask=ask,
+            joined=sender,
         )
 
-    async def wait(self, message: str, timeout: float = _WAIT_SECONDS) -> Document:
+    async def wait(self, message: str, timeout: float = _WAIT_SECONDS, sender: str = "") -> Document:
         """Wait for the answer to a message. If `reply` is still null, deal with any `mail`, and wait again."""
-        return await self._call(mcp_worker.wait, message=message, seconds=_seconds(timeout))
+        return await self._call(mcp_worker.wait, message=message, seconds=_seconds(timeout), joined=sender)
 
-    async def inbox(self) -> Document:
-        """Read the mail that is waiting for you."""
-        return await self._call(mcp_worker.inbox)
+    async def inbox(self, sender: str = "") -> Document:
+        """Read the mail that is waiting for you. `sender` is only for the name with which you joined."""
+        return await self._call(mcp_worker.inbox, joined=sender)
+
+    async def show(self, message: str, sender: str = "") -> Document:
+        """Show a message, with its status, whole text and reply: by its id, or `last` for the latest that you sent."""
+        return await self._call(mcp_worker.show, message=message, joined=sender)
+
+    async def log(self, grep: str = "", status: str = "", agent: str = "", limit: int = 20) -> Document:
+        """List the newest messages: those with the plain text `grep` anywhere in them, with a `status` such as held
+        or failed, and from or to an `agent`."""
+        if status not in ("", *STATUS_WORDS):
+            raise ToolError(f"status must be one of: {', '.join(STATUS_WORDS)}.")
+        if not 0 < limit <= _MOST_LISTED:
+            raise ToolError(f"limit must be from 1 to {_MOST_LISTED}.")
+        return await self._call(mcp_worker.log, grep=grep, status=status, agent=agent, limit=limit)
 
     async def task_run(self, plan: str = "", file: str = "", dry_run: bool = False) -> Document:
         """Start a plan, given as TOML or JSON text, or as a `file` in the workspace. For example:

@@ -9,19 +9,20 @@ import sys
 from collections.abc import Callable, Sequence
 
 import agent_mesh
-from mesh_core.api import agents, following, looking, plan_steps, plans, posting
+from mesh_core.api import agents, following, joining, looking, messages, plan_steps, plans, posting
 from mesh_core.base.errors import REFUSED
 from mesh_core.cli import bodies, diffs, letters, progress
 from mesh_core.cli.context import Context
 from mesh_core.cli.main import reporting_errors
+from mesh_core.mail.store import Filter
 
 
 def status(context: Context) -> int:
     return context.emit(looking.status(context.mesh).describe())
 
 
-def open_agent(context: Context, tool: str, new: bool) -> int:
-    opened = agents.open_agent(context.mesh, tool, new)
+def open_agent(context: Context, tool: str, new: bool, name: str = "") -> int:
+    opened = agents.open_agent(context.mesh, tool, new, name=name)
     return context.fail(opened.problem, REFUSED) if opened.problem else context.emit(opened.describe())
 
 
@@ -38,6 +39,8 @@ def send(
     steer: bool = False,
     interrupt: bool = False,
     fresh: bool = False,
+    open_first: bool = False,
+    expires: float | None = None,
 ) -> int:
     context.limit_time(seconds, waits=wait, undone="nothing was sent")
     body = bodies.read_text("-", context) if has_body else ""
@@ -52,6 +55,8 @@ def send(
         interrupt=interrupt,
         fresh=fresh,
         no_reply=no_reply,
+        open_first=open_first,
+        expires=expires,
     )
     return letters.report_sent(context, sent, wait)
 
@@ -60,19 +65,35 @@ def interrupt(context: Context, agent: str, sender: str) -> int:
     return letters.report_sent(context, posting.interrupt(context.mesh, agent, sender))
 
 
-def reply(context: Context, message: str, summary: str, has_body: bool, progress: bool, ask: bool) -> int:
+def reply(
+    context: Context, message: str, summary: str, has_body: bool, progress: bool, ask: bool, joined: str = ""
+) -> int:
     body = bodies.read_text("-", context) if has_body else ""
-    return letters.report_sent(context, posting.reply(context.mesh, message, summary, body, progress=progress, ask=ask))
+    sent = posting.reply(context.mesh, message, summary, body, progress=progress, ask=ask, joined=joined)
+    return letters.report_sent(context, sent)
 
 
-def wait(context: Context, message: str, seconds: float) -> int:
+def wait(context: Context, message: str, seconds: float, joined: str = "") -> int:
     context.limit_time(seconds, waits=True)
-    return letters.report_answers(context, [message], seconds)
+    return letters.report_answers(context, [message], seconds, joined)
 
 
-def inbox(context: Context) -> int:
-    with following.inbox(context.mesh) as mail:
+def inbox(context: Context, joined: str = "") -> int:
+    with following.inbox(context.mesh, joined=joined) as mail:
         return context.emit(mail.describe())
+
+
+def join(context: Context, name: str, leave: bool) -> int:
+    return context.emit((joining.leave if leave else joining.join)(context.mesh, name).describe())
+
+
+def show(context: Context, message: str, joined: str) -> int:
+    letter, outcome = messages.show(context.mesh, message, joined)
+    return context.emit(outcome.described | {"text": letter.text})
+
+
+def log(context: Context, grep: str, status: str, agent: str, limit: int) -> int:
+    return context.emit(messages.log(context.mesh, limit, Filter(agent, status, text=grep)).describe())
 
 
 def task_run(context: Context, dry_run: bool) -> int:
@@ -121,7 +142,7 @@ def task_claim(context: Context, step: str, plan: str) -> int:
 
 
 _CALLS: tuple[Callable[..., int], ...] = (
-    *(status, open_agent, send, interrupt, reply, wait, inbox),
+    *(status, open_agent, send, interrupt, reply, wait, inbox, join, show, log),
     *(task_run, task_status, task_list, task_resume, task_cancel, task_add, task_accept, task_claim),
     *(task_reassign, team_diff),
 )

@@ -10,7 +10,7 @@ from mesh_core.base import clock
 from mesh_core.cli import output, values
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
-from mesh_core.mail.message import Message, MessageStatus
+from mesh_core.mail.message import STATUS_WORDS, Message
 from mesh_core.mail.store import Filter
 
 EXAMPLE = "agent-mesh log --agent codex-cloud --since 2h -f"
@@ -32,13 +32,14 @@ def configure(parser: Parser) -> None:
     add("-f", "--follow", action="store_true", help="go on printing changes; with --json, one message a line")
     add("-n", "--limit", metavar="N", type=values.count, default=50, help="the newest N (default: 50)")
     add("--agent", metavar="ID", default="", help="from or to this agent")
-    add("--status", choices=[status.value for status in MessageStatus], default="", help="with this status")
+    add("--status", choices=STATUS_WORDS, default="", help="with this status; held is pending, with a reason to wait")
+    add("--grep", metavar="TEXT", default="", help="with this plain text anywhere in it, in any letter case")
     add("--since", metavar="TIME", type=_moment, help="sent since then: 30m, 2h, 7d, or a date and time")
     add("--until", metavar="TIME", type=_moment, help="sent before then")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    wanted = Filter(args.agent, args.status, args.since or "", args.until or "")
+    wanted = Filter(args.agent, args.status, args.since or "", args.until or "", args.grep)
     log = messages.log(context.mesh, args.limit, wanted)
     if log.skipped and not context.json:
         first = "; ".join(f"line {number}: {why}" for number, why in log.skipped_lines[:3])
@@ -57,6 +58,6 @@ def _row(message: Message) -> tuple[str, ...]:
         message.id,
         message.sender or "?",
         message.to,
-        message.status,
+        message.status_word,
         summary,
     )

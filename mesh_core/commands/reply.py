@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 EXAMPLE = posting.REPLY_EXAMPLE
 TAKES_TEXT = True
 # Taken for text, one of these would close the request with the wrong answer.
-OPTIONS_AFTER_ID = ("--ask", "--progress", "--body", "--body-file", "--json")
+OPTIONS_AFTER_ID = ("--ask", "--progress", "--body", "--body-file", "--json", "--from")
 _USAGE = "mesh-reply [OPTIONS] MSG TEXT..."
 
 
@@ -25,6 +25,7 @@ def configure(parser: Parser) -> None:
     bodies.add_body_options(parser)
     parser.add_argument("--progress", action="store_true", help="report, and leave the request open; wakes nobody")
     parser.add_argument("--ask", action="store_true", help="ask its sender a question; the request stays open")
+    parser.add_argument("--from", dest="joined", metavar="NAME", default="", help="the name with which you joined")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     request, summary, body = args.words[0], " ".join(args.words[1:]), bodies.read_body(args, context)
     if not args.words[1:]:
         summary, body = body.strip(), ""
-    sent = posting.reply(context.mesh, request, summary, body, progress=args.progress, ask=args.ask)
+    sent = posting.reply(context.mesh, request, summary, body, progress=args.progress, ask=args.ask, joined=args.joined)
 
     from mesh_core.cli import letters
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 EXAMPLE = posting.SEND_EXAMPLE
 TAKES_TEXT = True
 _USAGE = "mesh-send [OPTIONS] ID TEXT...\n       agent-mesh send --to ID --summary TEXT [OPTIONS]"
-_SWITCHES = ("--json", "--manual", "--no-reply", "--wait", "--steer", "--interrupt", "--fresh")
+_SWITCHES = ("--json", "--manual", "--no-reply", "--wait", "--steer", "--interrupt", "--fresh", "--open")
 
 
 def configure(parser: Parser) -> None:
@@ -34,7 +34,7 @@ def configure(parser: Parser) -> None:
         "--from",
         dest="sender",
         metavar="ID",
-        help="needed only with no terminal and no agent's pane, as in cron",
+        help="the name with which you joined; or needed with no terminal and no agent's pane, as in cron",
     )
     bodies.add_body_options(parser)
     add("--context", metavar="TEXT", default="", help="what the receiver should know")
@@ -49,6 +49,8 @@ def configure(parser: Parser) -> None:
     add("--steer", action="store_true", help="reach the running turn; if the agent cannot, go first in its queue")
     add("--interrupt", action="store_true", help="stop the running turn first")
     add("--fresh", action="store_true", help="start a new conversation first")
+    add("--open", action="store_true", help="get a free agent of that runtime or profile first, as mesh-open does")
+    add("--expires", metavar="SECONDS", type=values.seconds, help="fail, with notice, unless it is taken by then")
     add("--no-reply", action="store_true", help="a notice: ask for no reply")
     add("--wait", action="store_true", help="wait for the answer")
     add("--timeout", metavar="SECONDS", type=values.seconds, help="how long to wait (default: 90)")
@@ -77,12 +79,14 @@ def run(args: argparse.Namespace, context: Context) -> int:
         context=args.context,
         constraints=args.constraint,
         expected_output=args.expected_output,
+        open_first=args.open,
+        expires=args.expires,
     )
     if args.wait and args.timeout is None:
         context.limit_time(values.WAIT_SECONDS, waits=True)
     if args.wait:  # the caller's shell tool may stop watching long before the answer comes
-        ids = " ".join(sent.ids)
-        context.notice(f"sent {ids}; waiting for the answer. To wait again: mesh-wait {ids}")
+        again = posting.wait_command(sent.ids, sent.joined)
+        context.notice(f"sent {' '.join(sent.ids)}; waiting for the answer. To wait again: {again}")
     if len(text) > 1 and text[-1] in _SWITCHES:
         context.notice(f"{text[-1]} was sent as a part of the text. Options go before the id.")
 

@@ -12,11 +12,12 @@ EXAMPLE = "agent-mesh show m7k2q9x4td"
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument("message", metavar="MSG", help="a message's id")
+    parser.add_argument("message", metavar="MSG", help="a message's id, or last for the latest that you sent")
+    parser.add_argument("--from", dest="joined", metavar="NAME", default="", help="the name with which you joined")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    letter, outcome = messages.show(context.mesh, args.message)
+    letter, outcome = messages.show(context.mesh, args.message, args.joined)
     message = letter.message
     facts = (
         f"sent {clock.local(message.sent)}, note {letter.note}" if message.has_note else f"bus line {message.number}"

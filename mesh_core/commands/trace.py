@@ -17,7 +17,7 @@ EXAMPLE = "agent-mesh trace m7k2q9x4td"
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument("message", metavar="MSG", help="any message of the tree, or a reply to one")
+    parser.add_argument("message", metavar="MSG", help="any message of the tree, a reply to one, or last")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:

@@ -17,7 +17,7 @@ from mesh_core.delivery.control import ControlStep, Progress
 from mesh_core.delivery.native import transport as native
 from mesh_core.delivery.native.transport import ChannelAction, NativeTransport
 from mesh_core.delivery.pane.control import KeyControl
-from mesh_core.delivery.pane.transport import PaneTransport, TmuxStep, has_started
+from mesh_core.delivery.pane.transport import PaneTransport, TmuxStep, has_started, was_never_pasted
 from mesh_core.delivery.queue_holds import hold_the_rest
 from mesh_core.delivery.transport import Action, Decision, Presence
 from mesh_core.fleet import participation
@@ -28,7 +28,7 @@ from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.panes import Option, set_options
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail import events, rights
+from mesh_core.mail import events, expiry, rights
 from mesh_core.mail.endpoint import Endpoint, Mode, Via
 from mesh_core.mail.events import Event, EventName
 from mesh_core.mail.message import Kind, Message
@@ -86,7 +86,8 @@ class AgentTransport:
         self, to: Endpoint, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot
     ) -> Decision[Action]:
         now = snapshot.now.awake
-        if settled := [*bundle.endings(queue, self._store, agent), *self._refusals(queue, agent)]:
+        ended = [*self._refusals(queue, agent), *self._expired(queue, agent, snapshot)]
+        if settled := [*bundle.endings(queue, self._store, agent), *ended]:
             return Decision(settled, look_again=now)
         if tidying := self._keys.tidy(agent.for_typing, snapshot):
             return _unfinished(tidying, queue[0], queue[1:], agent, snapshot)
@@ -117,6 +118,20 @@ class AgentTransport:
         reasons = ((message, rights.why_not_drop(message, agent, self._store)) for message in to_refresh)
         return [events.failed(message.id, reason) for message, reason in reasons if reason]
 
+    def _expired(self, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot) -> list[Event]:
+        overdue = (message for message in queue if expiry.is_overdue(message, snapshot.now.epoch))
+        return [expiry.failure(message) for message in overdue if self._can_be_dropped(message, agent, snapshot)]
+
+    def _can_be_dropped(self, message: Message, agent: Agent, snapshot: FleetSnapshot) -> bool:
+        """Its text has not left, and no step of it is half done, which might leave a command in the box."""
+        if message.is_handed_over:
+            return message.via is Via.TYPED and was_never_pasted(message, agent.for_typing, snapshot)
+        is_stopping = (
+            message.interrupt and not message.has_interrupted and self._has_begun(message, agent, Op.INTERRUPT)
+        )
+        is_refreshing = message.fresh and not message.has_refreshed and self._has_begun(message, agent)
+        return not is_stopping and not is_refreshing
+
     def _has_begun(self, message: Message, agent: Agent, op: Op = Op.FRESH) -> bool:
         return self._keys.has_begun(message, agent, op) or self._native.has_begun(op, message, agent)
 
@@ -137,8 +152,8 @@ class AgentTransport:
         step, via = self._control(Op.INTERRUPT, message, agent, snapshot)
         if step.progress not in (Progress.DONE, Progress.NEEDLESS):
             return _unfinished(step, message, rest, agent, snapshot)
-        happened = [events.interrupted(message.id, step.reason)]
         was_stopped = step.progress is Progress.DONE
+        happened = [events.interrupted(message.id, step.reason, was_stopped)]
         if was_stopped and (is_bare or message.fresh):  # no word follows in this conversation
             happened += [events.stopped(request.id, message.sender) for request in rights.in_hand(agent, self._queues)]
         if is_bare:

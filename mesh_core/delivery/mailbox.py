@@ -1,8 +1,9 @@
-"""Delivery to the operator's mailbox, where mail stays until a command reads it."""
+"""Delivery to a mailbox, the operator's or a joined agent's, where mail stays until a command reads it."""
 
 from collections.abc import Iterable, Sequence
 
 from mesh_core.delivery.transport import Action, Decision, Presence
+from mesh_core.fleet import joined
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail import events, replies
@@ -21,7 +22,8 @@ class MailboxTransport:
         self._store = store
 
     def presence(self, to: Endpoint, snapshot: FleetSnapshot) -> Presence:
-        return Presence.ALIVE
+        has_left = to.is_joined and joined.has_left(self._store.workspace, to.name)
+        return Presence.DEAD if has_left else Presence.ALIVE
 
     def begin_round(self, snapshot: FleetSnapshot) -> Iterable[Endpoint]:
         return ()
@@ -34,7 +36,8 @@ class MailboxTransport:
 
     def _arrival(self, message: Message) -> list[Event]:
         """A plan or a schedule reads its own answers, so those are not left unread for a person."""
-        unread = [events.delivered(message.id, "it is in mesh-inbox", Via.INBOX)]
+        whose = f"{message.to}'s " if message.receiver.is_joined else ""
+        unread = [events.delivered(message.id, f"it is in {whose}mesh-inbox", Via.INBOX)]
         request = self._store.find(message.reply_to)
         if not request or not request.owner:
             return unread

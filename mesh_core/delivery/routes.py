@@ -27,7 +27,7 @@ def route_to(agent: Agent, workspace: Workspace) -> Route:
         return Route(Via.TYPED, "started by hand")
     if runtime.delivery is Delivery.TYPED:
         return Route(Via.TYPED, channel_files.why_none(runtime, workspace, os.environ))
-    reopen = f"agent-mesh close {agent.id}, then mesh-open {agent.tool}"
+    reopen = f"agent-mesh close {agent.id}, then mesh-open {agent.kind or agent.tool}"
     if not agent.option("channel"):
         why = channel_files.why_none(runtime, workspace, os.environ)
         return Route(Via.TYPED, why or "launched with no channel", f"see to that; {reopen}" if why else reopen)

@@ -1,6 +1,6 @@
 """Telling senders of their messages that failed. There may be many at once, as when a receiver dies.
 
-The mailbox gets a notice for each, since programs find theirs by its `about`. For an agent, each notice is a turn, so
+A mailbox gets a notice for each, since programs find theirs by its `about`. For an agent, each notice is a turn, so
 many failures share one.
 """
 
@@ -13,7 +13,7 @@ from mesh_core.mail.message import Message
 from mesh_core.mail.writer import BusWriter, MeshMessage
 
 _MOST_FOR_AN_AGENT = 10  # notices at once
-_MOST_IN_A_ROUND = 20  # for the mailbox; the rest stay untold until the next
+_MOST_IN_A_ROUND = 20  # for a mailbox; the rest stay untold until the next
 _LIST_FAILED = "agent-mesh log --status failed"
 
 
@@ -39,6 +39,7 @@ def _outcome(message: Message) -> str:
 
 def _of_one(message: Message, sender: Endpoint) -> MeshMessage:
     options = "[--to ID]" if message.from_instance else "[--to ID] [--from ID]"
+    options += " [--no-fresh]" if message.fresh else ""
     body = f"It said: {message.summary}\n\nTo send it again: agent-mesh resend {message.id} {options}"
     if message.is_bare and not message.accepted:
         body += f"\n\nMore of its sender's lines that are refused like this get no notice. See: {_LIST_FAILED}"

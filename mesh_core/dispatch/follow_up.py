@@ -38,6 +38,8 @@ class FollowUp:
         for to in self._queues.receivers():
             with self._faults.contained(f"mail for {to.name}"):
                 self._follow(to, snapshot)
+        with self._faults.contained("the mail of agents that have left"):
+            orphans.forward_unread(self._queues.store, self._writer, snapshot)
         self._writer.record(*_overtaken_questions(self._queues))
         untold = [message for message in self._queues.untold() if self._is_due_a_notice(message, snapshot)]
         failure_notices.tell(untold, self._writer, snapshot)

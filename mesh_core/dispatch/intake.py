@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
+from mesh_core.base import clock
 from mesh_core.base.errors import Unreachable
 from mesh_core.dispatch.heartbeat import Heartbeat
 from mesh_core.dispatch.refusals import RefusalNotices
@@ -41,7 +42,15 @@ class Intake:
     def choose(self, snapshot: FleetSnapshot, most: int = _MOST_MESSAGES) -> Chosen:
         """What to admit next: a message from each sender in turn. Empty if nothing is due."""
         self._unadmitted.unpack_backlog(with_held=bool(snapshot.view))
-        return {lane: messages for lane in Lane if (messages := self._in_turns(lane, most, snapshot))}
+        chosen = {lane: self._in_turns(lane, most, snapshot) for lane in Lane}
+        if not snapshot.view:
+            chosen[Lane.POSTED] += self._overdue_and_held(snapshot)[:most]
+        return {lane: messages for lane, messages in chosen.items() if messages}
+
+    def _overdue_and_held(self, snapshot: FleetSnapshot) -> list[Message]:
+        """Mail that waits for a fleet has no turn until there is one, and must be refused in time all the same."""
+        overdue = self._queues.store.overdue(clock.stamp(snapshot.now.epoch))
+        return [message for message in overdue if message.is_unadmitted and message.hold]
 
     def has_mail(self, snapshot: FleetSnapshot) -> bool:
         return bool(self.choose(snapshot, most=1))

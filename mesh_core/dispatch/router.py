@@ -7,10 +7,12 @@ that it came from, which is tried again a moment later.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from mesh_core.base import clock
 from mesh_core.base.errors import Unreachable
 from mesh_core.delivery.transport import Action, Decision, Presence, Transport
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.mail import expiry
 from mesh_core.mail import faults as mail_faults
 from mesh_core.mail.endpoint import Endpoint, EndpointKind
 from mesh_core.mail.events import Event
@@ -36,7 +38,7 @@ class Router:
         self._look_again: dict[str, float] = {}  # by instance
         self._retry_at: dict[str, float] = {}  # by instance, after an error
         self.modes = {kind: transport.modes for kind, transport in transports.items()}
-        self.has_work_in_hand = False  # a transport is following something that it began, such as a run
+        self.has_work_in_hand = False  # something is being followed, such as a run, or a message's time limit
 
     @property
     def due(self) -> dict[str, float]:
@@ -53,6 +55,7 @@ class Router:
         return transport.step(message.receiver, [message], snapshot).events if transport.is_immediate else ()
 
     def deliver(self, snapshot: FleetSnapshot) -> None:
+        self._expire(snapshot)
         self._retry_at = {instance: at for instance, at in self._retry_at.items() if at > snapshot.now.awake}
         decisions = {to: self._decide(to, snapshot) for to in self._receivers(snapshot)}
         self._look_again = {to.instance: at for to, made in decisions.items() if (at := made.look_again) is not None}
@@ -62,12 +65,18 @@ class Router:
         for kind in self._transports:
             self._act(kind, {to: made.actions for to, made in decisions.items() if to.kind is kind}, snapshot)
 
+    def _expire(self, snapshot: FleetSnapshot) -> None:
+        """Admission refuses those that it has not accepted."""
+        overdue = self._queues.store.overdue(clock.stamp(snapshot.now.epoch))
+        self._writer.record(*(expiry.failure(one) for one in overdue if one.accepted and expiry.is_untouched(one)))
+
     def _receivers(self, snapshot: FleetSnapshot) -> list[Endpoint]:
         in_hand: list[Endpoint] = []
         for kind, transport in self._transports.items():
             with self._faults.contained(f"mail for every {kind} receiver"):
                 in_hand += transport.begin_round(snapshot)
-        self.has_work_in_hand = any(to.instance not in self._retry_at for to in in_hand)
+        is_following = any(to.instance not in self._retry_at for to in in_hand)
+        self.has_work_in_hand = is_following or self._queues.store.has_any_that_may_expire()
         with_mail = (to for to in self._queues.receivers() if self._queues.queue(to.instance))
         by_instance = {to.instance: to for to in (*with_mail, *in_hand)}
         return [to for instance, to in by_instance.items() if instance not in self._retry_at]

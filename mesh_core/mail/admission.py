@@ -10,7 +10,19 @@ from mesh_core.base.errors import MeshError, Unreachable
 from mesh_core.base.settings import Limits
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.snapshot import FleetSnapshot
-from mesh_core.mail import bare_lines, events, limits, notes, notice_chains, outbox, receivers, replies, rights, senders
+from mesh_core.mail import (
+    bare_lines,
+    events,
+    expiry,
+    limits,
+    notes,
+    notice_chains,
+    outbox,
+    receivers,
+    replies,
+    rights,
+    senders,
+)
 from mesh_core.mail.endpoint import OPERATOR, Endpoint, EndpointKind, Mode, Via
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import Kind, Message
@@ -49,6 +61,8 @@ def admit(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mode
     try:
         limits.check(message)
         message = senders.with_sender(message, store, snapshot)
+        if expiry.is_overdue(message, snapshot.now.epoch):
+            return Refused(message, expiry.why(message))
         message = replace(message, to=receivers.full_address(message, snapshot))
         request = _request_answered(message, queues, snapshot)
         if not request:
@@ -60,6 +74,8 @@ def admit(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mode
             message = replies.as_reply(message, request, store, snapshot)
         _rewrite_note(message, snapshot.fleet)
     except Unreachable:
+        if expiry.is_overdue(message, snapshot.now.epoch):
+            return Refused(message, expiry.why(message))
         raise
     except ChainStopped as error:
         return Refused(message, str(error), error.notice)
@@ -92,7 +108,7 @@ def _request_answered(message: Message, queues: Queues, snapshot: FleetSnapshot)
     except MeshError:
         receiver = None
     owed = queues.owed(message.from_instance)
-    if receiver and not receiver.is_mailbox:
+    if receiver and not receiver.is_operator:
         return next((request for request in owed if request.from_instance == receiver.instance), None)
     # An outside sender, or an agent that has gone, is known by name alone.
     name = receiver.name if receiver else message.to
@@ -149,7 +165,7 @@ def _in_chain(message: Message, queues: Queues, allowed: Limits) -> Message:
     parent = _parent(message, queues)
     chain = [*parent.task_chain, message.to] if parent else [message.sender, message.to]
     depth = parent.depth + 1 if parent else 1
-    if depth > allowed.hops and not message.receiver.is_mailbox:
+    if depth > allowed.hops and not message.receiver.is_operator:
         raise MeshError(
             f"this would be hop {depth} of a delegation, and limits.hops is {allowed.hops}: {' → '.join(chain)}. "
             "Do the work yourself, or reply FAIL."
@@ -210,7 +226,7 @@ def _rewrite_note(message: Message, fleet: Fleet) -> None:
     front = _heading(message) | _envelope(message)
     front |= {"untrusted": message.manual and _UNTRUSTED, "automatic": message.automatic}
     if message.kind is Kind.REQUEST and not message.receiver.is_headless:
-        front["when_finished_run"] = f"mesh-reply {message.id} 'DONE: ...' (or 'FAIL: ...')"
+        front["when_finished_run"] = f"mesh-reply {message.receiver.from_flag}{message.id} 'DONE: ...' (or 'FAIL: ...')"
     notes.write(fleet.workspace, message.id, front, _text(message, fleet))
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-OPERATOR = "operator"  # the person; also the instance of the mailbox, which every sender with no pane shares
+OPERATOR = "operator"  # the person; also the instance of their mailbox, which any outside sender shares
+_JOINED = "joined:"  # and a name: the instance of the mailbox of an agent that has joined from outside the fleet
 
 
 class EndpointKind(StrEnum):
@@ -48,6 +49,10 @@ class Endpoint:
         return cls(EndpointKind.MAILBOX, name, OPERATOR)
 
     @classmethod
+    def joined(cls, name: str) -> "Endpoint":
+        return cls(EndpointKind.MAILBOX, name, _JOINED + name)
+
+    @classmethod
     def stored(cls, name: str, instance: str, server: str = "") -> "Endpoint":
         """From an event's `to`, `to_instance` and `server`. No other code looks inside an instance."""
         match instance.split(":", 1):
@@ -55,6 +60,8 @@ class Endpoint:
                 return cls.headless(headless_name)
             case _ if instance == OPERATOR:
                 return cls.mailbox(name)
+            case [_, joined_name] if instance.startswith(_JOINED):
+                return cls.joined(joined_name)
         return cls(EndpointKind.AGENT, name, instance, server)
 
     def as_fields(self) -> dict[str, str]:
@@ -63,7 +70,21 @@ class Endpoint:
 
     @property
     def is_mailbox(self) -> bool:
+        """The operator's, or a joined agent's."""
         return self.kind is EndpointKind.MAILBOX
+
+    @property
+    def is_operator(self) -> bool:
+        return self.instance == OPERATOR
+
+    @property
+    def is_joined(self) -> bool:
+        return self.is_mailbox and not self.is_operator
+
+    @property
+    def from_flag(self) -> str:
+        """For a command that it is told to run, with the space that follows. No other needs to say who it is."""
+        return f"--from {self.name} " if self.is_joined else ""
 
     @property
     def is_headless(self) -> bool:

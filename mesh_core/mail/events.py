@@ -71,9 +71,9 @@ def returned(message: str, reason: str) -> Event:
     return bus.event(EventName.RETURNED, message, reason=reason)
 
 
-def interrupted(message: str, warning: str = "") -> Event:
+def interrupted(message: str, warning: str = "", has_stopped_a_turn: bool = False) -> Event:
     """Of the message that asked for it: the turn has ended."""
-    return bus.event(EventName.INTERRUPTED, message, **_given(warning=warning))
+    return bus.event(EventName.INTERRUPTED, message, **_given(warning=warning, has_stopped_a_turn=has_stopped_a_turn))
 
 
 def refreshed(message: str) -> Event:
@@ -113,6 +113,11 @@ def answered_fail(request: str, reason: str, reply: str, replaces: str = "", rem
 
 def failed(message: str, reason: str, orphaned: bool = False) -> Event:
     return bus.event(EventName.FAILED, message, reason=reason, **_given(orphaned=orphaned))
+
+
+def expired(message: str, reason: str) -> Event:
+    """A `failed` that is ignored if the message's receiver took it first."""
+    return bus.event(EventName.FAILED, message, reason=reason, expired=True)
 
 
 def cancelled(message: str, reason: str) -> Event:

@@ -18,7 +18,7 @@ from mesh_core.mail.usage import Usage
 
 # Raise this when a function here, in `bare_lines` or in `message_index` comes to give another result for the same bus.
 # A change to `Message` or to `TRANSITIONS` is noticed without it.
-_REVISION = 3
+_REVISION = 4
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ _FREE: dict[str, Any] = {"reason": "", "hold": Hold.NONE}
 _SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
 _ROUTE = "from_instance to_instance server"
 _FIRST = f"{_SENT} {_ROUTE} origin terminal socket owner automatic limited accepts needs_verdict starter"
-_FIRST += " steer interrupt fresh inferred"
+_FIRST += " steer interrupt fresh inferred expires"
 _ADMITTED = f"{_SENT} {_ROUTE} task_chain delegation_depth sent by_person woken_by chain warning"
 _LOST = "reason reply remarks orphaned from from_instance to told"
 TRANSITIONS = {
@@ -47,7 +47,7 @@ TRANSITIONS = {
     EventName.TYPING: Transition(QUEUED, "line pane pastes running_before via", _to(MessageStatus.PENDING)),
     EventName.STARTING: Transition((MessageStatus.PENDING,), "via running_before", _FREE),
     EventName.RETURNED: Transition((MessageStatus.PENDING,), "reason", _FREE),
-    EventName.INTERRUPTED: Transition(QUEUED, "warning", _FREE | {"has_interrupted": True}),
+    EventName.INTERRUPTED: Transition(QUEUED, "warning has_stopped_a_turn", _FREE | {"has_interrupted": True}),
     EventName.REFRESHED: Transition(QUEUED, sets=_FREE | {"has_refreshed": True}),
     EventName.WARNED: Transition(QUEUED, "warning"),
     EventName.BUNDLED: Transition(QUEUED, "rides_with"),
@@ -58,7 +58,7 @@ TRANSITIONS = {
     EventName.FAILED: Transition(_UNFINISHED, _LOST, _to(MessageStatus.FAILED)),
     EventName.CANCELLED: Transition(_UNFINISHED, "reason", _to(MessageStatus.CANCELLED)),
     EventName.READ: Transition(_ANY, sets={"read": True}),
-    EventName.PRINTED: Transition(QUEUED, sets={"printed": True}),
+    EventName.PRINTED: Transition(OPEN, sets={"printed": True}),
     EventName.REMARKED: Transition(_UNFINISHED, "remarks", {"remarked": True}),
     EventName.PROGRESSED: Transition(_UNFINISHED, "progress"),
     EventName.ASKED: Transition(_UNFINISHED, "questions"),
@@ -102,6 +102,8 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
         return message
     if message.status not in transition.applies and not _replaces_its_reply(message, changes, event):
         return message
+    if name is EventName.FAILED and event.get("expired") and not message.may_expire:
+        return message  # a command took it first
     if name is EventName.ACCEPTED:
         changes["accepted"] = when or message.sent
     if "status" in changes:

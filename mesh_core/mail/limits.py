@@ -11,7 +11,7 @@ _NAMES = ("sender", "to", "reply_to", "about", "parent", "from_instance", "to_in
 
 def check(message: Message) -> None:
     """Before any other work on it. Its fields are repeated in later events, which must stay short."""
-    for name in (*_NAMES, "socket", "sent"):
+    for name in (*_NAMES, "socket", "sent", "expires"):
         if len(getattr(message, name)) > LONGEST_NAME:
             raise MeshError(f"its {name} is over {LONGEST_NAME} characters. Give a name there, and text in the body.")
     constraints = sum(max(len(constraint), 1) for constraint in message.constraints)

@@ -13,6 +13,7 @@ from mesh_core.mail.usage import Usage
 from mesh_core.mail.verdict import verdict
 
 MESH = "mesh"  # the sender of reminders and notices
+HELD = "held"  # what text and filters call a pending message that has a hold
 ID = re.compile(r"m[0-9a-z]{5,20}")
 
 
@@ -38,6 +39,7 @@ class Kind(StrEnum):
 
 QUEUED = (MessageStatus.PENDING, MessageStatus.NOTIFIED)
 OPEN = (*QUEUED, MessageStatus.DELIVERED)
+STATUS_WORDS = (*(status.value for status in MessageStatus), HELD)
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Message:
     steer: bool = False
     interrupt: bool = False
     fresh: bool = False
+    expires: str = ""  # when it fails, unless it has been taken
     context: str = ""
     constraints: list[str] = field(default_factory=list)
     expected_output: str = ""
@@ -87,6 +90,7 @@ class Message:
     updated: str = ""
     via: Via | None = None  # fixed by the intent to hand it over
     has_interrupted: bool = False  # the turn that it was to stop has ended
+    has_stopped_a_turn: bool = False  # and had not ended by itself
     has_refreshed: bool = False  # the new conversation that it asked for has begun
     warning: str = ""  # for its sender: what was not done as asked, or may still be running
     line: str = ""  # what is typed; set before the first paste
@@ -191,8 +195,27 @@ class Message:
         return self.active and not only_awaits_a_person
 
     @property
+    def unread_by(self) -> str:
+        """The instance of the mailbox in which it waits to be read, if it does."""
+        is_in_a_mailbox = self.status is MessageStatus.DELIVERED and self.receiver.is_mailbox
+        return self.to_instance if is_in_a_mailbox and not self.read else ""
+
+    @property
     def is_unread(self) -> bool:
-        return self.to_instance == OPERATOR and self.status is MessageStatus.DELIVERED and not self.read
+        """By the operator."""
+        return self.unread_by == OPERATOR
+
+    @property
+    def status_word(self) -> str:
+        return HELD if self.status is MessageStatus.PENDING and self.hold else self.status
+
+    @property
+    def may_expire(self) -> bool:
+        """It has a time limit, and nothing on the bus says that it has been taken. An answer never expires."""
+        if not self.expires or self.kind not in (Kind.REQUEST, Kind.NOTICE):
+            return False
+        was_seen = self.printed or self.read or self.progress or self.questions or self.remarks
+        return not was_seen and (self.status is MessageStatus.PENDING or bool(self.unread_by))
 
 
 def describe(message: Message, find: Callable[[str], Message | None], note_of: Callable[[str], str]) -> dict[str, Any]:
@@ -225,6 +248,7 @@ def describe(message: Message, find: Callable[[str], Message | None], note_of: C
         "steer": message.steer,
         "interrupt": message.interrupt,
         "fresh": message.fresh,
+        "expires": message.expires or None,
         "warning": message.warning or None,
         "usage": message.usage.describe() if message.usage else None,
         "automatic": message.automatic,

@@ -17,16 +17,18 @@ from mesh_core.mail.events import EventName
 from mesh_core.mail.fold import FROM_TEXT, TRANSITIONS, fold
 from mesh_core.mail.message import ID, Kind, Message
 
-# `changed` is the bus line that last changed a message. `lane`, `source` and `answers` are set until it is admitted.
+# `changed` is the bus line that last changed a message. `lane`, `source` and `answers` are set until it is admitted,
+# and `expires` for as long as it may expire.
 TABLES = """
     CREATE TABLE messages (
-        number INTEGER PRIMARY KEY, id TEXT UNIQUE, changed INTEGER, todo TEXT, is_unread INTEGER,
+        number INTEGER PRIMARY KEY, id TEXT UNIQUE, changed INTEGER, todo TEXT, unread_by TEXT, expires TEXT,
         sender TEXT, receiver TEXT, sent TEXT, is_counted INTEGER, parent TEXT, chain TEXT, status TEXT,
         lane TEXT, source TEXT, is_held INTEGER, answers TEXT, fields TEXT
     );
     CREATE INDEX by_change ON messages (changed);
     CREATE INDEX by_todo ON messages (todo, sender) WHERE todo IS NOT NULL;
-    CREATE INDEX by_unread ON messages (is_unread) WHERE is_unread;
+    CREATE INDEX by_unread ON messages (unread_by) WHERE unread_by IS NOT NULL;
+    CREATE INDEX by_expiry ON messages (expires) WHERE expires IS NOT NULL;
     CREATE INDEX by_sender ON messages (sender, receiver, sent) WHERE is_counted;
     CREATE INDEX by_parent ON messages (parent) WHERE parent IS NOT NULL;
     CREATE INDEX by_chain ON messages (chain) WHERE chain IS NOT NULL;
@@ -157,7 +159,7 @@ class MessageIntake(Intake):
 
     def _write_messages(self) -> None:
         rows = (_row(message, changed) for message, changed in self._unwritten.values())
-        self.database.executemany(f"INSERT OR REPLACE INTO messages VALUES ({', '.join('?' * 17)})", rows)
+        self.database.executemany(f"INSERT OR REPLACE INTO messages VALUES ({', '.join('?' * 18)})", rows)
         self._unwritten = {}
 
     def _write_backlog(self) -> None:
@@ -173,7 +175,8 @@ def _row(message: Message, changed: int) -> tuple[object, ...]:
         turn = (lane, source(message), bool(message.hold), message.reply_to or None)
     values = {key: value for key, value in vars(message).items() if value != _BLANK[key]}
     return (
-        *(message.number, message.id, changed, todo(message), message.is_unread),
+        *(message.number, message.id, changed, todo(message), message.unread_by or None),
+        message.expires if message.may_expire else None,
         *(message.sender, message.to, message.sent, counts_toward_the_rate),
         *(message.parent or None, message.chain or None, message.status, *turn, json.dumps(values, default=str)),
     )

@@ -14,6 +14,7 @@ from mesh_core.mail import notes
 
 EVERYONE = "all"  # as an address; the command that posts turns it into one message each
 TOOL_CALL_VARIABLE = "AGENT_MESH_TOOL_CALL"  # set by the MCP server
+NAME_VARIABLE = "AGENT_MESH_NAME"  # set by an agent outside the fleet, to the name with which it joined
 LONGEST_SUMMARY = 2000  # on the bus; the note has all of it
 LONGEST_ENVELOPE = 64_000  # characters, of context, constraints and expected output together
 _MOVED_SESSION = "CLAUDE_JOB_DIR"  # not in a row of the catalog, which is not loaded yet

@@ -17,8 +17,8 @@ from mesh_core.base.files import Descriptor, Folder
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet.launch_options import expand_path
 from mesh_core.fleet.runtime import AgentSpec
-from mesh_core.mail import events
-from mesh_core.mail.endpoint import Via
+from mesh_core.mail import events, expiry, waiting
+from mesh_core.mail.endpoint import Endpoint, Via
 from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.outbox import TOOL_CALL_VARIABLE
 from mesh_core.mail.store import MessageStore
@@ -42,7 +42,7 @@ def disown_waiters(workspace: Workspace, instances: Sequence[str]) -> None:
 
 
 class Reader:
-    """`runtime` is that of the agent whose mailbox it is. A person's commands are always watched."""
+    """`runtime` is that of the agent whose mailbox it is. With none, as for a person, it is always watched."""
 
     def __init__(self, store: MessageStore, mailbox: str, runtime: AgentSpec | None) -> None:
         self.mailbox, self._store, self._runtime = mailbox, store, runtime
@@ -74,6 +74,19 @@ class Reader:
             )
         patience = _TOOL_CALL_SECONDS if TOOL_CALL_VARIABLE in os.environ else self._runtime.command_seconds
         return time.monotonic() - self._began < patience
+
+    def mail(self) -> list[Message]:
+        """What it has not seen, but for any whose time is up."""
+        is_a_mailbox = Endpoint.stored("", self.mailbox).is_mailbox
+        unseen = self._store.unread(self.mailbox) if is_a_mailbox else waiting.mail_for(self._store, self.mailbox)
+        return [message for message in unseen if not expiry.is_overdue(message, time.time())]
+
+    def claim(self, mail: Sequence[Message]) -> list[Message]:
+        """Call this before printing, so that none expires afterwards. Returns those that had not just expired."""
+        if not (timed := [message.id for message in mail if message.may_expire]):
+            return list(mail)
+        self._store.record(*map(events.printed, timed))
+        return [message for message in mail if message.id not in timed or self._store.get(message.id).printed]
 
     def mark_seen(self, mail: Sequence[Message] = (), failures: Sequence[Message] = ()) -> None:
         """Call this only after printing, so that a reader that dies first loses nothing."""

@@ -1,7 +1,7 @@
 """Finding the endpoint for an address, an agent or an instance."""
 
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.fleet import addresses, teams
+from mesh_core.fleet import addresses, joined, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.snapshot import FleetSnapshot
@@ -23,18 +23,38 @@ def find(message: Message, snapshot: FleetSnapshot) -> Endpoint:
     address, fleet = message.to, snapshot.fleet
     if message.origin.is_mesh and message.to_instance:
         return message.receiver
+    if message.to_instance:
+        return _just_opened(message, snapshot)
     if name := fleet.headless_name(address):
         return Endpoint.headless(name)
     if addresses.pick(address, [OPERATOR]):
         return Endpoint.mailbox()
     if worker := teams.headless_worker(fleet.workspace, address):
         return Endpoint.headless(worker.id)
+    if name := joined_name(address, snapshot):
+        return Endpoint.joined(name)
     if not snapshot.view and not snapshot.present and addresses.could_be_agent(address, fleet.runtimes):
         raise NoFleet
-    record = addresses.resolve(address, snapshot.present, fleet.runtimes, list(fleet.settings.headless))
+    others = [*fleet.settings.headless, *joined.names(fleet.workspace)]
+    return _of_running(fleet.resolve(address, snapshot.present, others), snapshot)
+
+
+def joined_name(given: str, snapshot: FleetSnapshot) -> str | None:
+    return joined.meant_by(snapshot.fleet, given, snapshot.present)
+
+
+def _just_opened(message: Message, snapshot: FleetSnapshot) -> Endpoint:
+    """`mesh-send --open` gives the instance, since the name may have moved by now."""
+    if record := next((record for record in snapshot.present if record.instance == message.to_instance), None):
+        return _of_running(record, snapshot)
+    raise MeshError(f"{message.to} was closed as soon as it had been opened; nothing was typed.")
+
+
+def _of_running(record: Record, snapshot: FleetSnapshot) -> Endpoint:
     agent = snapshot.agent(record.instance)
     if agent and agent.state in (State.FOREIGN, State.EXITED):
-        raise MeshError(f"{agent.id} is {agent.state}: {agent.reason}; nothing was typed. Try: mesh-open {agent.tool}.")
+        another = f"mesh-open {agent.kind or agent.tool}"
+        raise MeshError(f"{agent.id} is {agent.state}: {agent.reason}; nothing was typed. Try: {another}.")
     return _of_record(record)
 
 
@@ -43,7 +63,10 @@ def of_agent(agent: Agent, snapshot: FleetSnapshot) -> Endpoint:
 
 
 def agent_or_mailbox(instance: str, snapshot: FleetSnapshot) -> Endpoint:
-    """The operator stands in for an agent that is dead or unknown."""
+    """The operator stands in for an agent that is dead, has left, or is unknown."""
+    endpoint = Endpoint.stored("", instance)
+    if endpoint.is_joined and not joined.has_left(snapshot.fleet.workspace, endpoint.name):
+        return endpoint
     record = snapshot.living(instance)
     return _of_record(record) if record else Endpoint.mailbox()
 

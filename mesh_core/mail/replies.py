@@ -28,7 +28,7 @@ def as_reply(message: Message, request: Message, store: MessageStore, snapshot: 
         _refuse_unless_receiver(message, request)
     _refuse_if_closed(message, request, store)
     _refuse_if_meant_for_a_question(message, request, store)
-    if message.by_person and request.needs_verdict and not request.receiver.is_mailbox:
+    if message.by_person and request.needs_verdict and not request.receiver.is_operator:
         # The step's retry must not quote it as the agent's.
         message = replace(message, sender=OPERATOR, from_instance=OPERATOR)
     elif not decides_for_agent:
@@ -46,7 +46,7 @@ def as_question(message: Message, request: Message, store: MessageStore, snapsho
     asked = OPERATOR if asked == request.to_instance else asked
     message = replace(_from_receiver(message, request), about=request.id, parent=request.id)
     routed = _routed(message, request, asked, snapshot)
-    return replace(routed, to=OPERATOR) if request.owner and routed.receiver.is_mailbox else routed
+    return replace(routed, to=OPERATOR) if request.owner and routed.receiver.is_operator else routed
 
 
 def effects_on(request: Message, message: Message, store: MessageStore) -> list[Event]:
@@ -131,6 +131,6 @@ def _from_receiver(message: Message, request: Message) -> Message:
 
 def _routed(message: Message, request: Message, instance: str, snapshot: FleetSnapshot) -> Message:
     to = receivers.agent_or_mailbox(instance, snapshot)
-    name = request.sender if to.is_mailbox else to.name
+    name = request.sender if to.is_operator else to.name
     chain = request.task_chain
     return replace(message, to=name, to_instance=to.instance, server=to.server, task_chain=chain, depth=request.depth)

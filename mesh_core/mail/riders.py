@@ -15,7 +15,7 @@ _QUERY = """
 
 
 def may_share_a_prompt(message: Message) -> bool:
-    return message.kind in (Kind.NOTICE, Kind.REPLY) and message.modes == {Mode.QUEUE}
+    return message.kind in (Kind.NOTICE, Kind.REPLY) and message.modes == {Mode.QUEUE} and not message.expires
 
 
 def of(carrier: Message, store: MessageStore) -> list[Message]:

@@ -73,5 +73,5 @@ def why_not_drop(message: Message, agent: Agent, store: MessageStore) -> str:
         return ""
     return (
         f"a person has taken part in {agent.id}'s conversation, or may have, so only a person may drop it. "
-        f"Send it without --fresh, or to a new agent: mesh-open --new {agent.tool}."
+        f"Send it without --fresh, or to a new agent: mesh-open --new {agent.kind or agent.tool}."
     )

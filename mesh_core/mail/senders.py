@@ -9,10 +9,12 @@ from mesh_core.fleet.fleet import RESERVED_NAMES
 from mesh_core.fleet.origin import OriginKind
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail import person
-from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail import person, receivers
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import MESH, Kind, Message
 from mesh_core.mail.store import MessageStore
+
+UNKNOWN = "cannot tell who is sending. Add --from with your id (see mesh-status), or --from operator."
 
 
 def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Message:
@@ -24,6 +26,8 @@ def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) 
     resting = [agent.instance for agent in snapshot.agents if agent.state in (State.IDLE, State.DRAFT)]
     if record := identification.verified(origin, snapshot.records, snapshot.fleet.runtimes, resting):
         return replace(message, sender=record.id, from_instance=record.instance)
+    if message.sender and (name := receivers.joined_name(message.sender, snapshot)):
+        return replace(message, sender=name, from_instance=Endpoint.joined(name).instance)
     may_be_an_agent = identification.claimed(origin, snapshot.records) is not None
     message = replace(message, by_person=not may_be_an_agent and person.has_mark(store.workspace, message.id))
     if message.reply_to or message.is_question:  # its author is the request's receiver
@@ -33,7 +37,7 @@ def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) 
     only_stops_a_turn = message.kind is Kind.INTERRUPT  # it has no answer that would need an address
     if (message.terminal or only_stops_a_turn) and not may_be_an_agent:
         return replace(message, sender=OPERATOR, from_instance=OPERATOR)
-    raise MeshError("cannot tell who is sending. Add --from with your id (see mesh-status), or --from operator.")
+    raise MeshError(UNKNOWN)
 
 
 def _with_given_sender(message: Message, snapshot: FleetSnapshot) -> Message:
@@ -45,6 +49,10 @@ def _with_given_sender(message: Message, snapshot: FleetSnapshot) -> Message:
         return replace(message, sender=record.id, from_instance=record.instance)
     if addresses.pick(given, [OPERATOR]):
         return replace(message, sender=OPERATOR, from_instance=OPERATOR)
-    if given in RESERVED_NAMES or not NAME.fullmatch(given):
-        raise MeshError(f"{given!r:.80} cannot be a sender. Use an agent's id, operator, or one plain word.")
+    refuse_unless_plain(given)
     return replace(message, from_instance=OPERATOR)
+
+
+def refuse_unless_plain(sender: str) -> None:
+    if sender != OPERATOR and (sender in RESERVED_NAMES or not NAME.fullmatch(sender)):
+        raise MeshError(f"{sender!r:.80} cannot be a sender. Use an agent's id, operator, or one plain word.")

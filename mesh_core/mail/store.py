@@ -1,8 +1,9 @@
 """Every message's present state, from the index of the bus."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from mesh_core.base import bus
@@ -10,13 +11,14 @@ from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.index import Index
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.origin import Origin
-from mesh_core.mail import fold, message_index, notes
-from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.mail.message import ID, QUEUED, Kind, Message, describe
+from mesh_core.mail import fold, message_index, notes, text_search
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
+from mesh_core.mail.message import HELD, ID, QUEUED, Kind, Message, MessageStatus, describe
 from mesh_core.mail.message_index import Lane, MessageIntake, Todo
 from mesh_core.mail.usage import Usage
 
 _MOST_UNADMITTED = 1000  # that a query gives; there may be any number
+_PAGE = 500  # messages that are loaded at once, in a search
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,14 @@ class Filter:
     status: str = ""
     since: str = ""
     until: str = ""
+    text: str = ""
 
     def condition(self) -> tuple[str, list[str]]:
+        """For all but `text`, which is mostly in the notes."""
         tests = {
             "? IN (sender, receiver)": self.agent,
-            "status = ?": self.status,
+            "status = ?": self.status if self.status != HELD else "",
+            "status = ? AND json_extract(fields, '$.hold') != ''": MessageStatus.PENDING if self.status == HELD else "",
             "sent >= ?": self.since,
             "sent < ?": self.until,
         }
@@ -92,12 +97,32 @@ class MessageStore:
         """The oldest of an outside sender's open requests to the operator, if it has any."""
         return self._select("todo = ? AND sender = ? ORDER BY number LIMIT 1", Todo.ANSWER, sender)
 
-    def unread(self) -> list[Message]:
-        """The operator's mail."""
-        return self._in_order("is_unread")
+    def unread(self, instance: str = OPERATOR) -> list[Message]:
+        """A mailbox's mail."""
+        return self._in_order("unread_by = ?", instance)
 
-    def count_unread(self) -> int:
-        return int(self.index.rows("SELECT count(*) FROM messages WHERE is_unread")[0][0])
+    def newest_unread(self, most: int, instance: str = OPERATOR) -> list[Message]:
+        """Oldest first."""
+        return self._select("unread_by = ? ORDER BY number DESC LIMIT ?", instance, most)[::-1]
+
+    def count_unread(self, instance: str = OPERATOR) -> int:
+        return int(self.index.rows("SELECT count(*) FROM messages WHERE unread_by = ?", instance)[0][0])
+
+    def mailboxes_with_mail(self) -> list[str]:
+        """Their instances. It steps through the index, so a full mailbox costs no more than any other."""
+        found = [""]
+        while rows := self.index.rows(
+            "SELECT unread_by FROM messages WHERE unread_by > ? ORDER BY 1 LIMIT 1", found[-1]
+        ):
+            found.append(rows[0][0])
+        return found[1:]
+
+    def overdue(self, now: str) -> list[Message]:
+        """Those that may expire, and whose time is up."""
+        return self._in_order("expires <= ?", now)
+
+    def has_any_that_may_expire(self) -> bool:
+        return bool(self.index.rows("SELECT 1 FROM messages WHERE expires IS NOT NULL LIMIT 1"))
 
     def queued(self) -> list[Message]:
         return [message for message in self.active() if message.status in QUEUED]
@@ -117,7 +142,8 @@ class MessageStore:
 
     def changed_since(self, line: int, wanted: Filter = _EVERYTHING) -> list[Message]:
         where, values = wanted.condition()
-        return self._select(f"changed > ? AND {where} ORDER BY changed", line, *values)
+        changed = self._select(f"changed > ? AND {where} ORDER BY changed", line, *values)
+        return [message for message in changed if text_search.holds(self.workspace, message, wanted.text)]
 
     def children(self, message: str) -> list[Message]:
         return self._in_order("parent = ?", message)
@@ -125,7 +151,17 @@ class MessageStore:
     def latest(self, count: int, wanted: Filter = _EVERYTHING) -> list[Message]:
         """The newest that pass the filter, oldest first."""
         where, values = wanted.condition()
-        return self._select(f"{where} ORDER BY number DESC LIMIT ?", *values, count)[::-1]
+        if not wanted.text:
+            return self._select(f"{where} ORDER BY number DESC LIMIT ?", *values, count)[::-1]
+        found = (one for one in self.newest_first(wanted) if text_search.holds(self.workspace, one, wanted.text))
+        return list(islice(found, count))[::-1]
+
+    def newest_first(self, wanted: Filter = _EVERYTHING) -> Iterator[Message]:
+        """All that meet the filter's condition, loaded as they are asked for."""
+        (where, values), before = wanted.condition(), self.index.line + 1
+        while page := self._select(f"number < ? AND {where} ORDER BY number DESC LIMIT ?", before, *values, _PAGE):
+            yield from page
+            before = page[-1].number
 
     def count_sent(self, sender: str, receiver: str, since: str) -> int:
         """Of those that were accepted, replies aside."""
@@ -149,10 +185,12 @@ class MessageStore:
                     json_extract(fields, '$.via') IS NOT NULL
                     AND coalesce(json_extract(fields, '$.kind'), ?) = ?
                     AND json_extract(fields, '$.to_instance') != ?
+                    AND json_extract(fields, '$.to_instance') NOT GLOB ?
                 )
             )
         """
-        rows = self.index.rows(query, json.dumps(list(ids)), Kind.REQUEST, Kind.REQUEST, OPERATOR)
+        any_joined = Endpoint.joined("*").instance
+        rows = self.index.rows(query, json.dumps(list(ids)), Kind.REQUEST, Kind.REQUEST, OPERATOR, any_joined)
         return {message: Usage.parse(usage) if usage else None for message, usage in rows}
 
     def answers(self, request: Message) -> list[Message]:

@@ -24,7 +24,7 @@ from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.output_signs import HeadlessOutput
 from mesh_core.fleet.snapshot import FleetSnapshot
-from mesh_core.mail import events, outbox, replies
+from mesh_core.mail import events, expiry, outbox, replies
 from mesh_core.mail.endpoint import Endpoint, Mode, Via
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import Kind, Message, MessageStatus
@@ -118,7 +118,10 @@ class HeadlessTransport:
         for request in self._queues.owed(to.instance):
             if request.status is MessageStatus.DELIVERED and request.id not in runs:
                 found.messages.append(_as_message(_LOST, request.id))
-        waiting, look_again = [message for message in queue if message.id not in runs], None
+        unstarted = [message for message in queue if message.id not in runs]
+        overdue = [message for message in unstarted if expiry.is_overdue(message, snapshot.now.epoch)]
+        found.events += map(expiry.failure, overdue)
+        waiting, look_again = [message for message in unstarted if message not in overdue], None
         if waiting and not environment.is_ready(snapshot.fleet.workspace):
             look_again = snapshot.now.awake + _ENVIRONMENT_PAUSE
         elif waiting:

@@ -19,7 +19,7 @@ from mesh_core.fleet.channel import NO_RECEIPT_SECONDS, Answer, Channel, Op, Ord
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
-from mesh_core.mail import events
+from mesh_core.mail import events, expiry
 from mesh_core.mail.endpoint import Via
 from mesh_core.mail.message import Kind, Message
 from mesh_core.mail.writer import hold_events
@@ -103,7 +103,8 @@ class NativeTransport:
     def follow(self, message: Message, agent: Agent, snapshot: FleetSnapshot) -> Decision[ChannelAction]:
         """For a message whose intent is on the bus."""
         now, name, channel = snapshot.now.awake, order_name(message.id, Op.SUBMIT), self._channel(agent)
-        if (stage := channel.stage(name)) is Stage.PLACED and not agent.channel:
+        is_overdue = expiry.is_overdue(message, snapshot.now.epoch)
+        if (stage := channel.stage(name)) is Stage.PLACED and (is_overdue or not agent.channel):
             return Decision(actions=[ChannelAction(agent.instance, withdraw=name)], look_again=now)
         if not stage:  # a dispatcher ended before it placed the order, or the folder has been cleared
             search = Order(Op.FIND, message.id, _conversation(agent))
@@ -112,7 +113,8 @@ class NativeTransport:
                 return Decision(actions=[ChannelAction(agent.instance, search)], look_again=now + LONG_PAUSE)
         if stage not in (Stage.ANSWERED, Stage.WITHDRAWN):
             return Decision(self._without_receipt(message, agent, now), look_again=now + LONG_PAUSE)
-        answer = channel.answer(name) if stage is Stage.ANSWERED else Answer(Outcome.DECLINED, "its plugin ended")
+        why_withdrawn = "its time was up" if is_overdue else "its plugin ended"
+        answer = channel.answer(name) if stage is Stage.ANSWERED else Answer(Outcome.DECLINED, why_withdrawn)
         forget = [ChannelAction(agent.instance, forget=name)]
         pause = _SHORT_PAUSE if answer.outcome is Outcome.DECLINED else 0.0
         return Decision([self._ending(message, agent, answer)], actions=forget, look_again=now + pause)

@@ -105,6 +105,11 @@ def has_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
     return agent.is_ready(snapshot.now.epoch) or (is_working and snapshot.steady(agent) >= STAYS_IDLE_SECONDS)
 
 
+def was_never_pasted(message: Message, agent: Agent, snapshot: FleetSnapshot) -> bool:
+    """Of a message whose intent is on the bus: the guard stopped its first paste, or a dispatcher ended before that."""
+    return message.pastes == 1 and message.pane == _place(agent, snapshot) and not typist.was_pasted(message, agent)
+
+
 def _has_just_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
     is_unmarked = agent.stamped and not agent.option("ready")
     return is_unmarked and agent.instance in snapshot.fresh and has_started(agent, snapshot)
