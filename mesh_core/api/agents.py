@@ -1,5 +1,6 @@
 """Starting agents, ending them, and bringing them back."""
 
+import os
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -9,9 +10,10 @@ from typing import Any
 from mesh_core.api import dispatching, looking
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo
+from mesh_core.api.person import is_a_person
 from mesh_core.base import bus, programs
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.fleet import capacity, launch, moved_sessions, relaunch
+from mesh_core.fleet import capacity, launch, moved_sessions, name_rules, relaunch, working_folder
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import user_environment
@@ -54,28 +56,41 @@ class Started:
 def open_agent(
     mesh: Mesh, tool: str, new: bool = False, flags: tuple[str, ...] = (), *, name: str = "", folder: str = ""
 ) -> Opened:
-    """An idle agent of a runtime, or a new one. `flags` are for the runtime."""
-    if name or folder:
-        raise MeshError("an agent cannot be given a name or a folder yet; nothing was opened.")
+    """An idle agent of a runtime or a profile, or a new one. `flags` are for the runtime.
+
+    One with a `name` is always new. A relative `folder` starts from the caller's own.
+    """
     # A launched agent is known by its environment alone, so that naming another workspace changes nothing.
     if flags and (mesh.caller.origin.is_launched or not mesh.caller.is_operator):
         raise MeshError(
             "an agent may not pass launch flags, since they can switch approvals off or run any command; nothing was "
             f"opened. Drop them, or ask a person to run this, or to set runtimes.{tool}.flags in the config."
         )
-    words = ["open", tool, *(["--new"] if new else []), *(["--", *flags] if flags else [])]
-    return looking.here_or_relayed(mesh, lambda: _open(mesh, tool, new, flags), words, Opened.parse)
+    if folder and not is_a_person(mesh):
+        raise MeshError(
+            "only a person may give --folder, since it moves the agent's sandbox; nothing was opened. "
+            "Drop it, or ask a person to run this, or to add a profile with that folder to the config."
+        )
+    if name:
+        name_rules.refuse_if_taken(mesh.fleet, name, [])  # who is running is looked at under the lock
+    words = ["open", tool, *(["--new"] if new else []), *(["--name", name] if name else [])]
+    words += [*(["--folder", folder] if folder else []), *(["--", *flags] if flags else [])]
+    return looking.here_or_relayed(mesh, lambda: _open(mesh, tool, new, flags, name, folder), words, Opened.parse)
 
 
-def _open(mesh: Mesh, tool: str, new: bool, flags: tuple[str, ...]) -> Opened:
+def _from_the_root(mesh: Mesh, folder: str) -> str:
+    real = working_folder.checked(mesh.workspace, os.path.abspath(os.path.expanduser(folder)))
+    return os.path.join(os.curdir, os.path.relpath(real, mesh.workspace.root))  # its name may start with `~`
+
+
+def _open(mesh: Mesh, tool: str, new: bool, flags: tuple[str, ...], name: str, folder: str) -> Opened:
     asked_at, fleet = time.time(), mesh.fleet
-    runtime = fleet.runtime(tool)
+    kind, folder = fleet.kind(tool), folder and _from_the_root(mesh, folder)
     try:
         looking.look(mesh)  # from a sandbox, this is as far as we get
     except NoFleet:
-        path = user_environment(fleet.workspace).get("PATH", "")
-        launch.program(runtime, path, fleet.workspace.root)  # or no fleet is started
-    request = capacity.Request(runtime, mesh.caller.mailbox, new, asked_at, flags)
+        launch.check(fleet, kind, user_environment(fleet.workspace), flags, folder)  # or no fleet is started
+    request = capacity.Request(kind, mesh.caller.mailbox, new, asked_at, flags, name, folder)
     instance, reused = capacity.allocate(fleet, request, mesh.store.engaged)
     dispatching.start(mesh)
     problems = launch.wait_until_ready(fleet, [instance])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import dispatching, following, interrupting, messages, plan_lookup, plans, posting
+from mesh_core.api import caller, dispatching, following, interrupting, messages, plan_lookup, plans, posting
 from mesh_core.api.handle import Mesh
 from mesh_core.api.messages import Letter
 from mesh_core.base import polling
@@ -13,7 +13,7 @@ from mesh_core.base.settings import NAME
 from mesh_core.delivery.headless.transport import runs_folder
 from mesh_core.fleet import addresses
 from mesh_core.fleet.registry import Record
-from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import Kind, Message, MessageStatus
 from mesh_core.work.plans import actions, planfile, report
 from mesh_core.work.plans.decisions import Assignee
@@ -72,7 +72,8 @@ def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claim
 def reassign(mesh: Mesh, step_id: str, to: list[str], plan: str | None = None) -> StepReport:
     """The agent that has it is stopped before the next one begins."""
     journal, by_a_person = plan_lookup.find(mesh, plan), plans.is_a_person(mesh)
-    if not by_a_person and not (mesh.caller.agent and mesh.caller.agent.instance == journal.plan.header.starter):
+    is_its_starter = mesh.caller.mailbox == journal.plan.header.starter != OPERATOR
+    if not by_a_person and not is_its_starter:
         raise MeshError(f"only a person, or the agent that started plan {journal.id}, may reassign its steps.")
     assigner, name = assigner_for(mesh.fleet, journal.plan), actions.named(journal.plan, step_id).id
     withdrawn = actions.reassign(journal, mesh.store, assigner, name, to, plans.present_agents(mesh), by_a_person)
@@ -126,6 +127,8 @@ def _answer_done(mesh: Mesh, step: Step) -> None:
 
 
 def _claimer(mesh: Mesh, given: str | None) -> tuple[Assignee, Record | None]:
+    if name := caller.identify(mesh.workspace, mesh.catalog, given or "").joined:
+        return Assignee.at(Endpoint.joined(name)), None
     record = mesh.caller.agent
     if not record and not given and not mesh.caller.is_operator:
         raise MeshError("cannot tell which agent is claiming. Add --from with your id (see mesh-status).")

@@ -1,7 +1,6 @@
 """Running a plan, and following it to its end."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -9,15 +8,15 @@ from typing import Any
 from mesh_core.api import dispatching, following, interrupting, plan_lookup, posting
 from mesh_core.api.handle import Mesh
 from mesh_core.api.messages import Outcome
+from mesh_core.api.person import is_a_person as is_a_person
 from mesh_core.base import polling
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable
 from mesh_core.fleet import addresses, discovery, registry
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.teams import LEADER
-from mesh_core.mail import outbox, waiting
+from mesh_core.mail import waiting
 from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.mail.outbox import TOOL_CALL_VARIABLE
 from mesh_core.work.plans import actions, planfile, report, reviews
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.actions import Starter
@@ -197,16 +196,11 @@ def parse(mesh: Mesh, source: PlanText, assigner: Assigner) -> ParsedPlan:
 
 def starter(mesh: Mesh) -> Starter:
     """The caller as a plan's starter, with the request that it is working on."""
-    if not (agent := mesh.caller.agent):
+    caller = mesh.caller
+    if not caller.agent and not caller.joined:
         return Starter(is_a_person=is_a_person(mesh))
-    owed = [message.id for message in mesh.store.active() if message.owed and message.to_instance == agent.instance]
-    return Starter(agent.instance, owed[-1] if owed else "")
-
-
-def is_a_person(mesh: Mesh) -> bool:
-    """A model makes every call of an MCP tool, and the server lends it the state folder."""
-    is_a_model = outbox.is_launched() or bool(os.environ.get(TOOL_CALL_VARIABLE))
-    return mesh.caller.is_operator and not is_a_model and mesh.workspace.private.is_writable()
+    owed = [message.id for message in mesh.store.active() if message.owed and message.to_instance == caller.mailbox]
+    return Starter(caller.mailbox, owed[-1] if owed else "")
 
 
 def present_agents(mesh: Mesh) -> list[Record]:

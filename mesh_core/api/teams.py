@@ -11,13 +11,13 @@ from mesh_core.api.handle import Mesh
 from mesh_core.api.overview import Glance, Overview
 from mesh_core.api.plans import PlanText
 from mesh_core.base import bus, polling
-from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.base.errors import MeshError, Unreachable, UsageError
 from mesh_core.base.files import Descriptor
 from mesh_core.delivery.headless.command import edit_flags_on_offer
-from mesh_core.fleet import addresses, teams
+from mesh_core.fleet import addresses, later_keys, teams
 from mesh_core.fleet.discovery import View
 from mesh_core.fleet.origin import OriginKind
-from mesh_core.fleet.panes import last_lines
+from mesh_core.fleet.panes import last_lines, list_panes
 from mesh_core.fleet.states import State
 from mesh_core.fleet.teams import LEADER, Policy, Standing, Team
 from mesh_core.mail.endpoint import OPERATOR
@@ -66,11 +66,12 @@ class TeamReport:
     def describe(self) -> dict[str, Any]:
         rows = self.glance.rows
         leader = next((row.agent.id for row in rows if row.leads), OPERATOR)
+        policy = later_keys.only_if_set(asdict(self.team.policy), "leader_profile")
         return {
             "name": self.team.name,
             "phase": self.phase,
             "standing": self.team.standing,
-            "policy": asdict(self.team.policy) | {"allow_edits": bool(self.start and self.start.allow_edits)},
+            "policy": policy | {"allow_edits": bool(self.start and self.start.allow_edits)},
             "started_from": self.start and {"tree": self.start.checkout.tree, "branch": self.start.branch or None},
             "leader": {"id": leader, "pane": self.team.leader_pane or None},
             "workers": [row.describe() for row in rows if row.worker],
@@ -130,7 +131,10 @@ def start(mesh: Mesh, new: NewTeam, tell: Tell) -> Team:
     fleet, workspace = mesh.fleet, mesh.workspace
     if not teams.NAME.fullmatch(new.name):
         raise UsageError(f"{new.name!r:.80} cannot be a team's name. Use up to 32 letters, digits, '_' and '-'.")
-    policy = Policy(new.worktrees, new.headless, new.leader_tool and fleet.runtime(new.leader_tool).tool)
+    policy = Policy(new.worktrees, new.headless)
+    if new.leader_tool:
+        leader = fleet.kind(new.leader_tool)
+        policy = replace(policy, leader_tool=leader.runtime.tool, leader_profile=leader.name if leader.profile else "")
     _refuse_needless_edits(mesh, new)
     workers = worker_list.workers(fleet, new.name, new.workers, policy, os.environ)
     team = Team(new.name, journals.new_id(workspace), workers, policy)
@@ -151,8 +155,16 @@ def start(mesh: Mesh, new: NewTeam, tell: Tell) -> Team:
     if not new.plan and not policy.leader_tool:
         tell(files.for_leader(team))
     if team.window and not fleet.tmux.own_pane:
-        tell(f"to watch, enter the fleet with ta, and go to window team-{team.name}.")
+        _say_where_to_watch(mesh, team, tell)
     return team
+
+
+def _say_where_to_watch(mesh: Mesh, team: Team, tell: Tell) -> None:
+    with contextlib.suppress(Unreachable):
+        panes = list_panes(mesh.fleet.tmux).panes
+        if pane := next((pane for pane in panes if pane.formats["window_id"] == team.window), None):
+            window = f"{pane.position[0]} ({pane.formats['window_name']})"
+            tell(f"to watch, enter the fleet with ta, and go to window {window}.")
 
 
 def _refuse_needless_edits(mesh: Mesh, new: NewTeam) -> None:
@@ -265,7 +277,7 @@ def _as_starter(mesh: Mesh, tell: Tell) -> starting.Caller:
             told[agent.instance] = agent.state
             text = f"{agent.id} ({agent.tool}) is {agent.state}"
             if agent.state is State.BLOCKED:
-                window = agent.pane.formats["window_name"]
+                window = agent.window_number
                 screen = last_lines(mesh.fleet.tmux, agent.pane.id, _DIALOG_LINES)
                 text += f", and waits for you in window {window} (enter the fleet with ta). It shows:\n{screen}"
             tell(text)

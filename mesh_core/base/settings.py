@@ -12,6 +12,10 @@ from mesh_core.base.workspace import user_folder
 
 NAME = re.compile(r"\w[\w.-]{0,63}")  # of an agent, a runtime, a schedule or an outside sender
 SHORTEST_HEARTBEAT = 5.0
+_LONGEST_INSTRUCTIONS = 20_000  # bytes; they go on a command line, quoted
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# By these, the mesh's commands in an agent find who it is, its fleet, the config and the state folder.
+_MESH_VARIABLE = re.compile(r"AGENT_MESH_.*|TMUX(_PANE|_TMPDIR)?|HOME|XDG_(CONFIG|STATE)_HOME")
 
 
 def _require_positive(settings: Any, *names: str) -> None:
@@ -65,6 +69,37 @@ class Headless:
         for variable in self.variables:
             if not variable.isidentifier():
                 raise ValueError(f'variables takes names only, such as "API_KEY", not {variable.split("=")[0]}=...')
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A runtime with what makes one kind of agent of it."""
+
+    runtime: str
+    flags: tuple[str, ...] = ()  # after the runtime's own from the config
+    instructions: str = ""
+    variables: dict[str, str] = field(default_factory=dict, repr=False)  # they may be secrets
+    folder: str = ""  # from the workspace's root
+
+    def check(self) -> None:
+        if any("\0" in text for text in (*self.flags, *self.variables.values(), self.folder)):
+            raise ValueError("it holds a NUL character, which no command can. Remove it.")
+        if re.search(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f]", self.instructions):
+            raise ValueError("instructions holds a control character. Remove it.")
+        if len(self.instructions.encode()) > _LONGEST_INSTRUCTIONS:
+            raise ValueError(
+                f"instructions takes more than {_LONGEST_INSTRUCTIONS:,} bytes. Put the rest in a file, and name that."
+            )
+        for name in self.variables:
+            if not _VARIABLE.fullmatch(name):
+                raise ValueError(
+                    f"variables: {name.partition('=')[0]!r} needs a name of letters, digits and '_' alone."
+                )
+            if _MESH_VARIABLE.fullmatch(name):
+                raise ValueError(
+                    f"variables: the mesh's commands in the agent rely on {name}. Remove it. For another account, "
+                    "set the runtime's own variable, such as CLAUDE_CONFIG_DIR or CODEX_HOME."
+                )
 
 
 @dataclass(frozen=True)
@@ -143,6 +178,7 @@ class Settings:
     limit_retry_seconds: float = 900.0  # how long a usage limit is left before it is tried again
     limits: Limits = field(default_factory=Limits)
     runtimes: dict[str, dict[str, Any]] = field(default_factory=dict)  # checked with the catalog
+    profiles: dict[str, Profile] = field(default_factory=dict)
     headless: dict[str, Headless] = field(default_factory=dict)
     agents: dict[str, AgentSettings] = field(default_factory=dict)
     schedules: dict[str, Schedule] = field(default_factory=dict)
@@ -151,7 +187,7 @@ class Settings:
     def check(self) -> None:
         _check_heartbeat(self.heartbeat_seconds)
         _require_positive(self, "remind_seconds", "background_seconds", "limit_retry_seconds")
-        for table in ("runtimes", "headless", "agents", "schedules"):
+        for table in ("runtimes", "profiles", "headless", "agents", "schedules"):
             for name in getattr(self, table):
                 if not NAME.fullmatch(name):
                     raise ValueError(f"[{table}.{name!r}]: a name may hold only letters, digits, '.', '_' and '-'.")
@@ -169,13 +205,27 @@ def read_config() -> bytes:
         return b""
 
 
+def _check_profile_variables(profiles: object) -> None:
+    """Before the schema does, since its errors quote the value, and a broken config's error goes on the bus."""
+    if profiles is not None and not isinstance(profiles, dict):
+        raise MeshError("profiles must be tables with names. Open each with [profiles.NAME].")
+    for name, profile in (profiles or {}).items():
+        if not isinstance(profile, dict):
+            raise MeshError(f"profiles.{name} must be a table of keys. Open each profile with [profiles.NAME].")
+        variables = profile.get("variables", {})
+        if not isinstance(variables, dict) or not all(isinstance(value, str) for value in variables.values()):
+            raise MeshError(f'profiles.{name}.variables must be a table of texts, as in {{ NAME = "value" }}.')
+
+
 def parse(config: bytes) -> Settings:
     if not config:
         return Settings()
     import tomllib
 
     try:
-        return schema.build(Settings, tomllib.loads(config.decode("utf-8-sig")))
+        table = tomllib.loads(config.decode("utf-8-sig"))
+        _check_profile_variables(table.get("profiles"))
+        return schema.build(Settings, table)
     except UnicodeDecodeError:
         raise MeshError("it is not UTF-8. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

@@ -52,15 +52,17 @@ def names(mesh: Mesh, kind: str) -> list[str]:
 def _runtimes(mesh: Mesh) -> list[str]:
     from mesh_core.fleet.fleet import configure
 
-    return list(configure(mesh.catalog)[1])
+    settings, runtimes = configure(mesh.catalog)
+    return [*runtimes, *settings.profiles]
 
 
 def _agents(mesh: Mesh) -> list[str]:
     from mesh_core.base.processes import server_is_alive
-    from mesh_core.fleet import registry
+    from mesh_core.fleet import joined, registry
 
     records = (record for record in registry.load(mesh.workspace) if record.present and record.alive)
-    return [*(record.id for record in records if server_is_alive(record.server)), *mesh.fleet.settings.headless]
+    running, settings = (record.id for record in records if server_is_alive(record.server)), mesh.fleet.settings
+    return [*running, *settings.headless, *settings.profiles, *joined.names(mesh.workspace)]
 
 
 def _messages(mesh: Mesh) -> list[str]:

@@ -52,7 +52,7 @@ def _offer_restore(context: Context, wanted: bool | None, can_ask: bool) -> tupl
     """The agents to bring back, and a notice if that is left undecided."""
     if not (lost := agents.lost(context.mesh)):
         return [], []
-    listed = ", ".join(member.address + " (with its conversation)" * bool(member.conversation) for member in lost)
+    listed = ", ".join(member.label + " (with its conversation)" * bool(member.conversation) for member in lost)
     if wanted is None and not can_ask:
         return [], [f"when the fleet ended, it had {listed}. To bring them back: ta --restore"]
     if wanted or (wanted is None and _agrees(f"When the fleet ended, it had {listed}. Bring them back?")):
@@ -72,7 +72,8 @@ def _agrees(question: str) -> bool:
 
 
 def _describe(member: Member) -> dict[str, object]:
-    return {"tool": member.tool, "ordinal": member.ordinal, "conversation": member.conversation or None}
+    named = {"name": member.name} if member.name else {}
+    return {"tool": member.tool, "ordinal": member.ordinal, "conversation": member.conversation or None} | named
 
 
 def _for_status_line(notices: list[str]) -> str:

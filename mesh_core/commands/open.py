@@ -7,18 +7,20 @@ from mesh_core.base.errors import REFUSED
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 
-EXAMPLE = "mesh-open codex -- --model MODEL"
+EXAMPLE = "mesh-open codex --name docs -- --model MODEL"
 TAKES_FLAGS = True
 
 
 def configure(parser: Parser) -> None:
     parser.usage = "mesh-open [OPTIONS] TOOL [-- FLAGS FOR THE RUNTIME...]"
-    parser.add_argument("tool", metavar="TOOL", help="a runtime, such as claude, codex or pi")
+    parser.add_argument("tool", metavar="TOOL", help="a runtime, such as claude, codex or pi; or a profile")
     parser.add_argument("--new", action="store_true", help="start one even if another is idle")
+    parser.add_argument("--name", metavar="NAME", default="", help="start one whose id is NAME")
+    parser.add_argument("--folder", metavar="FOLDER", default="", help="for a person: where in the workspace it works")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    opened = agents.open_agent(context.mesh, args.tool, args.new, tuple(args.words))
+    opened = agents.open_agent(context.mesh, args.tool, args.new, tuple(args.words), name=args.name, folder=args.folder)
     if opened.problem:
         return context.fail(opened.problem, REFUSED, opened.describe())
     return context.emit(opened.describe(), lambda: _say(context, opened))
@@ -26,5 +28,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
 
 def _say(context: Context, opened: agents.Opened) -> None:
     """The id alone on stdout, so that `mesh-send $(mesh-open codex) ...` works."""
-    context.notice(f"{'reusing' if opened.reused else 'opened'} window {opened.agent.window}")
+    context.notice(
+        f"{'reusing' if opened.reused else 'opened'} window {opened.agent.window_number} ({opened.agent.window})"
+    )
     print(opened.agent.id)

@@ -19,12 +19,13 @@ from mesh_core.delivery.pane import key_steps, refreshing
 from mesh_core.delivery.pane.key_steps import Mark, Stage
 from mesh_core.fleet import participation, relaunch
 from mesh_core.fleet.agent import Agent
-from mesh_core.fleet.panes import set_options
+from mesh_core.fleet.panes import Option, set_options
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import BETWEEN_TURNS, State
 from mesh_core.mail.queues import Queues
 
+_DRAFTED = participation.with_no_prompt("")
 _RESTED_SECONDS = 2.0  # by then it has drawn all of its last turn
 _WORD = re.compile(r"[^\W\d_]+")  # no digits, since a status row may have a clock
 _WORDS_OF_A_NOTICE = 20  # as many may come from a runtime itself, or from a redraw at another size
@@ -52,25 +53,34 @@ class PeopleWatch:
     def __init__(self, queues: Queues) -> None:
         self._queues = queues
         self._seen: dict[str, _Seen] = {}  # by instance
+        self._chats: dict[str, bool] = {}  # the same, as they were last remembered
 
     def observe(self, snapshot: FleetSnapshot) -> None:
         """Call this after a look at the whole fleet, and before anything is delivered."""
         if not snapshot.view:
             return
+        self._remember_chats(snapshot)
         watched = [agent for agent in snapshot.agents if _is_watched(agent)]
         self._seen = {agent.instance: self._seen[agent.instance] for agent in watched if agent.instance in self._seen}
         script = []
         for agent in watched:
-            after = self._look(agent, snapshot)
-            if after is not None and self._is_news(after, agent):
+            sign = self._look(agent, snapshot)
+            if sign and self._is_news(sign, agent):
                 unchanged = {"@mesh_instance": agent.instance, "@mesh_pasted": agent.option("pasted")}
-                noting = set_options(agent.pane.id, participation.in_its_pane(after))
+                noting = set_options(agent.pane.id, sign)
                 script.append(only_if(agent.pane.id, unchanged, noting))
         if script:
             snapshot.fleet.tmux.run(*script)
 
-    def _look(self, agent: Agent, snapshot: FleetSnapshot) -> str | None:
-        """None if no person shows. Else the last message if they have begun a turn since, and otherwise nothing."""
+    def _remember_chats(self, snapshot: FleetSnapshot) -> None:
+        chats = {agent.instance: participation.has_chatted(agent) for agent in snapshot.agents}
+        if chats != self._chats:
+            workspace = snapshot.fleet.workspace
+            participation.remember_chats(workspace, snapshot.agents, relaunch.load(workspace))
+            self._chats = chats
+
+    def _look(self, agent: Agent, snapshot: FleetSnapshot) -> dict[Option, str] | None:
+        """What to note on its pane, if a person shows. That names its last message only if their turn came after."""
         now, marks = snapshot.now.awake, (agent.option("pasted"), agent.option("entered"), agent.option("keyed"))
         before = self._seen.get(agent.instance)
         if not before or before.marks != marks or self._is_being_typed_into(agent):
@@ -82,12 +92,12 @@ class PeopleWatch:
         self._seen[agent.instance] = replace(before, rest=rest, had_a_draft=has_a_draft)
 
         if before.rest and (agent.state is State.BUSY or (rest and _has_moved_on(before.rest, rest, agent.runtime))):
-            return agent.pasted
+            return participation.in_its_pane(agent.pasted)
         if is_at_rest and _last_prompt_is_anothers(agent):
-            return agent.pasted if has_rested else ""
+            return participation.in_its_pane(agent.pasted if has_rested else "")
         # One look may catch a box half drawn.
         was_just_keyed = snapshot.now.epoch - agent.pane.keyed_at < _RESTED_SECONDS + 1
-        return "" if has_a_draft and (before.had_a_draft or was_just_keyed) else None
+        return _DRAFTED if has_a_draft and (before.had_a_draft or was_just_keyed) else None
 
     def _is_being_typed_into(self, agent: Agent) -> bool:
         queue, mark = self._queues.queue(agent.instance), Mark.of(agent)
@@ -105,8 +115,10 @@ class PeopleWatch:
         was_keyed = Mark.of(agent).stage in (Stage.PASTE, Stage.ENTER, Stage.ERASE_COMMAND)
         return was_keyed and key_steps.is_start_of(box, agent.runtime.control_keys.fresh)
 
-    def _is_news(self, after: str, agent: Agent) -> bool:
-        if not after and participation.has_a_person(agent):
+    def _is_news(self, sign: dict[Option, str], agent: Agent) -> bool:
+        if sign == _DRAFTED and participation.has_a_person(agent):
+            return False
+        if sign == participation.in_its_pane("") and participation.has_chatted(agent):
             return False
         if agent.option("turn").startswith("ended"):  # its hooks tell nothing of a turn that is cut short
             return agent.state is State.BUSY
@@ -121,7 +133,7 @@ class PeopleWatch:
 
 
 def _is_watched(agent: Agent) -> bool:
-    is_noted = agent.option("person") == participation.in_its_pane(agent.pasted)["person"]
+    is_noted = all(agent.option(name) == value for name, value in participation.in_its_pane(agent.pasted).items())
     return agent.alive and agent.stamped and bool(agent.pane.screen) and not agent.channel and not is_noted
 
 

@@ -21,7 +21,7 @@ from mesh_core.fleet.origin import Origin
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail import outbox
 
-_ALLOWED = re.compile(r"discover|open \w[\w.-]*( --new)?|peek \w[\w.-]* --lines [0-9]{1,6}")
+_ALLOWED = re.compile(r"discover|open \w[\w.-]*( --new)?( --name \w[\w.-]*)?|peek \w[\w.-]* --lines [0-9]{1,6}")
 _INSTANCE = re.compile(r"\w{1,64}")  # it comes from agents.json, which is in the workspace too
 _AT_ONCE = 8
 _LONGEST_QUESTION = 4096  # bytes
@@ -68,7 +68,7 @@ class SandboxRequests:
             if isinstance(question, dict) and _ALLOWED.fullmatch(words := str(question.get("command"))):
                 self.running[name] = _start(snapshot, words.split(), str(question.get("origin")))
             else:
-                refusal = {"error": "from a sandbox, give a plain agent or runtime name, and no launch flags."}
+                refusal = {"error": "from a sandbox, give a plain agent, runtime or profile name, and no launch flags."}
                 folder.write_json(f"{name}.answer", {"status": 2, "document": refusal})
 
 
@@ -89,6 +89,7 @@ def _start(snapshot: FleetSnapshot, words: list[str], origin: str) -> tuple[subp
     where = ("--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
     environment = os.environ | {
         "AGENT_MESH_INSTANCE": caller.instance if caller and _INSTANCE.fullmatch(caller.instance) else "",
+        "AGENT_MESH_NAME": "",
         "AGENT_MESH_RELAYED": "1",
     }
     argv = own_command(*words, "--json", *where)

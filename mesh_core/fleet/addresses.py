@@ -1,7 +1,8 @@
 """What a name means. This is the one place that compares names, and it minds no letter case.
 
 An agent answers to its id (`codex-cloud`), to `TOOL-ORDINAL` (`codex-2`), to its window's name (`2-Codex`), and to its
-runtime's name (`codex`).
+runtime's name (`codex`). One that was opened from a profile answers to the profile's name in place of the runtime's,
+and one that was given a name of its own to neither.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -80,7 +81,7 @@ def _meant(address: str, records: Sequence[Record], runtimes: Runtimes) -> list[
 
 def _called(name: str, records: Sequence[Record]) -> list[Record]:
     by_own_name = [record for record in records if pick(name, (record.id, _numbered(record)))]
-    return by_own_name or [record for record in records if pick(name, [record.tool])]
+    return by_own_name or [record for record in records if record.kind and pick(name, [record.kind])]
 
 
 def _numbered(record: Record) -> str:

@@ -30,10 +30,26 @@ class Agent:
     unread_input: bool = False
     channel: Report | None = None  # if it has one that is ready; then the state is the runtime's own
     shown: Reading | None = None  # and this is what its screen says
+    profile: str = ""  # that it stands for: not once that has been edited, nor if it has a name of its own
 
     @property
     def tool(self) -> str:
         return self.runtime.tool
+
+    @property
+    def is_named(self) -> bool:
+        """Whether it was opened with a name or from a profile. Then it is not just any agent of its runtime."""
+        return bool(self.option("profile") or (self.option("name") and not self.option("team")))
+
+    @property
+    def kind(self) -> str:
+        """The runtime or the profile whose work it may be given. Empty if it gets only what is sent to itself."""
+        return self.profile if self.is_named else self.tool
+
+    @property
+    def window_number(self) -> int:
+        """As tmux's keys take it. The number in the window's name is the ordinal, which may differ."""
+        return self.pane.position[0]
 
     @property
     def alive(self) -> bool:

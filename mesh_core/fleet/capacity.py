@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import command, only_if
-from mesh_core.fleet import launch, names, relaunch
+from mesh_core.fleet import kinds, launch, name_rules, names, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.kinds import Kind
 from mesh_core.fleet.panes import Pane, set_options
-from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 
 _LOCK_SECONDS = 60
@@ -25,11 +25,13 @@ _HANDED_SECONDS = 10  # for the caller to send its first message
 
 @dataclass(frozen=True)
 class Request:
-    runtime: AgentSpec
+    kind: Kind
     caller: str = "operator"  # an instance, if an agent asks
     new: bool = False
     asked_at: float = field(default_factory=time.time)
     flags: tuple[str, ...] = ()  # for the runtime, after the config's
+    name: str = ""  # for a new agent
+    folder: str = ""  # from the workspace's root
 
 
 @contextlib.contextmanager
@@ -61,16 +63,18 @@ def allocate(fleet: Fleet, request: Request, engaged: Callable[[], Collection[st
         if agent := reusable(view, request, engaged(), time.time()):
             fleet.tmux.run(*set_options(agent.pane.id, {"handed": handed}))
             return agent.instance, True
-        refuse_if_stuck(view, request.runtime)
-        prepared = launch.prepare(fleet, request.runtime, environment, request.flags)
-        return create(fleet, view, prepared, environment, handed=handed), False
+        if request.name:
+            name_rules.refuse_if_taken(fleet, request.name, view.records)
+        refuse_if_stuck(view, request.kind)
+        prepared = launch.prepare(fleet, request.kind, environment, request.flags, folder=request.folder)
+        return create(fleet, view, prepared, environment, handed, request.name), False
 
 
 def reusable(view: View, request: Request, engaged: Collection[str], now: float) -> Agent | None:
-    if request.new:
+    if request.new or request.name:
         return None
     for agent in view.agents:
-        is_idle = agent.tool == request.runtime.tool and agent.state is State.IDLE and not agent.was_stopped
+        is_idle = agent.kind == request.kind.name and agent.state is State.IDLE and not agent.was_stopped
         is_taken = agent.instance == request.caller or agent.instance in engaged or bool(agent.option("team"))
         if is_idle and not is_taken and _has_the_flags(agent, request) and not _was_just_handed(agent, request, now):
             return agent
@@ -79,8 +83,8 @@ def reusable(view: View, request: Request, engaged: Collection[str], now: float)
 
 def _has_the_flags(agent: Agent, request: Request) -> bool:
     if not agent.option("launched"):  # its flags are unknown, so it serves only those who ask for none
-        return not request.flags
-    return agent.option("flags") == launch.flags_digest(request.runtime, request.flags)
+        return not request.flags and not request.folder
+    return agent.option("flags") == launch.choices_digest(request.kind, request.flags, request.folder)
 
 
 def _was_just_handed(agent: Agent, request: Request, now: float) -> bool:
@@ -95,14 +99,18 @@ def _is_starting(agent: Agent) -> bool:
     return bool(agent.option("launched")) and not agent.option("ready")
 
 
-def refuse_if_stuck(view: View, runtime: AgentSpec) -> None:
+def shares_account(agent: Agent, kind: Kind) -> bool:
+    return agent.tool == kind.runtime.tool and agent.option("account") == kind.account
+
+
+def refuse_if_stuck(view: View, kind: Kind) -> None:
     """Another window would only meet the same usage limit or start-up dialog."""
     for agent in view.agents:
         at_dialog = agent.state is State.BLOCKED and _is_starting(agent)
-        if agent.tool == runtime.tool and (agent.state is State.LIMITED or at_dialog):
+        if shares_account(agent, kind) and (agent.state is State.LIMITED or at_dialog):
             raise MeshError(
-                f"{agent.id} is {agent.state} ({agent.reason}), so no other {runtime.tool} was opened. "
-                f"See to it (ta), close it (agent-mesh close {agent.id}), or use another runtime."
+                f"{agent.id} is {agent.state} ({agent.reason}), so no other {agent.tool} was opened. See to it "
+                f"(ta, window {agent.window_number}), close it (agent-mesh close {agent.id}), or use another runtime."
             )
 
 
@@ -113,36 +121,40 @@ def refuse_if_full(fleet: Fleet, view: View, more: int = 1) -> None:
         )
 
 
-def create(fleet: Fleet, view: View, prepared: launch.Launch, environment: dict[str, str], handed: str = "") -> str:
+def create(
+    fleet: Fleet, view: View, prepared: launch.Launch, environment: dict[str, str], handed: str = "", name: str = ""
+) -> str:
     from mesh_core.fleet import session
 
     refuse_if_full(fleet, view)
     ordinal = names.lowest_free(agent.ordinal for agent in view.agents)
-    pane = session.new_window(fleet, environment)
-    launch.start(fleet, pane, prepared, ordinal, names.window_name(prepared.runtime, ordinal), handed=handed)
+    if prepared.kind.profile and not name:
+        name = kinds.next_name(prepared.kind.name, (agent.id for agent in view.agents if agent.alive))
+    pane, window = session.new_window(fleet, environment), names.window_name(prepared.kind.runtime, ordinal)
+    launch.start(fleet, pane, prepared, ordinal, window, name=name, handed=handed)
     return prepared.instance
 
 
 def top_up(fleet: Fleet, tools: Sequence[str]) -> tuple[list[str], dict[str, MeshError]]:
-    """Start the fleet, and each of these runtimes that has no agent. Returns the new instances, and by tool
-    why one could not be started."""
+    """Start the fleet, and each of these runtimes and profiles that has no agent. Returns the new instances, and by
+    name why one could not be started."""
     started, problems = [], {}
     with allocating(fleet) as (view, environment):
         for tool in tools:
-            runtime = fleet.runtime(tool)
-            if sum(serves(agent, runtime.tool) for agent in view.agents) >= tools.count(tool):
+            kind = fleet.kind(tool)
+            if sum(serves(agent, kind.name) for agent in view.agents) >= tools.count(tool):
                 continue
             try:
-                started.append(create(fleet, view, launch.prepare(fleet, runtime, environment), environment))
+                started.append(create(fleet, view, launch.prepare(fleet, kind, environment), environment))
                 view = discover(fleet)
             except MeshError as error:
                 problems[tool] = error
     return started, problems
 
 
-def serves(agent: Agent, tool: str) -> bool:
-    """Whether an agent counts toward the default fleet."""
-    return agent.tool == tool and agent.alive and agent.state is not State.FOREIGN and not agent.option("team")
+def serves(agent: Agent, kind: str) -> bool:
+    """Whether an agent counts as one of a runtime's or a profile's, as for the default fleet."""
+    return agent.kind == kind and agent.alive and agent.state is not State.FOREIGN and not agent.option("team")
 
 
 def close(fleet: Fleet, agent: Agent, force: bool, engaged: Collection[str]) -> None:

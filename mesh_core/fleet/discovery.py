@@ -9,7 +9,7 @@ from itertools import groupby
 from mesh_core.base import fleet_file, processes
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
 from mesh_core.base.tmux import only_if
-from mesh_core.fleet import addresses, helpers, moved_sessions, names, registry, relaunch
+from mesh_core.fleet import addresses, helpers, kinds, moved_sessions, names, registry, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.judging import judge
@@ -58,7 +58,7 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
     if missed_a_screen:
         listing = _listing(fleet, [pane.id for pane in listing.panes if _claim(fleet, pane)])
     find = processes.lookup()
-    agents = _name(_agents(fleet, listing, find))
+    agents = _name(fleet, _agents(fleet, listing, find))
     beside = {agent.instance: tuple(pane.id for pane in helpers.beside(agent, listing.panes, find)) for agent in agents}
     view = View(listing.server, agents, tuple(listing.panes), beside)
     if adoptions := [line for agent in view.agents for line in _adoption(agent)]:
@@ -102,7 +102,7 @@ def _look_again(fleet: Fleet, previous: View, only: Collection[str]) -> View | N
             is_the_same_process = now.stamped and (now.instance, now.pid) == (before.instance, before.pid)
             if not is_the_same_process:
                 return None
-            agents[number] = replace(now, id=before.id)
+            agents[number] = replace(now, id=before.id, profile=before.profile)
     return replace(previous, agents=tuple(agents))
 
 
@@ -152,16 +152,31 @@ def _guard(fleet: Fleet, agent: Agent) -> Agent:
     return replace(agent, state=State.FOREIGN, reason=f"it is in {agent.pane.cwd}, outside this workspace")
 
 
-def _name(agents: list[Agent]) -> tuple[Agent, ...]:
-    """A team's worker has its own name. Of the others, each runtime's first has the base id."""
+def _name(fleet: Fleet, agents: list[Agent]) -> tuple[Agent, ...]:
+    """Of those that were opened with no name, each runtime's first has the base id."""
     named, tools = [], set()
+    in_use = {agent.option("name") for agent in agents if agent.alive}
     for agent in agents:
-        name = agent.option("name")
+        name, profile, numbered = agent.option("name"), _profile(fleet, agent), f"{agent.tool}-{agent.ordinal}"
         if not name:
-            name = f"{agent.tool}-{agent.ordinal}" if agent.tool in tools else agent.runtime.agent_id
+            name = numbered if agent.tool in tools else agent.runtime.agent_id
             tools.add(agent.tool)
-        named.append(replace(agent, id=name))
+        elif not agent.option("team") and (_has_lost_its_name(fleet, agent) or (name in in_use and not agent.alive)):
+            name, profile = numbered, ""
+        named.append(replace(agent, id=name, profile=profile))
     return tuple(named)
+
+
+def _profile(fleet: Fleet, agent: Agent) -> str:
+    stamp = agent.option("profile")
+    kind = fleet.kinds.get(stamp.partition(" ")[0]) if stamp else None
+    return kind.name if kind and kind.stamp == stamp else ""
+
+
+def _has_lost_its_name(fleet: Fleet, agent: Agent) -> bool:
+    """A profile's names are for agents that were started with it as the config has it now."""
+    owner = kinds.profile_at(agent.option("name"), fleet.settings.profiles)
+    return agent.option("profile") != (fleet.kinds[owner].stamp if owner else "")
 
 
 def _adoption(agent: Agent) -> list[str]:

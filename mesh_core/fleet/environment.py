@@ -12,6 +12,7 @@ from mesh_core.base.installation import own_command
 from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.tmux import environment_is_bare
 from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import profile_variables
 from mesh_core.fleet.fleet import Fleet
 
 # These say who the caller is. An agent that inherited them would pass for the caller.
@@ -21,6 +22,7 @@ _CALLER = (
     "AGENT_MESH_INSTANCE",
     "AGENT_MESH_CHANNEL",
     "AGENT_MESH_RUN",
+    "AGENT_MESH_NAME",
     "AGENT_MESH_SIGNAL",
     "AGENT_MESH_PRIMER",
     "AGENT_MESH_RELAYED",
@@ -55,7 +57,7 @@ def callers_environment(workspace: Workspace) -> dict[str, str]:
 
 
 def _own_environment(workspace: Workspace) -> dict[str, str]:
-    environment = dict(os.environ)
+    environment = profile_variables.without_them(os.environ)
     if environment.get("SHELL"):
         environment["SHELL"] = _trusted_shell(environment["SHELL"], workspace)
     return environment

@@ -2,7 +2,9 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from mesh_core.base import fleet_file, programs, schema, settings
 from mesh_core.base.errors import MeshError, suggest
@@ -10,7 +12,9 @@ from mesh_core.base.processes import server_is_alive
 from mesh_core.base.settings import Settings
 from mesh_core.base.tmux import Tmux, socket_path
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import addresses
+from mesh_core.fleet import addresses, kinds, teams
+from mesh_core.fleet.kinds import Kind
+from mesh_core.fleet.registry import Record
 from mesh_core.fleet.runtime import AgentSpec
 
 RESERVED_NAMES = ("operator", "mesh", "all", "leader")
@@ -40,6 +44,28 @@ class Fleet:
 
     def runtime(self, tool: str) -> AgentSpec:
         return find_runtime(self.runtimes, tool)
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """Each runtime and each profile, by name."""
+        return _kinds(self.settings, self.runtimes)
+
+    def kind(self, name: str) -> Kind:
+        return _find_kind(self.kinds, name)
+
+    def kind_name(self, address: str) -> str | None:
+        """The runtime or the profile that an address means."""
+        return addresses.pick(address, self.kinds)
+
+    def resolve(self, address: str, records: Sequence[Record], others: Sequence[str] = ()) -> Record:
+        """As `addresses.resolve`, with the fix for a profile that has no agent."""
+        profile = addresses.pick(address, self.settings.profiles)
+        if profile and not addresses.any_answers_to(records, address, self.runtimes):
+            raise MeshError(
+                f"no agent of the profile {profile}, as the config has it now, is running. "
+                f"To start one: mesh-open {profile}; or to start one and send: mesh-send --open {profile} '...'"
+            )
+        return addresses.resolve(address, records, self.runtimes, others)
 
     def headless_name(self, address: str) -> str | None:
         """The config's headless agent that an address means. One called `Codex` does not take `codex`'s mail."""
@@ -82,8 +108,10 @@ def configure(catalog: Catalog, config: bytes | None = None) -> tuple[Settings, 
             base = runtimes.get(tool) or AgentSpec(f"{tool}-main", tool, tool, tool)
             runtimes[tool] = schema.build(AgentSpec, table, f"runtimes.{tool}", base)
             _check_row(tool, runtimes)
-        for tool in chosen.default_fleet or ():
-            find_runtime(runtimes, tool, "default_fleet: ")
+        for name in chosen.profiles:
+            _check_profile(name, chosen, runtimes)
+        for name in chosen.default_fleet or ():
+            _find_kind(_kinds(chosen, runtimes), name, "default_fleet: ")
         for name, agent in chosen.headless.items():
             _check_headless(name, find_runtime(runtimes, agent.runtime, f"headless.{name}.runtime: "), runtimes)
     except MeshError as error:
@@ -97,6 +125,45 @@ def find_runtime(runtimes: dict[str, AgentSpec], tool: str, where: str = "") -> 
     raise MeshError(
         f"{where}there is no runtime {tool!r}.{suggest(tool, runtimes)} The runtimes are: {', '.join(runtimes)}."
     )
+
+
+def _kinds(chosen: Settings, runtimes: dict[str, AgentSpec]) -> dict[str, Kind]:
+    found = {tool: Kind.of(runtime) for tool, runtime in runtimes.items()}
+    for name, profile in chosen.profiles.items():
+        found[name] = Kind(name, find_runtime(runtimes, profile.runtime), profile)
+    return found
+
+
+def _find_kind(known: dict[str, Kind], name: str, where: str = "") -> Kind:
+    if found := addresses.pick(name, known):
+        return known[found]
+    tools = ", ".join(kind.name for kind in known.values() if not kind.profile)
+    profiles = ", ".join(kind.name for kind in known.values() if kind.profile)
+    what, also = ("runtime or profile", f" The profiles are: {profiles}.") if profiles else ("runtime", "")
+    raise MeshError(f"{where}there is no {what} {name!r}.{suggest(name, known)} The runtimes are: {tools}.{also}")
+
+
+def standing_meaning(name: str, chosen: Settings, runtimes: dict[str, AgentSpec], but_for: str = "") -> str:
+    """What a name means in any letter case, whoever is running; or nothing. `but_for` is a profile to leave out."""
+    if addresses.is_among(name, (*RESERVED_NAMES, addresses.ANYONE)):
+        return "a word that the mesh itself uses"
+    if addresses.could_be_agent(name, runtimes):
+        return "an address of a runtime's agents"
+    if teams.could_be_member(name):
+        return "an address of a team's leader or worker"
+    if addresses.is_among(name, chosen.headless):
+        return "a headless agent in the config"
+    if profile := kinds.profile_at(name, chosen.profiles.keys() - {but_for}):
+        return f"an address of the profile {profile}"
+    return ""
+
+
+def _check_profile(name: str, chosen: Settings, runtimes: dict[str, AgentSpec]) -> None:
+    find_runtime(runtimes, chosen.profiles[name].runtime, f"profiles.{name}.runtime: ")
+    others = (*chosen.headless, *(name for row in runtimes.values() for name in (row.tool, row.agent_id)))
+    for address in (name, f"{name}-2", *(other for other in others if kinds.profile_at(other, [name]))):
+        if meaning := standing_meaning(address, chosen, runtimes, but_for=name):
+            raise MeshError(f"profiles.{name}: its agent could be called {address}, which is {meaning}. Rename it.")
 
 
 def _check_row(tool: str, runtimes: dict[str, AgentSpec]) -> None:

@@ -5,7 +5,7 @@ import re
 import shlex
 import time
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from mesh_core.base import polling, programs
@@ -13,19 +13,31 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_module
 from mesh_core.base.tmux import command
 from mesh_core.base.workspace import digest
-from mesh_core.fleet import channel_files, hook_files, launch_options, participation, primer, relaunch
+from mesh_core.fleet import (
+    channel_files,
+    hook_files,
+    kinds,
+    launch_options,
+    participation,
+    primer,
+    profile_variables,
+    relaunch,
+    working_folder,
+)
 from mesh_core.fleet.agent import STARTUP_SECONDS, STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.kinds import Kind
 from mesh_core.fleet.launch_options import fill as fill
 from mesh_core.fleet.panes import OPTIONS, last_lines, set_options
-from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.runtime import Addition, AgentSpec
 from mesh_core.fleet.states import State
 
 _SHOWN_LINES = 15
 _MAY_REOPEN = re.compile(r"-[cr]$|--(continue|resume|session|fork)|(resume|fork)$")
+_BRINGS_THE_PRIMER = re.compile(r"\{(primer|hooks)\b")  # itself, or the plugin that reads it
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.4  # each look runs tmux, while the agents need the processor
 
 
@@ -45,7 +57,7 @@ class InWorkspace(NotInstalled):
 
 @dataclass(frozen=True)
 class Launch:
-    runtime: AgentSpec
+    kind: Kind
     instance: str
     folder: str
     argv: tuple[str, ...]
@@ -55,6 +67,7 @@ class Launch:
     conversation: str = ""
     has_channel: bool = False
     reopens: bool = False  # an earlier conversation
+    chosen_folder: str = ""  # by the caller, from the workspace's root
 
 
 def program(runtime: AgentSpec, path: str, root: str = "") -> list[str]:
@@ -99,68 +112,126 @@ def placeholders(fleet: Fleet) -> dict[str, str]:
     }
 
 
-def flags_digest(runtime: AgentSpec, flags: Sequence[str]) -> str:
-    """What tells agents with the same flags, the config's included, from others."""
-    return digest(repr((*runtime.flags, *flags)))[:12] if runtime.flags or flags else ""
+def choices_digest(kind: Kind, flags: Sequence[str], folder: str = "") -> str:
+    """What tells agents with the same flags, the config's included, and the same chosen folder from others."""
+    all_flags = (*kind.flags, *flags)
+    chosen = (all_flags, folder) if folder else all_flags
+    return digest(repr(chosen))[:12] if chosen else ""
+
+
+def check(
+    fleet: Fleet, kind: Kind, environment: Mapping[str, str], flags: Sequence[str] = (), folder: str = ""
+) -> None:
+    """Raises if such an agent cannot be started. Unlike `prepare`, it writes nothing."""
+    environment = {**environment, **kind.variables}
+    own = program(kind.runtime, environment.get("PATH", os.defpath), fleet.workspace.root)
+    place, users_flags = _working_folder(fleet, kind, folder), (*own[1:], *kind.flags, *flags)
+    if kind.instructions:
+        additions = kind.runtime.additions
+        given = [one for one in additions if launch_options.resolve(one, users_flags, place, environment) is not None]
+        _refuse_lost_instructions(kind, given, environment)
+
+
+def _working_folder(fleet: Fleet, kind: Kind, folder: str, worktree: str = "") -> str:
+    if not folder and not kind.folder:
+        return worktree or fleet.workspace.root
+    try:
+        return working_folder.checked(fleet.workspace, folder or kind.folder, worktree)
+    except MeshError as error:
+        raise MeshError(str(error) if folder else f"profiles.{kind.name}.folder: {error}") from None
+
+
+def _refuse_lost_instructions(kind: Kind, given: Sequence[Addition], environment: Mapping[str, str]) -> None:
+    """They go in the primer, which gives way to the user's own settings."""
+    runtime = kind.runtime
+
+    def has_the_primer(additions: Sequence[Addition]) -> bool:
+        added = (word for addition in additions for word in (*addition.flags, *addition.variables))
+        return any("{primer" in word for word in (*runtime.mesh_flags, *runtime.mesh_variables, *added))
+
+    defaults = (variable.partition("=") for addition in given for variable in addition.variables)
+    displaced = [name for name, _, value in defaults if environment.get(name) and _BRINGS_THE_PRIMER.search(value)]
+    if not has_the_primer(runtime.additions):
+        why = "it has no flag for them. Use another runtime"
+    elif displaced:
+        why = f"they need {displaced[0]}, which you have set. Unset it"
+    elif not has_the_primer(given):
+        why = "your own flags or settings for it add to its system prompt in their place. Move that text into them"
+    else:
+        return
+    raise MeshError(
+        f"{runtime.tool} cannot be given the instructions of profile {kind.name}: {why}, "
+        f"or remove profiles.{kind.name}.instructions."
+    )
+
+
+def _address_mark(instance: str) -> str:
+    """Stands for `{address}` until `start` knows it. A user's text may hold that placeholder, but not this."""
+    return f"<address of {instance}>"
 
 
 def prepare(
     fleet: Fleet,
-    runtime: AgentSpec,
+    kind: Kind,
     environment: dict[str, str],
     flags: Sequence[str] = (),
     role: str = "",
     instance: str = "",
     conversation: str = "",
     worktree: str = "",
+    folder: str = "",
 ) -> Launch:
     """All that can go wrong before a pane is made.
 
     `role` is a sentence for the primer. `instance` and `conversation` bring an earlier agent back.
-    With a `worktree`, the agent works there.
+    With a `worktree`, the agent works there. `folder`, from the workspace's root, takes the place of its profile's.
     """
-    instance = instance or os.urandom(6).hex()
+    runtime, instance, environment = kind.runtime, instance or os.urandom(6).hex(), environment | kind.variables
     path, root = environment.get("PATH", os.defpath), fleet.workspace.root
-    own = program(runtime, path, root)
+    own, place = program(runtime, path, root), _working_folder(fleet, kind, folder, worktree)
     resumes = bool(runtime.resume_flags and relaunch.CONVERSATION.fullmatch(conversation))
     conversation = conversation if resumes else str(uuid.uuid4())
+    address = _address_mark(instance)
     values: dict[str, object] = {
         **placeholders(fleet),
-        "primer": primer.for_agent(runtime.tool, role),
+        "address": address,
+        "primer": primer.for_agent(runtime.tool, role, address, kind.instructions),
         "signal": hook_files.signal_program(fleet.workspace),
         "conversation": conversation,
     }
-    resume_flags = fill(runtime.resume_flags, values) if resumes else ()
-    working_folder, additions = worktree or root, runtime.additions
-    if worktree:
-        users_flags = (*own[1:], *runtime.flags, *flags)
-        taken, instead = launch_options.for_worktree(runtime, users_flags, worktree, environment)
-        flags, additions = (*flags, *fill(taken, values)), (*additions, *instead)
-    last = (*runtime.flags, *flags, *resume_flags)
+    last, additions = fill((*kind.flags, *flags), {"address": address}), runtime.additions
+    if place != root:
+        taken, instead = launch_options.away_from_the_root(runtime, (*own[1:], *last), place, environment)
+        last, additions = (*last, *fill(taken, values)), (*additions, *instead)
+    last += fill(runtime.resume_flags, values) if resumes else ()
+    given: list[Addition] = []
     added: list[str] = []
     defaults: list[str] = []
     for addition in additions:
-        if (more := launch_options.resolve(addition, (*own[1:], *last), working_folder, environment)) is not None:
+        if (more := launch_options.resolve(addition, (*own[1:], *last), place, environment)) is not None:
+            given.append(addition)
             added += fill(addition.flags, values | more)
             defaults += fill(addition.variables, values | more)
+    if kind.instructions:
+        _refuse_lost_instructions(kind, given, environment)
     wiring = None if channel_files.why_none(runtime, fleet.workspace, environment) else runtime.channel
-    folder = channel_files.set_up(fleet.workspace, instance, wiring) if wiring else ""
+    channel = channel_files.set_up(fleet.workspace, instance, wiring) if wiring else ""
     if wiring:
-        own = [*own_module(wiring.wrapper, folder), *own] if wiring.wrapper else own
-        added += fill(wiring.flags, values | {"channel": folder})
-        defaults += fill(wiring.variables, values | {"channel": folder})
-    argv = (*own, *fill(runtime.mesh_flags, values), *added, *last)
+        own = [*own_module(wiring.wrapper, channel), *own] if wiring.wrapper else own
+        added += fill(wiring.flags, values | {"channel": channel})
+        defaults += fill(wiring.variables, values | {"channel": channel})
+    argv = (*fill(own, {"address": address}), *fill(runtime.mesh_flags, values), *added, *last)
     variables = (
         f"PATH={values['bin']}{os.pathsep}{path}",
         f"AGENT_MESH_WORKSPACE={root}",
         f"AGENT_MESH_INSTANCE={instance}",
-        f"AGENT_MESH_CHANNEL={folder}",
+        f"AGENT_MESH_CHANNEL={channel}",
         *fill(runtime.mesh_variables, values),
     )
     named = conversation if any(conversation in word for word in argv) else ""  # else a signal may name it
     reopens = resumes or any(map(_MAY_REOPEN.match, last))
     return Launch(
-        runtime, instance, working_folder, argv, variables, tuple(defaults), tuple(flags), named, bool(wiring), reopens
+        kind, instance, place, argv, variables, tuple(defaults), tuple(flags), named, bool(wiring), reopens, folder
     )
 
 
@@ -181,13 +252,18 @@ def start(
     The shell replaces itself, so nothing is left to run a message once the agent ends. Until the agent
     is ready its pane outlives it, so that a crash can be read. The keywords set the pane options of those names.
     """
-    tool = launch.runtime.tool
+    kind, tool = launch.kind, launch.kind.runtime.tool
+    stands_for_its_profile = bool(team or kinds.profile_at(name, [kind.name]))
     stamps = dict.fromkeys(OPTIONS, "")
     stamps |= {"instance": launch.instance, "tool": tool, "ordinal": str(ordinal), "launched": f"{time.time()}"}
-    stamps |= {"flags": flags_digest(launch.runtime, launch.flags), "handed": handed}
+    stamps |= {"flags": choices_digest(kind, launch.flags, launch.chosen_folder), "handed": handed}
+    stamps |= {"profile": kind.stamp if stands_for_its_profile else "", "account": kind.account}
     stamps |= {"team": team, "name": name, "part": part, "channel": "1" if launch.has_channel else ""}
-    stamps |= {} if launch.reopens else participation.NOBODY
-    script = _script(launch, address=name or f"{tool}-{ordinal}")
+    if not launch.reopens:
+        stamps |= participation.NOBODY
+    elif participation.had_chatted(fleet.workspace, launch.instance):
+        stamps |= participation.CHATTED
+    script = _script(fleet, launch, address=name or f"{tool}-{ordinal}")
     name_the_window = [
         command("rename-window", "-t", pane, window),
         command("set-option", "-w", "-t", pane, "allow-rename", "off"),
@@ -202,21 +278,32 @@ def start(
     )
     if not team:
         member = relaunch.Member(
-            launch.instance, tool, ordinal, launch.flags, launch.conversation, launched=time.time()
+            launch.instance,
+            tool,
+            ordinal,
+            launch.flags,
+            launch.conversation,
+            launched=time.time(),
+            name=name,
+            profile=kind.name if kind.profile else "",
+            folder=launch.chosen_folder,
         )
         relaunch.add(fleet.workspace, member)
 
 
-def _script(launch: Launch, address: str) -> str:
+def _script(fleet: Fleet, launch: Launch, address: str) -> str:
     def line(*words: str) -> str:
-        return shlex.join(fill(words, {"address": address}))
+        return shlex.join(word.replace(_address_mark(launch.instance), address) for word in words)
 
     def unless_set(variable: str) -> str:
         name = variable.partition("=")[0]
         return f'{{ [ -n "${name}" ] || {line("export", variable)}; }}'
 
-    defaults = map(unless_set, launch.defaults)
-    steps = (shlex.join(("cd", launch.folder)), line("export", *launch.variables), *defaults)
+    steps = [*profile_variables.hand_over(fleet.workspace, launch.instance, launch.kind.variables)]
+    steps.append(line("cd", launch.folder))
+    if launch.chosen_folder or launch.kind.folder:  # a link may have taken its place since it was checked
+        steps.append(f'[ "$(pwd -P)" = {line(launch.folder)} ]')
+    steps += [line("export", *launch.variables), *map(unless_set, launch.defaults)]
     return " && ".join((*steps, line("exec", *launch.argv)))
 
 
@@ -295,5 +382,5 @@ def _give_up(fleet: Fleet, agent: Agent, seconds: float, left: bool) -> str:
     late = "" if agent.state in (State.BLOCKED, State.LIMITED) else f" after {seconds:.0f} s"
     return (
         f"{agent.id} is {agent.state}{late} ({agent.reason}). It is left running: enter the fleet with ta, "
-        f"and see to window {agent.pane.formats['window_name']}. Its screen:\n{screen}"
+        f"and see to window {agent.window_number}. Its screen:\n{screen}"
     )

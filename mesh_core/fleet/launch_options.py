@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from mesh_core.base.workspace import main_checkout
+from mesh_core.base.workspace import main_checkout, nearest_checkout
 from mesh_core.fleet.runtime import Addition, AgentSpec, Fallback
 
 _LONGEST_SETTINGS = 1 << 20
@@ -44,15 +44,15 @@ def resolve(
     return {"theirs": kept} if isinstance(kept, str | list) else None
 
 
-def for_worktree(
-    runtime: AgentSpec, flags: Sequence[str], worktree: str, environment: Mapping[str, str]
+def away_from_the_root(
+    runtime: AgentSpec, flags: Sequence[str], folder: str, environment: Mapping[str, str]
 ) -> tuple[list[str], list[Addition]]:
-    """Those of its `worktree_flags` that it is sure to take, and what stands in for the others."""
-    repository = {"repository": re.escape(main_checkout(worktree))}
+    """In a worktree or a subfolder: the `worktree_flags` that it is sure to take, and what stands in for the rest."""
+    repository = {"repository": re.escape(main_checkout(nearest_checkout(folder) or folder))}
 
     def applies(fallback: Fallback) -> bool:
         when, unless = fill((fallback.when, fallback.unless), repository)
-        return _applies(replace(fallback, when=when, unless=unless), flags, worktree, environment)
+        return _applies(replace(fallback, when=when, unless=unless), flags, folder, environment)
 
     taken: list[str] = []
     instead: list[Addition] = []

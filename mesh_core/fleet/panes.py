@@ -18,16 +18,19 @@ Option = Literal[
     "ordinal",
     "launched",  # when the mesh started it, in seconds since the epoch; unset if started by hand
     "ready",  # set once it has stayed idle
-    "flags",  # a digest of the extra flags that it was opened with
+    "flags",  # a digest of the extra flags and the folder that it was opened with
     "handed",  # when `open` last handed it out, and to whom
     "team",
-    "name",  # a team worker's id
+    "name",  # its id, if it is a team's, a profile's, or was opened with one
+    "profile",  # the one that it stands for, as `Kind.stamp` had it at the launch
+    "account",  # `Kind.account`
     "part",  # in a pane that a team made: leader, hud, or a worker's name
     "pasted",  # the last message pasted, set in the same step as the paste
     "entered",  # the last message that Enter was pressed for, and how many times
     "keyed",  # the last keys sent to interrupt a turn or to start a conversation, and for which message
     "channel",  # set if it was launched with one
     "person",  # whether one has taken part in its conversation: see `participation`
+    "chatted",  # set once a person has prompted it in its pane
     "turn",  # what its signals last said: `open`, or `ended` and the message that the turn was about
     "background",  # the work that its last turn left running
     "silence",  # how far the silence breaker has got

@@ -30,7 +30,8 @@ If your sandbox is read-only, use the agent_mesh MCP tools instead.
 """
 
 
-def for_agent(tool: str, role: str = "") -> str:
-    """Ids move as windows close, so it is told the address that does not. `launch.start` fills that in."""
-    who = f"You are the {tool} agent at the address {{address}}; `mesh-status` may list you under another id."
-    return f"{who} {role}".rstrip() + f"\n\n{GUIDE}"
+def for_agent(tool: str, role: str = "", address: str = "{address}", instructions: str = "") -> str:
+    """Ids move as windows close, so it is told the address that does not. `instructions` are a profile's."""
+    who = f"You are the {tool} agent at the address {address}; `mesh-status` may list you under another id."
+    theirs = f"\nThe user's instructions for you:\n\n{instructions}\n" if instructions else ""
+    return f"{who} {role}".rstrip() + f"\n\n{GUIDE}{theirs}"

@@ -29,10 +29,17 @@ class Row:
 
 @dataclass(frozen=True)
 class Record(Row):
-    """With the other places that its commands may come from. A second file has the records that have any."""
+    """With what agents.json has no key for. A second file has the records that have any of it."""
 
     session: str = ""  # if its runtime has moved that out of the pane
     helpers: tuple[str, ...] = ()  # the panes of its own helpers
+    named: bool = False  # it was opened with a name or from a profile
+    profile: str = ""  # as `Agent.profile`
+
+    @property
+    def kind(self) -> str:
+        """As `Agent.kind`."""
+        return self.profile if self.named else self.tool
 
 
 def record(agent: Agent, server: str) -> Record:
@@ -49,6 +56,8 @@ def record(agent: Agent, server: str) -> Record:
         launched,
         team,
         agent.alive,
+        named=agent.is_named,
+        profile=agent.profile,
     )
 
 
@@ -69,12 +78,9 @@ def _row(record: Record) -> Row:
 
 
 def _records(rows: dict[str, Row], origins: dict[str, Record]) -> list[Record]:
-    plain = (Record(**vars(row)) for row in rows.values())
     return [
-        replace(record, session=more.session, helpers=more.helpers)
-        if (more := origins.get(record.instance))
-        else record
-        for record in plain
+        replace(origins[instance], **vars(row)) if instance in origins else Record(**vars(row))
+        for instance, row in rows.items()
     ]
 
 
@@ -84,7 +90,7 @@ def load(workspace: Workspace) -> list[Record]:
 
 def register(workspace: Workspace, found: list[Record]) -> None:
     file(workspace).update(lambda known: _merged(known, found))
-    origins = {record.instance: record for record in found if record.session or record.helpers}
+    origins = {record.instance: record for record in found if record != Record(**vars(_row(record)))}
     if origins != _origins(workspace).read():
         _origins(workspace).update(lambda _: origins)
 

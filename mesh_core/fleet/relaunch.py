@@ -7,10 +7,11 @@ import contextlib
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mesh_core.base import json_store
 from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import later_keys
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.states import State
 
@@ -29,17 +30,30 @@ class Member:
     conversation: str = ""
     server: str = ""  # where discovery last saw it; empty until it has
     launched: float = 0.0
+    name: str = ""
+    profile: str = ""  # only its name: what it holds is read from the config at each launch
+    folder: str = ""  # that was given to `open`, from the workspace's root
 
     @property
     def address(self) -> str:
         return f"{self.tool}-{self.ordinal}"
 
+    @property
+    def label(self) -> str:
+        """What a person knows it by."""
+        return self.name or self.address
+
 
 Members = dict[str, Member]  # by instance
 
 
+class _Roster(json_store.Rows[Member]):
+    def _encode_row(self, row: Member, old: Any) -> Any:
+        return later_keys.only_if_set(super()._encode_row(row, old), "name", "profile", "folder")
+
+
 def file(workspace: Workspace) -> json_store.Rows[Member]:
-    return json_store.Rows(Member, workspace.private, FILE, lock=(workspace.private, "roster.lock"))
+    return _Roster(Member, workspace.private, FILE, lock=(workspace.private, "roster.lock"))
 
 
 def load(workspace: Workspace) -> Members:

@@ -108,7 +108,7 @@ class AgentSpec:
     headless_flags: tuple[str, ...] = ()  # its one-shot form; the prompt is stdin, or `{prompt}`
     edit_flags: tuple[str, ...] = ()  # what lets such a run edit files in its folder, and no more
     edit_unless: str = ""  # they are left out if this pattern is found in the user's flags, one a line
-    worktree_flags: tuple[str, ...] = ()  # what lets a worker in a worktree reach the bus and the notes
+    worktree_flags: tuple[str, ...] = ()  # what lets an agent in a worktree or a subfolder reach the bus and the notes
     worktree_fallbacks: tuple[Fallback, ...] = ()  # for each flag, the first that applies counts
     default_worker: bool = False  # a team that is given only a count is made of this runtime
     resets_path: bool = False  # its commands do not see the PATH that it was launched with

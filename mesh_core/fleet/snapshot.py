@@ -77,11 +77,11 @@ class FleetSnapshot:
         return self.now.awake - self.since[agent.instance][1]
 
     def settings_of(self, address: str) -> AgentSettings:
-        """The config's table for an agent: by its id, or else by its runtime."""
+        """The config's table for an agent: by its id, its profile, or else its runtime."""
         if not (tables := self.fleet.settings.agents):
             return AgentSettings()
         meant = (record for record in self.present if addresses.answers_to(record, address, self.fleet.runtimes))
-        names = [*(name for record in meant for name in (record.id, record.tool)), address]
+        names = [*(name for record in meant for name in (record.id, record.profile, record.tool)), address]
         return next((tables[table] for name in names if (table := addresses.pick(name, tables))), AgentSettings())
 
     def later(self, now: Instant) -> "FleetSnapshot":

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from mesh_core.base import json_store
 from mesh_core.base.errors import MeshError, suggest
@@ -16,7 +16,7 @@ from mesh_core.base.files import Folder
 from mesh_core.base.repository import Repository
 from mesh_core.base.settings import Headless
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import addresses
+from mesh_core.fleet import addresses, later_keys
 from mesh_core.fleet.registry import Record
 
 NAME = re.compile(r"\w[\w-]{0,31}")
@@ -41,6 +41,11 @@ class Worker:
     role: str = ""
     worktree: str = ""
     branch: str = ""
+    profile: str = ""
+
+    @property
+    def kind(self) -> str:
+        return self.profile or self.tool
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,11 @@ class Policy:
     worktrees: bool = False
     headless: bool = False
     leader_tool: str = ""  # the runtime that the team starts as its leader, if it starts one
+    leader_profile: str = ""
+
+    @property
+    def leader_kind(self) -> str:
+        return self.leader_profile or self.leader_tool
 
 
 @dataclass(frozen=True)
@@ -85,13 +95,20 @@ def folder(workspace: Workspace) -> Folder:
     return workspace.private / "teams"
 
 
+class _Manifest(json_store.Document[Team]):
+    def _encode(self, value: Team | None, stored: Any) -> Any:
+        table = super()._encode(value, stored)
+        workers = [later_keys.only_if_set(worker, "profile") for worker in table["workers"]]
+        return table | {"workers": workers, "policy": later_keys.only_if_set(table["policy"], "leader_profile")}
+
+
 def manifest(workspace: Workspace, name: str) -> json_store.Document[Team]:
-    return json_store.Document(Team, folder(workspace), f"{name}.json", subject=f"team {name}")
+    return _Manifest(Team, folder(workspace), f"{name}.json", subject=f"team {name}")
 
 
 def manifest_copy(workspace: Workspace, name: str) -> json_store.Document[Team]:
     """In the workspace, for agents and people to read. Nothing that the mesh runs comes from it."""
-    return json_store.Document(Team, workspace.mesh / "teams" / name, "manifest.json", is_cache=True, in_workspace=True)
+    return _Manifest(Team, workspace.mesh / "teams" / name, "manifest.json", is_cache=True, in_workspace=True)
 
 
 def start_file(workspace: Workspace, name: str) -> json_store.Document[Start]:

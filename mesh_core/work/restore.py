@@ -1,13 +1,15 @@
 """Bringing back the agents that a reboot or a killed tmux server took, and the mail that was waiting for them."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from mesh_core.base import processes
 from mesh_core.base.errors import MeshError
-from mesh_core.fleet import capacity, launch, names, relaunch, session
-from mesh_core.fleet.discovery import discover
+from mesh_core.fleet import capacity, kinds, launch, name_rules, names, relaunch, session
+from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.kinds import Kind as AgentKind
 from mesh_core.fleet.relaunch import Member
 from mesh_core.mail import events, notes, outbox, resending
 from mesh_core.mail.message import MESH, Kind, Message, MessageStatus
@@ -37,7 +39,7 @@ def restore(fleet: Fleet, store: MessageStore, members: Sequence[Member]) -> Res
     # A runtime exits when told to resume a conversation that it never saved, or has since deleted.
     if refused := [member for member in started if member.conversation and not view.instance(member.instance)]:
         for member in refused:
-            done.notices.append(f"{member.address} could not resume {member.conversation}, and starts afresh.")
+            done.notices.append(f"{member.label} could not resume {member.conversation}, and starts afresh.")
             problems.pop(member.instance, None)
             started.remove(member)
         afresh = _relaunch(fleet, [replace(member, conversation="", server="") for member in refused], done)
@@ -58,30 +60,62 @@ def _relaunch(fleet: Fleet, members: Sequence[Member], done: Restored) -> list[M
         for member in members:
             if member.server and member not in still_lost:
                 continue
-            runtime, taken = fleet.runtime(member.tool), {agent.ordinal for agent in view.agents}
+            taken = {agent.ordinal for agent in view.agents}
             try:
                 capacity.refuse_if_full(fleet, view)
                 prepared = launch.prepare(
                     fleet,
-                    runtime,
+                    _kind(fleet, member),
                     environment,
                     member.flags,
                     instance=member.instance,
                     conversation=member.conversation,
+                    folder=member.folder,
                 )
+                name = _name(fleet, member, members, view)
             except MeshError as error:
-                done.notices.append(f"{member.address} was not restored: {error}")
+                done.notices.append(f"{member.label} was not restored: {error}")
                 continue
             ordinal = member.ordinal
             if ordinal in taken:
                 ordinal = names.lowest_free(taken | {other.ordinal for other in members})
                 done.notices.append(f"{member.address} is now {member.tool}-{ordinal}, as its ordinal was taken.")
-            pane = session.new_window(fleet, environment)
-            launch.start(fleet, pane, prepared, ordinal, names.window_name(runtime, ordinal))
+            if name != member.name:
+                done.notices.append(f"{member.name} is now {name}, as its name was taken.")
+            pane, window = session.new_window(fleet, environment), names.window_name(prepared.kind.runtime, ordinal)
+            launch.start(fleet, pane, prepared, ordinal, window, name=name)
             resumed = prepared.conversation == member.conversation
-            started.append(replace(member, ordinal=ordinal, conversation=member.conversation if resumed else ""))
+            conversation = member.conversation if resumed else ""
+            started.append(replace(member, ordinal=ordinal, name=name, conversation=conversation))
             view = discover(fleet)
     return started
+
+
+def _kind(fleet: Fleet, member: Member) -> AgentKind:
+    kind = fleet.kinds.get(member.profile or member.tool)
+    if not kind or kind.runtime.tool != member.tool:
+        raise MeshError(
+            f"the config no longer has a profile {member.profile} on {member.tool}. "
+            "Put that back and run ta --restore, or forget the agent with ta --no-restore."
+        )
+    return kind
+
+
+def _name(fleet: Fleet, member: Member, members: Sequence[Member], view: View) -> str:
+    """Its own, or if that has been taken meanwhile, the next one that is free."""
+    if not member.name:
+        return ""
+    running = {agent.id for agent in view.agents if agent.alive}
+    passed_to_a_later_one = any(other.name == member.name and other.launched > member.launched for other in members)
+    taken = running | {other.name for other in members if other.name != member.name or passed_to_a_later_one}
+    if kinds.profile_at(member.name, [member.profile]):
+        return kinds.next_name(member.profile, taken) if member.name in taken else member.name
+    for stem in (member.name, f"{member.name}-restored"):
+        name = kinds.next_name(stem, taken)
+        with contextlib.suppress(MeshError):
+            name_rules.refuse_if_taken(fleet, name, view.records)
+            return name
+    raise MeshError("its name is now another address. Free that and run ta --restore, or run ta --no-restore.")
 
 
 def _resend_mail(fleet: Fleet, store: MessageStore, members: dict[str, Member], server: str) -> None:

@@ -58,7 +58,7 @@ def validated(assigner: Assigner, parsed: ParsedPlan, present: list[Record], rep
         faults += [f"step {step.id}, review: {wrong}" for wrong in wrongs if wrong]
     others = [step for step in assigner.plan.listed() if step.id != replaces]
     wrong_with, most = partial(assigner.wrong_with, present=present), fleet.settings.limits.plan_steps
-    return planfile.validate(replace(parsed, faults=tuple(faults)), others, wrong_with, most, fleet.runtimes)
+    return planfile.validate(replace(parsed, faults=tuple(faults)), others, wrong_with, most, fleet.kinds)
 
 
 def start(journal: Journal, parsed: ParsedPlan, starter: Starter, team: str = "", is_merged: bool = False) -> None:

@@ -22,7 +22,7 @@ from mesh_core.mail.queues import Queues
 from mesh_core.work.plans import outcome_text
 from mesh_core.work.plans.decisions import Assignee
 from mesh_core.work.plans.jobs import Command
-from mesh_core.work.plans.plan import Plan, Stage, Step
+from mesh_core.work.plans.plan import Plan, Stage, Step, is_internal
 from mesh_core.work.plans.planfile import ANYONE
 
 _FINISHING_SECONDS = 30  # an agent replies from within its turn, so it is still busy for a moment
@@ -41,7 +41,7 @@ class Shortage:
     """Why nobody takes a step."""
 
     trouble: str = ""  # what needs a person; empty if it is only a matter of waiting
-    to_open: str = ""  # a runtime that one more agent should be opened of
+    to_open: str = ""  # a runtime or a profile that one more agent should be opened of
 
 
 class Worktrees(Protocol):
@@ -63,6 +63,12 @@ class Worktrees(Protocol):
         """Its worktree no longer holds unfinished work."""
 
 
+def _is_kept(agent: Agent, kind: str) -> bool:
+    """For the person who has been chatting with it. A step that gives a profile names the agent of that name too."""
+    is_named_by_the_step = bool(agent.profile) and agent.id == kind
+    return participation.has_chatted(agent) and not is_named_by_the_step
+
+
 class Assigner:
     worktrees: Worktrees | None = None
 
@@ -77,20 +83,18 @@ class Assigner:
         is_running = any(addresses.answers_to(record, to, fleet.runtimes) for record in living)
         if is_running or fleet.headless_name(to) or addresses.pick(to, [OPERATOR]):
             return ""
-        if tool := addresses.pick(to, fleet.runtimes):
-            return self._why_not_installed(tool)
+        if kind := fleet.kind_name(to):
+            return self._why_not_openable(kind)
         if "," in to:
             return f'{to!r} is one name. For several, write a list, as ["codex", "claude"], or repeat --to.'
-        names = [*(record.id for record in living), *fleet.settings.headless, *fleet.runtimes]
+        names = [*(record.id for record in living), *fleet.settings.headless, *fleet.kinds]
         return f"there is no agent or runtime {to!r}.{suggest(to, names)} Use one of: {', '.join(names)}."
 
-    def _why_not_installed(self, tool: str) -> str:
+    def _why_not_openable(self, kind: str) -> str:
         workspace = self.fleet.workspace
         try:
             if workspace.private.is_writable():  # a sandbox may hide the program
-                launch.program(
-                    self.fleet.runtimes[tool], environment.user_environment(workspace).get("PATH", ""), workspace.root
-                )
+                launch.check(self.fleet, self.fleet.kinds[kind], environment.user_environment(workspace))
         except MeshError as error:
             return str(error)
         return ""
@@ -99,13 +103,13 @@ class Assigner:
         return self.wrong_with(to, present)
 
     def wrong_with_reviewer(self, step: Step, to: str, present: list[Record]) -> str:
-        is_one_agent = not addresses.pick(to, self.fleet.runtimes) or self.fleet.headless_name(to)
+        is_one_agent = not self.fleet.kind_name(to) or self.fleet.headless_name(to)
         if is_one_agent and any(self._is_same(to, author, present) for author in step.choices):
             return f"{to} would review its own work. Name another reviewer."
         return Assigner.wrong_with(self, to, present)
 
     def _is_same(self, one: str, other: str, present: list[Record]) -> bool:
-        if addresses.pick(other, self.fleet.runtimes):
+        if self.fleet.kind_name(other):
             return False
         named = (record for record in present if addresses.answers_to(record, one, self.fleet.runtimes))
         is_same_agent = any(addresses.answers_to(record, other, self.fleet.runtimes) for record in named)
@@ -170,7 +174,7 @@ class Assigner:
         return self._proper_name(step.chosen or step.to)
 
     def _proper_name(self, to: str) -> str:
-        return self.fleet.headless_name(to) or addresses.pick(to, self.fleet.runtimes) or to
+        return self.fleet.headless_name(to) or self.fleet.kind_name(to) or to
 
     def has_another(self, step: Step, limited: str, snapshot: FleetSnapshot) -> bool:
         """Whether a step has a usable choice besides this one."""
@@ -190,18 +194,24 @@ class Assigner:
             return self._if_installed("" if is_isolated else self.fleet.settings.headless[name].runtime)
         if not to or addresses.pick(to, [OPERATOR]):
             return Availability.USABLE
-        if tool := addresses.pick(to, self.fleet.runtimes):
-            states = {agent.state for agent in snapshot.agents if capacity.serves(agent, tool)}
+        if kind := self.fleet.kind_name(to):
+            states = self._states_of_kind(kind, snapshot)
         else:
             named = (record for record in snapshot.present if addresses.answers_to(record, to, self.fleet.runtimes))
             states = {agent.state for record in named if (agent := snapshot.agent(record.instance)) and agent.alive}
         if not states:
-            return self._if_installed(tool) if tool else Availability.MISSING
+            return self._if_installed(kind) if kind else Availability.MISSING
         return Availability.LIMITED if State.LIMITED in states and State.IDLE not in states else Availability.USABLE
 
-    def _if_installed(self, tool: str) -> Availability:
-        can_tell = tool and environment.is_ready(self.fleet.workspace)
-        is_missing = can_tell and self._why_not_installed(self.fleet.runtime(tool).tool)
+    def _states_of_kind(self, kind: str, snapshot: FleetSnapshot) -> set[State]:
+        """Of the agents that a step may go to, with the limit of any that keeps one more from being opened."""
+        own = (agent for agent in snapshot.agents if capacity.serves(agent, kind) and not _is_kept(agent, kind))
+        alike = (agent for agent in snapshot.agents if capacity.shares_account(agent, self.fleet.kinds[kind]))
+        return {agent.state for agent in own} | {agent.state for agent in alike if agent.state is State.LIMITED}
+
+    def _if_installed(self, kind: str) -> Availability:
+        can_tell = kind and environment.is_ready(self.fleet.workspace)
+        is_missing = can_tell and self._why_not_openable(self.fleet.kind(kind).name)
         return Availability.MISSING if is_missing else Availability.USABLE
 
     def find_among(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
@@ -214,14 +224,14 @@ class Assigner:
             return Assignee.at(agent) if has_room else Shortage()
         if addresses.pick(step.to, [OPERATOR]):
             return Assignee.at(Endpoint.mailbox())
-        if tool := addresses.pick(step.to, self.fleet.runtimes):
-            return self._of_runtime(tool, step, queues, snapshot)
+        if kind := self.fleet.kind_name(step.to):
+            return self._of_kind(kind, step, queues, snapshot)
         return self._by_name(step.to, snapshot)
 
     def is_only_choice(self, step: Step, snapshot: FleetSnapshot) -> bool:
         """Whether a fresh step can go to nobody but its assignee. The journal's word for who that is proves nothing."""
         to = step.chosen if step.chosen in step.fallbacks else step.to
-        if not to or addresses.pick(to, self.fleet.runtimes):
+        if not to or self.fleet.kind_name(to):
             return False
         try:
             return addresses.resolve(to, snapshot.present, self.fleet.runtimes).instance == step.instance
@@ -252,58 +262,74 @@ class Assigner:
             return Assignee(to)
         return Shortage() if self.load()[record.instance] else Assignee(record.id, record.instance, record.server)
 
-    def _of_runtime(self, tool: str, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
+    def _of_kind(self, kind: str, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
         view, header, load = snapshot.view, self.plan.header, self.load()
         if not view:
-            return Shortage(to_open=tool) if isinstance(snapshot.unseen, NoFleet) else Shortage(str(snapshot.unseen))
+            return Shortage(to_open=kind) if isinstance(snapshot.unseen, NoFleet) else Shortage(str(snapshot.unseen))
         author = self.author_of(step)
-        agents = [agent for agent in view.agents if capacity.serves(agent, tool) and agent.instance != author]
+        agents = [agent for agent in view.agents if capacity.serves(agent, kind) and agent.instance != author]
         if sum(load[agent.instance] for agent in agents) >= header.agents_per_runtime:
             return Shortage()
         just_posted = queues.store.unadmitted_from(Origin(OriginKind.MESH))
         has_mail = {message.to_instance for message in (*queues.all(), *just_posted)}
         engaged = {*load, *has_mail, author, header.starter}  # the starter may be waiting for this very plan
+        engaged |= {agent.instance for agent in agents if _is_kept(agent, kind)}
         if step.fresh:
             engaged |= {agent.instance for agent in agents if participation.has_a_person(agent)}
         for passed_over in (engaged | {agent.instance for agent in agents if agent.was_stopped}, engaged):
-            if free := self._free_agent(tool, step, view, passed_over, snapshot):
+            if free := self._free_agent(kind, step, view, passed_over, snapshot):
                 return Assignee(free.id, free.instance, view.server)
-        return self._shortage_of(tool, step, agents, view)
+        return self._shortage_of(kind, step, agents, view)
 
     def _free_agent(
-        self, tool: str, step: Step, view: View, engaged: set[str], snapshot: FleetSnapshot
+        self, kind: str, step: Step, view: View, engaged: set[str], snapshot: FleetSnapshot
     ) -> Agent | None:
-        header, agents = self.plan.header, (agent for agent in view.agents if capacity.serves(agent, tool))
+        header, agents = self.plan.header, (agent for agent in view.agents if capacity.serves(agent, kind))
         ours = [agent for agent in agents if agent.instance not in engaged and self.is_at_hand(agent, snapshot)]
         # The one that made the last attempt, and else an idle one.
         ours.sort(key=lambda agent: (agent.instance != step.instance, agent.state is not State.IDLE))
         caller, asked_at = header.starter or OPERATOR, clock.seconds(header.started)
-        request = capacity.Request(self.fleet.runtimes[tool], caller, asked_at=asked_at)
+        request = capacity.Request(self.fleet.kinds[kind], caller, asked_at=asked_at)
         return ours[0] if ours else capacity.reusable(view, request, engaged, snapshot.now.epoch)
 
-    def _shortage_of(self, tool: str, step: Step, agents: list[Agent], view: View) -> Shortage:
+    def _shortage_of(self, kind: str, step: Step, agents: list[Agent], view: View) -> Shortage:
         """When none of a runtime's agents is free: wait for one, open another, or ask for a person."""
         header, load = self.plan.header, self.load()
         one_is_at_work = any(load[agent.instance] for agent in agents)
+        kept = [] if step.fresh else [agent for agent in agents if _is_kept(agent, kind) and not load[agent.instance]]
         try:
-            capacity.refuse_if_stuck(view, self.fleet.runtimes[tool])
+            capacity.refuse_if_stuck(view, self.fleet.kinds[kind])
             capacity.refuse_if_full(self.fleet, view)
         except MeshError as error:
-            return Shortage() if one_is_at_work else Shortage(str(error))
+            return Shortage() if one_is_at_work else Shortage(f"{error}{self._about_kept(step, kept)}")
+        if kept and environment.is_ready(self.fleet.workspace) and (why := self._why_not_openable(kind)):
+            return Shortage() if one_is_at_work else Shortage(f"{why}{self._about_kept(step, kept)}")
         used = [agent for agent in agents if agent.instance in header.agents or load[agent.instance]]
+        used = [agent for agent in used if agent not in kept]
         if step.fresh:  # those that it opened count in any case, or it could open one after another
             used = [agent for agent in used if agent.instance in header.opened or not participation.has_a_person(agent)]
         if len(used) < header.agents_per_runtime:
             one_is_starting = any(agent.state is State.STARTING for agent in agents)
-            return Shortage() if one_is_starting else Shortage(to_open=tool)
+            return Shortage() if one_is_starting else Shortage(to_open=kind)
         if one_is_at_work:
             return Shortage()
-        if step.fresh and (kept := next(filter(participation.has_a_person, used), None)):
+        if step.fresh and (taken := next(filter(participation.has_a_person, used), None)):
             return Shortage(
-                f"a person has used {kept.id}, so a fresh step passes it over, and agents_per_runtime allows no more "
-                f"{tool} agents. To make room: agent-mesh close {kept.id}"
+                f"a person has used {taken.id}, so a fresh step passes it over, and agents_per_runtime allows no more "
+                f"{kind} agents. To make room: agent-mesh close {taken.id}"
             )
-        return Shortage(f"none of its {len(used)} {tool} agents is free, and agents_per_runtime allows no more.")
+        return Shortage(f"none of its {len(used)} {kind} agents is free, and agents_per_runtime allows no more.")
+
+    def _about_kept(self, step: Step, kept: list[Agent]) -> str:
+        """For a step that no other agent can be opened for."""
+        if not kept:
+            return ""
+        why = f" {kept[0].id} is passed over, since a person has been chatting with it."
+        if step.reviews:
+            return f"{why} {self.way_past(step)}"
+        if is_internal(step.id):
+            return why
+        return f"{why} To give it the step: {outcome_text.command('reassign', self.plan, step.id, '--to', kept[0].id)}"
 
     def is_at_hand(self, agent: Agent, snapshot: FleetSnapshot) -> bool:
         """Whether it has just been opened for this plan, or has just answered it."""

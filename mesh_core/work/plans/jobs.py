@@ -12,7 +12,7 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import environment
 from mesh_core.work.plans.journal import Journal
 
-OPENING = "open-"  # with a runtime, names the job that opens an agent
+OPENING = "open-"  # with a runtime or a profile, names the job that opens an agent
 _SHOWN_OUTPUT = 8000
 _LOOK_SECONDS = 0.05
 

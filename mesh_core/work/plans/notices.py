@@ -24,7 +24,7 @@ class PlanNotices:
         if self._store.find(outbox.derived_id(f"{self._plan.owner} {key}")):
             return
         told = self._titled(text())
-        if not self._starter.is_mailbox:
+        if not self._starter.is_operator:
             self._send(f"{key} and its starter", told, self._starter)
         self._send(key, told, Endpoint.mailbox())
 

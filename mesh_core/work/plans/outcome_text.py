@@ -9,9 +9,9 @@ _FAILURES_NAMED = 10
 _EVIDENCE_LINES = 8
 
 
-def command(action: str, plan: Plan, step: str) -> str:
+def command(action: str, plan: Plan, step: str, *options: str) -> str:
     end_of_options = ["--"] if step.startswith("-") else []
-    return shlex.join(["mesh-task", action, "--plan", plan.id, *end_of_options, step])
+    return shlex.join(["mesh-task", action, "--plan", plan.id, *options, *end_of_options, step])
 
 
 def how_to_decide(plan: Plan, step: Step) -> str:

@@ -14,11 +14,11 @@ from typing import Any
 
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError, suggest
+from mesh_core.fleet.addresses import ANYONE as ANYONE
 from mesh_core.fleet.addresses import pick
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.work.plans.plan import REVIEW_ROUNDS, PlanHeader, Review, Step, is_internal
 
-ANYONE = "anyone"  # as a step's `to`: it waits to be claimed
 _LONGEST_ID = 64
 _MOST_NAMES = 10  # in a step's `to`, and in its `review`
 _MOST_REVIEW_ROUNDS = 20
@@ -255,7 +255,7 @@ def validate(
 ) -> ParsedPlan:
     """Check steps together with the `others` that their plan has already. Returns them ready to be stored.
 
-    One of the `runtimes` may be missing, if the step has another choice.
+    One of the `runtimes`, which include profiles, may be missing, if the step has another choice.
     """
     known = {step.id: step for step in others}
     faults = list(parsed.faults)

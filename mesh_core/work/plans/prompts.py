@@ -4,7 +4,7 @@ import json
 import re
 
 from mesh_core.mail import notes, outbox
-from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import MESH, Kind
 from mesh_core.mail.store import MessageStore
@@ -47,7 +47,8 @@ def compose(store: MessageStore, journal: Journal, step: Step, setting: str = ""
     route = {"to": step.assignee, "to_instance": step.instance, "server": step.server, "parent": plan.header.parent}
     fields: dict[str, object] = {"origin": MESH, "kind": Kind.REQUEST, "from": f"plan:{plan.id}", "owner": plan.owner}
     fields |= {"needs_verdict": step.id != REPLAN, "starter": plan.header.starter}
-    fields["fresh"] = step.begins_afresh and step.instance != OPERATOR  # a team's leader may be a person
+    is_for_a_mailbox = Endpoint.stored(step.assignee, step.instance).is_mailbox  # a team's leader may be a person
+    fields["fresh"] = step.begins_afresh and not is_for_a_mailbox
     if step.id == REPLAN:
         parts = _for_planner(plan, step)
     elif step.reviews:

@@ -72,7 +72,7 @@ def _after_planner(this: Round, step: Step) -> Change | None:
         return this.assigner.wrong_with(to, this.snapshot.present)
 
     answer = notes.text(workspace, step.reply)
-    return replans.answered(this.plan, answer, wrong_with, fleet.settings.limits.plan_steps, fleet.runtimes)
+    return replans.answered(this.plan, answer, wrong_with, fleet.settings.limits.plan_steps, fleet.kinds)
 
 
 def _check(this: Round, step: Step) -> Ending | None:

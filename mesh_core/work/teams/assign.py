@@ -54,10 +54,10 @@ class TeamAssigner(Assigner):
         self._trees = self.worktrees = StepTrees(fleet.workspace, team, plan) if self.has_worktrees else None
 
     def _meant(self, to: str) -> list[Worker]:
-        """The workers that a step's `to` names: by name, id, role or runtime, or with none, all of them."""
+        """The workers that a step's `to` names: by name, id, role, profile or runtime, or with none, all of them."""
 
         def is_meant(worker: Worker) -> bool:
-            return any(addresses.pick(to, [name]) for name in (worker.name, worker.id, worker.role, worker.tool))
+            return any(addresses.pick(to, [name]) for name in (worker.name, worker.id, worker.role, worker.kind))
 
         return [worker for worker in self.team.workers if not to or is_meant(worker)]
 
@@ -68,7 +68,7 @@ class TeamAssigner(Assigner):
             return super().wrong_with(to, present)
         if _is_leader(to):
             return "the leader has no worktree, so it takes no step in this team. Leave `to` out, or name a worker."
-        names = dict.fromkeys(name for w in self.team.workers for name in (w.name, w.tool, w.role) if name)
+        names = dict.fromkeys(name for w in self.team.workers for name in (w.name, w.kind, w.role) if name)
         return f"{to!r} is no worker of this team.{suggest(to, names)} Leave `to` out, or use: {', '.join(names)}."
 
     def wrong_with_planner(self, to: str, present: list[Record]) -> str:
@@ -112,16 +112,21 @@ class TeamAssigner(Assigner):
         return [worker for worker in meant if worker not in needed] or meant
 
     def what_is_limited(self, step: Step) -> str:
-        """The workers of one runtime share its account."""
         worker = self.team.worker(step.assignee)
-        return worker.tool if worker else super().what_is_limited(step)
+        return self._account(worker) if worker else super().what_is_limited(step)
+
+    def _account(self, worker: Worker) -> str:
+        """The workers of one runtime share its account, unless a profile gives them other variables."""
+        kind = self.fleet.kinds.get(worker.kind)
+        return kind.name if kind and kind.account else worker.tool
 
     def availability(self, step: Step, to: str, passed_over: Collection[str], snapshot: FleetSnapshot) -> Availability:
         if not self._meant(to):
             return Availability.USABLE if _is_leader(to) else super().availability(step, to, passed_over, snapshot)
         states = {agent.id: agent.state for agent in snapshot.agents if agent.alive}
         present = [worker for worker in self._takers(step, to) if self.team.policy.headless or worker.id in states]
-        if any(worker.tool not in passed_over and states.get(worker.id) is not State.LIMITED for worker in present):
+        unlimited = (worker for worker in present if states.get(worker.id) is not State.LIMITED)
+        if any(self._account(worker) not in passed_over for worker in unlimited):
             return Availability.USABLE
         return Availability.LIMITED if present else Availability.MISSING
 
@@ -139,7 +144,7 @@ class TeamAssigner(Assigner):
         if takers := self._takers(step, step.to) if not self._is_for_the_leader(step) else []:
             passed_over = self.passed_over(snapshot)
             if self.availability(step, step.to, passed_over, snapshot) is Availability.USABLE:
-                takers = [worker for worker in takers if worker.tool not in passed_over]
+                takers = [worker for worker in takers if self._account(worker) not in passed_over]
             return self._of_workers(step, takers, queues, snapshot)
         if self._trees and step.reviews and self._trees.is_lent(self._trees.host(step, ""), step):
             return Shortage()

@@ -33,6 +33,7 @@ def remove(workspace: Workspace, team: Team) -> None:
 def introduce(workspace: Workspace, team: Team, worker: Worker) -> None:
     identity = {"version": json_store.VERSION, "name": worker.name, "id": worker.id, "team": team.name}
     identity |= {"runtime": worker.tool, "role": worker.role or None}
+    identity |= {"profile": worker.profile} if worker.profile else {}
     identity |= {"worktree": worker.worktree or None, "branch": worker.branch or None}
     (_public(workspace, team) / worker.name).write_json("identity.json", identity)
     write_inbox(workspace, team, worker, "None yet. Each step comes as a message.")
@@ -62,7 +63,7 @@ def instructions(team: Team, worker: Worker, is_set_up: bool = False) -> str:
 
 
 def for_leader(team: Team) -> str:
-    workers = ", ".join(f"{worker.name} ({worker.role or worker.tool})" for worker in team.workers)
+    workers = ", ".join(f"{worker.name} ({worker.role or worker.kind})" for worker in team.workers)
     merge = f" When the plan is complete, mesh-team merge {team.name} brings their work into your tree."
     return (
         f"You lead team {team.name}, whose workers are {workers}. Give them work with: mesh-task add 'text' "

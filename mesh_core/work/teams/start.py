@@ -1,6 +1,5 @@
 """Starting a team, and rebuilding one. Both make whatever is missing, and nothing else."""
 
-import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
@@ -13,6 +12,7 @@ from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.launch import Launch
 from mesh_core.fleet.teams import LEADER, Standing, Team, Worker
+from mesh_core.mail.endpoint import Endpoint
 from mesh_core.work import changes
 from mesh_core.work.events import TeamEvent
 from mesh_core.work.plans import actions
@@ -31,6 +31,11 @@ class Caller:
     pane: str  # its pane in the fleet, if it has one
     tell: Callable[[str], None]
     on_look: Callable[[View, Collection[str]], None]  # is shown the instances that are being waited for
+
+    @property
+    def as_leader(self) -> str:
+        """Its instance. An agent that has only joined is not in the fleet, so it starts a team without leading it."""
+        return "" if Endpoint.stored("", self.starter.instance).is_joined else self.starter.instance
 
 
 def refuse_if_taken(fleet: Fleet, team: Team, origin: teams.Start | None) -> None:
@@ -52,12 +57,9 @@ def refuse_if_taken(fleet: Fleet, team: Team, origin: teams.Start | None) -> Non
 
 
 def refuse_unless_installed(fleet: Fleet, team: Team) -> None:
-    path = user_environment(fleet.workspace).get("PATH", os.defpath)
-    tools = [worker.tool for worker in team.workers]
-    if team.policy.leader_tool:
-        tools.append(team.policy.leader_tool)
-    for tool in dict.fromkeys(tools):
-        launch.program(fleet.runtime(tool), path, fleet.workspace.root)
+    environment = user_environment(fleet.workspace)
+    for name in filter(None, dict.fromkeys((*(worker.kind for worker in team.workers), team.policy.leader_kind))):
+        launch.check(fleet, fleet.kind(name), environment)
 
 
 def start(fleet: Fleet, team: Team, origin: teams.Start | None, parsed: ParsedPlan, caller: Caller) -> Team:
@@ -136,7 +138,7 @@ def _build(fleet: Fleet, team: Team, caller: Caller, all_or_none: bool) -> tuple
     if not needs_a_window:
         for worker in team.workers:
             files.introduce(fleet.workspace, team, worker)
-        return replace(team, leader=caller.starter.instance or team.leader), []
+        return replace(team, leader=caller.as_leader or team.leader), []
     with capacity.allocating(fleet) as (view, environment):
         team, launched = _fill_window(fleet, team, caller, view, environment)
 
@@ -154,8 +156,8 @@ def _fill_window(
     keeps_leader = team.server == view.server and any(pane.id == team.leader_pane for pane in view.panes)
     launches = _prepare_workers(fleet, team, view, environment)
     if team.policy.leader_tool and not keeps_leader:
-        runtime = fleet.runtime(team.policy.leader_tool)
-        launches[LEADER] = launch.prepare(fleet, runtime, environment, role=files.for_leader(team))
+        kind = fleet.kind(team.policy.leader_kind)
+        launches[LEADER] = launch.prepare(fleet, kind, environment, role=files.for_leader(team))
     capacity.refuse_if_full(fleet, view, len(launches))
     stale_parts = set(launches) if keeps_leader else {*launches, layout.HUD}
     stale = [place for place in layout.places(fleet, team) if place.part in stale_parts]
@@ -198,7 +200,7 @@ def _launch_all(
 
 def _prepare(fleet: Fleet, team: Team, worker: Worker, environment: dict[str, str]) -> Launch:
     role = files.instructions(team, worker)
-    return launch.prepare(fleet, fleet.runtime(worker.tool), environment, role=role, worktree=worker.worktree)
+    return launch.prepare(fleet, fleet.kind(worker.kind), environment, role=role, worktree=worker.worktree)
 
 
 def _new_pane(fleet: Fleet, team: Team, part: str, environment: dict[str, str]) -> str:
@@ -219,6 +221,4 @@ def _place_leader(fleet: Fleet, team: Team, caller: Caller, view: View, environm
     pane = caller.pane if caller_leads else _new_pane(fleet, team, LEADER, environment)
     window = next(place.window for place in layout.places(fleet, team) if place.pane == pane)
     # An earlier leader may have been brought back, with its instance, by `ta`.
-    return replace(
-        team, leader=caller.starter.instance or team.leader, server=view.server, window=window, leader_pane=pane
-    )
+    return replace(team, leader=caller.as_leader or team.leader, server=view.server, window=window, leader_pane=pane)

@@ -17,9 +17,15 @@ def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapp
     for number, (entry, source) in enumerate(_entries(fleet, given.strip(), variables), 1):
         tool, _, role = (part.strip() for part in entry.replace("：", ":", 1).partition(":"))
         try:
-            runtime = fleet.runtime(tool)
+            kind = fleet.kind(tool)
         except MeshError as error:
             raise MeshError(f"{source}: {error}") from None
+        runtime, profile = kind.runtime, kind.name if kind.profile else ""
+        if policy.headless and profile:
+            raise MeshError(
+                f"{profile} is a profile, whose agents run in panes, so it cannot be a --headless worker. "
+                f"Drop --headless, or name its runtime, as in {runtime.tool}:{role or profile}."
+            )
         if policy.headless and not runtime.headless_flags:
             raise MeshError(
                 f"{runtime.tool} has no one-shot form, so it cannot be a --headless worker. "
@@ -27,12 +33,12 @@ def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapp
             )
         name = f"worker-{number}"
         place = worktrees.place(fleet.workspace, team, name) if policy.worktrees else ("", "")
-        chosen.append(Worker(name, f"{team}-{name}", runtime.tool, role, *place))
+        chosen.append(Worker(name, f"{team}-{name}", runtime.tool, role, *place, profile=profile))
     return tuple(chosen)
 
 
 def _entries(fleet: Fleet, given: str, variables: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Each worker's `runtime[:role]`, and where that came from."""
+    """Each worker's runtime or profile with its `:role`, and where that came from."""
     listed = [entry for entry in _COMMA.split(given) if entry.strip()]
     count = int(given) if given.isdecimal() else len(listed)
     most = fleet.settings.limits.agents
