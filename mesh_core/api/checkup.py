@@ -13,8 +13,10 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from enum import StrEnum
 
+from mesh_core.api import notification_checks
+from mesh_core.api.findings import Finding as Finding
+from mesh_core.api.findings import Level as Level
 from mesh_core.api.handle import Mesh
 from mesh_core.base import bus, git, installation, json_store, processes, programs, settings
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
@@ -22,7 +24,7 @@ from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
 from mesh_core.delivery.routes import route_to
 from mesh_core.dispatch import lock
-from mesh_core.fleet import addresses, launch, registry, relaunch, teams
+from mesh_core.fleet import addresses, joined, launch, registry, relaunch, teams
 from mesh_core.fleet import fleet as fleets
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import commands_folder, user_environment
@@ -40,21 +42,6 @@ _UNKNOWN_TO_CRON = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "TMUX_TMPDIR")
 _GET_TMUX = "install tmux 3.2a or later: apt install tmux, or brew install tmux"
 
 
-class Level(StrEnum):
-    OK = "ok"
-    NOTE = "note"  # something optional is absent
-    WARN = "warn"  # the mesh works, but may not for everything
-    FAIL = "fail"
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    level: Level
-    detail: str
-    fix: str = ""
-
-
 @dataclass(frozen=True)
 class Checkup:
     findings: tuple[Finding, ...]
@@ -65,7 +52,8 @@ class Checkup:
         return all(finding.level is not Level.FAIL for finding in self.findings)
 
 
-def examine(mesh: Mesh) -> Checkup:
+def examine(mesh: Mesh, with_trial: bool = False) -> Checkup:
+    """`with_trial` also sends a notification."""
     root = _root(mesh)
     findings, path = [_tmux(root)], settings.config_path()
     try:
@@ -92,6 +80,8 @@ def examine(mesh: Mesh) -> Checkup:
             findings.append(_bus(mesh))
         with _reported(findings, "reply", f"check the permissions of {fleet.workspace.private.path()}"):
             findings.append(_reply_command(fleet))
+        with _reported(findings, "notify", f"check the permissions of {fleet.workspace.private.path()}"):
+            findings += notification_checks.send_trial(fleet) if with_trial else notification_checks.examine(fleet)
     return Checkup(tuple(findings), _crontab_line(fleet, mesh) if fleet else None)
 
 
@@ -220,7 +210,7 @@ def _installation(root: str) -> list[Finding]:
 def _schedules(fleet: Fleet) -> list[Finding]:
     """Otherwise a misspelt target shows only when it is first due."""
     workers = (worker.id for team in teams.running(fleet.workspace) for worker in team.workers)
-    known, findings = [OPERATOR, *fleet.settings.headless, *workers], []
+    known, findings = [OPERATOR, *fleet.settings.headless, *workers, *joined.names(fleet.workspace)], []
     for name, schedule in fleet.settings.schedules.items():
         if not addresses.pick(schedule.to, known) and not addresses.could_be_agent(schedule.to, fleet.runtimes):
             detail = f"no agent is called {schedule.to!r}.{suggest(schedule.to, known)}"
@@ -261,13 +251,15 @@ def _fleet(fleet: Fleet) -> list[Finding]:
     ]
     fixes = {
         State.UNKNOWN: "agent-mesh explain {}",
-        State.BLOCKED: "enter the fleet with ta, and see to {}",
+        State.BLOCKED: "enter the fleet with ta, and see to {} in window {}",
         State.FOREIGN: "start {} again inside this workspace",
         State.EXITED: "agent-mesh close --force {}",
     }
     for agent in (agent for agent in view.agents if agent.state in fixes):
         detail = f"{agent.id} is {agent.state}: {agent.reason}"
-        findings.append(Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id)))
+        findings.append(
+            Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id, agent.pane.position[0]))
+        )
     for agent in (agent for agent in view.agents if agent.alive):
         route = route_to(agent, fleet.workspace)
         level = Level.NOTE if route.fix else Level.OK

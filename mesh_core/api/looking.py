@@ -13,7 +13,7 @@ from mesh_core.base.errors import MeshError, NoFleet, NoTmux, Sandboxed
 from mesh_core.base.settings import Headless
 from mesh_core.delivery.routes import Route, route_to
 from mesh_core.dispatch import autostart, sandbox_requests
-from mesh_core.fleet import fleet, teams
+from mesh_core.fleet import fleet, joined, participation, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.panes import last_lines
@@ -21,7 +21,7 @@ from mesh_core.fleet.screen.cells import Screen
 from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import Endpoint, Via
-from mesh_core.mail.message import QUEUED, MessageStatus
+from mesh_core.mail.message import QUEUED, Message, MessageStatus
 
 Result = TypeVar("Result")
 
@@ -69,6 +69,10 @@ class FleetStatus:
     queued: Counter[str]  # how many messages wait, by instance
     routes: Mapping[str, Route]  # by instance
     inbox: int  # how many the operator has not read
+    tasks: Mapping[str, str]  # by instance: what it is working on
+    remarks: Mapping[str, str]  # by instance: what its state does not say
+    joined: Mapping[str, int]  # by name, how many messages each agent outside the fleet has not read
+    view: View | None = None  # unless it was relayed
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> "FleetStatus":
@@ -76,7 +80,9 @@ class FleetStatus:
         queued = Counter({agent["instance"]: agent["queued"] for agent in document["agents"]})
         routes = {agent["instance"]: Route(Via(agent["via"]), agent["via_reason"]) for agent in document["agents"]}
         where = document["workspace"], document["socket"]
-        return cls(*where, document["fleet"], agents, queued, routes, document["inbox"])
+        tasks, remarks = ({agent["instance"]: agent[key] for agent in document["agents"]} for key in ("task", "remark"))
+        outside = {agent["id"]: agent["unread"] for agent in document["joined"]}
+        return cls(*where, document["fleet"], agents, queued, routes, document["inbox"], tasks, remarks, outside)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -84,12 +90,20 @@ class FleetStatus:
             "fleet": self.is_running,
             "socket": self.socket,
             "agents": list(map(self._describe_agent, self.agents)),
+            "joined": [{"id": name, "unread": unread} for name, unread in self.joined.items()],
             "inbox": self.inbox,
         }
 
     def _describe_agent(self, agent: AgentInfo) -> dict[str, Any]:
         route = self.routes[agent.instance]
-        return agent.describe() | {"queued": self.queued[agent.instance], "via": route.via, "via_reason": route.reason}
+        return agent.describe() | {
+            "window_number": agent.window_number,
+            "task": self.tasks[agent.instance],
+            "remark": self.remarks[agent.instance],
+            "queued": self.queued[agent.instance],
+            "via": route.via,
+            "via_reason": route.reason,
+        }
 
 
 @dataclass(frozen=True)
@@ -124,9 +138,9 @@ class Explanation:
     box: str | None
 
 
-def look(mesh: Mesh) -> View:
+def look(mesh: Mesh, previous: View | None = None) -> View:
     """Discover the fleet, and start its dispatcher if none is running."""
-    view = discover(mesh.fleet)
+    view = discover(mesh.fleet, previous)
     autostart.ensure_running(mesh.fleet)
     return view
 
@@ -155,12 +169,12 @@ def here_or_relayed(
     return parse(document)
 
 
-def status(mesh: Mesh) -> FleetStatus:
-    """Every agent, the headless ones last."""
+def status(mesh: Mesh, previous: View | None = None) -> FleetStatus:
+    """Every agent, the headless ones last. The view of an earlier status saves a call of tmux."""
     try:
-        return here_or_relayed(mesh, lambda: _status(mesh, look(mesh)), ["discover"], FleetStatus.parse)
+        return here_or_relayed(mesh, lambda: _status(mesh, look(mesh, previous)), ["discover"], FleetStatus.parse)
     except (NoFleet, NoTmux):
-        if not _headless(mesh):
+        if not _headless(mesh) and not joined.names(mesh.workspace):
             raise
         return _status(mesh, None)
 
@@ -170,26 +184,57 @@ def _headless(mesh: Mesh) -> dict[str, Headless]:
 
 
 def _status(mesh: Mesh, view: View | None) -> FleetStatus:
+    mesh.store.refresh()
     root, active = mesh.workspace.root, mesh.store.active()
     queued = Counter(message.to_instance for message in active if message.status in QUEUED)
     running = Counter(message.to_instance for message in active if message.status is MessageStatus.DELIVERED)
-    agents = [AgentInfo.of(agent) for agent in view.agents] if view else []
-    routes = {agent.instance: route_to(agent, mesh.workspace) for agent in (view.agents if view else ())}
+    owed, in_panes = [message for message in active if message.owed], view.agents if view else ()
+    agents = [AgentInfo.of(agent) for agent in in_panes]
+    routes = {agent.instance: route_to(agent, mesh.workspace) for agent in in_panes}
+    tasks = {agent.instance: _task(agent, owed) for agent in in_panes}
+    remarks = {agent.instance: _remark(agent) for agent in in_panes}
     for name, headless in _headless(mesh).items():
         instance = Endpoint.headless(name).instance
         routes[instance] = Route(Via.HEADLESS, "each message is one run")
         state = State.BUSY if running[instance] else State.IDLE
         reason = f"headless, {running[instance]} of {headless.max_concurrent_runs} runs"
         agents.append(AgentInfo(name, headless.runtime, state, reason, instance, cwd=root))
-    unread = mesh.store.count_unread()
-    return FleetStatus(root, mesh.fleet.tmux.socket, view is not None, tuple(agents), queued, routes, unread)
+        tasks[instance] = next((request.summary for request in owed if request.to_instance == instance), "")
+        remarks[instance] = reason if running[instance] > 1 else ""
+    outside = {name: mesh.store.count_unread(Endpoint.joined(name).instance) for name in joined.names(mesh.workspace)}
+    socket, unread = mesh.fleet.tmux.socket, mesh.store.count_unread()
+    return FleetStatus(
+        root, socket, view is not None, tuple(agents), queued, routes, unread, tasks, remarks, outside, view
+    )
+
+
+def _task(agent: Agent, owed: Sequence[Message]) -> str:
+    """The request that began its latest turn, or else the newest that it owes."""
+    its_own = [request for request in reversed(owed) if request.to_instance == agent.instance]
+    likeliest = next((request for request in its_own if request.id == agent.last_message), None)
+    return request.summary if (request := likeliest or next(iter(its_own), None)) else ""
+
+
+def _remark(agent: Agent) -> str:
+    """A rule's name is for `explain`."""
+    if agent.state is State.BUSY and participation.is_a_persons_turn(agent):
+        return "a prompt from its own pane"
+    if agent.state in (State.IDLE, State.BUSY, State.DRAFT):
+        return agent.channel.reason if agent.channel else ""
+    if agent.state is State.UNKNOWN:
+        return f"see why with agent-mesh explain {agent.id}"
+    if any(rule.name == agent.reason for rule in agent.runtime.screen.in_order()):
+        return f"needs you in window {agent.pane.position[0]}"
+    return agent.reason
 
 
 def peek(mesh: Mesh, address: str, lines: int) -> Peek:
     def here() -> Peek:
         agent = find_agent(mesh, address)
         if agent.state is State.FOREIGN:
-            raise MeshError(f"{agent.id} is foreign: {agent.reason}. Look at it yourself with ta.")
+            raise MeshError(
+                f"{agent.id} is foreign: {agent.reason}. Look at it yourself: ta, window {agent.pane.position[0]}."
+            )
         return Peek(AgentInfo.of(agent), last_lines(mesh.fleet.tmux, agent.pane.id, lines))
 
     return here_or_relayed(mesh, here, ["peek", address, "--lines", str(lines)], Peek.parse)

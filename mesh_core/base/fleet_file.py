@@ -29,6 +29,10 @@ def remember(workspace: Workspace, **facts: str) -> None:
     _file(workspace.private).update(lambda known: replace(known or FleetFile(), workspace=workspace.root, **facts))
 
 
-def running_workspaces() -> list[str]:
+def running() -> list[FleetFile]:
     fleets = (recall(state_home() / key) for key in state_home().names())
-    return [fleet.workspace for fleet in fleets if server_is_alive(fleet.server)]
+    return [fleet for fleet in fleets if server_is_alive(fleet.server)]
+
+
+def running_workspaces() -> list[str]:
+    return [fleet.workspace for fleet in running()]

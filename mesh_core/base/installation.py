@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 ENTRY_POINT = os.path.join(os.path.dirname(PACKAGE), "agent_mesh.py")
 GET_MCP = "pipx inject agent-mesh mcp; or, in its virtual environment, pip install mcp"
+GET_NOTIFY = "pipx inject agent-mesh apprise; or, in its virtual environment, pip install apprise"
 _PYTHON = [sys.executable, "-E", "-P", "-c"]
 
 

@@ -71,9 +71,14 @@ class Tmux:
         raise error
 
     @property
+    def runs_this_process(self) -> bool:
+        """In one of this server's panes or popups, or by one of its keys."""
+        return os.environ.get("TMUX", "").rsplit(",", 2)[0] == self.socket
+
+    @property
     def own_pane(self) -> str:
         """The pane that this process runs in, if that is one of this server's."""
-        return os.environ.get("TMUX_PANE", "") if os.environ.get("TMUX", "").rsplit(",", 2)[0] == self.socket else ""
+        return os.environ.get("TMUX_PANE", "") if self.runs_this_process else ""
 
     def run(self, *lines: str) -> str:
         try:

@@ -1,4 +1,4 @@
-"""Drawing the HUD."""
+"""Drawing a single look of the HUD."""
 
 import sys
 from typing import Any
@@ -11,36 +11,17 @@ from mesh_core.cli import output
 
 Document = dict[str, Any]
 _WORDS = {"completed": "done", "in_progress": "running", "pending": "waiting", "failed": "failed", "blocked": "blocked"}
-_LEAST_AGENT_ROWS = 4
 
 
 def draw(document: Document) -> None:
-    console = output.console()
-    for line in lines(document, console.width if console.is_terminal else sys.maxsize, sys.maxsize):
-        console.print(line, soft_wrap=True)
-
-
-def lines(document: Document, width: int, height: int) -> list[Text]:
     """What needs a person comes first. Nothing depends on colour, and no line wraps."""
-    agents, needs = document["agents"], document["needs"]
-    rows = _agent_rows(agents) or [Text("No agents. To start one: mesh-open TOOL", "dim")]
-    summary = _summary(document)[: max(height // 4, 1)]
-    room = height - len(summary)
-    top = [Text(f"! {output.one_line(need)}", "bold red") for need in needs]
-    top = _fitted(top, max(room - min(len(rows), _LEAST_AGENT_ROWS), 1), "! and {} more: agent-mesh hud")
-    if agents and len(rows) > room - len(top):  # those with nothing to do give way
-        rows = _agent_rows(sorted(agents, key=lambda agent: agent["state"] == "idle" and not agent["task"]))
-    drawn = [*top, *summary, *_fitted(rows, room - len(top), "and {} more agents")]
-    for line in drawn:
+    console = output.console()
+    needs = [Text(f"! {output.one_line(need)}", "bold red") for need in document["needs"]]
+    agents = _agent_rows(document["agents"]) or [Text("No agents. To start one: mesh-open TOOL", "dim")]
+    for line in (*needs, *_summary(document), *agents):
         line.rstrip()
-        line.truncate(width, overflow="ellipsis")
-    return drawn
-
-
-def _fitted(rows: list[Text], room: int, more: str) -> list[Text]:
-    if len(rows) <= room or room <= 1:
-        return rows[: max(room, 0)]
-    return [*rows[: room - 1], Text(more.format(len(rows) - room + 1), "dim")]
+        line.truncate(console.width if console.is_terminal else sys.maxsize, overflow="ellipsis")
+        console.print(line, soft_wrap=True)
 
 
 def _summary(document: Document) -> list[Text]:

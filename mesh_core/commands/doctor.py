@@ -5,7 +5,7 @@ import sys
 from dataclasses import asdict
 
 from mesh_core.api import checkup
-from mesh_core.api.checkup import Finding, Level
+from mesh_core.api.findings import Finding, Level
 from mesh_core.base.errors import OK, REFUSED
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
@@ -16,11 +16,11 @@ _STYLES = {Level.OK: "green", Level.NOTE: "dim", Level.WARN: "yellow", Level.FAI
 
 
 def configure(parser: Parser) -> None:
-    """It has no options of its own."""
+    parser.add_argument("--notify", action="store_true", help="also send a trial notification by each notifier")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    result = checkup.examine(context.mesh)
+    result = checkup.examine(context.mesh, args.notify)
     findings = [asdict(finding) for finding in result.findings]
     document = {"healthy": result.is_healthy, "findings": findings, "crontab": result.crontab}
     return context.emit(document, lambda: _draw(result.findings, result.crontab), OK if result.is_healthy else REFUSED)

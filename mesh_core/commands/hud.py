@@ -2,57 +2,57 @@
 
 import argparse
 import contextlib
-import signal
+import os
 import sys
-import threading
-from typing import Any
+from functools import partial
 
-from rich.console import Group
-from rich.live import Live
-
-from mesh_core.api import dispatching, teams
+from mesh_core.api import projects, teams
 from mesh_core.api.overview import Overview
-from mesh_core.base.errors import OK, MeshError, UsageError
-from mesh_core.cli import output
+from mesh_core.api.projects import Project
+from mesh_core.base.errors import OK, UsageError
+from mesh_core.cli import all_projects, hud, output
 from mesh_core.cli.context import Context
-from mesh_core.cli.hud import draw, lines
 from mesh_core.cli.parser import Parser
 
-EXAMPLE = "agent-mesh hud fix-auth --watch"
-_REFRESH_SECONDS = 1.0
-
-Document = dict[str, Any]
+EXAMPLE = "agent-mesh hud --watch"
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument("team", metavar="TEAM", nargs="?", help="show this team (default: the whole fleet)")
-    parser.add_argument("--watch", action="store_true", help="keep it up to date, until Ctrl-C")
+    add = parser.add_argument
+    add("team", metavar="TEAM", nargs="?", help="show this team (default: the whole fleet)")
+    add("--watch", action="store_true", help="an interactive screen that keeps up to date, until q or Ctrl-C")
+    add("--all", action="store_true", help="every project that has a fleet; works from any folder")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    overview = Overview(context.mesh)
+    if args.all and args.team:
+        raise UsageError("give a team or --all, not both.")
+    team = teams.find(context.mesh, args.team) if args.team else None
+    if args.watch:
+        return _watch(context, None if args.all else Project.of(context.mesh), team.name if team else None)
+    if args.all:
+        return _show_all(context)
+    document = Overview(context.mesh).look(team).describe()
+    return context.emit(document, lambda: hud.draw(document))
 
-    def look() -> Document:
-        return overview.look(teams.find(context.mesh, args.team) if args.team else None).describe()
 
-    document = look()
-    if not args.watch:
-        context.emit(document, lambda: draw(document))
-        return OK
+def _show_all(context: Context) -> int:
+    found = projects.look_at_all(context.mesh.catalog, lambda mesh: Overview(mesh).look())
+    return all_projects.report(context, found, lambda glance: hud.draw(glance.describe()))
+
+
+def _watch(context: Context, project: Project | None, team: str | None) -> int:
     if context.json or not sys.stdout.isatty():
         raise UsageError("--watch needs a terminal, and prints no JSON. Drop it for a single look.")
-    dispatching.load_before_waiting(context.mesh)
+    if project:
+        context.mesh.fleet  # noqa: B018  # a broken config is an error now, and only a line on the screen later
+    from mesh_core.api.board_watch import BoardWatch
+    from mesh_core.cli.live_hud.app import Hud  # late, since Textual takes long to load
+
     output.load_before_waiting()
-    resized = threading.Event()
-    signal.signal(signal.SIGWINCH, lambda *_: resized.set())
-    console = output.console()
-    with contextlib.suppress(KeyboardInterrupt), Live(console=console, screen=True, auto_refresh=False) as live:
-        while True:
-            live.update(Group(*lines(document, console.width, console.height)), refresh=True)
-            resized.wait(_REFRESH_SECONDS)
-            resized.clear()
-            try:
-                document = look()
-            except (MeshError, OSError) as error:
-                document |= {"needs": [f"this is out of date: {error}"]}
-    return OK
+    for stream in (stream for stream in (0, 2) if not os.isatty(stream)):
+        os.dup2(1, stream)  # Textual reads stdin, and draws on stderr
+    app = Hud(partial(BoardWatch, context.mesh.catalog, project, team), with_projects=not project)
+    with contextlib.suppress(KeyboardInterrupt):
+        app.run()
+    return app.return_code or OK

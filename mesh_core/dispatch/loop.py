@@ -26,6 +26,7 @@ from mesh_core.dispatch.heartbeat import Heartbeat
 from mesh_core.dispatch.intake import Intake
 from mesh_core.dispatch.lock import LOG, DispatcherLock
 from mesh_core.dispatch.lookout import Lookout
+from mesh_core.dispatch.notifying.watch import NeedsWatch
 from mesh_core.dispatch.people_watch import PeopleWatch
 from mesh_core.dispatch.reload import Reloader
 from mesh_core.dispatch.router import Router, Transports
@@ -92,6 +93,7 @@ class Dispatcher:
         self.silence = SilenceBreaker(queues, writer)
         self.team_windows = LayoutWatch(faults)
         self.status_line = StatusLine(queues)
+        self.needs = NeedsWatch(queues, writer)
 
         self.started = time.monotonic()
         self.surveyed = -float("inf")  # the last look at the whole fleet
@@ -153,6 +155,9 @@ class Dispatcher:
             do(self.unusable_lines.end_last_line, at_once=self.mode is RunMode.ONCE)
         if not self._is_mid_delivery():
             do(self.status_line.update, snapshot)
+        if is_survey or not snapshot.view:
+            with self.faults.contained("notifications"):
+                self.needs.run(snapshot)
         do(self.rollback.note)
         if is_beat and self.reloader.was_upgraded() and self._may_restart():
             os.execv(sys.executable, sys.orig_argv)
@@ -190,8 +195,8 @@ class Dispatcher:
         is_fleet_in_doubt = not snapshot.view or not processes.server_is_alive(snapshot.server)
         is_anything_open = self.queues.all() or self.queues.untold() or self.plans.is_watching
         if is_fleet_in_doubt or is_anything_open or self.silence.is_on(snapshot):
-            return min(self.surveyed + _WATCH_SECONDS, self.plans.look_at())
-        return self.heartbeat.next_at()
+            return min(self.surveyed + _WATCH_SECONDS, self.plans.look_at(), self.needs.look_at)
+        return min(self.heartbeat.next_at(), self.needs.look_at)
 
     def _is_mid_delivery(self) -> bool:
         return any(at <= time.monotonic() for at in self.router.due.values())
@@ -215,7 +220,7 @@ class Dispatcher:
             return False
         if self.snapshot.view or self.faulted:
             return True  # the tmux server's loop takes over, or else the next command tries again
-        return not (self._is_moving() or self.router.has_work_in_hand)
+        return not (self._is_moving() or self.router.has_work_in_hand or self.needs.has_work_left(self.snapshot))
 
     def _pause(self) -> float:
         if self.faulted:

@@ -35,8 +35,10 @@ def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
         options = {"turn": ""}
     else:
         return []
-    if signal.reopens or (signal.prompts and not about):
+    if signal.prompts and not about:
         options |= participation.in_its_pane(pasted)
+    elif signal.reopens:
+        options |= participation.with_no_prompt(pasted)
     if signal.background is not None:
         options["background"] = " ".join(signal.background)
     return [only_if(record.pane, {"@mesh_instance": record.instance}, set_options(record.pane, options))]

@@ -1,6 +1,7 @@
-"""Holds and the operator's mail, in the fleet's tmux status line."""
+"""Holds, agents that need a person, and the operator's mail, in the fleet's tmux status line."""
 
 from mesh_core.base.tmux import TARGET, Tmux, command
+from mesh_core.fleet import status_right
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail.queues import Queues
@@ -30,8 +31,9 @@ def _text(queues: Queues, snapshot: FleetSnapshot) -> str:
         holds = [message.hold for message in queues.to(agent.instance) if message.hold is not Hold.NONE]
         waiting = len(queues.queue(agent.instance))
         count = f", {waiting} held" if waiting else ""
-        if hold := next((hold for hold in holds if hold.needs_a_person), None):
-            urgent.append(f"{agent.id} {hold}{count}")
+        is_stalled = Hold.of(agent.state).is_stalled and not agent.pane.flag("pane_in_mode")
+        if hold := next((hold for hold in holds if hold.needs_a_person), agent.state if is_stalled else None):
+            urgent.append(f"{agent.id} {hold} in window {agent.pane.position[0]}{count}")
         elif holds:
             ordinary.append(f"{agent.id} {Hold.BACKGROUND if Hold.BACKGROUND in holds else agent.state}{count}")
     parts = [*sorted(urgent), *sorted(ordinary)]
@@ -44,11 +46,4 @@ def _text(queues: Queues, snapshot: FleetSnapshot) -> str:
 
 
 def _show(tmux: Tmux, status: str) -> None:
-    """Only this session's options are set, and the user's own right-hand side stays, after ours."""
-    script = [command("set-option", "-t", TARGET, "@mesh_status", status)]
-    right = tmux.run(command("display-message", "-p", "-t", TARGET, "#{status-right-length} #{status-right}"))
-    length, _, own = right.removesuffix("\n").partition(" ")
-    if _FORMAT not in own and length.isdecimal():
-        script.append(command("set-option", "-t", TARGET, "status-right", _FORMAT + own))
-        script.append(command("set-option", "-t", TARGET, "status-right-length", str(int(length) + 100)))
-    tmux.run(*script)
+    tmux.run(command("set-option", "-t", TARGET, "@mesh_status", status), *status_right.put_first(tmux, _FORMAT, 100))

@@ -11,6 +11,7 @@ from libtmux.exc import LibTmuxException
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.tmux import SESSION, TARGET, command
+from mesh_core.fleet import keys
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
@@ -45,14 +46,18 @@ def _set_environment(environment: dict[str, str]) -> None:
 
 def ensure(fleet: Fleet, environment: dict[str, str]) -> View:
     """Discover the fleet, starting it first if there is none. The caller holds the allocation lock."""
-    with contextlib.suppress(NoFleet):
+    try:
         return discover(fleet)
+    except NoFleet as error:
+        is_anothers_server = error.server_answered
     _make_socket_folder(os.path.dirname(fleet.tmux.socket))
     path = os.pathsep.join((environment.get("PATH", os.defpath), commands_folder(fleet)))
     with server(fleet, environment | {"PATH": path}) as tmux:
         tmux.new_session(SESSION, window_name="shell", x=_DETACHED_SIZE[0], y=_DETACHED_SIZE[1])
     # Whatever the user's tmux.conf says, agents go on when nobody watches.
     fleet.tmux.run(command("set-option", "-t", TARGET, "destroy-unattached", "off"))
+    if not is_anothers_server:
+        keys.bind(fleet)
     return discover(fleet)
 
 

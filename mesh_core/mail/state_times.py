@@ -21,6 +21,10 @@ def _file(workspace: Workspace) -> json_store.Rows[_Age]:
     return json_store.Rows(_Age, workspace.run, _FILE, as_lists=True, is_cache=True, in_workspace=True)
 
 
+def path(workspace: Workspace) -> str:
+    return workspace.run.path(_FILE)
+
+
 def load(workspace: Workspace) -> Ages:
     return {instance: (age.state, age.since) for instance, age in _file(workspace).read().items()}
 

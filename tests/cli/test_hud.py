@@ -1,10 +1,10 @@
-"""The HUD, in a real 80 by 10 pane."""
+"""The HUD at real terminals, such as a team's 80 by 10 pane, and as a single look."""
 
 import re
 
+import pytest
 from rich.cells import cell_len
 
-from mesh_core.cli.hud import lines
 from tests.support.waiting import wait_until
 from tests.work.plans.support import step, wait_for_step
 from tests.work.teams.support import panes, standins, start
@@ -23,15 +23,25 @@ def test_what_needs_a_person_comes_first_and_chinese_text_fits_without_colour(me
 
     def drawn():
         rows = mesh.screen(hud["id"]).rstrip().split("\n")
-        return rows if "is blocked" in rows[0] and "+1 mail" in "".join(rows) and rows[2].endswith("…") else None
+        is_whole = "is blocked" in rows[0] and "+1 mail" in rows[1] and rows[1].endswith("…") and "quit" in rows[-1]
+        return rows if is_whole else None
 
-    need, summary, one, two = wait_until(drawn)
+    need, one, two, plan, *steps, _, _, keys = wait_until(drawn)
 
-    assert re.fullmatch(r"! fix-worker-2 is blocked.*, in window \d *", need)
-    assert summary.startswith("fix  team-exec  2 running, 1 waiting | 1 queued")
-    assert one.split()[:3] == ["worker-1", "codex", "busy"] and "遷移: 遷移[bold]資料庫" in one and cell_len(one) <= 80
+    assert re.fullmatch(r"! +\d+s  fix-worker-2 is blocked.*, in window \d *", need)
+    assert re.match(r"\d:worker-1 +busy", one) and "遷移: 遷移[bold]資料庫" in one and cell_len(one) <= 80
     assert cell_len(one[: one.index("busy")]) == cell_len(two[: two.index("blocked")])
+    assert re.match(r"fix +running +\d+s  2 running, 1 waiting", plan)
+    assert [step.split()[:2] for step in steps] == [["遷移", "running"], ["asks", "running"], ["last", "waiting"]]
+    assert keys.startswith("g go  s send")
     assert "[3" not in mesh.tmux("capture-pane", "-p", "-e", "-t", hud["id"]).replace("庫[31m", "").replace("[39m", "")
+
+    need, summary, one, two = mesh.run("hud", "fix").out.splitlines()
+
+    assert re.fullmatch(r"! fix-worker-2 is blocked.*, in window \d", need)
+    assert summary == "fix  team-exec  2 running, 1 waiting | 1 queued"
+    assert one.split()[:3] == ["worker-1", "codex", "busy"] and "遷移: 遷移[bold]資料庫" in one
+    assert cell_len(one[: one.index("busy")]) == cell_len(two[: two.index("blocked")])
 
 
 def test_with_no_team_it_shows_the_fleet_and_how_long_each_agent_has_been_so(mesh):
@@ -45,16 +55,26 @@ def test_with_no_team_it_shows_the_fleet_and_how_long_each_agent_has_been_so(mes
     assert (agent["id"], agent["state"], agent["task"]) == ("codex-cloud", "busy", "Review it")
 
 
-def test_a_crowd_is_cut_to_the_pane_and_says_how_much_is_left_out():
-    idle = {"tool": "codex", "state": "idle", "seconds": 1, "queued": 0, "task": ""}
-    agents = [idle | {"id": f"codex-{n}"} for n in range(20)] + [idle | {"id": "pi-main", "state": "busy"}]
-    document = {"team": None, "needs": [f"need {n}" for n in range(9)], "plans": [], "queued": 0, "inbox": 2}
+@pytest.mark.parametrize("key", ["q", "\x03"])
+def test_watching_ends_with_status_0_and_needs_only_stdout_to_be_a_terminal(mesh, key):
+    watching = mesh.terminal("sh", "-c", "exec agent-mesh hud --watch </dev/null 2>/dev/null")
+    watching.wait_for("No agents")
 
-    rows = [line.plain for line in lines(document | {"agents": agents}, 80, 10)]
+    watching.type(key)
 
-    assert rows[:6] == [
-        *(f"! need {n}" for n in range(4)),
-        "! and 5 more: agent-mesh hud",
-        "fleet  21 agents | 2 in mesh-inbox",
-    ]
-    assert rows[6].startswith("pi-main") and rows[9:] == ["and 18 more agents"]
+    assert watching.finish() == 0
+    assert mesh.run("hud", "--watch").code == 2
+
+
+def test_from_outside_the_fleet_a_key_enters_it_and_detaching_comes_back(mesh):
+    pi = mesh.open("pi")
+    watching = mesh.terminal("agent-mesh", "hud", "--watch")
+    watching.wait_for("interrupt")
+
+    watching.type("g")
+    wait_until(lambda: mesh.tmux("list-clients", "-F", "#{pane_id}") == pi.pane)
+    watching.type("\x02d")
+    wait_until(lambda: "Agents" in watching.output.partition("[detached")[2])
+    watching.type("q")
+
+    assert watching.finish() == 0 and not pi.typed

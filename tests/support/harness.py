@@ -179,11 +179,11 @@ class Mesh:
         self.machine.cleanups.callback(terminal.close)
         return terminal
 
-    def attach(self, pane=None, session="agents", **size):
+    def attach(self, pane=None, session="agents", **options):
         """A person attaches to the fleet, and looks at a pane."""
         if pane:
             self.tmux("select-window", "-t", pane, ";", "select-pane", "-t", pane)
-        person = self.terminal("tmux", "-u", "-S", self.socket, "attach", "-t", f"={session}", **size)
+        person = self.terminal("tmux", "-u", "-S", self.socket, "attach", "-t", f"={session}", **options)
         wait_until(lambda: person.device in self.tmux("list-clients", "-F", "#{client_tty}").split())
         return person
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.support.stage import Stage
 
 REAL_AGENTS = {"claude", "codex", "pi", "gemini", "hermes", "grok", "opencode", "agy"}
+DESKTOP = {"notify-send", "osascript"}  # no test raises a real notification
 STAND_INS = ("claude", "codex", "pi", "plain")
 PLAIN_RUNTIME = {  # what a user would put under [runtimes.plain]
     "agent_id": "plain-main",
@@ -38,7 +39,7 @@ def link_tools(folder):
         programs[name] = Path(found).absolute()
     for pattern in ("agent-mesh", "ta", "mesh-*"):
         programs |= {path.name: path for path in Path(sys.executable).parent.glob(pattern)}
-    for name in programs.keys() - REAL_AGENTS - {"python", "python3"}:
+    for name in programs.keys() - REAL_AGENTS - DESKTOP - {"python", "python3"}:
         (folder / name).symlink_to(programs[name])
     for name in ("python", "python3"):  # a symlink would lose the virtual environment
         (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')

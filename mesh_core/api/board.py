@@ -1,0 +1,198 @@
+"""What the live HUD lists: each thing that a person can look at or act on, as one item."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from mesh_core.api.handle import Mesh
+from mesh_core.api.overview import AgentRow, Glance
+from mesh_core.api.projects import Project
+from mesh_core.base import clock
+from mesh_core.fleet.teams import LEADER
+from mesh_core.mail.message import QUEUED, Message
+from mesh_core.work import needs
+from mesh_core.work.needs import Need
+from mesh_core.work.plans import outcome_text
+from mesh_core.work.plans.plan import Phase, Plan, Stage, Step, StepStatus
+
+_NEWEST_MAIL = 50
+_MOST_STEPS = 40  # of one plan
+_ENDED_PLANS, _ENDED_SECONDS = 2, 86400.0
+_STEPS_BY_INTEREST = (StepStatus.IN_PROGRESS, StepStatus.FAILED, StepStatus.PENDING, StepStatus.BLOCKED)
+_PHASES = {Phase.PLAN: "empty", Phase.EXEC: "running", Phase.FIX: "failed"}
+_STATUSES = {StepStatus.COMPLETED: "done", StepStatus.IN_PROGRESS: "running", StepStatus.PENDING: "waiting"}
+
+
+class Section(StrEnum):
+    NEEDS = "Needs you"
+    AGENTS = "Agents"
+    PLANS = "Plans"
+    INBOX = "Inbox"
+
+
+@dataclass(frozen=True)
+class Item:
+    project: Project
+    section: Section
+    key: str  # stays the same from look to look
+    name: str = ""
+    status: str = ""
+    since: float = 0.0  # by the epoch; 0 if that is unknown, or of no interest
+    text: str = ""
+    detail: str = ""  # for the preview, if there is no screen
+    # What a key acts on:
+    agent: str = ""  # an address that does not move to another agent
+    pane: str = ""
+    window: int | None = None
+    screen: str = ""  # with its colours, as escape sequences
+    question: str = ""  # a message that the person can answer
+    request: str = ""  # one that they can withdraw
+    letter: str = ""  # one that they can read
+    plan: str = ""
+    step: str = ""
+    is_plan_running: bool = False
+    is_step: bool = False  # it is listed under its plan
+    queued: int = 0
+
+
+def items(project: Project, mesh: Mesh, glance: Glance) -> list[Item]:
+    agents = {row.agent.instance: _agent(project, row, glance) for row in glance.rows}
+    found = [_need(project, need, agents.get(need.instance)) for need in all_needs(glance)]
+    found += agents.values()
+    if glance.status and not glance.team:
+        for name, unread in glance.status.joined.items():
+            item = Item(project, Section.AGENTS, f"joined {name}", name, "joined", agent=name, queued=unread)
+            found.append(replace(item, detail=f"{name} is outside the fleet, and reads its mail with mesh-inbox."))
+    for plan in (*glance.plans, *_lately_ended(glance)):
+        found += _plan(project, plan, agents)
+    asked = {item.question for item in found}
+    newest_first = reversed(mesh.store.newest_unread(_NEWEST_MAIL))
+    return found + [_letter(project, message) for message in newest_first if message.id not in asked]
+
+
+def all_needs(glance: Glance) -> list[Need]:
+    """What has waited longest comes first. The fleet's list has the questions from outside it too."""
+    from_anybody = [] if glance.team else needs.of_questions(glance.mail)[-_NEWEST_MAIL:]
+    distinct = {need.key: need for need in (*from_anybody, *glance.needs)}
+    return sorted(distinct.values(), key=lambda need: (need.has_ended, not need.since, need.since))
+
+
+def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
+    agent, status = row.agent, glance.status
+    live = status.view.instance(agent.instance) if status and status.view else None
+    its_mail = [message for message in glance.mail if message.to_instance == agent.instance]
+    owed = next((message for message in reversed(its_mail) if message.owed), None)
+    steps = ((plan, plan.steps[name]) for plan in glance.plans for name in plan.running)
+    plan, step = next(((plan, step) for plan, step in steps if owed and step.message_id == owed.id), (None, None))
+    remark = status.remarks.get(agent.instance, "") if status and agent.state != "blocked" else ""
+    waiting = [f"{message.id}, from {message.sender}: {message.summary}" for message in its_mail]
+    return Item(
+        project,
+        Section.AGENTS,
+        key=agent.instance,
+        name=row.worker.name if row.worker else LEADER if row.leads else agent.id,
+        status=agent.state,
+        since=round(time.time() - row.seconds),
+        text=row.task or remark,
+        detail="\n".join([f"{agent.id} is {agent.state}. {agent.reason}", *waiting]),
+        agent=f"{agent.tool}-{agent.ordinal}" if live and agent.id == live.runtime.agent_id else agent.id,
+        pane=agent.pane or "",
+        window=agent.window_number,
+        screen=live.pane.screen.screen if live and live.pane.screen else "",
+        request=next((message.id for message in (owed, *its_mail) if message and not message.untold), ""),
+        plan=plan.id if plan else "",
+        step=step.reviews or step.id if step else "",
+        queued=sum(message.status in QUEUED for message in its_mail),
+    )
+
+
+def _need(project: Project, need: Need, agent: Item | None) -> Item:
+    about = agent or Item(project, Section.NEEDS, "")
+    asker = need.agent or (f"step {need.step}" if need.step else "somebody")
+    text = f"{asker} asks: {need.asks}" if need.asks else need.detail  # the HUD has a key in place of the command
+    return replace(
+        about,
+        section=Section.NEEDS,
+        key=need.key,
+        since=need.since,
+        text=text,
+        detail=text,
+        screen=about.screen if need.is_in_pane else "",
+        question=need.message if need.asks else "",
+        letter=need.message if need.asks else "",
+        request=need.message,
+        plan=need.plan or about.plan,
+        step=need.step or about.step,
+        is_plan_running=bool(need.plan),
+    )
+
+
+def _lately_ended(glance: Glance) -> list[Plan]:
+    oldest = time.time() - _ENDED_SECONDS
+    return [plan for plan in reversed(glance.earlier_plans) if clock.seconds(plan.header.ended) > oldest][:_ENDED_PLANS]
+
+
+def _plan(project: Project, plan: Plan, agents: dict[str, Item]) -> list[Item]:
+    header, steps = plan.header, plan.listed()
+    counts = Counter(_STATUSES.get(step.status, step.status) for step in steps)
+    summary = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no steps yet"
+    heading = Item(
+        project,
+        Section.PLANS,
+        key=plan.id,
+        name=plan.trusted.team or header.name or plan.id,
+        status="cancelled" if header.cancelled else "held" if plan.held else _PHASES.get(plan.phase, plan.phase),
+        since=clock.seconds(header.ended or header.started),
+        text=summary,
+        detail=outcome_text.outcome(plan) if header.ended else f"Plan {plan.id}: {summary}. {plan.held}",
+        plan=plan.id,
+        is_plan_running=not plan.is_at_rest,
+    )
+    by_interest = [*(step for status in _STEPS_BY_INTEREST for step in plan.listed(status)), *reversed(steps)]
+    shown = set(list(dict.fromkeys(step.id for step in by_interest))[:_MOST_STEPS])
+    rows = [_step(heading, step, agents) for step in steps if step.id in shown]
+    if len(steps) > len(rows):
+        more = f"{len(steps) - len(rows)} more steps: mesh-task status {plan.id}"
+        rows.append(replace(heading, key=f"{plan.id} more", name="…", is_step=True, status="", since=0.0, text=more))
+    return [heading, *rows]
+
+
+def _step(heading: Item, step: Step, agents: dict[str, Item]) -> Item:
+    is_running = step.status is StepStatus.IN_PROGRESS
+    has_a_stage = is_running and step.stage is not Stage.WORKING
+    agent = agents.get(step.instance, heading) if is_running else heading
+    who = f"{step.assignee}: " if step.assignee and step.status is not StepStatus.PENDING else ""
+    after = f"After: {', '.join(step.dependencies)}" if step.dependencies else ""
+    problem = f"Attempt {step.attempts}: {step.problem}" if step.problem else ""
+    return replace(
+        heading,
+        key=f"{heading.plan} step {step.id}",
+        name=step.id,
+        is_step=True,
+        status=step.stage if has_a_stage else _STATUSES.get(step.status, step.status),
+        since=clock.seconds(step.started) if is_running else 0.0,
+        text=who + step.action,
+        detail="\n".join(filter(None, (who + step.action, after, problem, step.evidence, step.body))),
+        agent=agent.agent,
+        pane=agent.pane,
+        window=agent.window,
+        screen="" if has_a_stage else agent.screen,
+        letter=step.reply,
+        step=step.id,
+    )
+
+
+def _letter(project: Project, message: Message) -> Item:
+    return Item(
+        project,
+        Section.INBOX,
+        key=message.id,
+        name=message.sender,
+        status=message.kind,
+        since=clock.seconds(message.sent),
+        text=message.summary,
+        detail=message.summary,
+        question=message.id if message.awaits_reply else "",
+        letter=message.id,
+    )

@@ -1,0 +1,105 @@
+"""Keeping the live HUD's items up to date, at little cost while nothing changes."""
+
+import contextlib
+import os
+import resource
+import time
+from dataclasses import replace
+
+from mesh_core.api import board, dispatching, projects, teams
+from mesh_core.api.board import Item, Section
+from mesh_core.api.overview import Overview
+from mesh_core.api.projects import Project
+from mesh_core.base.errors import MeshError
+from mesh_core.base.workspace import BUS
+from mesh_core.fleet.fleet import Catalog
+from mesh_core.mail import state_times
+
+_LEAST_PAUSE, _LIVE_PAUSE, _LONGEST_PAUSE = 0.3, 1.0, 30.0
+_SHARE_OF_A_CORE = 0.006  # for looks at projects that stay as they are
+
+
+class _Watched:
+    def __init__(self, project: Project, team: str | None) -> None:
+        self.project, self._team = project, team
+        self.mesh = project.handle()
+        self._overview = Overview(self.mesh)
+        self.items: list[Item] = []
+        self._looked_at, self._cost, self._was_lively = -_LONGEST_PAUSE, 0.0, True
+        self._files: object = None
+
+    def is_due(self, share: float) -> bool:
+        waited = time.monotonic() - self._looked_at
+        pause = _LIVE_PAUSE if self._was_lively else min(max(self._cost / share, _LIVE_PAUSE), _LONGEST_PAUSE)
+        return waited >= pause or (waited >= _LEAST_PAUSE and self._file_versions() != self._files)
+
+    def _file_versions(self) -> object:
+        """The bus changes with the mail, and the dispatcher's note of ages with any agent's state."""
+        versions = []
+        for path in (self.mesh.workspace.mesh.path(BUS), state_times.path(self.mesh.workspace)):
+            with contextlib.suppress(OSError):
+                versions.append(os.stat(path).st_mtime_ns)
+        return versions
+
+    def look(self) -> None:
+        before, began, self._files = self.items, _processor_seconds(), self._file_versions()
+        try:
+            team = teams.find(self.mesh, self._team) if self._team else None
+            self.items = board.items(self.project, self.mesh, self._overview.look(team))
+        except (MeshError, OSError) as error:
+            text = f"this is out of date: {error}"
+            stale = Item(self.project, Section.NEEDS, "stale", text=text, detail=text)
+            self.items = [stale, *(item for item in before if item.key != stale.key)]
+        self._was_lively = _timeless(self.items) != _timeless(before)
+        self._looked_at, self._cost = time.monotonic(), _processor_seconds() - began
+
+
+def _timeless(items: list[Item]) -> list[Item]:
+    return [replace(item, since=0.0) for item in items]
+
+
+def _processor_seconds() -> float:
+    """With that of tmux's clients."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.thread_time() + children.ru_utime + children.ru_stime
+
+
+class BoardWatch:
+    """For one thread. With no project, it watches each that has a fleet."""
+
+    def __init__(self, catalog: Catalog, project: Project | None, team: str | None = None) -> None:
+        self._catalog, self._project, self._team = catalog, project, team
+        self._watched: dict[Project, _Watched] = {}
+        self._listed_at = -_LONGEST_PAUSE
+
+    def news(self, at_once: bool = False) -> list[Item] | None:
+        """All the items, if it has looked again."""
+        has_other_projects = self._list_projects()
+        share = _SHARE_OF_A_CORE / max(len(self._watched), 1)
+        due = [watched for watched in self._watched.values() if at_once or watched.is_due(share)]
+        for watched in due:
+            watched.look()
+        if not (due or has_other_projects or at_once):
+            return None
+        return [item for watched in self._watched.values() for item in watched.items]
+
+    def _list_projects(self) -> bool:
+        if time.monotonic() - self._listed_at < _LONGEST_PAUSE / 6:
+            return False
+        self._listed_at, before = time.monotonic(), self._watched
+        self._watched = {}
+        for project in [self._project] if self._project else projects.running(self._catalog):
+            with contextlib.suppress(MeshError):  # its folder has just gone
+                self._watched[project] = before.get(project) or self._begin(project)
+        for project in before.keys() - self._watched.keys():
+            before[project].mesh.close()
+        return before.keys() != self._watched.keys()
+
+    def _begin(self, project: Project) -> _Watched:
+        watched = _Watched(project, self._team)
+        dispatching.load_before_waiting(watched.mesh)
+        return watched
+
+    def close(self) -> None:
+        for watched in self._watched.values():
+            watched.mesh.close()

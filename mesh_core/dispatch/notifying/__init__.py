@@ -1,0 +1,1 @@
+"""Telling a person who has walked away that something needs them."""

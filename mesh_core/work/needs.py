@@ -1,0 +1,233 @@
+"""What needs a person. The HUD lists these, `next` goes to them, and notifications tell of them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from mesh_core.base import clock
+from mesh_core.base.settings import NAME, Occasion
+from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.states import State
+from mesh_core.mail import waiting
+from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.message import Kind, Message
+from mesh_core.mail.store import MessageStore
+from mesh_core.work.plans import outcome_text, report
+from mesh_core.work.plans.plan import FINAL, REPLAN, Phase, Plan, Step, StepStatus
+
+_FAILURES_NAMED = 5
+_LONGEST_NAME = 60
+# For each hold that no other notice tells of: its occasion, what is so of the agent, and what to do in its window.
+_HOLDS = {
+    Hold.BLOCKED: (Occasion.BLOCKED, "is blocked", "See to it"),
+    Hold.DRAFT: (Occasion.BLOCKED, "has a draft that holds up its mail", "Submit or clear the draft"),
+    Hold.MANUAL: (Occasion.BLOCKED, "has outside text in its input box", "Submit or clear it"),
+    Hold.FOREIGN: (Occasion.BLOCKED, "is outside the workspace", "Start it again inside the workspace"),
+    Hold.UNKNOWN: (Occasion.BLOCKED, "shows an unknown screen, which holds up its mail", "See to it"),
+    Hold.LIMITED: (Occasion.LIMITED, "is at a usage limit", "Give its work to another agent, or see when that ends"),
+    Hold.UNANSWERED: (Occasion.UNANSWERED, "went idle without replying", "See what it said"),
+    Hold.STOPPED: (Occasion.UNANSWERED, "was interrupted, and has work left", "Tell it how to go on"),
+}
+
+
+@dataclass(frozen=True)
+class Need:
+    key: str  # stays the same for as long as its cause lasts
+    detail: str  # one sentence, which may quote messages
+    occasion: Occasion | None = None  # None if it is told in some other way, or not at all
+    headline: str = ""  # names, and otherwise only the mesh's own words
+    fix: str = ""  # the same
+    since: float = 0.0  # by the epoch; 0 if that is unknown
+    can_return: bool = True  # whether the same key, once it has passed, would be a new cause
+    has_ended: bool = False  # it is news, and nothing waits
+    # What it is about:
+    agent: str = ""
+    instance: str = ""
+    is_in_pane: bool = False  # whether the agent's pane is where to see to it
+    message: str = ""
+    asks: str = ""  # what that message says, if it waits for the person's answer
+    plan: str = ""
+    step: str = ""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """As much of an agent as matters here."""
+
+    id: str
+    instance: str
+    state: State
+    reason: str
+    window: int | None
+    since: float = 0.0
+
+
+def of_agent(agent: Seen, mail: Iterable[Message]) -> list[Need]:
+    """`mail` is what is open for it. A dialog or a limit counts even if there is none."""
+    needs: dict[str, Need] = {}
+    for message in (message for message in mail if message.hold.needs_a_person):
+        need = _of_hold(agent, message.hold, message.reason, message)
+        needs.setdefault(need.key, need)
+    if (hold := Hold.of(agent.state)).is_stalled:
+        need = _of_hold(agent, hold, f"{agent.id} is {agent.state}: {agent.reason}")
+        needs.setdefault(need.key, need)
+    return list(needs.values())
+
+
+def key_of(instance: str, hold: Hold) -> str:
+    return f"{instance} {hold}"
+
+
+def _of_hold(agent: Seen, hold: Hold, why: str, message: Message | None = None) -> Need:
+    occasion, what, fix = _HOLDS.get(hold, (None, "", ""))
+    where = "" if agent.window is None else f" in window {agent.window}"
+    is_its_state = hold is Hold.of(agent.state)
+    return Need(
+        key=key_of(agent.instance, hold) + (f" {message.id}" if message and hold is Hold.UNANSWERED else ""),
+        detail=f"{why},{where}" if where else why,
+        occasion=occasion,
+        headline=f"{agent.id} {what}" + (f" ({agent.reason})" if is_its_state and hold is Hold.BLOCKED else ""),
+        fix=f"{fix}{where}.",
+        since=clock.seconds(message.updated) if message and not is_its_state else agent.since,
+        agent=agent.id,
+        instance=agent.instance,
+        is_in_pane=bool(where),
+        message=message.id if message else "",
+    )
+
+
+def of_questions(mail: Iterable[Message]) -> list[Need]:
+    """A program may never mean its request to be answered, so one from outside counts only until it is read."""
+    asked = (message for message in mail if message.to_instance == OPERATOR and message.owed)
+    return [
+        Need(
+            key=f"question {message.id}",
+            detail=waiting.question(message),
+            occasion=Occasion.QUESTION,
+            headline=f"{_sender(message) or 'somebody'} waits for your answer",
+            fix=f"Read it with agent-mesh show {message.id}, and answer with mesh-reply {message.id} '...'",
+            since=clock.seconds(message.sent),
+            can_return=False,
+            agent=_sender(message),
+            instance=message.from_instance,
+            message=message.id,
+            asks=message.summary,
+        )
+        for message in asked
+        if not message.owner.startswith("plan ") and (message.from_instance != OPERATOR or not message.read)
+    ]
+
+
+def _sender(message: Message) -> str:
+    """A forged line may have any text there."""
+    return message.sender if NAME.fullmatch(message.sender) else ""
+
+
+def of_faults(unread: Iterable[Message], store: MessageStore) -> list[Need]:
+    """The mesh's own notices to the operator, but for those about a plan or an open request, which are needs anyway."""
+    needs = []
+    for notice in (message for message in unread if message.origin.is_mesh and message.kind is Kind.NOTICE):
+        about = store.find(notice.about)
+        if notice.owner or notice.summary.startswith("Plan ") or (about and about.awaits_reply):
+            continue
+        headline = f"message {about.id} did not get through" if about else "the mesh has reported a fault"
+        fix, since = "Read about it with mesh-inbox.", clock.seconds(notice.sent)
+        need = Need(f"fault {notice.id}", notice.summary, Occasion.FAULT, headline, fix, since)
+        needs.append(replace(need, can_return=False, message=notice.id))
+    return needs
+
+
+def of_plan(plan: Plan, store: MessageStore) -> list[Need]:
+    has_failures = plan.has_failures and REPLAN not in plan.steps and not plan.header.cancelled
+    failed = plan.listed(StepStatus.FAILED)[:_FAILURES_NAMED] if has_failures else []
+    running = [plan.steps[name] for name in plan.running]
+    needs = []
+    if plan.lost_checks and plan.held:
+        needs.append(_waits(plan, "held", f"plan {plan.id}: {plan.lost_checks}", "is held"))
+    for audience, why in plan.header.waiting.items():
+        needs.append(_waits(plan, f"for {audience}", why, "has a step that no agent can take"))
+    needs += [_undecided(plan, step, store) for step in running if report.is_undecided(step)]
+    needs += [_failure(plan, step, f"step {step.id} failed: {step.problem}") for step in failed]
+    if has_failures and (final := plan.steps.get(FINAL)):
+        needs.append(_failure(plan, final, f"plan {plan.id}: {final.problem}"))
+    return needs + [_the_operators(plan, step) for step in running if step.instance == OPERATOR]
+
+
+def _title(plan: Plan) -> str:
+    return f"plan {(plan.trusted.team or plan.header.name or plan.id)[:_LONGEST_NAME]}"
+
+
+def _waits(plan: Plan, cause: str, detail: str, what: str) -> Need:
+    headline, fix = f"{_title(plan)} {what}", f"See why with mesh-task status {plan.id}"
+    return Need(f"{plan.owner} {cause}", detail, Occasion.PLAN, headline, fix, plan=plan.id)
+
+
+def _undecided(plan: Plan, step: Step, store: MessageStore) -> Need:
+    detail = f"step {step.id} waits, since {outcome_text.how_to_decide(plan, step)}"
+    need = _waits(plan, f"{step.stage} {step.message_id}", detail, "has a step that waits for your decision")
+    reply = store.find(step.reply)
+    return replace(need, since=clock.seconds(reply.sent if reply else step.started), agent=step.assignee, step=step.id)
+
+
+def _failure(plan: Plan, step: Step, detail: str) -> Need:
+    since = clock.seconds(step.ended)
+    return Need(f"{plan.owner} failed {step.id}", detail, since=since, has_ended=True, plan=plan.id, step=step.id)
+
+
+def _the_operators(plan: Plan, step: Step) -> Need:
+    show = f"agent-mesh show {step.message_id}"
+    return Need(
+        key=f"question {step.message_id}",
+        detail=f"{step.action} is yours: {show}",
+        occasion=None if step.claimed else Occasion.QUESTION,
+        headline=f"{_title(plan)} has a step for you",
+        fix=f"Read it with {show}",
+        since=clock.seconds(step.started),
+        can_return=False,
+        message=step.message_id,
+        asks=step.action,
+        plan=plan.id,
+        step=step.id,
+    )
+
+
+def of_limited_runs(plan: Plan) -> list[Need]:
+    """A headless agent has no state between its runs, so only its step shows the limit."""
+    paused = (plan.steps[name] for name in plan.retrying)
+    limited = {step.assignee: step for step in paused if step.problem.startswith(f"{step.assignee} is limited: ")}
+    return [
+        replace(
+            _waits(plan, f"limited {agent}", step.problem, f"waits, since {agent} is at a usage limit"),
+            occasion=Occasion.LIMITED,
+            can_return=False,  # the step is tried again from time to time
+            agent=agent,
+        )
+        for agent, step in limited.items()
+    ]
+
+
+def of_unreadable_plan(plan_id: str, problem: str) -> Need:
+    fix = f"See why with mesh-task status {plan_id}"
+    return Need(f"plan {plan_id} unreadable", problem, Occasion.FAULT, f"plan {plan_id} has stopped", fix, plan=plan_id)
+
+
+def of_the_end(plan: Plan) -> list[Need]:
+    """Whoever cancels a plan knows that it has ended."""
+    if not plan.header.ended or not plan.is_at_rest or plan.header.cancelled:
+        return []
+    is_complete = plan.phase is Phase.COMPLETE
+    done = f"{plan.counts[StepStatus.COMPLETED]} of {plan.counts.total()} steps completed"
+    fix = f"See it with mesh-task status {plan.id}"
+    if is_complete and plan.terms.is_merged:
+        fix = f"See its work with mesh-team diff --team {plan.trusted.team}, and take it with mesh-team merge"
+    ending = Need(
+        key=f"{plan.owner} ended {plan.header.ended}",
+        detail=outcome_text.outcome(plan),
+        occasion=Occasion.PLAN,
+        headline=f"{_title(plan)} {'is complete' if is_complete else 'has failed'}: {done}",
+        fix=fix,
+        since=clock.seconds(plan.header.ended),
+        can_return=False,
+        has_ended=True,
+        plan=plan.id,
+    )
+    return [ending]

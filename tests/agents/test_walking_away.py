@@ -1,0 +1,62 @@
+"""A person leaves real agents alone, is called back, and works from the HUD."""
+
+from contextlib import closing
+
+from tests.agents.fleet import open_agent
+from tests.agents.lab import wait_for
+from tests.agents.model.script import Reply, Run, Say
+from tests.support import notified
+from tests.support.machine import toml_value
+from tests.support.terminal import Terminal
+
+PREFIX = "\x02"
+
+
+def attached(lab, agent):
+    """A person at the fleet's shell window."""
+    argv = ["tmux", "-u", "-S", agent.pane.socket, "attach", "-t", "=agents:shell"]
+    person = Terminal(argv, lab.workspace, lab.environment, width=120, height=36)
+    person.wait_for("g:next")
+    return closing(person)
+
+
+def test_claudes_approval_calls_once_and_one_key_goes_to_it(lab):
+    command = notified.Command(lab.home)
+    lab.model.on("Clean up", [Run("touch SECRET-file"), Reply("DONE: clean")])
+    with notified.server() as phone:
+        lab.configure(f"notify = {toml_value({'delay_seconds': 2, 'command': command.argv, 'urls': [phone.url]})}")
+        claude = open_agent(lab, "claude")
+        with attached(lab, claude) as person:
+            bells = person.output.count("\a")
+            request = claude.send("Clean up the SECRET")
+            wait_for(lambda: command.got and phone.got and person.output.count("\a") > bells, "the notifications")
+
+            person.type(f"{PREFIX}g")
+            wait_for(lambda: claude.pane.tmux("list-clients", "-F", "#{pane_id}").strip() == claude.pane.id, "its pane")
+            claude.pane.wait_for("Do you want to proceed?")
+            assert not (lab.workspace / "SECRET-file").exists()
+            person.type("1")
+            wait_for(lambda: lab.mesh("show", request["id"])["status"] == "completed", "its reply")
+
+    [by_command], [by_url] = command.got, phone.got
+    assert (by_command["event"], by_command["agent"]) == ("blocked", claude.id)
+    assert by_url["message"].splitlines() == [f"{claude.id} is blocked (approval).", "See to it in window 1."]
+    assert "SECRET" not in str((by_command, by_url))
+
+
+def test_a_question_is_answered_from_the_huds_popup(lab):
+    def ask(match):
+        return [Run(f"mesh-reply --ask {match[1]} '要保留 tox.ini 嗎？'"), Say("I have asked.")]
+
+    lab.model.on(r"^\[mesh (\w+) from operator\] Tidy", ask)
+    claude = open_agent(lab, "claude")
+    with attached(lab, claude) as person:
+        claude.send("Tidy the project")
+
+        person.type(f"{PREFIX}h")
+        person.wait_for("answer")
+        person.type("a保留，謝謝\r")
+
+        claude.wait_for_prompt(lambda prompt: "保留，謝謝" in prompt)
+    [question] = [message for message in lab.mesh("log")["messages"] if message["about"]]
+    assert (question["summary"], question["status"]) == ("要保留 tox.ini 嗎？", "completed")
