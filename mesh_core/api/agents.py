@@ -13,7 +13,7 @@ from mesh_core.api.looking import AgentInfo
 from mesh_core.api.person import is_a_person
 from mesh_core.base import bus, programs
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.fleet import capacity, launch, moved_sessions, name_rules, relaunch, working_folder
+from mesh_core.fleet import addresses, capacity, launch, moved_sessions, name_rules, relaunch, working_folder
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import user_environment
@@ -62,9 +62,10 @@ def open_agent(
     """
     # A launched agent is known by its environment alone, so that naming another workspace changes nothing.
     if flags and (mesh.caller.origin.is_launched or not mesh.caller.is_operator):
+        table = "profiles" if addresses.pick(tool, mesh.fleet.settings.profiles) else "runtimes"
         raise MeshError(
             "an agent may not pass launch flags, since they can switch approvals off or run any command; nothing was "
-            f"opened. Drop them, or ask a person to run this, or to set runtimes.{tool}.flags in the config."
+            f"opened. Drop them, or ask a person to run this, or to set {table}.{tool}.flags in the config."
         )
     if folder and not is_a_person(mesh):
         raise MeshError(

@@ -20,6 +20,7 @@ from mesh_core.fleet import (
     launch_options,
     participation,
     primer,
+    profile_instructions,
     profile_variables,
     relaunch,
     working_folder,
@@ -37,7 +38,6 @@ from mesh_core.fleet.states import State
 
 _SHOWN_LINES = 15
 _MAY_REOPEN = re.compile(r"-[cr]$|--(continue|resume|session|fork)|(resume|fork)$")
-_BRINGS_THE_PRIMER = re.compile(r"\{(primer|hooks)\b")  # itself, or the plugin that reads it
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.4  # each look runs tmux, while the agents need the processor
 
 
@@ -129,7 +129,7 @@ def check(
     if kind.instructions:
         additions = kind.runtime.additions
         given = [one for one in additions if launch_options.resolve(one, users_flags, place, environment) is not None]
-        _refuse_lost_instructions(kind, given, environment)
+        profile_instructions.refuse_if_lost(kind, given, environment)
 
 
 def _working_folder(fleet: Fleet, kind: Kind, folder: str, worktree: str = "") -> str:
@@ -139,30 +139,6 @@ def _working_folder(fleet: Fleet, kind: Kind, folder: str, worktree: str = "") -
         return working_folder.checked(fleet.workspace, folder or kind.folder, worktree)
     except MeshError as error:
         raise MeshError(str(error) if folder else f"profiles.{kind.name}.folder: {error}") from None
-
-
-def _refuse_lost_instructions(kind: Kind, given: Sequence[Addition], environment: Mapping[str, str]) -> None:
-    """They go in the primer, which gives way to the user's own settings."""
-    runtime = kind.runtime
-
-    def has_the_primer(additions: Sequence[Addition]) -> bool:
-        added = (word for addition in additions for word in (*addition.flags, *addition.variables))
-        return any("{primer" in word for word in (*runtime.mesh_flags, *runtime.mesh_variables, *added))
-
-    defaults = (variable.partition("=") for addition in given for variable in addition.variables)
-    displaced = [name for name, _, value in defaults if environment.get(name) and _BRINGS_THE_PRIMER.search(value)]
-    if not has_the_primer(runtime.additions):
-        why = "it has no flag for them. Use another runtime"
-    elif displaced:
-        why = f"they need {displaced[0]}, which you have set. Unset it"
-    elif not has_the_primer(given):
-        why = "your own flags or settings for it add to its system prompt in their place. Move that text into them"
-    else:
-        return
-    raise MeshError(
-        f"{runtime.tool} cannot be given the instructions of profile {kind.name}: {why}, "
-        f"or remove profiles.{kind.name}.instructions."
-    )
 
 
 def _address_mark(instance: str) -> str:
@@ -213,7 +189,7 @@ def prepare(
             added += fill(addition.flags, values | more)
             defaults += fill(addition.variables, values | more)
     if kind.instructions:
-        _refuse_lost_instructions(kind, given, environment)
+        profile_instructions.refuse_if_lost(kind, given, environment)
     wiring = None if channel_files.why_none(runtime, fleet.workspace, environment) else runtime.channel
     channel = channel_files.set_up(fleet.workspace, instance, wiring) if wiring else ""
     if wiring:

@@ -110,7 +110,8 @@ def test_a_plan_takes_the_agent_that_a_person_chats_with_only_where_a_step_names
 def test_a_chat_is_seen_on_the_screen_of_an_agent_that_was_started_by_hand(mesh):
     all_is_done(mesh)
     theirs = mesh.start_by_hand("claude", "0-claude")
-    mesh.type_line(theirs.pane, "What do you think of my idea?")
+    mesh.configure(runtimes={"claude": {"control_keys": {"echo": "you: "}}})
+    theirs.set(say="you: What do you think of my idea?")
     wait_until(lambda: has_chatted(mesh, theirs))
 
     assert agents_of(run(mesh, step("a", "claude"))) == {"a": "claude-1"}
