@@ -30,7 +30,7 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.cli import mcp_worker
 from mesh_core.cli.context import Context
 from mesh_core.mail.message import STATUS_WORDS
-from mesh_core.mail.outbox import NAME_VARIABLE, TOOL_CALL_VARIABLE
+from mesh_core.mail.outbox import NAME_VARIABLE, TOOL_CALL_VARIABLE, is_launched
 
 Document = dict[str, Any]
 Keywords = ParamSpec("Keywords")
@@ -41,13 +41,16 @@ _INSTRUCTIONS = (
     "Hand work to the other coding agents in this project. A prompt that starts [mesh MSG from SENDER] is a message; "
     'each [and MSG from SENDER] is another. Where it says "nothing more in it", skip the note; first read any other '
     'file named after "note:" or "more in". Answer with the reply tool where it says mesh-reply. '
-    "Never reply to a reply. Unless you are one of the agents that status lists, call join first."
+    "Never reply to a reply."
 )
+_FOR_AN_OUTSIDER = " Unless you run in the fleet's tmux session, call join first, for a mailbox of your own."
 
 
 def server(workspace: Workspace, socket: str | None) -> MCPServer[Any]:
     tools = Tools(workspace, socket)
-    served: MCPServer[Any] = MCPServer("agent_mesh", instructions=_INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    has_an_address = is_launched() or os.environ.get(NAME_VARIABLE)
+    instructions = _INSTRUCTIONS if has_an_address else _INSTRUCTIONS + _FOR_AN_OUTSIDER
+    served: MCPServer[Any] = MCPServer("agent_mesh", instructions=instructions, version=VERSION, log_level="WARNING")
     for name in (name for name in vars(Tools) if not name.startswith("_")):
         served.add_tool(getattr(tools, name), annotations=ToolAnnotations(read_only_hint=name in _READ_ONLY))
     return served

@@ -1,6 +1,7 @@
 """Every message's present state, from the index of the bus."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -158,7 +159,7 @@ class MessageStore:
 
     def newest_first(self, wanted: Filter = _EVERYTHING) -> Iterator[Message]:
         """All that meet the filter's condition, loaded as they are asked for."""
-        (where, values), before = wanted.condition(), self.index.line + 1
+        (where, values), before = wanted.condition(), sys.maxsize
         while page := self._select(f"number < ? AND {where} ORDER BY number DESC LIMIT ?", before, *values, _PAGE):
             yield from page
             before = page[-1].number

@@ -169,6 +169,46 @@ def test_it_lends_no_check_no_flag_and_no_outside_file(mesh):
     assert not {"workspace", "socket", "flags"} & {name for tool in tools for name in tool.input_schema["properties"]}
 
 
+def test_a_client_outside_the_fleet_joins_and_has_its_own_mail(mesh):
+    mesh.stage.on("colour", reply="DONE: teal")
+    mesh.send("operator", "For the person", sender="cron")
+
+    with serving(mesh) as session:
+        assert session.call("join", name="editor")["joined"]
+        request = mesh.send("Editor", "Rename it")
+        [letter] = session.call("inbox")["messages"]
+        answered = session.call("send", to="pi", summary="A colour", open=True, expires=600, wait=True)
+        last = session.call("show", message="last")
+        assert "just set" in session.refusal("join", name="editor")
+    with serving(mesh) as session:  # as after its editor's restart
+        reply = session.call("reply", message=request["id"], summary="DONE: renamed", sender="editor")
+        assert session.call("wait", message="last", sender="editor")["id"] == answered["id"]
+        assert session.call("inbox", sender="editor")["messages"] == []
+        assert not session.call("join", name="editor", leave=True)["joined"]
+        assert "no such mailbox" in session.refusal("inbox", sender="editor")
+
+    assert (letter["id"], reply["from"]) == (request["id"], "editor")
+    assert (answered["from"], answered["reply"]["summary"], last["text"]) == ("editor", "DONE: teal", "A colour")
+    assert answered["expires"] > answered["sent"]
+    assert [letter["summary"] for letter in mesh.json("inbox")["messages"]] == ["For the person", "DONE: renamed"]
+
+
+def test_an_agent_opens_a_profile_or_a_name_and_searches_the_log(mesh):
+    mesh.configure(profiles={"reviewer": {"runtime": "pi"}})
+    codex = mesh.open("codex")
+    sent = mesh.send("operator", "Hay", "--body", "a needle", sender="cron")
+    mesh.send("operator", "More hay", sender="cron")
+
+    with serving(mesh, codex) as session:
+        assert session.call("open", tool="reviewer")["id"] == "reviewer"
+        assert session.call("open", tool="pi", name="docs")["id"] == "docs"
+        assert [message["id"] for message in session.call("log", grep="NEEDLE")["messages"]] == [sent["id"]]
+        assert session.call("log", status="held")["messages"] == []
+        assert "held" in session.refusal("log", status="stuck") and "limit" in session.refusal("log", limit=-1)
+        assert "above 0" in session.refusal("send", to="docs", summary="Hi", expires=-5)
+        assert "has an address" in session.refusal("join", name="mine")
+
+
 def test_a_missing_extra_is_explained(mesh):
     without = "import sys, agent_mesh; sys.modules['mcp'] = None; sys.exit(agent_mesh.main(['mcp']))"
 

@@ -56,6 +56,7 @@ def test_options_mean_what_they_mean_to_argparse(row, data):
 
 
 def test_nothing_slow_is_loaded_before_a_message_is_on_the_bus(mesh):
+    mesh.json("join", "editor")  # which is no concern of another sender's
     for words in (["send", "--json", "--wait", "--from", "cron", "codex", "hello"], ["reply", "m123456", "DONE: ok"]):
         loaded = set(mesh.execute(sys.executable, "-c", UNTIL_THE_APPEND, *words).out.split())
         already = set(mesh.execute(sys.executable, "-c", "import sys; print(*sys.modules)").out.split())

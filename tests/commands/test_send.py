@@ -108,6 +108,33 @@ def test_a_refused_message_keeps_its_text_and_can_be_sent_elsewhere(mesh):
     assert (mesh.workspace / again["note"]).read_text().endswith("---\n\nthe task\n\nthe details\n")
 
 
+def test_an_interrupting_message_says_whether_it_stopped_a_turn(mesh):
+    pi = mesh.open("pi")
+    at_rest = mesh.wait_for_status(mesh.send(pi, "First", "--interrupt", "--no-reply"), "delivered")
+    pi.set(busy=True)
+    mesh.wait_for_state(pi, "busy")
+
+    sent = mesh.run("send", "--from", "operator", "--interrupt", pi.id, "Instead")
+
+    assert "Its turn was stopped first." in sent.out and len(pi.events("interrupted")) == 1
+    assert "stopped" not in mesh.run("show", at_rest["id"]).out
+
+
+def test_a_copy_is_still_fresh_and_says_that_it_does_not_interrupt(mesh):
+    refused = mesh.send("nobody", "Review it", "--fresh", "--interrupt", code=1)
+    assert "[--no-fresh]" in refused["error"]
+    pi = mesh.open("pi")
+
+    plain = mesh.json("resend", refused["id"], "--to", pi.id, "--no-fresh")
+    pi.wait_for_prompt(plain["id"])
+    pi.run("mesh-reply", plain["id"], "DONE")
+    assert not pi.events("fresh")
+    copy = mesh.run("resend", "--json", refused["id"], "--to", pi.id)
+    pi.wait_for_prompt(copy.json["id"])
+
+    assert len(pi.events("fresh")) == 1 and not copy.json["interrupt"] and "without --interrupt" in copy.err
+
+
 def test_with_no_fleet_a_message_is_kept_and_goes_when_one_starts(mesh):
     mesh.configure(default_fleet=["pi"])
     kept = mesh.send("pi-main", "early", code=4)

@@ -46,7 +46,7 @@ class _Argument:
         return self.flag in _PERMISSION_FLAGS or (self.flag == "--config" and key in _PERMISSION_KEYS)
 
 
-def divide(command: Sequence[str], socket: str, current_folder: str, in_worktree: bool = False) -> Commands:
+def divide(command: Sequence[str], socket: str, current_folder: str, shares_trust: bool = False) -> Commands:
     is_argument = [word.startswith("-") or word in _REOPENING for word in command]
     first = is_argument.index(True) if any(is_argument) else len(command)
     program, arguments = tuple(command[:first]), list(_parse(iter(command[first:])))
@@ -60,9 +60,9 @@ def divide(command: Sequence[str], socket: str, current_folder: str, in_worktree
     folder = os.path.normpath(os.path.join(current_folder, *values("--cd")[-1:]))
     kept = (argument for argument in arguments if argument.flag not in ("--add-dir", "--cd", "--no-daemon"))
     shared = (argument for argument in arguments if argument.flag in _FOR_BOTH)
-    # Without --cd, the TUI resumes the conversations of every folder. With it, it does not let a worktree
-    # share its repository's trust, and asks.
-    needs_cd = not in_worktree or values("--cd") or values("--last")
+    # Without --cd, the TUI resumes the conversations of every folder. With it, it does not let a worktree or a
+    # subfolder share its repository's trust, and asks.
+    needs_cd = not shares_trust or values("--cd") or values("--last")
     return Commands(
         tui=(*program, "--remote", f"unix://{socket}", *(("--cd", folder) if needs_cd else ()), *_words(kept)),
         server=(*program, "app-server", *_words(shared)),

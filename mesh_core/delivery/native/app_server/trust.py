@@ -10,9 +10,11 @@ from collections.abc import Mapping
 from mesh_core.base.workspace import main_checkout, nearest_checkout
 
 
-def is_in_worktree(folder: str) -> bool:
-    checkout = nearest_checkout(os.path.realpath(folder))
-    return bool(checkout) and main_checkout(checkout) != checkout
+def shares_its_repositorys_trust(folder: str) -> bool:
+    """Whether it is a worktree or a subfolder, and not the main checkout itself."""
+    real = os.path.realpath(folder)
+    checkout = nearest_checkout(real)
+    return bool(checkout) and main_checkout(checkout) != real
 
 
 def is_decided(folder: str, environment: Mapping[str, str]) -> bool:

@@ -40,7 +40,7 @@ def _start_relay(channel: Folder, given: Sequence[str]) -> Sequence[str]:
     socket = channel.path(SOCKET)
     if len(os.fsencode(socket)) > _LONGEST_SOCKET_PATH:
         raise Unsupported(f"{socket} is too long a path for a socket; set XDG_STATE_HOME to a shorter one")
-    commands = command.divide(given, socket, os.getcwd(), trust.is_in_worktree(os.getcwd()))
+    commands = command.divide(given, socket, os.getcwd(), trust.shares_its_repositorys_trust(os.getcwd()))
     if not trust.is_decided(commands.folder, os.environ):
         raise Unsupported(f"at its launch, it had not been told whether to trust {commands.folder}")
     added = json.dumps(commands.added_folders)

@@ -36,7 +36,7 @@ def test_the_tui_keeps_every_flag_and_the_server_gets_the_settings(given, tui, s
 
 
 def test_a_worktree_is_not_named_to_the_tui():
-    assert divide(["agent"], "/s", "/tree", in_worktree=True).tui == ("agent", "--remote", "unix:///s")
+    assert divide(["agent"], "/s", "/tree", shares_trust=True).tui == ("agent", "--remote", "unix:///s")
 
 
 def test_added_folders_are_taken_from_the_agents_own_folder():
