@@ -22,6 +22,7 @@ SECTIONS = {
     "body": fleet.body,
     "plan": plan.chain,
     "idle": dispatcher.idle,
+    "hud": dispatcher.hud,
     "backlog": backlog.backlog,
     "year": history.year,
 }

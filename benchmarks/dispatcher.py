@@ -1,4 +1,4 @@
-"""What a dispatcher costs while nothing happens, and after much has."""
+"""What a dispatcher and a live HUD cost while nothing happens, and the dispatcher after much has."""
 
 import os
 import time
@@ -28,10 +28,29 @@ def resident(pid: int, figure: str = "VmRSS") -> int:
 
 
 def _share_of_a_core(mesh: Mesh, seconds: float) -> float:
-    pids = (mesh.dispatcher_pid(), int(mesh.tmux("display-message", "-p", "#{pid}")))
+    return _share_of((mesh.dispatcher_pid(), int(mesh.tmux("display-message", "-p", "#{pid}"))), seconds)
+
+
+def _share_of(pids: tuple[int, int], seconds: float) -> float:
     before = sum(map(_cpu_seconds, pids))
     time.sleep(seconds)
     return (sum(map(_cpu_seconds, pids)) - before) / seconds
+
+
+def hud(seconds: float = 60) -> Table:
+    """The live HUD, while nothing changes"""
+    rows = []
+    for count in (3, _AGENTS):
+        with rig.scratch() as mesh:
+            rig.open_agents(mesh, count)
+            watching = mesh.terminal("agent-mesh", "hud", "--watch")
+            watching.wait_for("interrupt")
+            time.sleep(5)
+            pids = (watching.process.pid, int(mesh.tmux("display-message", "-p", "#{pid}")))
+            share, memory = _share_of(pids, seconds), resident(pids[0])
+        result = f"{share:.2%} of a core, in {megabytes(memory)}"
+        rows.append((f"CPU with {count} agents, tmux included", result, verdict("under 2%", share < 0.02)))
+    return Table(HEADINGS, rows)
 
 
 def _deliver(mesh: Mesh, agents: list[StandIn], count: int) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import time
 from dataclasses import replace
@@ -16,6 +17,8 @@ from mesh_core.fleet.fleet import Catalog
 from mesh_core.mail import state_times
 
 _LEAST_PAUSE, _LIVE_PAUSE, _LONGEST_PAUSE = 0.3, 1.0, 30.0
+_LISTING_PAUSE = 5.0  # between looks for new fleets
+_NO_WORD = re.compile(r"\x1b\[[\d;:]*m|[^\w\x1b]+|\d+")
 _SHARE_OF_A_CORE = 0.006  # for looks at projects that stay as they are
 
 
@@ -50,12 +53,13 @@ class _Watched:
             text = f"this is out of date: {error}"
             stale = Item(self.project, Section.NEEDS, "stale", text=text, detail=text)
             self.items = [stale, *(item for item in before if item.key != stale.key)]
-        self._was_lively = _timeless(self.items) != _timeless(before)
+        self._was_lively = _gist(self.items) != _gist(before)
         self._looked_at, self._cost = time.monotonic(), _processor_seconds() - began
 
 
-def _timeless(items: list[Item]) -> list[Item]:
-    return [replace(item, since=0.0) for item in items]
+def _gist(items: list[Item]) -> list[Item]:
+    """Without the clocks, spinners and blinking that go on while nothing happens."""
+    return [replace(item, since=0.0, screen=_NO_WORD.sub("", item.screen)) for item in items]
 
 
 def _processor_seconds() -> float:
@@ -84,7 +88,7 @@ class BoardWatch:
         return [item for watched in self._watched.values() for item in watched.items]
 
     def _list_projects(self) -> bool:
-        if time.monotonic() - self._listed_at < _LONGEST_PAUSE / 6:
+        if time.monotonic() - self._listed_at < _LISTING_PAUSE:
             return False
         self._listed_at, before = time.monotonic(), self._watched
         self._watched = {}

@@ -258,7 +258,7 @@ def _fleet(fleet: Fleet) -> list[Finding]:
     for agent in (agent for agent in view.agents if agent.state in fixes):
         detail = f"{agent.id} is {agent.state}: {agent.reason}"
         findings.append(
-            Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id, agent.pane.position[0]))
+            Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id, agent.window_number))
         )
     for agent in (agent for agent in view.agents if agent.alive):
         route = route_to(agent, fleet.workspace)

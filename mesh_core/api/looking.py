@@ -224,7 +224,7 @@ def _remark(agent: Agent) -> str:
     if agent.state is State.UNKNOWN:
         return f"see why with agent-mesh explain {agent.id}"
     if any(rule.name == agent.reason for rule in agent.runtime.screen.in_order()):
-        return f"needs you in window {agent.pane.position[0]}"
+        return f"needs you in window {agent.window_number}"
     return agent.reason
 
 
@@ -233,7 +233,7 @@ def peek(mesh: Mesh, address: str, lines: int) -> Peek:
         agent = find_agent(mesh, address)
         if agent.state is State.FOREIGN:
             raise MeshError(
-                f"{agent.id} is foreign: {agent.reason}. Look at it yourself: ta, window {agent.pane.position[0]}."
+                f"{agent.id} is foreign: {agent.reason}. Look at it yourself: ta, window {agent.window_number}."
             )
         return Peek(AgentInfo.of(agent), last_lines(mesh.fleet.tmux, agent.pane.id, lines))
 

@@ -33,7 +33,7 @@ def _text(queues: Queues, snapshot: FleetSnapshot) -> str:
         count = f", {waiting} held" if waiting else ""
         is_stalled = Hold.of(agent.state).is_stalled and not agent.pane.flag("pane_in_mode")
         if hold := next((hold for hold in holds if hold.needs_a_person), agent.state if is_stalled else None):
-            urgent.append(f"{agent.id} {hold} in window {agent.pane.position[0]}{count}")
+            urgent.append(f"{agent.window_number}:{agent.id} {hold}{count}")
         elif holds:
             ordinary.append(f"{agent.id} {Hold.BACKGROUND if Hold.BACKGROUND in holds else agent.state}{count}")
     parts = [*sorted(urgent), *sorted(ordinary)]

@@ -91,7 +91,7 @@ def test_needs_come_first_then_agents_plans_and_the_inbox_above_the_selected_pan
         rows = await person.sees("is blocked", "busy", "Do you want to proceed?", "g go")
         words = [" ".join(row.split()) for row in rows]
         assert [words[number] for number in (0, 2, 5, 9)] == ["Needs you", "Agents", "Plans", "Inbox"]
-        assert words[1].endswith("claude-main is blocked: approval, in window 1")
+        assert words[1].startswith("> ! ") and words[1].endswith("claude-main is blocked: approval, in window 1")
         assert words[3].startswith("1:claude-main blocked") and words[4].startswith("2:codex-cloud busy")
         assert "move: 遷移[bold]資料庫[31m" in words[4] and words[4].endswith("…")
         assert words[6].startswith("夜間 running") and words[6].endswith("1 running, 1 waiting")
@@ -166,7 +166,7 @@ def test_the_selection_stays_with_its_agent_when_a_need_comes_above_it(mesh, at_
     async def use(person):
         await person.selects("pi-main")
         claude.set(dialog="approval")
-        await person.sees("is blocked")
+        await person.sees("is blocked", "> 2:pi-main")
         await person.press("s")
         await person.sees("Send to pi-1")
 

@@ -54,4 +54,4 @@ def test_a_dialog_shows_in_the_status_line_though_no_mail_waits(mesh):
 
     claude.set(dialog="approval")
 
-    wait_until(lambda: "[mesh: claude-main blocked in window 1]" in mesh.format(claude.pane, "#{T:status-right}"))
+    wait_until(lambda: "[mesh: 1:claude-main blocked]" in mesh.format(claude.pane, "#{T:status-right}"))

@@ -63,7 +63,7 @@ class Hud(App[None]):
     ItemList, ItemList:focus { height: 1fr; background: ansi_default; text-wrap: nowrap; text-overflow: ellipsis; }
     ItemList > .option-list--option-disabled { color: ansi_default; text-style: none; }
     ItemList > .option-list--option-highlighted, ItemList:focus > .option-list--option-highlighted {
-        color: ansi_default; background: ansi_default; text-style: reverse;
+        color: ansi_default; background: ansi_default; text-style: none;
     }
     .roomy ItemList, .roomy ItemList:focus { height: auto; max-height: 55%; }
     #preview { display: none; height: 1fr; border-top: solid ansi_default; border-title-color: ansi_default; }
@@ -143,7 +143,7 @@ class Hud(App[None]):
         self._keys.update(drawing.keys([*offered, *([("Enter", "view")] if item else []), ("q", "quit")]))
         is_screen = bool(item and item.screen)
         self._preview.set_class(is_screen, "screen")
-        self._preview.border_title = f"window {item.window}" if item and is_screen else None
+        self._preview.border_title = f" window {item.window}, to look at; g goes there " if item and is_screen else None
         if item and height:
             self._preview.update(drawing.screen(item, height) if is_screen else drawing.plain(item.detail[:5000]))
         else:

@@ -26,17 +26,25 @@ class ItemList(OptionList):
         before, selected, place = self._rows, _identity(self.selected), self.highlighted or 0
         self._rows = rows = self._laid_out(items, with_headings)
         identities = [_identity(item) for item, _ in rows]
-        if identities == [_identity(item) for item, _ in before]:
-            for number, ((_, old), (_, new)) in enumerate(zip(before, rows, strict=True)):
-                if old != new:
-                    self.replace_option_prompt_at_index(number, new)
-        else:
-            self.set_options(Option(text, disabled=item is None) for item, text in rows)
+        if identities != [_identity(item) for item, _ in before]:
+            self.set_options(Option("", disabled=item is None) for item, _ in rows)
         place = 0 if to_the_top else identities.index(selected) if selected and selected in identities else place
         selectable = [number for number, identity in enumerate(identities) if identity]
         self.highlighted = min(selectable, key=lambda number: abs(number - place), default=None)
+        self._draw()
         if to_the_top:
             self.scroll_home(animate=False)
+
+    def on_option_list_option_highlighted(self) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
+        """Only the rows that have changed. The selected one has a mark, which needs no colour."""
+        for number, (item, text) in enumerate(self._rows):
+            if item:
+                text = Text.assemble(("> ", "bold reverse") if number == self.highlighted else "  ", text)
+            if text != self.get_option_at_index(number).prompt:
+                self.replace_option_prompt_at_index(number, text)
 
     def _laid_out(self, items: Sequence[Item], with_headings: bool) -> list[_Row]:
         rows: list[_Row] = []

@@ -128,9 +128,9 @@ def _by_command(fleet: Fleet, path: str, notification: Notification) -> Call:
     document = {
         "event": notification.event,
         "workspace": notification.workspace,
-        "agent": notification.agent or None,
+        "agent": _one_line(notification.agent) or None,
         "text": notification.text(chosen.include_text),
-        "fix": notification.fix,
+        "fix": _one_line(notification.fix),
     }
     return [program, *arguments], document
 

@@ -62,7 +62,7 @@ class NeedsWatch:
         queues, store, oldest = self._queues, self._queues.store, snapshot.now.epoch - _NEWS_SECONDS
         found = []
         for agent in snapshot.agents:
-            seen = needs.Seen(agent.id, agent.instance, agent.state, agent.reason, agent.pane.position[0])
+            seen = needs.Seen(agent.id, agent.instance, agent.state, agent.reason, agent.window_number)
             found += needs.of_agent(seen, queues.to(agent.instance))
         found += needs.of_questions(queues.all())
         unread = store.newest_unread(_NEWEST_MAIL)

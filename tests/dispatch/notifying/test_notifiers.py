@@ -52,7 +52,7 @@ def test_an_agent_blocked_with_no_mail_is_told_of_once_across_a_restart(mesh, co
         "fix": f"See to it in window {window}.",
     }
     assert all_so_far(mesh, command) == [got]
-    assert f"claude-main blocked in window {window}, 1 held" in mesh.format(claude.pane, "#{T:status-right}")
+    assert f"{window}:claude-main blocked, 1 held" in mesh.format(claude.pane, "#{T:status-right}")
     assert not claude.dialog_keys
 
 
