@@ -29,7 +29,8 @@ def _resend(
     for message in originals:
         # It is asked for anew: from the start of its task, and with its old time limit of no more use.
         anew = replace(message, fresh=message.fresh and not no_fresh, has_refreshed=False, expires="")
-        ids.append(resending.resend(mesh.store, anew, limits, to, sender, bool(joined)))
+        named = sender or (None if message.sender else joined)
+        ids.append(resending.resend(mesh.store, anew, limits, to, named, bool(joined)))
         if flags := [f"--{name}" for name in ("steer", "interrupt", "expires") if getattr(message, name)]:
             notices.append(f"the copy of {message.id} goes without {' and '.join(flags)}. For that, use mesh-send.")
     return Sent(ids, as_several, joined, notices)

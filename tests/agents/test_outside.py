@@ -2,6 +2,7 @@
 
 import json
 
+from tests.agents.fleet import open_agent
 from tests.agents.model.script import Call, Run, Say
 
 
@@ -30,3 +31,17 @@ def test_claude_lists_the_skill_and_gets_its_answer_by_following_it(lab):
     assert "DONE: teal" in lab.model.results("claude")[-1]
     assert "from editor]" in lab.model.prompts("pi")[0]
     assert lab.mesh("inbox")["messages"] == lab.mesh("inbox", "--from", "editor")["messages"] == []
+
+
+def test_codex_in_its_sandbox_writes_to_a_joined_agent_and_opens_another(lab):
+    lab.mesh("join", "editor")
+    script = [Run("mesh-send --no-reply EDITOR 'Begun'"), Run("mesh-send --open pi 'Name a colour'"), Say("Asked.")]
+    lab.model.on("Delegate", script, runtime="codex")
+    lab.model.on("Name a colour", [Say("DONE: teal")], runtime="pi")
+    codex = open_agent(lab, "codex")
+
+    codex.send("Delegate", "--no-reply")
+
+    codex.wait_for_prompt(lambda prompt: "DONE: teal" in prompt)
+    [letter] = lab.mesh("inbox", "--from", "editor")["messages"]
+    assert (letter["from"], letter["summary"]) == (codex.id, "Begun")
