@@ -42,7 +42,8 @@ class Item:
     text: str = ""
     detail: str = ""  # for the preview, if there is no screen
     # What a key acts on:
-    agent: str = ""  # an address that does not move to another agent
+    agent: str = ""
+    address: str = ""  # by its ordinal, since an id moves to the next agent when this one closes
     pane: str = ""
     window: int | None = None
     screen: str = ""  # with its colours, as escape sequences
@@ -96,7 +97,8 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
         since=round(time.time() - row.seconds),
         text=row.task or remark,
         detail="\n".join([f"{agent.id} is {agent.state}. {agent.reason}", *waiting]),
-        agent=f"{agent.tool}-{agent.ordinal}" if live and agent.id == live.runtime.agent_id else agent.id,
+        agent=agent.id,
+        address=f"{agent.tool}-{agent.ordinal}" if live and agent.id == live.runtime.agent_id else "",
         pane=agent.pane or "",
         window=agent.window_number,
         screen=live.pane.screen.screen if live and live.pane.screen else "",
@@ -175,6 +177,7 @@ def _step(heading: Item, step: Step, agents: dict[str, Item]) -> Item:
         text=who + step.action,
         detail="\n".join(filter(None, (who + step.action, after, problem, step.evidence, step.body))),
         agent=agent.agent,
+        address=agent.address,
         pane=agent.pane,
         window=agent.window,
         screen="" if has_a_stage else agent.screen,

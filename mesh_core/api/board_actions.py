@@ -18,7 +18,7 @@ def go(item: Item) -> list[str]:
 
 def send(item: Item, text: str) -> str:
     with item.project.opened() as mesh:
-        return _how_it_went(mesh, posting.send(mesh, [item.agent], text, sender=OPERATOR))
+        return _how_it_went(mesh, posting.send(mesh, [item.address or item.agent], text, sender=OPERATOR))
 
 
 def answer(item: Item, text: str) -> str:
@@ -28,7 +28,7 @@ def answer(item: Item, text: str) -> str:
 
 def interrupt(item: Item) -> str:
     with item.project.opened() as mesh:
-        return _how_it_went(mesh, posting.interrupt(mesh, item.agent, OPERATOR))
+        return _how_it_went(mesh, posting.interrupt(mesh, item.address or item.agent, OPERATOR))
 
 
 def _how_it_went(mesh: Mesh, sent: Sent) -> str:

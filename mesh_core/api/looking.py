@@ -211,13 +211,19 @@ def _status(mesh: Mesh, view: View | None) -> FleetStatus:
 def _task(agent: Agent, owed: Sequence[Message]) -> str:
     """The request that began its latest turn, or else the newest that it owes."""
     its_own = [request for request in reversed(owed) if request.to_instance == agent.instance]
+    if _is_busy_for_a_person(agent):
+        its_own = [request for request in its_own if request.via is Via.INBOX]
     likeliest = next((request for request in its_own if request.id == agent.last_message), None)
     return request.summary if (request := likeliest or next(iter(its_own), None)) else ""
 
 
+def _is_busy_for_a_person(agent: Agent) -> bool:
+    return agent.state is State.BUSY and participation.is_a_persons_turn(agent)
+
+
 def _remark(agent: Agent) -> str:
     """A rule's name is for `explain`."""
-    if agent.state is State.BUSY and participation.is_a_persons_turn(agent):
+    if _is_busy_for_a_person(agent):
         return "a prompt from its own pane"
     if agent.state in (State.IDLE, State.BUSY, State.DRAFT):
         return agent.channel.reason if agent.channel else ""

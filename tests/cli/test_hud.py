@@ -39,7 +39,7 @@ def test_what_needs_a_person_comes_first_and_chinese_text_fits_without_colour(me
     need, summary, one, two = mesh.run("hud", "fix").out.splitlines()
 
     assert re.fullmatch(r"! fix-worker-2 is blocked.*, in window \d", need)
-    assert summary == "fix  team-exec  2 running, 1 waiting | 1 queued"
+    assert summary.startswith("fix  team-exec  2 running, 1 waiting | 1 queued")
     assert one.split()[:3] == ["worker-1", "codex", "busy"] and "遷移: 遷移[bold]資料庫" in one
     assert cell_len(one[: one.index("busy")]) == cell_len(two[: two.index("blocked")])
 

@@ -126,7 +126,7 @@ def test_it_sends_interrupts_and_cancels_and_each_asks_first(mesh, at_the_hud):
     async def use(person):
         await person.selects("codex-cloud")
         await person.press("s", "n", "o", "escape", "s")
-        await person.sees("Send to codex-1")
+        await person.sees("Send to codex-cloud")
         await person.press("g", "o", " ", "q", "enter")  # in the box, these are letters
         await person.sees("codex-cloud busy", "go q", "c cancel")
         await person.press("i", "n", "c", "escape")
@@ -168,7 +168,7 @@ def test_the_selection_stays_with_its_agent_when_a_need_comes_above_it(mesh, at_
         claude.set(dialog="approval")
         await person.sees("is blocked", "> 2:pi-main")
         await person.press("s")
-        await person.sees("Send to pi-1")
+        await person.sees("Send to pi-main")
 
     at_the_hud(use)
 

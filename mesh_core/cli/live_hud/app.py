@@ -128,6 +128,7 @@ class Hud(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.MouseDown | events.MouseScrollDown):
             self._keyed_at, self._said, self._result.display = time.monotonic(), [], False
+            self._look_now.set()  # somebody is watching
         await super().on_event(event)
 
     def on_option_list_option_highlighted(self) -> None:
