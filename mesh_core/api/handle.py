@@ -23,6 +23,7 @@ class Mesh:
         self.socket = socket  # the one that the caller asked for, if any
         # For whoever interrupts an operation. They look at the files, since it may have stopped at any point.
         self.stored_messages: Callable[[], list[str]] = list
+        self.stored_as = ""  # the joined agent whose messages those are
         self.stored_plan: Callable[[], str | None] = lambda: None
         self._load_catalog, self._folder = catalog, folder
         self._workspace: Workspace | None = None

@@ -199,6 +199,7 @@ def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str, j
     check_bus(mesh)
     if joined := joined or joined_name(mesh):
         routes = [route | {"from": route.get("from") or joined} for route in routes]
+        mesh.stored_as = joined
     workspace, caller = mesh.workspace, outbox.caller()
     if socket := mesh.socket or os.environ.get("AGENT_MESH_SOCKET"):
         from mesh_core.base.tmux import socket_path

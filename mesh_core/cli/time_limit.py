@@ -20,6 +20,7 @@ import time
 from typing import Protocol
 
 from mesh_core.api.handle import Mesh
+from mesh_core.api.posting import wait_command
 from mesh_core.base.errors import NO_ANSWER, REFUSED, UNREACHABLE, TimeUp
 from mesh_core.base.quick_start import json_line
 
@@ -74,7 +75,7 @@ class TimeLimit:
         advice = "agent-mesh doctor may show what is in the way."
         status = NO_ANSWER if self._waits else UNREACHABLE
         if ids := mesh.stored_messages():
-            kept = f"The message is kept ({', '.join(ids)}). To wait for it: mesh-wait {' '.join(ids)}"
+            kept = f"The message is kept ({', '.join(ids)}). To wait for it: {wait_command(ids, mesh.stored_as)}"
             named: dict[str, object] = {"messages": [{"id": message_id} for message_id in ids]}
             return TimeUp(f"{text}. {advice} {kept}", status, named if len(ids) > 1 else {"id": ids[0]})
         if plan := mesh.stored_plan():

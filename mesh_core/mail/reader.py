@@ -18,7 +18,7 @@ from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet.launch_options import expand_path
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.mail import events, expiry, waiting
-from mesh_core.mail.endpoint import Endpoint, Via
+from mesh_core.mail.endpoint import Via
 from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.outbox import TOOL_CALL_VARIABLE
 from mesh_core.mail.store import MessageStore
@@ -77,8 +77,7 @@ class Reader:
 
     def mail(self) -> list[Message]:
         """What it has not seen, but for any whose time is up."""
-        is_a_mailbox = Endpoint.stored("", self.mailbox).is_mailbox
-        unseen = self._store.unread(self.mailbox) if is_a_mailbox else waiting.mail_for(self._store, self.mailbox)
+        unseen = waiting.mail_for(self._store, self.mailbox)
         return [message for message in unseen if not expiry.is_overdue(message, time.time())]
 
     def claim(self, mail: Sequence[Message]) -> list[Message]:

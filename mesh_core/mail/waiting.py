@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from mesh_core.base import polling
-from mesh_core.mail.endpoint import OPERATOR, Via
+from mesh_core.mail.endpoint import OPERATOR, Endpoint, Via
 from mesh_core.mail.message import QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
 
@@ -46,8 +46,8 @@ def watch(
 
 def mail_for(store: MessageStore, instance: str) -> list[Message]:
     """What a mailbox's owner has not seen. --manual text is for a person to pass on, so it is left out."""
-    if instance == OPERATOR:
-        return store.unread()
+    if Endpoint.stored("", instance).is_mailbox:
+        return store.unread(instance)
     its_own = (message for message in store.for_dispatcher() if message.to_instance == instance)
     waiting = (message for message in its_own if message.status in QUEUED and not message.is_handed_over)
     return [message for message in waiting if _may_be_printed(message)]

@@ -211,6 +211,14 @@ def test_a_plan_that_it_started_asks_it_and_tells_it_of_the_end(mesh):
     assert "complete" in next_letter(mesh, env=AS_EDITOR)["summary"] and mail(mesh) == []
 
 
+def test_waiting_for_its_plan_takes_the_place_of_the_notice(mesh):
+    mesh.stage.on("Do a", reply="DONE: ok")
+
+    mesh.json("task", "run", write_plan(mesh, step("a", "pi")), "--wait", env=AS_EDITOR)
+
+    assert mail(mesh, env=AS_EDITOR) == []
+
+
 def test_a_team_that_it_started_tells_it_of_the_end(mesh):
     mesh.stage.on("", reply="DONE: ok")
 
