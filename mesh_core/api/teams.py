@@ -277,9 +277,9 @@ def _as_starter(mesh: Mesh, tell: Tell) -> starting.Caller:
             told[agent.instance] = agent.state
             text = f"{agent.id} ({agent.tool}) is {agent.state}"
             if agent.state is State.BLOCKED:
-                window = agent.window_number
+                window = f"{agent.window_number} ({agent.pane.formats['window_name']})"
                 screen = last_lines(mesh.fleet.tmux, agent.pane.id, _DIALOG_LINES)
-                text += f", and waits for you in window {window} (enter the fleet with ta). It shows:\n{screen}"
+                text += f", and waits for you in window {window}. Enter the fleet with ta. It shows:\n{screen}"
             tell(text)
 
     return starting.Caller(plans.starter(mesh), mesh.fleet.tmux.own_pane, tell, on_look)

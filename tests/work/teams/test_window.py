@@ -86,7 +86,7 @@ def test_an_agent_that_starts_a_team_leads_it_from_its_own_pane_and_outlives_it(
 def test_a_dialog_is_shown_and_waited_for_and_never_answered(mesh):
     mesh.stage.at_startup("claude", dialog="trust")
     person = mesh.terminal("mesh-team", "start", "fix", "--workers", "codex,claude")
-    person.wait_for("waits for you in window team-fix")
+    person.wait_for("waits for you in window 1 (team-fix)")
     person.wait_for("trust")
     [claude] = mesh.stage.all("claude")
 
