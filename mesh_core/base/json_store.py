@@ -87,7 +87,7 @@ class _Store(abc.ABC, Generic[T]):
         """Raises MeshError if the file as a whole does not fit."""
 
     @abc.abstractmethod
-    def _encode(self, value: T, stored: Any) -> Any:
+    def encode_all(self, value: T, stored: Any) -> Any:
         """The JSON for a value, with what `stored` holds besides."""
 
     def _is_same(self, old: T, new: T) -> bool:
@@ -133,7 +133,7 @@ class _Store(abc.ABC, Generic[T]):
         refuse_newer(self._subject, loaded.version)
         if self._is_same(loaded.value, new := change(loaded.value)):
             return None
-        document = self._encode(new, loaded.stored)
+        document = self.encode_all(new, loaded.stored)
         if self._has_version_key:
             document = {"version": VERSION, **document}
         return encode(json.dumps(document, ensure_ascii=False, indent=1) + "\n"), self._replaces_damage(loaded, new)
@@ -191,7 +191,7 @@ class Document(_Store[T | None]):
     def _decode(self, stored: Any) -> T:
         return schema.build_known(self._kind, stored)
 
-    def _encode(self, value: T | None, stored: Any) -> Any:
+    def encode_all(self, value: T | None, stored: Any) -> Any:
         return schema.to_table(value, stored)
 
 
@@ -251,16 +251,16 @@ class Rows(_Store[dict[str, T]]):
                 value.setdefault(key, built)  # of two rows with one key, the first counts
         return value
 
-    def _encode(self, value: dict[str, T], stored: Any) -> Any:
+    def encode_all(self, value: dict[str, T], stored: Any) -> Any:
         old = self._rows(stored)
         by_key = dict(reversed(old))
-        written = [(key, self._encode_row(row, by_key.get(key))) for key, row in value.items()]
+        written = [(key, self.encode_row(row, by_key.get(key))) for key, row in value.items()]
         not_understood = [(key, row) for key, row in old if key not in value and self._built(row) is None]
         pairs = [*written, *not_understood]
         rows = [row for _, row in pairs] if self._key else dict(pairs)
         return {**(stored or {}), self._under: rows} if self._under else rows
 
-    def _encode_row(self, row: T, old: Any) -> Any:
+    def encode_row(self, row: T, old: Any) -> Any:
         if not self._positions:
             return schema.to_table(row, old)
         unknown = old[len(self._positions) :] if isinstance(old, list) else []

@@ -48,8 +48,8 @@ Members = dict[str, Member]  # by instance
 
 
 class _Roster(json_store.Rows[Member]):
-    def _encode_row(self, row: Member, old: Any) -> Any:
-        return later_keys.only_if_set(super()._encode_row(row, old), "name", "profile", "folder")
+    def encode_row(self, row: Member, old: Any) -> Any:
+        return later_keys.only_if_set(super().encode_row(row, old), "name", "profile", "folder")
 
 
 def file(workspace: Workspace) -> json_store.Rows[Member]:

@@ -96,8 +96,8 @@ def folder(workspace: Workspace) -> Folder:
 
 
 class _Manifest(json_store.Document[Team]):
-    def _encode(self, value: Team | None, stored: Any) -> Any:
-        table = super()._encode(value, stored)
+    def encode_all(self, value: Team | None, stored: Any) -> Any:
+        table = super().encode_all(value, stored)
         workers = [later_keys.only_if_set(worker, "profile") for worker in table["workers"]]
         return table | {"workers": workers, "policy": later_keys.only_if_set(table["policy"], "leader_profile")}
 
