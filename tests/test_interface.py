@@ -91,7 +91,10 @@ def documents(mesh):
     mesh.stage.on("Answer", reply="DONE: yes")
     mesh.stage.on("Look|Reminder", reply="I have looked")
     run("open", "codex")
+    run("join", "editor")
     for name in ("attach", "discover", "smoke", "dispatch --once", "schedule", "guide", "demo", "shell-init zsh"):
+        run(name)
+    for name in ("next", "discover --all", "hud --all", "guide --skill"):
         run(name)
     for name in ("peek", "capture", "explain"):
         run(name, "codex")

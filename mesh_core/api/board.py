@@ -37,6 +37,7 @@ class Item:
     section: Section
     key: str  # stays the same from look to look
     name: str = ""
+    runtime: str = ""  # and its role, unless its name says so
     status: str = ""
     since: float = 0.0  # by the epoch; 0 if that is unknown, or of no interest
     text: str = ""
@@ -93,6 +94,7 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
         Section.AGENTS,
         key=agent.instance,
         name=row.worker.name if row.worker else LEADER if row.leads else agent.id,
+        runtime=_runtime(row),
         status=agent.state,
         since=round(time.time() - row.seconds),
         text=row.task or remark,
@@ -107,6 +109,12 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
         step=step.reviews or step.id if step else "",
         queued=sum(message.status in QUEUED for message in its_mail),
     )
+
+
+def _runtime(row: AgentRow) -> str:
+    if worker := row.worker:
+        return ":".join(filter(None, (worker.profile or worker.tool, worker.role)))
+    return "" if row.agent.id.startswith(row.agent.tool) and not row.leads else row.agent.tool
 
 
 def _need(project: Project, need: Need, agent: Item | None) -> Item:

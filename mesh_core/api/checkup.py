@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from mesh_core.api import notification_checks
+from mesh_core.api import notification_checks, profile_checks
 from mesh_core.api.findings import Finding as Finding
 from mesh_core.api.findings import Level as Level
 from mesh_core.api.handle import Mesh
@@ -24,7 +24,7 @@ from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
 from mesh_core.delivery.routes import route_to
 from mesh_core.dispatch import lock
-from mesh_core.fleet import addresses, joined, launch, registry, relaunch, teams
+from mesh_core.fleet import addresses, joined, kinds, launch, registry, relaunch, teams
 from mesh_core.fleet import fleet as fleets
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import commands_folder, user_environment
@@ -62,7 +62,8 @@ def examine(mesh: Mesh, with_trial: bool = False) -> Checkup:
     except (MeshError, OSError) as error:
         findings.append(Finding("config", Level.FAIL, str(error), "correct it; the checks below use the defaults"))
         chosen, runtimes = fleets.configure(mesh.catalog, config := b"")
-    wanted = mesh.catalog.default_fleet if chosen.default_fleet is None else chosen.default_fleet
+    default_fleet = mesh.catalog.default_fleet if chosen.default_fleet is None else chosen.default_fleet
+    wanted = [chosen.profiles[name].runtime if name in chosen.profiles else name for name in default_fleet]
     findings += [*_runtimes(list(runtimes.values()), wanted, root), _mcp()]
 
     fleet = None
@@ -72,6 +73,8 @@ def examine(mesh: Mesh, with_trial: bool = False) -> Checkup:
         fleet = loaded
         findings += [Finding("workspace", Level.OK, fleet.workspace.root), *_installation(root), *_schedules(fleet)]
     if fleet:
+        with _reported(findings, "profiles", "correct them in the config"):
+            findings += _profiles(fleet)
         with _reported(findings, "socket", "see to that, or adopt another server with --socket"):
             findings += _fleet(fleet)
         with _reported(findings, "state", f"check the permissions of {fleet.workspace.private.path()}"):
@@ -207,12 +210,24 @@ def _installation(root: str) -> list[Finding]:
     return [Finding("installation", Level.WARN, detail, "install it outside the project, as pipx does")]
 
 
+def _profiles(fleet: Fleet) -> list[Finding]:
+    """The config is for every project, so a profile that does not fit this one is no failure."""
+    return [
+        Finding("profiles", Level.WARN, f"{name}: {problem}", f"see to that, or correct profiles.{name} in the config")
+        if problem
+        else Finding("profiles", Level.OK, f"{name} can be opened here")
+        for name, problem in profile_checks.problems(fleet).items()
+    ]
+
+
 def _schedules(fleet: Fleet) -> list[Finding]:
     """Otherwise a misspelt target shows only when it is first due."""
     workers = (worker.id for team in teams.running(fleet.workspace) for worker in team.workers)
     known, findings = [OPERATOR, *fleet.settings.headless, *workers, *joined.names(fleet.workspace)], []
+    known += [record.id for record in registry.load(fleet.workspace) if record.present]
     for name, schedule in fleet.settings.schedules.items():
-        if not addresses.pick(schedule.to, known) and not addresses.could_be_agent(schedule.to, fleet.runtimes):
+        is_named = addresses.pick(schedule.to, known) or kinds.profile_at(schedule.to, fleet.settings.profiles)
+        if not is_named and not addresses.could_be_agent(schedule.to, fleet.runtimes):
             detail = f"no agent is called {schedule.to!r}.{suggest(schedule.to, known)}"
             findings.append(Finding("schedules", Level.WARN, detail, f"correct schedules.{name}.to in the config"))
     return findings
@@ -257,9 +272,7 @@ def _fleet(fleet: Fleet) -> list[Finding]:
     }
     for agent in (agent for agent in view.agents if agent.state in fixes):
         detail = f"{agent.id} is {agent.state}: {agent.reason}"
-        findings.append(
-            Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id, agent.window_number))
-        )
+        findings.append(Finding("agents", Level.WARN, detail, fixes[agent.state].format(agent.id, agent.window_number)))
     for agent in (agent for agent in view.agents if agent.alive):
         route = route_to(agent, fleet.workspace)
         level = Level.NOTE if route.fix else Level.OK

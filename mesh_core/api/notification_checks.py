@@ -36,7 +36,7 @@ def examine(fleet: Fleet) -> list[Finding]:
             notifier.call(_trial(fleet))
             ways.append(notifier.name)
         except MeshError as error:
-            findings.append(Finding(_CHECK, Level.WARN, f"{notifier.name}: {error}"))
+            findings.append(_trouble(Level.WARN, notifier.name, str(error)))
     return [
         Finding(_CHECK, Level.OK, f"by {', '.join(ways) or 'nothing'}; agent-mesh doctor --notify tries it"),
         *findings,
@@ -57,7 +57,7 @@ def send_trial(fleet: Fleet) -> list[Finding]:
                 notifier.start(job := Job(Folder(folder, notifier.id)), _trial(fleet))
                 jobs[notifier.name] = job
             except MeshError as error:
-                findings.append(Finding(_CHECK, Level.FAIL, f"{notifier.name}: {error}"))
+                findings.append(_trouble(Level.FAIL, notifier.name, str(error)))
         for _ in polling.watch(None):  # each job has its own time limit
             if not any(job.is_running() for job in jobs.values()):
                 break
@@ -68,5 +68,8 @@ def _outcome(name: str, job: Job) -> Finding:
     if (problem := job.problem()) == "":
         return Finding(_CHECK, Level.OK, f"{name} took the trial")
     printed = " ".join(job.tail(runner.ERRORS, _SHOWN_BYTES).split()) if problem else ""
-    detail = f"{name}: {problem or 'it was cut off'}" + (f": {printed}" if printed else "")
-    return Finding(_CHECK, Level.FAIL, detail, f"correct {name} in the config")
+    return _trouble(Level.FAIL, name, ": ".join(filter(None, (problem or "it was cut off", printed))))
+
+
+def _trouble(level: Level, name: str, what: str) -> Finding:
+    return Finding(_CHECK, level, f"{name}: {what}", f"see to that, or correct {name} in the config")

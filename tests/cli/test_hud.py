@@ -29,7 +29,7 @@ def test_what_needs_a_person_comes_first_and_chinese_text_fits_without_colour(me
     need, one, two, plan, *steps, _, _, keys = wait_until(drawn)
 
     assert re.fullmatch(r"> ! +\d+s  fix-worker-2 is blocked.*, in window \d *", need)
-    assert re.match(r"  \d:worker-1 +busy", one) and "遷移: 遷移[bold]資料庫" in one and cell_len(one) <= 80
+    assert re.match(r"  \d:worker-1 +codex +busy", one) and "遷移: 遷移[bold]資料庫" in one and cell_len(one) <= 80
     assert cell_len(one[: one.index("busy")]) == cell_len(two[: two.index("blocked")])
     assert re.match(r"  fix +running +\d+s  2 running, 1 waiting", plan)
     assert [step.split()[:2] for step in steps] == [["遷移", "running"], ["asks", "running"], ["last", "waiting"]]

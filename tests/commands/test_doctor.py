@@ -105,3 +105,13 @@ def test_a_schedule_for_a_misspelt_agent_is_found_before_it_is_due(mesh):
     [finding] = [each for each in mesh.json("doctor")["findings"] if each["check"] == "schedules"]
 
     assert "Did you mean reviewer?" in finding["detail"] and "schedules.reveiwer.to" in finding["fix"]
+
+
+def test_a_profile_that_cannot_be_opened_here_is_named_and_one_that_can_is_an_address(mesh):
+    profiles = {"reviewer": {"runtime": "claude"}, "web": {"runtime": "pi", "folder": "packages/web"}}
+    mesh.configure(profiles=profiles, schedules={"daily": {"cron": "0 9 * * *", "to": "reviewer", "message": "Go"}})
+
+    found = [finding for finding in mesh.json("doctor")["findings"] if finding["check"] in ("profiles", "schedules")]
+
+    assert [finding["level"] for finding in found] == ["ok", "warn"]
+    assert found[1]["detail"].startswith("web: ") and "packages/web does not exist" in found[1]["detail"]

@@ -41,7 +41,14 @@ def _cells(item: Item, with_projects: bool) -> list[Text]:
     window = f"{item.window}:" if is_agent and item.window is not None else ""
     name = Text(window + "  " * item.is_step + output.one_line(item.name), "" if item.is_step else "bold")
     mail = Text(f"+{item.queued} mail" if is_agent and item.queued else "", "yellow")
-    return [project, name, Text(item.status, _STYLES.get(item.status, "")), age, mail]
+    return [
+        project,
+        name,
+        Text(output.one_line(item.runtime), "dim"),
+        Text(item.status, _STYLES.get(item.status, "")),
+        age,
+        mail,
+    ]
 
 
 def screen(item: Item, height: int) -> Text:
