@@ -13,7 +13,7 @@ from mesh_core.api.looking import AgentInfo
 from mesh_core.api.person import is_a_person
 from mesh_core.base import bus, programs
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.fleet import addresses, capacity, launch, moved_sessions, name_rules, relaunch, working_folder
+from mesh_core.fleet import addresses, capacity, launch, moved_sessions, name_rules, relaunch, start_up, working_folder
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import user_environment
@@ -94,7 +94,7 @@ def _open(mesh: Mesh, tool: str, new: bool, flags: tuple[str, ...], name: str, f
     request = capacity.Request(kind, mesh.caller.mailbox, new, asked_at, flags, name, folder)
     instance, reused = capacity.allocate(fleet, request, mesh.store.engaged)
     dispatching.start(mesh)
-    problems = launch.wait_until_ready(fleet, [instance])
+    problems = start_up.wait_until_ready(fleet, [instance])
     if not (agent := discover(fleet).instance(instance)):
         raise MeshError(problems.get(instance, f"{tool} was closed as soon as it was ready."))
     return Opened(AgentInfo.of(agent), reused, problems.get(instance))
@@ -150,5 +150,5 @@ def start_fleet(mesh: Mesh, bring_back: Sequence[Member] = ()) -> Started:
     restored = restore.restore(fleet, mesh.store, bring_back) if bring_back else restore.Restored()
     started, failures = capacity.top_up(fleet, fleet.default_tools)
     dispatching.start(mesh)
-    unready = launch.wait_until_ready(fleet, started, _START_SECONDS)
+    unready = start_up.wait_until_ready(fleet, started, _START_SECONDS)
     return Started(tuple(restored.members), (*restored.notices, *map(str, failures.values()), *unready.values()))

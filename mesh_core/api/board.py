@@ -1,17 +1,21 @@
 """What the live HUD lists: each thing that a person can look at or act on, as one item."""
 
+import functools
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from mesh_core.api.handle import Mesh
-from mesh_core.api.overview import AgentRow, Glance
+from mesh_core.api.overview import UNSEEN, AgentRow, Glance
 from mesh_core.api.projects import Project
 from mesh_core.base import clock
+from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.teams import LEADER
-from mesh_core.mail.message import QUEUED, Message
-from mesh_core.work import needs
+from mesh_core.mail import notes
+from mesh_core.mail.endpoint import Endpoint, EndpointKind
+from mesh_core.mail.message import ID, QUEUED, Message
+from mesh_core.work import needs, restore
 from mesh_core.work.needs import Need
 from mesh_core.work.plans import outcome_text
 from mesh_core.work.plans.plan import Phase, Plan, Stage, Step, StepStatus
@@ -44,7 +48,7 @@ class Item:
     detail: str = ""  # for the preview, if there is no screen
     # What a key acts on:
     agent: str = ""
-    address: str = ""  # by its ordinal, since an id moves to the next agent when this one closes
+    address: str = ""  # by its ordinal, since a name may move to another agent
     pane: str = ""
     window: int | None = None
     screen: str = ""  # with its colours, as escape sequences
@@ -56,11 +60,16 @@ class Item:
     is_plan_running: bool = False
     is_step: bool = False  # it is listed under its plan
     queued: int = 0
+    plan_name: str = ""
+    order: tuple[float, ...] = ()  # of a need, among those of every project
 
 
 def items(project: Project, mesh: Mesh, glance: Glance) -> list[Item]:
     agents = {row.agent.instance: _agent(project, row, glance) for row in glance.rows}
-    found = [_need(project, need, agents.get(need.instance)) for need in all_needs(glance)]
+    can_see = not any(need.key == UNSEEN for need in glance.needs)
+    found = [_need(project, need, agents.get(need.instance), can_see) for need in all_needs(glance)]
+    if can_see and not (glance.status and glance.status.is_running):
+        found += _no_fleet(project, mesh)
     found += agents.values()
     if glance.status and not glance.team:
         for name, unread in glance.status.joined.items():
@@ -77,7 +86,7 @@ def all_needs(glance: Glance) -> list[Need]:
     """What has waited longest comes first. The fleet's list has the questions from outside it too."""
     from_anybody = [] if glance.team else needs.of_questions(glance.mail)[-_NEWEST_MAIL:]
     distinct = {need.key: need for need in (*from_anybody, *glance.needs)}
-    return sorted(distinct.values(), key=lambda need: (need.has_ended, not need.since, need.since))
+    return sorted(distinct.values(), key=lambda need: need.order)
 
 
 def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
@@ -100,7 +109,7 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
         text=row.task or remark,
         detail="\n".join([f"{agent.id} is {agent.state}. {agent.reason}", *waiting]),
         agent=agent.id,
-        address=f"{agent.tool}-{agent.ordinal}" if live and agent.id == live.runtime.agent_id else "",
+        address=f"{agent.tool}-{agent.ordinal}" if live and not live.option("team") else "",
         pane=agent.pane or "",
         window=agent.window_number,
         screen=live.pane.screen.screen if live and live.pane.screen else "",
@@ -117,17 +126,32 @@ def _runtime(row: AgentRow) -> str:
     return "" if row.agent.id.startswith(row.agent.tool) and not row.leads else row.agent.tool
 
 
-def _need(project: Project, need: Need, agent: Item | None) -> Item:
-    about = agent or Item(project, Section.NEEDS, "")
-    asker = need.agent or (f"step {need.step}" if need.step else "somebody")
-    text = f"{asker} asks: {need.asks}" if need.asks else need.detail  # the HUD has a key in place of the command
+def _no_fleet(project: Project, mesh: Mesh) -> list[Item]:
+    if not (lost := restore.lost(mesh.fleet)):
+        return []
+    text = f"the fleet has ended; ta --restore brings back {len(lost)} agent(s)"
+    return [Item(project, Section.NEEDS, "ended", text=text, detail=text)]
+
+
+@functools.lru_cache(_NEWEST_MAIL * 4)
+def _short_text(root: str, message: str) -> str | None:
+    """A note's text does not change, and each look would read it again."""
+    return notes.short_text(Workspace(root), message) if ID.fullmatch(message) else None
+
+
+def _need(project: Project, need: Need, agent: Item | None, can_see: bool) -> Item:
+    about, text = agent or Item(project, Section.NEEDS, ""), need.quoting
+    is_an_agents = need.instance and Endpoint.stored("", need.instance).kind is EndpointKind.AGENT
+    if need.asks and is_an_agents and can_see and not agent:
+        text = f"{need.agent} has gone, but had asked: {need.asks}"
     return replace(
         about,
         section=Section.NEEDS,
         key=need.key,
         since=need.since,
         text=text,
-        detail=text,
+        detail=(need.asks and _short_text(project.root, need.message)) or text,
+        order=need.order,
         screen=about.screen if need.is_in_pane else "",
         question=need.message if need.asks else "",
         letter=need.message if need.asks else "",
@@ -145,13 +169,15 @@ def _lately_ended(glance: Glance) -> list[Plan]:
 
 def _plan(project: Project, plan: Plan, agents: dict[str, Item]) -> list[Item]:
     header, steps = plan.header, plan.listed()
+    name = plan.trusted.team or header.name or plan.id
     counts = Counter(_STATUSES.get(step.status, step.status) for step in steps)
     summary = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no steps yet"
     heading = Item(
         project,
         Section.PLANS,
         key=plan.id,
-        name=plan.trusted.team or header.name or plan.id,
+        name=name,
+        plan_name=name,
         status="cancelled" if header.cancelled else "held" if plan.held else _PHASES.get(plan.phase, plan.phase),
         since=clock.seconds(header.ended or header.started),
         text=summary,
@@ -203,7 +229,7 @@ def _letter(project: Project, message: Message) -> Item:
         status=message.kind,
         since=clock.seconds(message.sent),
         text=message.summary,
-        detail=message.summary,
+        detail=_short_text(project.root, message.id) or message.summary,
         question=message.id if message.awaits_reply else "",
         letter=message.id,
     )

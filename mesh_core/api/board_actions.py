@@ -32,13 +32,15 @@ def interrupt(item: Item) -> str:
 
 
 def _how_it_went(mesh: Mesh, sent: Sent) -> str:
-    """Once a message is stored, trouble is no error, or the person would be asked to send it again."""
+    """Only a failure is an error. The person is offered their text again then, and must not send it twice."""
     with following.delivery(mesh, sent.ids) as followed:
         [message] = followed.messages
         status = "held" if message.status is MessageStatus.PENDING else message.status
         why = followed.trouble or message.reason
-        outcome = f"{message.id} to {message.to or 'its receiver'}: {status}" + (f": {why}" if why else "")
-        return outcome + (f". Note: {message.warning}." if message.warning else "")
+        outcome = f"{message.id} to {message.to}: {status}" + (f": {why}" if why else "")
+    if message.status is MessageStatus.FAILED:
+        raise MeshError(f"It was not sent: {message.reason}")
+    return outcome + (f". Note: {message.warning}." if message.warning else "")
 
 
 def withdraw(item: Item) -> str:

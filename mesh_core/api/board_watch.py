@@ -11,8 +11,10 @@ from mesh_core.api import board, dispatching, projects, teams
 from mesh_core.api.board import Item, Section
 from mesh_core.api.overview import Overview
 from mesh_core.api.projects import Project
+from mesh_core.base import settings
 from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import BUS
+from mesh_core.dispatch import reload
 from mesh_core.fleet.fleet import Catalog
 from mesh_core.mail import state_times
 
@@ -30,6 +32,7 @@ class _Watched:
         self.items: list[Item] = []
         self._looked_at, self._cost, self._was_lively = -_LONGEST_PAUSE, 0.0, True
         self._files: object = None
+        self._config: object = None
 
     def is_due(self, share: float) -> bool:
         waited = time.monotonic() - self._looked_at
@@ -38,15 +41,16 @@ class _Watched:
 
     def _file_versions(self) -> object:
         """The bus changes with the mail, and the dispatcher's note of ages with any agent's state."""
-        versions = []
-        for path in (self.mesh.workspace.mesh.path(BUS), state_times.path(self.mesh.workspace)):
-            with contextlib.suppress(OSError):
-                versions.append(os.stat(path).st_mtime_ns)
-        return versions
+        workspace = self.mesh.workspace
+        paths = workspace.mesh.path(BUS), state_times.path(workspace), settings.config_path()
+        return list(map(reload.file_version, paths))
 
     def look(self) -> None:
         before, began, self._files = self.items, _processor_seconds(), self._file_versions()
         try:
+            if (config := reload.file_version(settings.config_path())) != self._config:  # a profile names agents
+                self.mesh.use_last_good_config()
+                self._config = config
             team = teams.find(self.mesh, self._team) if self._team else None
             self.items = board.items(self.project, self.mesh, self._overview.look(team))
         except (MeshError, OSError) as error:
@@ -69,7 +73,7 @@ def _processor_seconds() -> float:
 
 
 class BoardWatch:
-    """For one thread. With no project, it watches each that has a fleet."""
+    """For one thread. With no project, it watches each that has a fleet, or has had one meanwhile."""
 
     def __init__(self, catalog: Catalog, project: Project | None, team: str | None = None) -> None:
         self._catalog, self._project, self._team = catalog, project, team
@@ -85,14 +89,18 @@ class BoardWatch:
             watched.look()
         if not (due or has_other_projects or at_once):
             return None
-        return [item for watched in self._watched.values() for item in watched.items]
+        items = (item for watched in self._watched.values() for item in watched.items)
+        return sorted(items, key=lambda item: item.order)
 
     def _list_projects(self) -> bool:
         if time.monotonic() - self._listed_at < _LISTING_PAUSE:
             return False
         self._listed_at, before = time.monotonic(), self._watched
         self._watched = {}
-        for project in [self._project] if self._project else projects.running(self._catalog):
+        listed = [self._project] if self._project else projects.running(self._catalog)
+        roots = {project.root for project in listed}
+        ended = [project for project in before if project.root not in roots and os.path.isdir(project.root)]
+        for project in sorted([*listed, *ended], key=lambda project: project.root):  # its mail may still wait
             with contextlib.suppress(MeshError):  # its folder has just gone
                 self._watched[project] = before.get(project) or self._begin(project)
         for project in before.keys() - self._watched.keys():

@@ -15,8 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from mesh_core.api import notification_checks, profile_checks
-from mesh_core.api.findings import Finding as Finding
-from mesh_core.api.findings import Level as Level
+from mesh_core.api.findings import Finding, Level
 from mesh_core.api.handle import Mesh
 from mesh_core.base import bus, git, installation, json_store, processes, programs, settings
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest

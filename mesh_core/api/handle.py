@@ -52,6 +52,12 @@ class Mesh:
             self._fleet = fleet.load(self.workspace, self.catalog, self.socket)
         return self._fleet
 
+    def use_last_good_config(self) -> None:
+        """If the config is broken. That must not keep a person from the work that waits for them."""
+        from mesh_core.dispatch import reload
+
+        self._fleet = reload.load_fleet(self.workspace, self.catalog, self.socket)
+
     @property
     def has_bus(self) -> bool:
         """A query of the store makes the bus, as programs that then append to it expect. This does not."""

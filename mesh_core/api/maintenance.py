@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mesh_core.api import looking
 from mesh_core.api.handle import Mesh
 from mesh_core.base import clock
-from mesh_core.fleet import capacity, launch, registry
+from mesh_core.fleet import capacity, launch, registry, start_up
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.states import State
 from mesh_core.mail import history
@@ -43,7 +43,7 @@ def smoke(mesh: Mesh, every_runtime: bool = False, grace_seconds: float = 0.0) -
     fleet = mesh.fleet
     extra = [tool for tool in fleet.runtimes if every_runtime and tool not in fleet.default_tools]
     started, failures = capacity.top_up(fleet, (*fleet.default_tools, *extra))
-    unready = launch.wait_until_ready(fleet, started)
+    unready = start_up.wait_until_ready(fleet, started)
     view = looking.look(mesh)
 
     not_installed = {tool: str(error) for tool, error in failures.items() if isinstance(error, launch.NotInstalled)}

@@ -62,9 +62,9 @@ def receivers(mesh: Mesh, given: Sequence[str], sender: str | None) -> list[str]
 
 
 def _everyone_else(mesh: Mesh, sender: str | None) -> list[str]:
-    from mesh_core.api import looking  # late: see base/quick_start.py
+    from mesh_core.api import fleet_status  # late: see base/quick_start.py
 
-    agents = [agent for agent in looking.status(mesh).agents if agent.pane]
+    agents = [agent for agent in fleet_status.status(mesh).agents if agent.pane]
     sender_id = sender and (_Known(mesh).agent_id(sender) or addresses.pick(sender, (agent.id for agent in agents)))
     others = (agent for agent in agents if agent.instance != mesh.caller.mailbox and agent.id != sender_id)
     if ids := [agent.id for agent in others if agent.state not in (State.EXITED, State.FOREIGN)]:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from mesh_core.api import looking
+from mesh_core.api import fleet_status
+from mesh_core.api.fleet_status import FleetStatus
 from mesh_core.api.handle import Mesh
-from mesh_core.api.looking import AgentInfo, FleetStatus
+from mesh_core.api.looking import AgentInfo
 from mesh_core.base.errors import NoFleet, Unreachable
 from mesh_core.fleet.discovery import View
 from mesh_core.fleet.states import State
@@ -20,6 +21,8 @@ from mesh_core.work.needs import Need
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans import recent, report
 from mesh_core.work.plans.plan import Plan, Stage, is_internal
+
+UNSEEN = "unseen"  # the key of the need that says why the fleet cannot be seen
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class Overview:
             found.append(Need("exited", f"{', '.join(gone)} exited: mesh-team resume {team.name}"))
         of_plans = (need for plan in plans for need in needs.of_plan(plan, mesh.store))
         found += [need for need in of_plans if not any(need.detail in other.detail for other in found)]
-        found += [Need("unseen", why_unseen)] if why_unseen else []
+        found += [Need(UNSEEN, why_unseen)] if why_unseen else []
         name = team.name if team else None
         return Glance(name, tuple(found), tuple(plans), tuple(rows), unread, tuple(others), tuple(mail), status)
 
@@ -102,7 +105,7 @@ class Overview:
         """And if the fleet cannot be seen, why."""
         previous, self._view = self._view, None
         try:
-            status = looking.status(self._mesh, previous)
+            status = fleet_status.status(self._mesh, previous)
         except NoFleet:
             return None, ""
         except Unreachable as error:

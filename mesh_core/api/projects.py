@@ -29,6 +29,7 @@ class Project:
     @contextlib.contextmanager
     def opened(self) -> Iterator[Mesh]:
         with contextlib.closing(self.handle()) as mesh:
+            mesh.use_last_good_config()
             yield mesh
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 
 import agent_mesh
-from mesh_core.api import agents, following, joining, looking, messages, plan_steps, plans, posting
+from mesh_core.api import agents, fleet_status, following, joining, messages, plan_steps, plans, posting
 from mesh_core.base.errors import REFUSED
 from mesh_core.cli import bodies, diffs, letters, progress
 from mesh_core.cli.context import Context
@@ -18,7 +18,7 @@ from mesh_core.mail.store import Filter
 
 
 def status(context: Context) -> int:
-    return context.emit(looking.status(context.mesh).describe())
+    return context.emit(fleet_status.status(context.mesh).describe())
 
 
 def open_agent(context: Context, tool: str, new: bool, name: str = "") -> int:

@@ -52,9 +52,14 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if sys.stdout.isatty():
         console().print(drawn_table(headings, rows))
         return
+    from mesh_core.fleet.screen.cells import cell_width
+
+    def padded(text: str, width: int) -> str:
+        return text + " " * (width - cell_width(text))
+
     cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (headings, *cells)))
+    widths = [max(map(cell_width, column)) for column in zip(headings, *cells, strict=True)]
+    say("\n".join("  ".join(map(padded, row, widths)).rstrip() for row in (headings, *cells)))
 
 
 def one_line(cell: object) -> str:

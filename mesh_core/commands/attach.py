@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from mesh_core.api import agents, looking
+from mesh_core.api import agents, fleet_status
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import TARGET, Tmux
 from mesh_core.cli.context import Context
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
         context.notice(notice)
     if is_at_a_terminal:
         return _enter(mesh.fleet.tmux, notices)
-    document = looking.status(mesh).describe() | {
+    document = fleet_status.status(mesh).describe() | {
         "restored": [_describe(member) for member in started.restored],
         "restorable": [_describe(member) for member in agents.lost(mesh)],
     }

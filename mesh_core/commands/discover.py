@@ -3,7 +3,7 @@
 import argparse
 from collections import defaultdict
 
-from mesh_core.api import looking, projects
+from mesh_core.api import fleet_status, projects
 from mesh_core.cli import all_projects, output
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
@@ -19,12 +19,12 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     if args.all:
-        return all_projects.report(context, projects.look_at_all(context.mesh.catalog, looking.status), _draw)
-    status = looking.status(context.mesh)
+        return all_projects.report(context, projects.look_at_all(context.mesh.catalog, fleet_status.status), _draw)
+    status = fleet_status.status(context.mesh)
     return context.emit(status.describe(), lambda: _draw(status))
 
 
-def _draw(status: looking.FleetStatus) -> None:
+def _draw(status: fleet_status.FleetStatus) -> None:
     rows, typed = [], defaultdict[str, list[str]](list)
     for agent in status.agents:
         route, queued = status.routes[agent.instance], status.queued[agent.instance] or ""

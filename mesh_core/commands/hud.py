@@ -45,7 +45,7 @@ def _watch(context: Context, project: Project | None, team: str | None) -> int:
     if context.json or not sys.stdout.isatty():
         raise UsageError("--watch needs a terminal, and prints no JSON. Drop it for a single look.")
     if project:
-        context.mesh.fleet  # noqa: B018  # a broken config is an error now, and only a line on the screen later
+        context.mesh.use_last_good_config()  # with none, that is an error now, and not a line on the screen
     from mesh_core.api.board_watch import BoardWatch
     from mesh_core.cli.live_hud.app import Hud  # late, since Textual takes long to load
 

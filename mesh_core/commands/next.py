@@ -17,6 +17,7 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
+    context.mesh.use_last_good_config()
     found = going.to_next(context.mesh)
     if found.attach and not context.json and sys.stdin.isatty():
         os.execv(found.attach[0], found.attach)

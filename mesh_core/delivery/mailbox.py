@@ -37,8 +37,10 @@ class MailboxTransport:
     def _arrival(self, message: Message) -> list[Event]:
         """A plan or a schedule reads its own answers, so those are not left unread for a person."""
         whose = f"{message.to}'s " if message.receiver.is_joined else ""
-        unread = [events.delivered(message.id, f"it is in {whose}mesh-inbox", Via.INBOX)]
-        request = self._store.find(message.reply_to)
+        request, where = self._store.find(message.reply_to), f"it is in {whose}mesh-inbox"
+        if request and message.to_instance != request.from_instance and not request.owner:
+            where = f"{request.sender} has gone, so it is in the operator's mesh-inbox"
+        unread = [events.delivered(message.id, where, Via.INBOX)]
         if not request or not request.owner:
             return unread
         if replies.leaves_step_open(message, request):

@@ -6,7 +6,9 @@ from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail.queues import Queues
 
-_FORMAT = "#{@mesh_status}"
+_WHOLE = "#{@mesh_status}"
+# Where there is too little room, tmux would cut the start, which is the most urgent.
+_FORMAT = f"#{{?{status_right.IS_NARROW},#{{=/46/…] :@mesh_status}},{_WHOLE}}}"
 _NAMED = 2
 
 
@@ -46,4 +48,5 @@ def _text(queues: Queues, snapshot: FleetSnapshot) -> str:
 
 
 def _show(tmux: Tmux, status: str) -> None:
-    tmux.run(command("set-option", "-t", TARGET, "@mesh_status", status), *status_right.put_first(tmux, _FORMAT, 100))
+    set_up = status_right.put_first(tmux, _FORMAT, room=100, unless=_WHOLE)
+    tmux.run(command("set-option", "-t", TARGET, "@mesh_status", status), *set_up)

@@ -10,6 +10,7 @@ from mesh_core.fleet.fleet import Fleet
 
 # The first that is free is taken. Pressed twice, one of these reaches the pane, and it answers no dialog.
 _FOR_THE_HUD, _FOR_NEXT = "hHvV", "gGuU"
+_ROOM = 25  # for the hints
 
 
 def bind(fleet: Fleet) -> None:
@@ -17,7 +18,8 @@ def bind(fleet: Fleet) -> None:
     taken = set(re.findall(r"^bind-key +(?:-r +)?-T prefix +(\S+)", listed, re.MULTILINE))
     hud_key, next_key = (next((key for key in keys if key not in taken), "") for keys in (_FOR_THE_HUD, _FOR_NEXT))
     where = ("--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
-    popup = command("display-popup", "-E", "-w", "95%", "-h", "90%", *own_command("hud", "--watch", *where))
+    # With -EE, an error stays on the screen.
+    popup = command("display-popup", "-EE", "-w", "95%", "-h", "90%", *own_command("hud", "--watch", *where))
     # if-shell expands formats in its argument, but not again in an option's value.
     go = command("if-shell", "#{@mesh_next}", "", popup)
     script = [command("set-option", "-g", "@mesh_next", shlex.join(own_command("next", "--quiet", *where)))]
@@ -27,6 +29,7 @@ def bind(fleet: Fleet) -> None:
             script.append(command("bind-key", "-N", f"{note} (agent-mesh)", key, action))
             hints.append(f"{key}:{name}")
     if hints:
-        shown = f"#{{prefix}} {' '.join(hints)} "
+        gives_way = f"#{{?@mesh_status,{status_right.IS_NARROW},0}}"  # to what needs a person
+        shown = f"#{{?{gives_way},,#{{prefix}} {' '.join(hints)} }}"
         # At 80 columns, these and the whole of tmux's own would crowd the list of windows out.
-        fleet.tmux.run(*script, *status_right.put_first(fleet.tmux, shown, len(shown), shorten_default=True))
+        fleet.tmux.run(*script, *status_right.put_first(fleet.tmux, shown, _ROOM, shorten_default=True))

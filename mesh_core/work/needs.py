@@ -48,6 +48,17 @@ class Need:
     plan: str = ""
     step: str = ""
 
+    @property
+    def quoting(self) -> str:
+        """As `detail`, where the way to answer is given apart."""
+        asker = self.agent or (f"step {self.step}" if self.step else "somebody")
+        return f"{asker} asks: {self.asks}" if self.asks else self.detail
+
+    @property
+    def order(self) -> tuple[bool, bool, float]:
+        """What has waited longest comes first."""
+        return self.has_ended, not self.since, self.since
+
 
 @dataclass(frozen=True)
 class Seen:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from mesh_core.base import processes
 from mesh_core.base.errors import MeshError
-from mesh_core.fleet import capacity, kinds, launch, name_rules, names, relaunch, session
+from mesh_core.fleet import capacity, kinds, launch, name_rules, names, relaunch, session, start_up
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.kinds import Kind as AgentKind
@@ -34,7 +34,7 @@ def restore(fleet: Fleet, store: MessageStore, members: Sequence[Member]) -> Res
     """Each keeps its instance token, so mail that is still queued needs no moving."""
     done = Restored()
     started = _relaunch(fleet, members, done)
-    problems = launch.wait_until_ready(fleet, [member.instance for member in started])
+    problems = start_up.wait_until_ready(fleet, [member.instance for member in started])
     view = discover(fleet)
     # A runtime exits when told to resume a conversation that it never saved, or has since deleted.
     if refused := [member for member in started if member.conversation and not view.instance(member.instance)]:
@@ -43,7 +43,7 @@ def restore(fleet: Fleet, store: MessageStore, members: Sequence[Member]) -> Res
             problems.pop(member.instance, None)
             started.remove(member)
         afresh = _relaunch(fleet, [replace(member, conversation="", server="") for member in refused], done)
-        problems |= launch.wait_until_ready(fleet, [member.instance for member in afresh])
+        problems |= start_up.wait_until_ready(fleet, [member.instance for member in afresh])
         started += afresh
         view = discover(fleet)
     done.notices += problems.values()

@@ -44,6 +44,25 @@ def test_claudes_approval_calls_once_and_one_key_goes_to_it(lab):
     assert "SECRET" not in str((by_command, by_url))
 
 
+def test_the_next_approval_calls_again_though_it_differs_only_in_a_digit(lab):
+    command = notified.Command(lab.home)
+    lab.model.on("Make both", [Run("touch part1"), Run("touch part2"), Reply("DONE: made")])
+    lab.configure(f"notify = {toml_value({'delay_seconds': 4, 'command': command.argv})}")
+    claude = open_agent(lab, "claude")
+    with attached(lab, claude) as person:
+        claude.send("Make both")
+        wait_for(lambda: command.got, "the first notification")
+
+        person.type(f"{PREFIX}1")
+        person.wait_for("proceed?")
+        person.type("1")
+        claude.pane.wait_for("touch part2")
+        person.type(f"{PREFIX}0")
+
+        wait_for(lambda: len(command.got) == 2, "the second notification")
+    assert [got["event"] for got in command.got] == ["blocked", "blocked"]
+
+
 def test_a_question_is_answered_from_the_huds_popup(lab):
     def ask(match):
         return [Run(f"mesh-reply --ask {match[1]} '要保留 tox.ini 嗎？'"), Say("I have asked.")]

@@ -15,7 +15,7 @@ from mesh_core.api.projects import Project
 from mesh_core.cli.live_hud.app import Hud
 from mesh_core.cli.live_hud.item_list import ItemList
 from mesh_core.fleet.fleet import Catalog
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, wait_until
 from tests.work.plans import support as plans
 from tests.work.plans.support import step
 from tests.work.teams import support as teams
@@ -230,7 +230,7 @@ def test_a_plan_is_cancelled_and_a_long_one_shows_what_runs(mesh, at_the_hud):
         await person.press("end")
         await person.sees("s299 running", "260 more steps")
         await person.press("c")
-        await person.sees(f"Cancel the whole of plan {plan}?")
+        await person.sees("Cancel the whole of plan long?")
         await person.press("y")
         await person.sees(f"plan {plan} is cancelled")
 
@@ -243,13 +243,64 @@ def test_all_shows_every_project_and_acts_in_the_right_one(mesh, at_the_hud):
     other = mesh.another_project("zoo")
     mesh.open("pi"), other.open("pi")
     question = other.send("operator", "Which?", sender="cron")["id"]
+    mesh.send("operator", "A later one", sender="cron")
 
     async def use(person):
-        await person.sees("project 1:pi-main idle", "zoo 1:pi-main idle", "! zoo", "a answer")
+        await person.sees("project 1:pi-main idle", "zoo 1:pi-main idle", "> ! zoo", "A later one")
         await person.press("a")
         await person.writes("This")
-        await person.sees("Nothing needs you.")
+        await person.sees("> ! project", not_=["Which?"])
+        mesh.kill_server()
+        await person.sees("the fleet has ended; ta --restore brings back 1 agent(s)", "A later one")
 
     at_the_hud(use, everywhere=True)
 
     assert other.show(question)["status"] == "completed"
+
+
+def test_names_follow_the_config_and_a_broken_one_stops_nothing(mesh, at_the_hud):
+    mesh.configure(profiles={"reviewer": {"runtime": "pi"}})
+    first = mesh.open("reviewer")
+
+    async def use(person):
+        await person.selects("reviewer")
+        await person.press("s")
+        mesh.configure(profiles={"reviewer": {"instructions": "Be brief."}})
+        mesh.open("reviewer")
+        await person.sees("1:pi-", "2:reviewer")
+        wait_until(lambda: b"Be brief" in next(mesh.home.rglob("last-good-config.toml")).read_bytes())
+        mesh.machine.config_file.write_text("oops = [")
+        await person.writes("For the one that I chose")
+        await person.sees(": delivered", "The config is broken", not_=["out of date"])
+
+    at_the_hud(use)
+
+    first.wait_for_prompt("For the one that I chose")
+    assert mesh.run("next").out == "Nothing needs you.\n"
+
+
+def test_a_questions_body_is_shown_and_an_answer_that_comes_too_late_is_not_lost(mesh, at_the_hud):
+    question = mesh.send("operator", "Pick one", "--body", "1. 紅色\n2. blue", sender="cron")["id"]
+
+    async def use(person):
+        await person.sees("cron asks: Pick one", "1. 紅色")
+        await person.press("a")
+        mesh.json("cancel", question)
+        await person.writes("The first")
+        await person.sees("It was not sent", "The first", "Enter send")
+
+    at_the_hud(use)
+
+
+def test_a_question_says_that_its_asker_has_gone_and_so_does_the_answer(mesh, at_the_hud):
+    pi = mesh.open("pi")
+    pi.run("mesh-send", "operator", "Which colour?")
+    pi.set(exit=0)
+
+    async def use(person):
+        await person.sees("pi-main has gone, but had asked: Which colour?", "a answer")
+        await person.press("a")
+        await person.writes("Red")
+        await person.sees("pi-main has gone, so it is in the operator's")
+
+    at_the_hud(use)

@@ -55,3 +55,21 @@ def test_a_dialog_shows_in_the_status_line_though_no_mail_waits(mesh):
     claude.set(dialog="approval")
 
     wait_until(lambda: "[mesh: 1:claude-main blocked]" in mesh.format(claude.pane, "#{T:status-right}"))
+
+
+def test_at_80_columns_the_most_urgent_need_and_the_windows_stay_in_the_status_line(mesh):
+    for tool in ("claude", "codex", "pi"):
+        mesh.open(tool).set(dialog="approval")
+
+    person = mesh.attach("=agents:shell", width=80)
+
+    person.wait_for("[mesh: 1:claude-main blocked; 2:codex-cloud bl…] ")
+    assert "0:shell" in person.output
+
+
+def test_piped_columns_line_up_with_a_chinese_name(mesh):
+    mesh.json("join", "編輯"), mesh.json("join", "ab")
+
+    _, wide, narrow = mesh.run("discover").out.splitlines()[:3]
+
+    assert (wide.index("-"), narrow.index("-")) == (4, 6)

@@ -57,6 +57,6 @@ def test_no_argument_turns_a_reading_command_into_another(name):
         parser = parser.actions[word]
 
     # A flag that is added here runs unasked, so it must only read.
-    harmless = "help json workspace socket wait timeout limit follow lines agent status since until grep"
+    harmless = "help json workspace socket wait timeout limit follow lines agent status since until grep joined"
     assert not parser.actions
     assert {action.dest for action in parser.arguments if action.option_strings} <= set(harmless.split())

@@ -67,7 +67,7 @@ class Hud(App[None]):
     }
     .roomy ItemList, .roomy ItemList:focus { height: auto; max-height: 55%; }
     #preview { display: none; height: 1fr; border-top: solid ansi_default; border-title-color: ansi_default; }
-    #preview.screen { text-wrap: nowrap; text-overflow: clip; }
+    .screen { text-wrap: nowrap; text-overflow: clip; }
     .roomy #preview { display: block; }
     .line { height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
     #result { display: none; max-height: 4; text-style: bold; }
@@ -195,7 +195,8 @@ class Hud(App[None]):
                 question = f"Cancel message {item.request}? {output.clipped(item.text)}"
                 await self._confirm(question, partial(board_actions.withdraw, item))
             case "cancel":
-                await self._confirm(f"Cancel the whole of plan {item.plan}?", partial(board_actions.cancel_plan, item))
+                question = f"Cancel the whole of plan {item.plan_name or item.plan}?"
+                await self._confirm(question, partial(board_actions.cancel_plan, item))
             case "diff":
                 self._do(partial(board_actions.diff, item), partial(self._read, drawing.diff), self._say)
 
@@ -204,9 +205,9 @@ class Hud(App[None]):
         if not (item := self._list.selected):
             return
         if item.screen:
-            self.push_screen(Reading(drawing.screen(item, _MOST_LINES), from_the_end=True))
+            self.push_screen(Reading(drawing.screen(item, _MOST_LINES), is_a_screen=True))
         elif item.letter:
-            before = f"{item.detail}\n\n" if item.section is Section.PLANS or item.step else ""
+            before = f"{item.detail}\n\n" if item.section is Section.PLANS else ""
             self._do(lambda: before + board_actions.read(item), partial(self._read, drawing.plain), self._say)
         else:
             self._read(drawing.plain, item.detail)

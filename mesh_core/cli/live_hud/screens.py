@@ -72,17 +72,17 @@ class Reading(ModalScreen[None]):
         ("k", "move(-1)"),
     ]
 
-    def __init__(self, text: Text, from_the_end: bool = False) -> None:
+    def __init__(self, text: Text, is_a_screen: bool = False) -> None:
         super().__init__()
-        self._text, self._from_the_end = text, from_the_end
+        self._text, self._is_a_screen = text, is_a_screen
 
     def compose(self) -> ComposeResult:
         with VerticalScroll():
-            yield Static(self._text, id="text")
+            yield Static(self._text, classes="screen" if self._is_a_screen else "")
         yield Static(drawing.keys([("↑↓ PgUp PgDn", "scroll"), ("q", "back")]), classes="line")
 
     def on_mount(self) -> None:
-        if self._from_the_end:
+        if self._is_a_screen:
             self.query_one(VerticalScroll).anchor()
 
     def action_move(self, rows: int) -> None:

@@ -19,9 +19,9 @@ from mesh_core.delivery.transport import Decision, Presence
 from mesh_core.fleet.agent import STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
-from mesh_core.fleet.launch import mark_ready
 from mesh_core.fleet.screen.reading import fits_box, read_screen
 from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.fleet.start_up import mark_ready
 from mesh_core.fleet.states import State
 from mesh_core.mail import events, notes, receivers
 from mesh_core.mail.endpoint import Endpoint, Mode

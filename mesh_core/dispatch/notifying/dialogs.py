@@ -4,18 +4,29 @@ import re
 from dataclasses import dataclass
 
 from mesh_core.base.tmux import TARGET, command
-from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
 
-_NO_LETTER = re.compile(r"[\W\d_]")  # cursors, spinners and clocks move while a dialog stays
+_NO_WORD = re.compile(r"[\W_]")  # cursors and spinners move while a dialog stays
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
 class _Shown:
     size: tuple[int, int]
-    letters: str
+    words: str
+    blocked_since: float
     at: float  # by the epoch
+    may_have_a_clock: bool  # its words were not the same at the look before
+
+    def differs_from(self, earlier: "_Shown") -> bool:
+        if self.size != earlier.size:  # it has only been drawn again
+            return False
+        if self.blocked_since != earlier.blocked_since:
+            return True
+        if earlier.may_have_a_clock:
+            return _DIGIT.sub("", self.words) != _DIGIT.sub("", earlier.words)
+        return self.words != earlier.words
 
 
 class DialogWatch:
@@ -23,21 +34,18 @@ class DialogWatch:
         self._shown: dict[str, _Shown] = {}  # by instance
 
     def moved_on(self, snapshot: FleetSnapshot) -> list[str]:
-        """The instances that are blocked as before, but by other words, after a person has pressed a key."""
-        before = self._shown
-        self._shown = {agent.instance: shown for agent in snapshot.agents if (shown := _dialog(agent, snapshot))}
-        changed = {
-            instance: earlier.at
-            for instance, shown in self._shown.items()
-            if (earlier := before.get(instance)) and earlier.size == shown.size and earlier.letters != shown.letters
-        }
+        """The instances that are blocked as at the last look, but anew, after a person has pressed a key."""
+        before, self._shown, changed = self._shown, {}, {}
+        for agent in snapshot.agents:
+            if agent.state is not State.BLOCKED or not (screen := agent.pane.screen):
+                continue
+            earlier, words = before.get(agent.instance), _NO_WORD.sub("", "".join(screen.rows()))
+            size, since = (screen.width, screen.height), snapshot.since[agent.instance][1]
+            shown = _Shown(size, words, since, snapshot.now.epoch, not earlier or earlier.words != words)
+            self._shown[agent.instance] = shown
+            if earlier and shown.differs_from(earlier):
+                changed[agent.instance] = earlier.at
         if not changed:
             return []
         keyed = snapshot.fleet.tmux.run(command("display-message", "-p", "-t", TARGET, "#{session_activity}")).strip()
         return [instance for instance, at in changed.items() if keyed.isdecimal() and int(keyed) >= int(at)]
-
-
-def _dialog(agent: Agent, snapshot: FleetSnapshot) -> _Shown | None:
-    if agent.state is not State.BLOCKED or not (screen := agent.pane.screen):
-        return None
-    return _Shown((screen.width, screen.height), _NO_LETTER.sub("", "".join(screen.rows())), snapshot.now.epoch)

@@ -88,7 +88,10 @@ class NeedsWatch:
         return agent.state is State.UNKNOWN
 
     def _due_at(self, need: Need, snapshot: FleetSnapshot) -> float:
-        due = self._causes[need].since + (0 if need.has_ended else snapshot.fleet.settings.notify.delay_seconds)
+        delay = 0.0 if need.has_ended else snapshot.fleet.settings.notify.delay_seconds
+        if need.key == needs.key_of(need.instance, Hold.STOPPED):  # most often by the person, who is still at hand
+            delay = max(delay, QUIET_SECONDS)
+        due = self._causes[need].since + delay
         if not (agent := snapshot.agent(need.instance)):
             return due
         is_only_being_read = need.is_in_pane and agent.pane.flag("pane_in_mode") and not need.message
@@ -100,12 +103,12 @@ class NeedsWatch:
         keyed = {f"{need.key} {self._causes[need].since}": need for need in due}
         alone = list(keyed) if len(due) <= _MOST_AT_ONCE else list(keyed)[: _MOST_AT_ONCE - 1]
         notifications = {
-            key: Notification(str(need.occasion), root, need.agent, need.headline, need.detail, need.fix)
+            key: Notification(str(need.occasion), root, need.agent, need.headline, need.quoting, need.fix)
             for key, need in keyed.items()
             if key in alone
         }
         if rest := [key for key in keyed if key not in alone]:
             text = f"{len(rest)} more things need you"
             event = str(keyed[rest[0]].occasion)
-            notifications[rest[0]] = Notification(event, root, "", text, text, "See them with agent-mesh hud --watch")
+            notifications[rest[0]] = Notification(event, root, "", text, text, "See them in the HUD.")
         return notifications

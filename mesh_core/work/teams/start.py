@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.tmux import SESSION, TARGET, command
-from mesh_core.fleet import capacity, launch, names, session, teams
+from mesh_core.fleet import capacity, launch, names, session, start_up, teams
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
@@ -145,7 +145,9 @@ def _build(fleet: Fleet, team: Team, caller: Caller, all_or_none: bool) -> tuple
     def on_look(seen: View) -> None:
         caller.on_look(seen, launched)
 
-    problems = launch.wait_until_ready(fleet, launched, on_look=on_look, through_dialogs=True, all_or_none=all_or_none)
+    problems = start_up.wait_until_ready(
+        fleet, launched, on_look=on_look, through_dialogs=True, all_or_none=all_or_none
+    )
     return team, [f"{launched[instance]}: {problem}" for instance, problem in problems.items()]
 
 

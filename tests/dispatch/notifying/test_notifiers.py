@@ -110,6 +110,7 @@ def test_a_messages_text_goes_out_only_if_the_config_says_so(mesh, command, incl
 
     assert (by_command["event"], by_command["agent"], by_url["title"]) == ("question", "pi-main", "agent-mesh: project")
     assert f"mesh-reply {question}" in by_command["fix"] and by_command["fix"] in by_url["message"]
+    assert by_url["message"].count("mesh-reply") == 1
     assert (TEXT in by_command["text"], TEXT in by_url["message"]) == (include_text, include_text)
     assert ("SECRET" in json.dumps([by_command, by_url])) == include_text
 

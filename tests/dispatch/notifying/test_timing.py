@@ -72,6 +72,26 @@ def test_a_repaint_does_not_make_a_new_cause(watched):
     assert [fleet.after(11, seen) for seen in (BLOCKED, BLOCKED, UNKNOWN, BLOCKED, BLOCKED)] == [0, 1, 1, 1, 1]
 
 
+@pytest.mark.parametrize(
+    ("screens", "is_keyed", "count"),
+    [
+        (["touch part1", "touch part1", "touch part2"], True, 2),
+        (["touch part1", "touch part1", "touch part2"], False, 1),
+        (["❯ 1. Yes", "❯ 1. Yes", "  1. Yes"], True, 1),
+        (["rm a? 10s", "rm a? 21s", "rm a? 32s"], True, 1),
+        (["rm a? 10s", "rm a? 21s", "rm b? 32s"], True, 2),
+    ],
+)
+def test_other_words_after_a_key_are_another_dialog_but_a_clock_or_a_cursor_is_not(watched, screens, is_keyed, count):
+    fleet = watched()
+    fleet.mail.fleet.tmux.run = lambda *_: str(int(fleet.mail.snapshot.now.epoch) if is_keyed else 0)
+
+    for screen in (*screens, screens[-1]):
+        fleet.after(11, claude(State.BLOCKED, rows=[screen]))
+
+    assert len(fleet.told) == count
+
+
 def test_a_limit_that_is_tried_and_met_again_is_the_same_cause(watched):
     fleet = watched()
     to = Endpoint(EndpointKind.AGENT, "claude-1", "claude", "server")

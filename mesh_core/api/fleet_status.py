@@ -1,0 +1,129 @@
+"""What `mesh-status` finds: every agent, with its work, its mail and the way to it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mesh_core.api.handle import Mesh
+from mesh_core.api.looking import AgentInfo, here_or_relayed, look
+from mesh_core.base.errors import NoFleet, NoTmux
+from mesh_core.base.settings import Headless
+from mesh_core.delivery.routes import Route, route_to
+from mesh_core.fleet import joined, participation, teams
+from mesh_core.fleet.agent import Agent
+from mesh_core.fleet.discovery import View
+from mesh_core.fleet.states import State
+from mesh_core.mail.endpoint import Endpoint, Via
+from mesh_core.mail.message import QUEUED, Message, MessageStatus
+
+
+@dataclass(frozen=True)
+class FleetStatus:
+    workspace: str
+    socket: str
+    is_running: bool  # if not, there are only headless agents
+    agents: tuple[AgentInfo, ...]
+    queued: Counter[str]  # how many messages wait, by instance
+    routes: Mapping[str, Route]  # by instance
+    inbox: int  # how many the operator has not read
+    tasks: Mapping[str, str]  # by instance: what it is working on
+    remarks: Mapping[str, str]  # by instance: what its state does not say
+    joined: Mapping[str, int]  # by name, how many messages each agent outside the fleet has not read
+    view: View | None = None  # unless it was relayed
+
+    @classmethod
+    def parse(cls, document: Mapping[str, Any]) -> "FleetStatus":
+        agents = tuple(map(AgentInfo.parse, document["agents"]))
+        queued = Counter({agent["instance"]: agent["queued"] for agent in document["agents"]})
+        routes = {agent["instance"]: Route(Via(agent["via"]), agent["via_reason"]) for agent in document["agents"]}
+        where = document["workspace"], document["socket"]
+        tasks, remarks = ({agent["instance"]: agent[key] for agent in document["agents"]} for key in ("task", "remark"))
+        outside = {agent["id"]: agent["unread"] for agent in document["joined"]}
+        return cls(*where, document["fleet"], agents, queued, routes, document["inbox"], tasks, remarks, outside)
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "workspace": self.workspace,
+            "fleet": self.is_running,
+            "socket": self.socket,
+            "agents": list(map(self._describe_agent, self.agents)),
+            "joined": [{"id": name, "unread": unread} for name, unread in self.joined.items()],
+            "inbox": self.inbox,
+        }
+
+    def _describe_agent(self, agent: AgentInfo) -> dict[str, Any]:
+        route = self.routes[agent.instance]
+        return agent.describe() | {
+            "window_number": agent.window_number,
+            "task": self.tasks[agent.instance],
+            "remark": self.remarks[agent.instance],
+            "queued": self.queued[agent.instance],
+            "via": route.via,
+            "via_reason": route.reason,
+        }
+
+
+def status(mesh: Mesh, previous: View | None = None) -> FleetStatus:
+    """Every agent, the headless ones last. The view of an earlier status saves a call of tmux."""
+    try:
+        return here_or_relayed(mesh, lambda: _status(mesh, look(mesh, previous)), ["discover"], FleetStatus.parse)
+    except (NoFleet, NoTmux):
+        if not _headless(mesh) and not joined.names(mesh.workspace):
+            raise
+        return _status(mesh, None)
+
+
+def _headless(mesh: Mesh) -> dict[str, Headless]:
+    return mesh.fleet.settings.headless | teams.headless_workers(mesh.workspace)
+
+
+def _status(mesh: Mesh, view: View | None) -> FleetStatus:
+    mesh.store.refresh()
+    root, active = mesh.workspace.root, mesh.store.active()
+    queued = Counter(message.to_instance for message in active if message.status in QUEUED)
+    running = Counter(message.to_instance for message in active if message.status is MessageStatus.DELIVERED)
+    owed, in_panes = [message for message in active if message.owed], view.agents if view else ()
+    agents = [AgentInfo.of(agent) for agent in in_panes]
+    routes = {agent.instance: route_to(agent, mesh.workspace) for agent in in_panes}
+    tasks = {agent.instance: _task(agent, owed) for agent in in_panes}
+    remarks = {agent.instance: _remark(agent) for agent in in_panes}
+    for name, headless in _headless(mesh).items():
+        instance = Endpoint.headless(name).instance
+        routes[instance] = Route(Via.HEADLESS, "each message is one run")
+        state = State.BUSY if running[instance] else State.IDLE
+        reason = f"headless, {running[instance]} of {headless.max_concurrent_runs} runs"
+        agents.append(AgentInfo(name, headless.runtime, state, reason, instance, cwd=root))
+        tasks[instance] = next((request.summary for request in owed if request.to_instance == instance), "")
+        remarks[instance] = reason if running[instance] > 1 else ""
+    outside = {name: mesh.store.count_unread(Endpoint.joined(name).instance) for name in joined.names(mesh.workspace)}
+    socket, unread = mesh.fleet.tmux.socket, mesh.store.count_unread()
+    return FleetStatus(
+        root, socket, view is not None, tuple(agents), queued, routes, unread, tasks, remarks, outside, view
+    )
+
+
+def _task(agent: Agent, owed: Sequence[Message]) -> str:
+    """The request that began its latest turn, or else the newest that it owes."""
+    its_own = [request for request in reversed(owed) if request.to_instance == agent.instance]
+    if _is_busy_for_a_person(agent):
+        its_own = [request for request in its_own if request.via is Via.INBOX]
+    likeliest = next((request for request in its_own if request.id == agent.last_message), None)
+    return request.summary if (request := likeliest or next(iter(its_own), None)) else ""
+
+
+def _is_busy_for_a_person(agent: Agent) -> bool:
+    return agent.state is State.BUSY and participation.is_a_persons_turn(agent)
+
+
+def _remark(agent: Agent) -> str:
+    """A rule's name is for `explain`."""
+    if _is_busy_for_a_person(agent):
+        return "a prompt from its own pane"
+    if agent.state in (State.IDLE, State.BUSY, State.DRAFT):
+        return agent.channel.reason if agent.channel else ""
+    if agent.state is State.UNKNOWN:
+        return f"see why with agent-mesh explain {agent.id}"
+    if any(rule.name == agent.reason for rule in agent.runtime.screen.in_order()):
+        return f"needs you in window {agent.window_number}"
+    return agent.reason
