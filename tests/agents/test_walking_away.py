@@ -16,7 +16,7 @@ def attached(lab, agent):
     """A person at the fleet's shell window."""
     argv = ["tmux", "-u", "-S", agent.pane.socket, "attach", "-t", "=agents:shell"]
     person = Terminal(argv, lab.workspace, lab.environment, width=120, height=36)
-    person.wait_for("g:next")
+    person.wait_for("0:shell")
     return closing(person)
 
 
@@ -61,6 +61,25 @@ def test_the_next_approval_calls_again_though_it_differs_only_in_a_digit(lab):
 
         wait_for(lambda: len(command.got) == 2, "the second notification")
     assert [got["event"] for got in command.got] == ["blocked", "blocked"]
+
+
+def test_looking_at_an_approval_and_leaving_it_is_no_new_cause(lab):
+    command = notified.Command(lab.home)
+    lab.model.on("Make it", [Run("touch part1"), Reply("DONE: made")])
+    lab.configure(f"notify = {toml_value({'delay_seconds': 2, 'command': command.argv})}")
+    claude = open_agent(lab, "claude")
+    claude.send("Make it")
+    wait_for(lambda: command.got, "the notification")
+
+    with attached(lab, claude) as person:  # which resizes the window
+        person.type(f"{PREFIX}1")
+        person.wait_for("proceed?")
+        person.type(f"{PREFIX}0")
+        for count in (1, 2):  # each takes the delay, so a repeat would have come before the second
+            lab.mesh("send", "--from=marker", "operator", "A marker")
+            wait_for(lambda: sum(got["agent"] == "marker" for got in command.got) == count, "the marker")  # noqa: B023
+
+    assert [got["event"] for got in command.got] == ["blocked", "question", "question"]
 
 
 def test_a_question_is_answered_from_the_huds_popup(lab):
