@@ -28,6 +28,7 @@ LONG_PAUSE = 1.0  # a bridge wakes the dispatcher when anything changes
 _SHORT_PAUSE = 0.2
 _SLOW_SECONDS = 3.0  # after which a sender is told that there is no receipt yet
 _NO_BRIDGE_SECONDS = 15.0  # for a plugin that is being reloaded to come back
+_REPAINT_SECONDS, _REPAINT_PAUSE = 1.0, 0.05
 _STOP_SECONDS = 20.0
 _MOST_DECLINED = 5  # then the message is typed
 
@@ -85,6 +86,8 @@ class NativeTransport:
             if self._channel(agent).stage(name):  # a crash kept it from being forgotten, or the bus was replaced
                 return self._after_earlier_order(message, agent, name, now)
         op = Op.STEER if is_at_work(agent) else Op.SUBMIT
+        if op is Op.SUBMIT and _screen_lags(agent) and self._waited(message, "a repaint", now) < _REPAINT_SECONDS:
+            return Decision(look_again=now + _REPAINT_PAUSE)
         text, riding = prompt.compose(queue[:1] if op is Op.STEER else queue, agent, snapshot.fleet)
         order = Order(op, message.id, _conversation(agent), text)
         intent = events.starting(message.id, Via.NATIVE, agent.background)
@@ -171,6 +174,12 @@ class NativeTransport:
         if message.id not in self._waiting_since or self._waiting_since[message.id][0] != awaited:
             self._waiting_since[message.id] = awaited, now
         return now - self._waiting_since[message.id][1]
+
+
+def _screen_lags(agent: Agent) -> bool:
+    """It still shows the turn that has ended, and so not yet the commands which that has left running."""
+    counts_on_screen = agent.runtime.screen.background and not agent.option("background")
+    return bool(counts_on_screen and agent.shown and agent.shown.state is State.BUSY)
 
 
 def is_at_work(agent: Agent) -> bool:

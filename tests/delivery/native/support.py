@@ -21,6 +21,7 @@ class Plugged:
 
     def __init__(self, mail_with):
         self.options, self.keyed_at, self.box = dict(LAUNCHED), 0, ""
+        self.screen_lags = False  # it still shows the last turn
         self.others = [agent(tool, ready="1", launched="1") for tool in ("codex", "pi")]
         self.mail = mail_with(agent("claude", **LAUNCHED), *self.others)
         self.store, self.workspace = self.mail.store, self.mail.fleet.workspace
@@ -70,6 +71,7 @@ class Plugged:
     def see(self, after=0.0):
         report, shown = self.channel.report(), Reading(State.DRAFT if self.box else State.IDLE, "so", self.box)
         state = report.state if report and report.state is not State.IDLE else shown.state
+        shown = replace(shown, state=State.BUSY) if self.screen_lags else shown
         seen = agent("claude", state, self.box, keyed_at=self.keyed_at, **self.options)
         self.mail.see(replace(seen, channel=report, shown=shown if report else None), *self.others, after=after)
 

@@ -35,6 +35,19 @@ def test_a_draft_holds_nothing_but_a_person_who_is_typing_does(claude):
     assert claude.ops == ["submit"] and not claude.was_typed
 
 
+@pytest.mark.parametrize("catches_up", [True, False])
+def test_a_screen_that_still_shows_the_last_turn_gets_a_moment_to_show_what_that_left_running(claude, catches_up):
+    claude.screen_lags = True
+    claude.send()
+
+    claude.run()
+    assert claude.ops == []
+    claude.screen_lags = not catches_up
+    claude.run(1, after=0.1 if catches_up else 1.1)
+
+    assert claude.ops == ["submit"]
+
+
 def test_manual_text_is_typed(claude):
     message = claude.send(manual=True)
     claude.run(1)
