@@ -7,7 +7,8 @@ from mesh_core.api.posting import Sent
 from mesh_core.base.errors import MeshError
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import MessageStatus
-from mesh_core.work.plans import actions, step_work
+from mesh_core.work.plans import actions
+from mesh_core.work.teams.diff import in_a_shared_tree
 
 
 def go(item: Item) -> list[str]:
@@ -69,11 +70,9 @@ def diff(item: Item) -> str:
         journal = plan_lookup.find(mesh, item.plan)
         if team := journal.plan.trusted.team:
             found = teams.diff(mesh, teams.find(mesh, team), item.step or None)
-            parts = (f"{diff.title}: {diff.work.summary}\n{diff.patch}" for diff in found)
-            return "\n\n".join(parts) or "No step is completed yet."
-        if not item.step:
+        elif item.step:
+            found = [in_a_shared_tree(journal.private, actions.named(journal.plan, item.step))]
+        else:
             raise MeshError("select one of its steps to see what that has changed.")
-        step = actions.named(journal.plan, item.step)
-        if not (work := step_work.of_attempt(journal.private, step)):
-            raise MeshError(f"what step {step.id} changed is not known: it is {step.status}, or git could not tell.")
-        return f"Step {step.id}: {work.summary}\n{step_work.patch(journal.private, work)}"
+    parts = (f"{diff.title}: {diff.work.summary}\n{diff.patch}" for diff in found)
+    return "\n\n".join(parts) or "No step is completed yet."

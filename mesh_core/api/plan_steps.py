@@ -6,6 +6,7 @@ from typing import Any
 from mesh_core.api import caller, dispatching, following, interrupting, messages, plan_lookup, plans, posting
 from mesh_core.api.handle import Mesh
 from mesh_core.api.messages import Letter
+from mesh_core.api.person import is_a_person
 from mesh_core.base import polling
 from mesh_core.base.errors import MeshError, UsageError
 from mesh_core.base.jobs.job import Job
@@ -53,7 +54,7 @@ def add(mesh: Mesh, new: NewStep, plan: str | None = None) -> StepReport:
     row |= {"to": new.to or planfile.ANYONE, "dependencies": list(new.after), "fresh": new.fresh}
     row |= {"check": new.check} if new.check else {}
     assigner = assigner_for(mesh.fleet, journal.plan)
-    step = actions.add(journal, assigner, row, plans.present_agents(mesh), plans.is_a_person(mesh))
+    step = actions.add(journal, assigner, row, plans.present_agents(mesh), is_a_person(mesh))
     dispatching.nudge(mesh)
     return _report(mesh, journal, step)
 
@@ -71,7 +72,7 @@ def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claim
 
 def reassign(mesh: Mesh, step_id: str, to: list[str], plan: str | None = None) -> StepReport:
     """The agent that has it is stopped before the next one begins."""
-    journal, by_a_person = plan_lookup.find(mesh, plan), plans.is_a_person(mesh)
+    journal, by_a_person = plan_lookup.find(mesh, plan), is_a_person(mesh)
     is_its_starter = mesh.caller.mailbox == journal.plan.header.starter != OPERATOR
     if not by_a_person and not is_its_starter:
         raise MeshError(f"only a person, or the agent that started plan {journal.id}, may reassign its steps.")
@@ -101,7 +102,7 @@ def accept(mesh: Mesh, step_id: str, plan: str | None = None) -> StepReport:
     step = actions.undecided(journal.plan, step_id, mesh.store)
     if not step.is_under_review:
         _answer_done(mesh, step)
-    elif plans.is_a_person(mesh):
+    elif is_a_person(mesh):
         actions.approve(journal, step)
         dispatching.nudge(mesh)
     else:

@@ -8,7 +8,7 @@ from typing import Any
 from mesh_core.api import dispatching, following, interrupting, plan_lookup, posting
 from mesh_core.api.handle import Mesh
 from mesh_core.api.messages import Outcome
-from mesh_core.api.person import is_a_person as is_a_person
+from mesh_core.api.person import is_a_person
 from mesh_core.base import polling
 from mesh_core.base.errors import MeshError, NoFleet, Unreachable
 from mesh_core.fleet import addresses, discovery, registry

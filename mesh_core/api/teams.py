@@ -9,6 +9,7 @@ from typing import Any
 from mesh_core.api import dispatching, plan_lookup, plans, posting
 from mesh_core.api.handle import Mesh
 from mesh_core.api.overview import Glance, Overview
+from mesh_core.api.person import is_a_person
 from mesh_core.api.plans import PlanText
 from mesh_core.base import bus, polling
 from mesh_core.base.errors import MeshError, Unreachable, UsageError
@@ -172,7 +173,7 @@ def _refuse_needless_edits(mesh: Mesh, new: NewTeam) -> None:
         raise UsageError(
             "--allow-edits is for headless workers in worktrees. Add --headless and --worktree, or drop it."
         )
-    if new.allow_edits and not plans.is_a_person(mesh):
+    if new.allow_edits and not is_a_person(mesh):
         raise MeshError("only a person may give --allow-edits; no team was started. Drop it, or ask a person.")
 
 
@@ -235,7 +236,7 @@ def merge(mesh: Mesh, team: Team, tell: Tell) -> merging.Merge:
 
 def stop(mesh: Mesh, team: Team, discard: bool = False) -> Cleared:
     with _lock_for_a_change(mesh, team.name):
-        if discard and not plans.is_a_person(mesh):
+        if discard and not is_a_person(mesh):
             raise MeshError("only a person may discard a team's work; nothing was done. Drop --discard.")
         team = teams.get(mesh.workspace, team.name)
         cleared = stopping.stop(mesh.fleet, team, mesh.store, mesh.fleet.tmux.own_pane, discard)

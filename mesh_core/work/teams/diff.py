@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from mesh_core.base.errors import MeshError
+from mesh_core.base.files import Folder
 from mesh_core.base.git import Git
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.teams import Team
@@ -46,15 +47,19 @@ def of_team(workspace: Workspace, team: Team, plan: Plan) -> list[Diff]:
     ]
 
 
+def in_a_shared_tree(private: Folder, step: Step) -> Diff:
+    """Of a step with no worktree, in a team or not. `private` is its plan's part of the state folder."""
+    if not (work := step_work.of_attempt(private, step)):
+        raise MeshError(f"what step {step.id} changed is not known: it is {step.status}, or git could not tell.")
+    return Diff(f"Step {step.id}", work, step_work.patch(private, work))
+
+
 def of_step(workspace: Workspace, team: Team, plan: Plan, step: Step) -> Diff:
     known, title = Records(workspace, team), f"Step {step.id}"
-    work = step_work.of_attempt(known.private, step)
     if not team.policy.worktrees:
-        if not work:
-            raise MeshError(f"what step {step.id} changed is not known: it is {step.status}, or git could not tell.")
-        return Diff(title, work, step_work.patch(known.private, work))
+        return in_a_shared_tree(known.private, step)
     trees = Trees(workspace, team)
-    if work := work or known.of_step(plan, step):
+    if work := step_work.of_attempt(known.private, step) or known.of_step(plan, step):
         return _between(trees.shared, title, step.id, work.base, work.commit)
     if not (holder := known.holder(step.id).read()) or not (worker := team.worker(holder.worker)):
         raise MeshError(f"step {step.id} has not begun, so it has changed nothing. See: mesh-task status")
