@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap)
 
-.PHONY: demo test lint test-agents test-tmux test-podman chaos starved killed bench programs
+.PHONY: demo test lint test-agents test-drift test-macos-paths test-tmux test-bounds test-podman chaos starved killed bench programs
 
 demo: .venv/installed
 	@scripts/need-programs tmux
@@ -18,11 +18,21 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# claude, codex and pi; ALL=1 adds gemini, hermes, grok and opencode.
+# claude, codex and pi; ALL=1 adds the eight others that can be installed.
 test-agents: .venv/installed-dev programs
 	@scripts/need-programs ip:iproute2 npm
 	$(BIN)/python -m tests.agents.install $(if $(ALL),--all)
 	$(BIN)/python -m tests.agents.run -n 3 $(if $(ALL),--all)
+
+# A six-month-old and the latest release of claude, codex, pi and gemini. RELEASE=codex@0.155.1 tests that one instead.
+test-drift: .venv/installed-dev programs
+	@scripts/need-programs ip:iproute2 npm
+	$(BIN)/python -m tests.agents.install $(if $(RELEASE),--release=$(RELEASE),--drift)
+	$(BIN)/python -m tests.agents.run -n 2 tests/agents/drift $(if $(RELEASE),--release=$(RELEASE),--drift)
+
+# The ordinary suite on Linux, with the code for macOS in use and a sandbox's denials imitated.
+test-macos-paths: .venv/installed-dev programs
+	$(BIN)/python -m tests.macos -n 3
 
 chaos: .venv/installed-dev programs
 	$(BIN)/python -m tests.chaos
@@ -47,12 +57,16 @@ bench: .venv/installed-dev programs
 test-tmux: .venv/installed-dev programs
 	scripts/test-tmux.sh -n 4
 
+# The tests again, on the newest Python, with each dependency at its lower bound.
+test-bounds: programs
+	scripts/test-bounds.sh -n 3
+
 test-podman: .venv/installed-dev programs
 	@scripts/need-programs podman runc busybox:busybox-static
 	$(BIN)/pytest tests/podman
 
 programs:
-	@scripts/need-programs tmux zsh git git-crypt git-lfs ps:procps less vi:vim $(LINUX_ONLY)
+	@scripts/need-programs tmux zsh fish git git-crypt git-lfs ps:procps less vi:vim $(LINUX_ONLY)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

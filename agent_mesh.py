@@ -8,6 +8,12 @@ from __future__ import annotations
 
 import sys
 
+if sys.version_info < (3, 11):  # noqa: UP036  # macOS comes with 3.9, which cannot even read the rest
+    sys.exit(
+        f"agent-mesh needs Python 3.11 or later, and {sys.executable} is {sys.version_info[0]}.{sys.version_info[1]}. "
+        "Get a newer one, as with brew install python, and install agent-mesh with that."
+    )
+
 from mesh_core.base.quick_start import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -66,7 +72,7 @@ COMMANDS = {
 def _catalog() -> tuple[AgentSpec, ...]:
     """One row a runtime. Its screen rules, headless output and hooks are in its file in mesh_core/runtimes."""
     from mesh_core.fleet.runtime import AgentSpec
-    from mesh_core.runtimes import agy, claude, codex, gemini, grok, hermes, opencode, pi
+    from mesh_core.runtimes import agy, claude, cline, codex, copilot, gemini, grok, hermes, kilo, opencode, pi, qwen
 
     return (
         AgentSpec(
@@ -76,6 +82,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="claude",
             install="npm install -g @anthropic-ai/claude-code",
             tested_version="2.1.358",
+            oldest_tested_version="2.1.191",
             **claude.DETAILS,
         ),
         AgentSpec(
@@ -85,6 +92,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="pi",
             install="npm install -g @earendil-works/pi-coding-agent",
             tested_version="1.10.0",
+            oldest_tested_version="0.79.1",
             **pi.DETAILS,
         ),
         AgentSpec(
@@ -94,6 +102,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="codex",
             install="npm install -g @openai/codex",
             tested_version="0.177.3",
+            oldest_tested_version="0.139.0",
             default_worker=True,
             **codex.DETAILS,
         ),
@@ -130,6 +139,7 @@ def _catalog() -> tuple[AgentSpec, ...]:
             launch_command="gemini",
             install="npm install -g @google/gemini-cli",
             tested_version="0.72.0",
+            oldest_tested_version="0.47.0",
             **gemini.DETAILS,
         ),
         AgentSpec(
@@ -140,6 +150,46 @@ def _catalog() -> tuple[AgentSpec, ...]:
             install="npm install -g opencode-ai",
             tested_version="1.19.5",
             **opencode.DETAILS,
+        ),
+        AgentSpec(
+            agent_id="copilot-main",
+            tool="copilot",
+            window_name="Copilot",
+            launch_command="copilot",
+            install="npm install -g @github/copilot",
+            tested_version="1.0.102",
+            gives_way=True,
+            **copilot.DETAILS,
+        ),
+        AgentSpec(
+            agent_id="qwen-main",
+            tool="qwen",
+            window_name="Qwen",
+            launch_command="qwen",
+            install="npm install -g @qwen-code/qwen-code",
+            tested_version="0.24.4",
+            gives_way=True,
+            **qwen.DETAILS,
+        ),
+        AgentSpec(
+            agent_id="kilo-main",
+            tool="kilo",
+            window_name="Kilo",
+            launch_command="kilo",
+            install="npm install -g @kilocode/cli",
+            tested_version="7.7.7",
+            gives_way=True,
+            **kilo.DETAILS,
+        ),
+        AgentSpec(
+            agent_id="cline-main",
+            tool="cline",
+            window_name="Cline",
+            launch_command="cline",
+            install="npm install -g cline",
+            tested_version="3.0.76",
+            gives_way=True,
+            **cline.DETAILS,
         ),
     )
 

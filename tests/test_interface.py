@@ -8,7 +8,7 @@ import typing
 from pathlib import Path
 
 import agent_mesh
-from mesh_core.base import errors
+from mesh_core.base import errors, system
 from mesh_core.base.settings import Settings
 from mesh_core.cli import main as cli
 from mesh_core.fleet.states import State
@@ -53,7 +53,7 @@ def names(mesh):
         "programs": set(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]),
         "shell functions": set(re.findall(r"^function ([a-z]\S*)", mesh.run("shell-init", "zsh").out, re.MULTILINE)),
         "config": keys_of(Settings),
-        "config of a runtime": keys_of(agent_mesh.AgentSpec),
+        "config of a runtime": keys_of(agent_mesh.AgentSpec) | {"extends"},
         "plan": keys_of(planfile.WrittenPlan),
         "step": keys_of(planfile.WrittenStep),
         "exit statuses": {f"{name}={getattr(errors, name)}" for name in statuses},
@@ -139,6 +139,8 @@ def documents(mesh):
 def test_every_command_keeps_its_json_fields(mesh):
     printed = documents(mesh)
 
-    assert {name: fields_of(document) for name, document in printed.items()} == pinned("json")
+    expected = pinned("json")
+    expected["doctor"] |= {"launchd.path", "launchd.plist", "launchd.load"} if system.HAS_LAUNCHD else set()
+    assert {name: fields_of(document) for name, document in printed.items()} == expected
     untested = {name for name in PARSERS if not any(f"{each} ".startswith(f"{name} ") for each in printed)}
     assert untested == {"mcp"}  # it speaks the protocol; see test_mcp.py

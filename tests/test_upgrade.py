@@ -13,6 +13,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from mesh_core.work.teams.step_git import StepGit
 from tests.support.checks import arrives_once_and_alone, inbox, send_and_see_it_held
 from tests.support.release import Installation, Wheels
 from tests.support.stage import Result
@@ -107,6 +108,20 @@ def test_the_old_dispatcher_starts_a_headless_run_and_a_teams_git_work_from_the_
     assert teams.tracked(mesh) == ["first.txt", "second.txt"]
     assert (mesh.state / "run/dispatcher.lock").stat().st_mtime_ns == started, "it was the old dispatcher throughout"
     assert has_had_no_fault(mesh)
+
+
+def test_a_step_that_the_old_dispatcher_saved_and_did_not_live_to_complete_is_not_done_again(mesh):
+    mesh.stage.on("Do first", run=f"echo 1 > first.txt; {UNTIL_GO.format(mesh.home)}", reply="DONE: ok")
+    team = teams.start(mesh, "codex", "--worktree", steps=[step("first", "codex", check="test -s first.txt")])
+    wait_until((teams.trees(team)[0] / "first.txt").exists)
+    as_the_release_asks = StepGit("saving", str(mesh.workspace), "fix", team["workers"][0]["id"], "first", "First", {})
+    assert mesh.execute(*as_the_release_asks.command()).code == 0
+
+    go(mesh)
+
+    assert outcomes(plans.finish(mesh, "fix")) == {"first": ("completed", 1)}
+    mesh.json("team", "merge", "fix")
+    assert teams.tracked(mesh) == ["first.txt"]
 
 
 def test_a_team_that_the_release_left_half_done_goes_on_and_merges_only_finished_work(mesh, installed):

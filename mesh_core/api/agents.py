@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from mesh_core.api import dispatching, looking
@@ -13,7 +14,18 @@ from mesh_core.api.looking import AgentInfo
 from mesh_core.api.person import is_a_person
 from mesh_core.base import bus, programs
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.fleet import addresses, capacity, launch, moved_sessions, name_rules, relaunch, start_up, working_folder
+from mesh_core.fleet import (
+    addresses,
+    capacity,
+    launch,
+    moved_sessions,
+    name_rules,
+    relaunch,
+    row_warnings,
+    runtime_program,
+    start_up,
+    working_folder,
+)
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import user_environment
@@ -29,13 +41,14 @@ class Opened:
     agent: AgentInfo
     reused: bool
     problem: str | None = None  # it waits for a person, and is the caller's once that is settled
+    warning: str | None = None  # of its runtime's row, for the first of its agents
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> "Opened":
-        return cls(AgentInfo.parse(document), document["reused"])
+        return cls(AgentInfo.parse(document), document["reused"], warning=document.get("warning"))
 
     def describe(self) -> dict[str, Any]:
-        return self.agent.describe() | {"queued": 0, "reused": self.reused}
+        return self.agent.describe() | {"queued": 0, "reused": self.reused, "warning": self.warning}
 
 
 @dataclass(frozen=True)
@@ -95,9 +108,18 @@ def _open(mesh: Mesh, tool: str, new: bool, flags: tuple[str, ...], name: str, f
     instance, reused = capacity.allocate(fleet, request, mesh.store.engaged)
     dispatching.start(mesh)
     problems = start_up.wait_until_ready(fleet, [instance])
-    if not (agent := discover(fleet).instance(instance)):
+    view = discover(fleet)
+    if not (agent := view.instance(instance)):
         raise MeshError(problems.get(instance, f"{tool} was closed as soon as it was ready."))
-    return Opened(AgentInfo.of(agent), reused, problems.get(instance))
+    is_first = not reused and sum(other.alive and other.tool == agent.tool for other in view.agents) == 1
+    warning = row_warnings.at_launch(kind.runtime) if is_first else None
+    return Opened(AgentInfo.of(agent), reused, problems.get(instance), warning)
+
+
+def works_elsewhere(mesh: Mesh, opened: Opened) -> bool:
+    """Whether a person in a subfolder has been given an agent at the workspace's root."""
+    here, root = Path.cwd(), Path(mesh.workspace.root)
+    return opened.agent.cwd == str(root) and root in here.parents and is_a_person(mesh)
 
 
 def close_agent(mesh: Mesh, address: str, force: bool = False) -> Closed:
@@ -126,7 +148,7 @@ def _has_run(mesh: Mesh, agent: Agent, flags: Sequence[str]) -> bool:
     environment, root = user_environment(mesh.workspace), mesh.workspace.root
     environment["PATH"] = programs.trusted_path(environment.get("PATH", ""), root)
     try:
-        argv = [*launch.program(agent.runtime, environment["PATH"], root), *flags]
+        argv = [*runtime_program.command(agent.runtime, environment["PATH"], root), *flags]
         subprocess.run(
             argv, env=environment, cwd="/", input=b"", capture_output=True, check=True, timeout=_STOP_SECONDS
         )
@@ -151,4 +173,8 @@ def start_fleet(mesh: Mesh, bring_back: Sequence[Member] = ()) -> Started:
     started, failures = capacity.top_up(fleet, fleet.default_tools)
     dispatching.start(mesh)
     unready = start_up.wait_until_ready(fleet, started, _START_SECONDS)
-    return Started(tuple(restored.members), (*restored.notices, *map(str, failures.values()), *unready.values()))
+    running = discover(fleet).agents if started else ()
+    rows = {agent.tool: agent.runtime for agent in running if agent.instance in started}
+    warnings = filter(None, map(row_warnings.at_launch, rows.values()))
+    notices = (*restored.notices, *map(str, failures.values()), *unready.values(), *warnings)
+    return Started(tuple(restored.members), notices)

@@ -4,40 +4,41 @@ import contextlib
 import importlib.util
 import os
 import re
-import shlex
-import signal
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from mesh_core.api import notification_checks, profile_checks
+from mesh_core.api import (
+    notification_checks,
+    periodic_check,
+    profile_checks,
+    runtime_checks,
+    shell_checks,
+    system_checks,
+)
 from mesh_core.api.findings import Finding, Level
 from mesh_core.api.handle import Mesh
 from mesh_core.base import bus, git, installation, json_store, processes, programs, settings
+from mesh_core.base.asking import ask
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
 from mesh_core.delivery.routes import route_to
 from mesh_core.dispatch import lock
-from mesh_core.fleet import addresses, joined, kinds, launch, registry, relaunch, teams
+from mesh_core.fleet import addresses, configured_rows, joined, kinds, registry, relaunch, row_warnings, teams
 from mesh_core.fleet import fleet as fleets
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import commands_folder, user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.runtime import AgentSpec
+from mesh_core.fleet.screen.rules import ScreenRules
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.work import schedules
 
-_ANSWER_SECONDS = 20
-_AT_ONCE = 3  # some take seconds of processor time just to start
 _OLDEST_TMUX = (3, 2, "a")
 _RECENT_SECONDS = 3600
-_UNKNOWN_TO_CRON = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "TMUX_TMPDIR")
 _GET_TMUX = "install tmux 3.2a or later: apt install tmux, or brew install tmux"
 
 
@@ -63,7 +64,7 @@ def examine(mesh: Mesh, with_trial: bool = False) -> Checkup:
         chosen, runtimes = fleets.configure(mesh.catalog, config := b"")
     default_fleet = mesh.catalog.default_fleet if chosen.default_fleet is None else chosen.default_fleet
     wanted = [chosen.profiles[name].runtime if name in chosen.profiles else name for name in default_fleet]
-    findings += [*_runtimes(list(runtimes.values()), wanted, root), _mcp()]
+    findings += [*runtime_checks.examine(list(runtimes.values()), wanted, root), *_rows(mesh, chosen, runtimes), _mcp()]
 
     fleet = None
     with _reported(findings, "workspace", "run doctor in a project, as a user who may write the state folder"):
@@ -78,25 +79,15 @@ def examine(mesh: Mesh, with_trial: bool = False) -> Checkup:
             findings += _fleet(fleet)
         with _reported(findings, "state", f"check the permissions of {fleet.workspace.private.path()}"):
             findings += _stored_state(fleet)
+        with _reported(findings, "system", f"check the permissions of {fleet.workspace.private.path()}"):
+            findings += system_checks.examine(fleet.workspace)
         with _reported(findings, "bus", "see to that; nothing is delivered until then"):
             findings.append(_bus(mesh))
         with _reported(findings, "reply", f"check the permissions of {fleet.workspace.private.path()}"):
-            findings.append(_reply_command(fleet))
+            findings += [_reply_command(fleet), *shell_checks.examine(fleet)]
         with _reported(findings, "notify", f"check the permissions of {fleet.workspace.private.path()}"):
             findings += notification_checks.send_trial(fleet) if with_trial else notification_checks.examine(fleet)
-    return Checkup(tuple(findings), _crontab_line(fleet, mesh) if fleet else None)
-
-
-def _crontab_line(fleet: Fleet, mesh: Mesh) -> str | None:
-    """None for a path with a newline, which no crontab can hold."""
-    variables = [f"{name}={os.environ[name]}" for name in _UNKNOWN_TO_CRON if os.environ.get(name)]
-    words = ["/usr/bin/env", *variables] if variables else []
-    words += [os.path.join(commands_folder(fleet), "mesh-smoke"), "--quiet", "--grace", "600"]
-    words += ["--workspace", fleet.workspace.root]
-    if mesh.socket or os.environ.get("AGENT_MESH_SOCKET"):
-        words += ["--socket", fleet.tmux.socket]
-    command = shlex.join(words).replace("%", r"\%")  # cron ends the command at a bare one
-    return None if "\n" in command else f"*/10 * * * * {command}"
+    return Checkup(tuple(findings), periodic_check.crontab_line(fleet, mesh) if fleet else None)
 
 
 def _root(mesh: Mesh) -> str:
@@ -115,85 +106,28 @@ def _reported(findings: list[Finding], check: str, fix: str) -> Iterator[None]:
         findings.append(Finding(check, Level.FAIL, str(error), fix))
 
 
-def _ask(argv: Sequence[str], root: str, environment: Mapping[str, str] = os.environ) -> tuple[bool, str]:
-    """Whether a program succeeded in time, and what it printed, or else what went wrong."""
-    path = programs.trusted_path(environment.get("PATH", os.defpath), root)
-    with tempfile.TemporaryFile() as printed:  # a pipe would be held open by whatever the program leaves behind
-        try:
-            child = subprocess.Popen(
-                argv,
-                env={**environment, "PATH": path},
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=printed,
-                stderr=printed,
-                process_group=0,
-            )
-            status = child.wait(_ANSWER_SECONDS)
-        except OSError as error:
-            return False, f"it cannot be run ({error.strerror})"
-        except subprocess.TimeoutExpired:
-            os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
-            return False, f"it did not answer in {_ANSWER_SECONDS} s"
-        printed.seek(0)
-        text = " ".join(printed.read(4096).decode(errors="replace").split())
-    return (False, f"it exited with status {status}: {text[:200]}") if status else (True, text)
-
-
 def _tmux(root: str) -> Finding:
     try:
         program = Tmux("", root=root).program
     except NoTmux:
         why = programs.passed_over("tmux", os.environ.get("PATH", "")) or "it is not on PATH"
         return Finding("tmux", Level.FAIL, why, _GET_TMUX)
-    worked, text = _ask([program, "-V"], root)
+    worked, text = ask([program, "-V"], root)
     version = re.search(r"(\d+)\.(\d+)([a-z]?)", text)
     if not worked or (version and (int(version[1]), int(version[2]), version[3]) < _OLDEST_TMUX):
         return Finding("tmux", Level.FAIL, f"{program}: {text}", _GET_TMUX)
     return Finding("tmux", Level.OK, text)
 
 
-def _runtimes(rows: Sequence[AgentSpec], wanted: Sequence[str], root: str) -> list[Finding]:
-    refused = {}
-
-    def installed(row: AgentSpec) -> list[str]:
-        path = os.environ.get("PATH", os.defpath)
-        try:
-            return launch.program(row, path, root)
-        except launch.InWorkspace as error:
-            refused[row.tool] = Finding(row.tool, Level.WARN, error.why, error.fix)
-        except launch.NotInstalled:
-            pass
-        return []
-
-    def finding(row: AgentSpec, command: list[str]) -> Finding:
-        return refused.get(row.tool) or _runtime(row, command, row.tool in wanted, root)
-
-    commands = [installed(row) for row in rows]
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        findings = list(pool.map(finding, rows, commands))
-    if not any(commands):
-        fix = "install one of those above; agent-mesh demo works without any"
-        findings.append(Finding("runtimes", Level.FAIL, "no agent CLI is installed", fix))
+def _rows(mesh: Mesh, chosen: settings.Settings, runtimes: dict[str, AgentSpec]) -> list[Finding]:
+    """A row that has a one-shot form and no input box is for headless agents alone."""
+    rows = (runtimes[tool] for tool in chosen.runtimes)
+    in_panes = (row for row in rows if row.screen != ScreenRules() or not row.headless_flags)
+    warnings = {row.tool: row_warnings.of(row) for row in in_panes}
+    findings = [Finding(tool, Level.WARN, *warning) for tool, warning in warnings.items() if warning]
+    for tool, (how, fix) in configured_rows.displaced(mesh.catalog.rows, chosen, runtimes).items():
+        findings.append(Finding(tool, Level.NOTE, f"the built-in {tool} is left out, since {how}", fix))
     return findings
-
-
-def _runtime(row: AgentSpec, command: list[str], wanted: bool, root: str) -> Finding:
-    if not command:
-        install = row.install or f"install it, or set runtimes.{row.tool}.launch_command"
-        if wanted:
-            return Finding(row.tool, Level.WARN, "not installed, but in default_fleet", install)
-        return Finding(row.tool, Level.NOTE, "not installed", install)
-    worked, text = _ask([*command, "--version"], root)
-    if not worked:
-        return Finding(row.tool, Level.WARN, f"{command[0]} --version: {text}", f"run {row.tool} by hand to see why")
-    versions = re.findall(r"\d+(?:\.\d+)+", text)
-    if row.tested_version in versions:
-        return Finding(row.tool, Level.OK, f"{row.tested_version}, as tested")
-    tested = f"the tested version is {row.tested_version}" if row.tested_version else "no version has been tested"
-    fix = f"if mesh-status shows it as unknown, run agent-mesh explain ID, and amend [runtimes.{row.tool}.screen]"
-    return Finding(row.tool, Level.WARN, f"{versions[0] if versions else 'no version given'}; {tested}", fix)
 
 
 def _mcp() -> Finding:
@@ -256,7 +190,9 @@ def _fleet(fleet: Fleet) -> list[Finding]:
         return []  # already a finding
     except NoFleet:
         return [
-            Finding("socket", Level.NOTE, f"no fleet is running at {fleet.tmux.socket}", "start it with ta"),
+            Finding(
+                "socket", Level.NOTE, f"no fleet is running at {fleet.tmux.socket}", "start it with agent-mesh attach"
+            ),
             Finding("dispatcher", Level.OK, "it starts with the fleet"),
         ]
     findings = [
@@ -265,7 +201,7 @@ def _fleet(fleet: Fleet) -> list[Finding]:
     ]
     fixes = {
         State.UNKNOWN: "agent-mesh explain {}",
-        State.BLOCKED: "enter the fleet with ta, and see to {} in window {}",
+        State.BLOCKED: "enter the fleet with agent-mesh attach, and see to {} in window {}",
         State.FOREIGN: "start {} again inside this workspace",
         State.EXITED: "agent-mesh close --force {}",
     }
@@ -276,7 +212,7 @@ def _fleet(fleet: Fleet) -> list[Finding]:
         route = route_to(agent, fleet.workspace)
         level = Level.NOTE if route.fix else Level.OK
         findings.append(Finding("delivery", level, f"{agent.id}: {route.via}; {route.reason}", route.fix))
-    return findings
+    return findings + runtime_checks.hooks(view.agents)
 
 
 def _dispatcher(fleet: Fleet) -> Finding:
@@ -314,12 +250,12 @@ def _reply_command(fleet: Fleet) -> Finding:
     folder, environment = commands_folder(fleet), user_environment(fleet.workspace)
     path, shell = environment.get("PATH", os.defpath), environment.get("SHELL") or "/bin/sh"
     root = fleet.workspace.root
-    worked, text = _ask([os.path.join(folder, "mesh-reply"), "--help"], root, environment)
+    worked, text = ask([os.path.join(folder, "mesh-reply"), "--help"], root, environment)
     if not worked:
         return Finding(
             "reply", Level.FAIL, f"{folder}/mesh-reply: {text}", "set XDG_STATE_HOME to where programs can run"
         )
-    if not _ask([shell, "-c", "mesh-reply --help"], root, environment | {"PATH": f"{folder}{os.pathsep}{path}"})[0]:
+    if not ask([shell, "-c", "mesh-reply --help"], root, environment | {"PATH": f"{folder}{os.pathsep}{path}"})[0]:
         fix = "have them add to $PATH rather than replace it, or set resets_path = true for each runtime"
         return Finding("reply", Level.FAIL, f"{shell}'s start-up files take mesh-reply off an agent's PATH", fix)
     if not programs.find_program("mesh-send", path):

@@ -5,7 +5,7 @@ import importlib
 import sys
 
 from mesh_core.api.handle import Mesh
-from mesh_core.base import bus
+from mesh_core.base import bus, system
 from mesh_core.base.errors import Unreachable
 
 
@@ -25,6 +25,7 @@ def nudge(mesh: Mesh) -> None:
 def load_before_waiting(mesh: Mesh) -> None:
     """Import what is otherwise imported on first use. An upgrade in place during the wait may take it away."""
     mesh.caller  # noqa: B018  # with the catalog
+    system.load_before_waiting()
     importlib.import_module("mesh_core.dispatch.autostart")  # the dispatcher may end
     importlib.import_module("mesh_core.dispatch.reload")
     importlib.import_module("cronsim")  # the config may gain a schedule

@@ -19,6 +19,7 @@ from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
 
 Result = TypeVar("Result")
+_START_IT_OUTSIDE = "No dispatcher answers, and a sandbox cannot start one: ask a person to run agent-mesh attach."
 
 
 @dataclass(frozen=True)
@@ -107,8 +108,10 @@ def here_or_relayed(
     """The result of `here`. If tmux is out of this process's reach, the dispatcher runs the command `words` instead."""
     try:
         return here()
-    except (Sandboxed, NoTmux):
+    except (Sandboxed, NoTmux) as unseen:
         if os.environ.get("AGENT_MESH_RELAYED") or not bus.wake(mesh.workspace):
+            if isinstance(unseen, Sandboxed):
+                unseen.args = (f"{str(unseen).removesuffix('.')}. {_START_IT_OUTSIDE}",)
             raise
     status, document = sandbox_requests.ask(mesh.workspace, *words)
     if status:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from mesh_core.api import looking
 from mesh_core.api.handle import Mesh
 from mesh_core.base import clock
-from mesh_core.fleet import capacity, launch, registry, start_up
+from mesh_core.fleet import capacity, registry, runtime_program, start_up
+from mesh_core.fleet.desktop_session import KeychainShut
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.states import State
 from mesh_core.mail import history
@@ -42,11 +43,16 @@ def smoke(mesh: Mesh, every_runtime: bool = False, grace_seconds: float = 0.0) -
     """Top up the default fleet, and check it. Mail that is younger than the grace is forgiven."""
     fleet = mesh.fleet
     extra = [tool for tool in fleet.runtimes if every_runtime and tool not in fleet.default_tools]
-    started, failures = capacity.top_up(fleet, (*fleet.default_tools, *extra))
+    try:
+        started, failures = capacity.top_up(fleet, (*fleet.default_tools, *extra))
+    except KeychainShut as error:
+        return Health(configured=len(fleet.default_tools), ok=0, pending=0, problems=(str(error),), notices=())
     unready = start_up.wait_until_ready(fleet, started)
     view = looking.look(mesh)
 
-    not_installed = {tool: str(error) for tool, error in failures.items() if isinstance(error, launch.NotInstalled)}
+    not_installed = {
+        tool: str(error) for tool, error in failures.items() if isinstance(error, runtime_program.NotInstalled)
+    }
     absent = [str(error) for tool, error in failures.items() if tool not in not_installed]
     absent += [problem for instance, problem in unready.items() if not view.instance(instance)]
     unwell = [f"{agent.id} is {agent.state}: {agent.reason}" for agent in view.agents if agent.state not in _HEALTHY]

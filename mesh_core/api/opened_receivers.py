@@ -34,4 +34,5 @@ def open_each(mesh: Mesh, tools: Sequence[str]) -> tuple[list[dict[str, str]], l
         raise
     routes = {one.agent.instance: {"to": one.agent.id, "to_instance": one.agent.instance} for one in opened}
     notices = [one.problem or f"opened {one.agent.id}" for one in opened if one.problem or not one.reused]
+    notices += [one.warning for one in opened if one.warning]
     return list(routes.values()), notices

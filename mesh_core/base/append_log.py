@@ -15,6 +15,7 @@ import fcntl
 import os
 import sys
 
+from mesh_core.base import system
 from mesh_core.base.files import Folder
 from mesh_core.base.quick_start import TYPE_CHECKING
 
@@ -76,7 +77,7 @@ class AppendLog:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._folder.path(self._name))
 
     def sync(self) -> None:
-        os.fsync(self._file)
+        system.sync(self._file)
 
     def _is_torn(self) -> bool:
         if self._has_ended():

@@ -6,10 +6,7 @@
 
 from __future__ import annotations
 
-import os
-import stat
-
-from mesh_core.base import append_log, clock, json_limits
+from mesh_core.base import append_log, clock, json_limits, wake_up
 from mesh_core.base.append_log import AppendLog
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import encode
@@ -81,11 +78,7 @@ def _refusal(record: dict[str, object], fault: str) -> MeshError:
 
 def wake(workspace: Workspace) -> bool:
     """Nudge the dispatcher. False if none is listening."""
-    try:
-        with workspace.run.open(WAKE, os.O_WRONLY) as fifo:
-            return stat.S_ISFIFO(os.fstat(fifo).st_mode) and os.write(fifo, b".") > 0
-    except OSError as error:
-        return isinstance(error, BlockingIOError)  # full of earlier nudges
+    return wake_up.nudge(workspace.run, WAKE)
 
 
 def parse(line: bytes) -> dict[str, Any]:

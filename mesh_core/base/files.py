@@ -10,6 +10,7 @@ import fcntl
 import os
 import stat
 
+from mesh_core.base import system
 from mesh_core.base.errors import MeshError
 from mesh_core.base.quick_start import TYPE_CHECKING
 
@@ -90,7 +91,7 @@ class Folder:
                     file.write(data)
                     file.flush()
                     if sync:
-                        os.fsync(file.fileno())
+                        system.sync(file.fileno())
                 os.rename(temporary, name, src_dir_fd=folder, dst_dir_fd=folder)
             except OSError as error:
                 self.remove(temporary)

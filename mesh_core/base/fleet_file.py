@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from mesh_core.base import json_store
 from mesh_core.base.files import Folder
 from mesh_core.base.processes import server_is_alive
+from mesh_core.base.state_keys import FLEET_FILE
+from mesh_core.base.system import real_path
 from mesh_core.base.workspace import Workspace, state_home
 
 
@@ -18,7 +20,7 @@ class FleetFile:
 
 
 def _file(private: Folder) -> json_store.Document[FleetFile]:
-    return json_store.Document(FleetFile, private, "fleet.json", is_cache=True, has_version_key=False)
+    return json_store.Document(FleetFile, private, FLEET_FILE, is_cache=True, has_version_key=False)
 
 
 def recall(private: Folder) -> FleetFile:
@@ -31,8 +33,8 @@ def remember(workspace: Workspace, **facts: str) -> None:
 
 def running() -> list[FleetFile]:
     fleets = (recall(state_home() / key) for key in state_home().names())
-    return [fleet for fleet in fleets if server_is_alive(fleet.server)]
+    return [replace(fleet, workspace=real_path(fleet.workspace)) for fleet in fleets if server_is_alive(fleet.server)]
 
 
 def running_workspaces() -> list[str]:
-    return [fleet.workspace for fleet in running()]
+    return list(dict.fromkeys(fleet.workspace for fleet in running()))

@@ -3,6 +3,7 @@
 import os
 
 from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.base.system import real_path
 from mesh_core.base.workspace import BUS, Workspace, is_checkout, project_of, upwards
 
 
@@ -11,7 +12,7 @@ def locate(given: str | None) -> Workspace:
         if not os.path.isdir(named := os.path.expanduser(named)):
             raise UsageError(f"the workspace {named} is not a folder. Check --workspace and AGENT_MESH_WORKSPACE.")
         return Workspace(named)
-    here, home = os.getcwd(), os.path.realpath(os.path.expanduser("~"))
+    here, home = real_path(os.getcwd()), real_path(os.path.expanduser("~"))
     if here == home:
         return _only_running_workspace()
     for folder in upwards(here):

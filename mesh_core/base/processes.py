@@ -1,22 +1,20 @@
-"""What the operating system knows of a pane's processes: by /proc on Linux, by `ps` elsewhere.
+"""What the operating system knows of a pane's processes.
 
-A macOS sandbox denies `ps` and `sysctl`. That raises Sandboxed: it is "cannot see", and never "gone".
+A sandbox may deny looking. That raises Sandboxed: it is "cannot see", and never "gone".
 """
 
 import fcntl
 import functools
 import os
-import subprocess
-import sys
 import termios
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from mesh_core.base import system
 from mesh_core.base.errors import Sandboxed
 
 SHELLS = frozenset(("sh", "ash", "bash", "csh", "dash", "fish", "ksh", "mksh", "nu", "pwsh", "tcsh", "zsh"))
 _INTERACTIVE_FLAGS = frozenset(("-i", "--rcfile", "--init-file"))
-_HAS_PROC = os.path.exists("/proc/self/stat")
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,7 @@ class Process:
     foreground: int  # the process group that owns its terminal
     stopped: bool
     argv: tuple[str, ...]
+    hides_arguments: bool = False  # then `argv` is only its name
 
     @property
     def name(self) -> str:
@@ -34,7 +33,7 @@ class Process:
     def is_prompt(self) -> bool:
         """An interactive shell, unlike a wrapper script, names nothing to run."""
         arguments = self.argv[1:]
-        if self.name not in SHELLS or "-c" in arguments:
+        if self.name not in SHELLS or self.hides_arguments or "-c" in arguments:
             return False
         return all(word.startswith("-") for word in arguments) or not _INTERACTIVE_FLAGS.isdisjoint(arguments)
 
@@ -43,41 +42,15 @@ Lookup = Callable[[int], Process | None]
 
 
 def lookup() -> Lookup:
-    """Finds a living process by its id. Good for one discovery only."""
-    return _from_proc if _HAS_PROC else listed_by_ps().get
+    """Finds a living process by its id."""
+    return _find
 
 
-def _from_proc(pid: int) -> Process | None:
-    try:
-        with open(f"/proc/{pid}/stat", "rb", 0) as status, open(f"/proc/{pid}/cmdline", "rb", 0) as command:
-            fields = status.read(1024).rpartition(b")")[2].split()
-            argv = os.fsdecode(command.read(4096)).rstrip("\0").split("\0")
-    except OSError:
+def _find(pid: int) -> Process | None:
+    if not (facts := system.process_facts(pid)):
         return None
-    state, foreground = fields[0], int(fields[5])
-    has_ended = state in (b"Z", b"X")
-    return None if has_ended else Process(pid, foreground, stopped=state == b"T", argv=tuple(argv))
-
-
-def listed_by_ps() -> dict[int, Process]:
-    listing = _output("/bin/ps", "-A", "-ww", "-o", "pid=", "-o", "tpgid=", "-o", "state=", "-o", "args=")
-    return {
-        int(pid): Process(int(pid), int(foreground), state[0] == "T", tuple(argv))
-        for pid, foreground, state, *argv in (row.split() for row in listing.strip().split("\n"))
-        if state[0] != "Z"
-    }
-
-
-def _output(*argv: str) -> str:
-    try:
-        printed = subprocess.run(argv, capture_output=True, check=True, timeout=10).stdout
-    except (OSError, subprocess.SubprocessError):
-        printed = b""
-    if not printed.strip():
-        raise Sandboxed(
-            f"the fleet cannot be seen, since {argv[0]} gives no answer here. Run this outside the sandbox."
-        )
-    return os.fsdecode(printed)
+    foreground, stopped, program, arguments = facts
+    return Process(pid, foreground, stopped, (program, *(arguments or ())), hides_arguments=arguments is None)
 
 
 @dataclass(frozen=True)
@@ -100,10 +73,7 @@ def terminal(path: str) -> Terminal:
 
 @functools.cache
 def boot_id() -> str:
-    if sys.platform == "darwin":
-        return _output("/usr/sbin/sysctl", "-n", "kern.bootsessionuuid")[:8]
-    with open("/proc/sys/kernel/random/boot_id") as file:
-        return file.read(8)
+    return system.boot_id()
 
 
 def server_identity(pid: str, started: str) -> str:
@@ -113,6 +83,12 @@ def server_identity(pid: str, started: str) -> str:
 def server_pid(identity: str) -> int:
     pid = identity.partition(":")[2].partition(":")[0]
     return int(pid) if pid.isdecimal() else 0
+
+
+def server_start(identity: str) -> int:
+    """In seconds since the epoch."""
+    started = identity.rpartition(":")[2]
+    return int(started) if started.isdecimal() else 0
 
 
 def server_is_alive(identity: str) -> bool:

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 
 from mesh_core.base.errors import MeshError
+from mesh_core.base.system import spelled_as_stored
 from mesh_core.base.workspace import Workspace, project_of, state_home
 
 COMMANDS = "bin"  # in a workspace's state folder, from the first launch on
@@ -51,7 +52,7 @@ def _places(path: str) -> Iterator[str]:
         try:
             target = os.readlink(here)
         except OSError:
-            yield here
+            yield spelled_as_stored(here)
             continue
         links += 1
         pending += target.split("/")[::-1]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder
+from mesh_core.base.system import real_path
 from mesh_core.base.workspace import nearest_checkout, read_pointer
 
 # The last are an operation's state, such as MERGE_MSG and AUTO_MERGE. A file system may ignore case.
@@ -31,7 +32,7 @@ class Repository:
     def refuse_redirected_writes(self) -> None:
         """Git writes through a link, so a reflog could be made to add a line to the user's shell profile."""
         pointed = read_pointer(os.path.join(self.folder, "commondir")) or self.folder
-        if os.path.realpath(pointed) != os.path.realpath(self.common):
+        if real_path(pointed) != real_path(self.common):
             raise MeshError(
                 f"the commondir file in {self.folder} does not lead to {self.common}, so git was not run. "
                 "Correct that file, and try again."

@@ -13,7 +13,7 @@ from mesh_core.base.workspace import user_folder
 NAME = re.compile(r"\w[\w.-]{0,63}")  # of an agent, a runtime, a schedule or an outside sender
 SHORTEST_HEARTBEAT = 5.0
 _LONGEST_INSTRUCTIONS = 20_000  # bytes; they go on a command line, quoted
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # By these, the mesh's commands in an agent find who it is, its fleet, the config and the state folder.
 _MESH_VARIABLE = re.compile(r"AGENT_MESH_.*|TMUX(_PANE|_TMPDIR)?|HOME|XDG_(CONFIG|STATE)_HOME")
 
@@ -91,7 +91,7 @@ class Profile:
                 f"instructions takes more than {_LONGEST_INSTRUCTIONS:,} bytes. Put the rest in a file, and name that."
             )
         for name in self.variables:
-            if not _VARIABLE.fullmatch(name):
+            if not VARIABLE.fullmatch(name):
                 raise ValueError(
                     f"variables: {name.partition('=')[0]!r} needs a name of letters, digits and '_' alone."
                 )

@@ -34,6 +34,11 @@ def literal(text: str) -> str:
     return re.sub(r"[#,}]", r"#\g<0>", text)
 
 
+def for_any_shell(*words: str) -> str:
+    """A command line for tmux to run, which some versions do in the user's own shell. fish escapes inside quotes."""
+    return " ".join("'" + re.sub(r"['\\]", r"'\\\g<0>'", word) + "'" for word in words)
+
+
 def set_pane_options(pane: str, **options: str) -> list[str]:
     return [command("set-option", "-p", "-t", pane, f"@mesh_{name}", value) for name, value in options.items()]
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 
+from mesh_core.base import state_keys
 from mesh_core.base.files import Folder
+from mesh_core.base.system import real_path
 
 BUS = "bus_queue.jsonl"
 REGISTRY = "agents.json"
@@ -13,16 +15,25 @@ PROJECT_POINTER = "agent-mesh-project"  # in the git folder of a team's worktree
 
 class Workspace:
     def __init__(self, root: str) -> None:
-        self.root = os.path.realpath(root)
+        self.root = real_path(root)
         self.memory = Folder(self.root, "memory")
         self.notes = self.memory / "handoff"
         self.mesh = self.memory / "mesh"
         self.archive = self.mesh / "archive"  # of old notes
         self.run = self.mesh / "run"
+        self._key = ""
 
     @property
     def key(self) -> str:
+        self._key = self._key or state_keys.in_use(state_home(), self.root, self._own_key())
+        return self._key
+
+    def _own_key(self) -> str:
         return digest(self.root)[:10]
+
+    def unused_state_folders(self) -> list[str]:
+        """Those that an earlier release made for other spellings of its name."""
+        return [state_home().path(key) for key in state_keys.unused(state_home(), self.root, self._own_key())]
 
     @property
     def private(self) -> Folder:
@@ -33,7 +44,7 @@ class Workspace:
         """True for the workspace, its subfolders and its worktrees, but not for a repository nested in it."""
         if not folder:
             return False
-        folder = os.path.realpath(folder)
+        folder = real_path(folder)
         checkout, own = nearest_checkout(folder), nearest_checkout(self.root)
         if checkout == own:
             return os.path.commonpath([folder, self.root]) == self.root
@@ -102,6 +113,6 @@ def read_pointer(path: str) -> str:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # it may be a FIFO by now
             target = os.fsdecode(file.read(8192) or b"").removeprefix("gitdir: ").rstrip("\r\n")
-        return os.path.realpath(os.path.join(os.path.dirname(path), target))
+        return real_path(os.path.join(os.path.dirname(path), target))
     except (OSError, ValueError):
         return ""

@@ -26,6 +26,7 @@ from mesh_core.base.files import Descriptor, Folder, encode
 from mesh_core.base.installation import own_module
 from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.settings import NAME
+from mesh_core.base.system import real_path
 from mesh_core.base.workspace import Workspace
 from mesh_core.cli import mcp_worker
 from mesh_core.cli.context import Context
@@ -105,7 +106,7 @@ class Tools:
     def _open(self, file: str) -> Descriptor:
         """Links are resolved first, and then none is followed, so one that is swapped in meanwhile leads nowhere."""
         root = self._workspace.root
-        *folders, name = os.path.relpath(os.path.realpath(os.path.join(root, file)), root).split(os.sep)
+        *folders, name = os.path.relpath(real_path(os.path.join(root, file)), root).split(os.sep)
         if os.pardir in (*folders, name):
             raise ToolError(f"{file} is outside the workspace, {root}; nothing was sent. Give its text instead.")
         try:

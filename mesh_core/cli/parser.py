@@ -17,6 +17,7 @@ class Parser(argparse.ArgumentParser):
         self.arguments: list[argparse.Action] = []
         self.actions: dict[str, Parser] = {}  # of a command that has some, such as `task run`
         super().__init__(formatter_class=_formatter, allow_abbrev=False, **facts)
+        self.suggest_on_error = False  # Python 3.15 would add a suggestion of its own to `error`'s
 
     def add_argument(self, *flags: str, **facts: Any) -> argparse.Action:
         self.arguments.append(super().add_argument(*flags, **facts))

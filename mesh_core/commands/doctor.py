@@ -4,8 +4,9 @@ import argparse
 import sys
 from dataclasses import asdict
 
-from mesh_core.api import checkup
+from mesh_core.api import checkup, periodic_check
 from mesh_core.api.findings import Finding, Level
+from mesh_core.api.periodic_check import LaunchdJob
 from mesh_core.base.errors import OK, REFUSED
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
@@ -22,11 +23,14 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace, context: Context) -> int:
     result = checkup.examine(context.mesh, args.notify)
     findings = [asdict(finding) for finding in result.findings]
+    job = periodic_check.launchd_job(context.mesh) if result.crontab else None
     document = {"healthy": result.is_healthy, "findings": findings, "crontab": result.crontab}
-    return context.emit(document, lambda: _draw(result.findings, result.crontab), OK if result.is_healthy else REFUSED)
+    document |= {"launchd": asdict(job)} if job else {}
+    status = OK if result.is_healthy else REFUSED
+    return context.emit(document, lambda: _draw(result.findings, result.crontab, job), status)
 
 
-def _draw(findings: tuple[Finding, ...], crontab: str | None) -> None:
+def _draw(findings: tuple[Finding, ...], crontab: str | None, job: LaunchdJob | None) -> None:
     width = max(len(finding.check) for finding in findings)
     for finding in findings:
         if sys.stdout.isatty():
@@ -36,5 +40,8 @@ def _draw(findings: tuple[Finding, ...], crontab: str | None) -> None:
         output.say(f"{finding.check:<{width}}  {finding.detail}")
         if finding.fix:
             output.say(f"{'':<{width + 8}}fix: {finding.fix}")
-    if crontab:
-        output.say(f"\nTo have the fleet topped up and checked every ten minutes, add this with crontab -e:\n{crontab}")
+    purpose = "To have the fleet topped up and checked every ten minutes"
+    if job:
+        output.say(f"\n{purpose}, save this as {job.path}:\n{job.plist}Then run: {job.load}")
+    elif crontab:
+        output.say(f"\n{purpose}, add this with crontab -e:\n{crontab}")

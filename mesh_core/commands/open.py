@@ -21,14 +21,18 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     opened = agents.open_agent(context.mesh, args.tool, args.new, tuple(args.words), name=args.name, folder=args.folder)
+    if opened.warning:
+        context.notice(opened.warning)
     if opened.problem:
         return context.fail(opened.problem, REFUSED, opened.describe())
-    return context.emit(opened.describe(), lambda: _say(context, opened))
+    return context.emit(opened.describe(), lambda: _say(context, opened, args))
 
 
-def _say(context: Context, opened: agents.Opened) -> None:
+def _say(context: Context, opened: agents.Opened, args: argparse.Namespace) -> None:
     """The id alone on stdout, so that `mesh-send $(mesh-open codex) ...` works."""
     context.notice(
         f"{'reusing' if opened.reused else 'opened'} window {opened.agent.window_number} ({opened.agent.window})"
     )
+    if not args.folder and agents.works_elsewhere(context.mesh, opened):
+        context.notice(f"it works in {opened.agent.cwd}. For one that works here: mesh-open {args.tool} --folder .")
     print(opened.agent.id)

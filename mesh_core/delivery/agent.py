@@ -196,7 +196,8 @@ class AgentTransport:
 
     def _refresh(self, queue: Sequence[Message], agent: Agent, snapshot: FleetSnapshot) -> Decision[Action]:
         message = queue[0]
-        if not has_started(agent, snapshot) and agent.state is State.IDLE:
+        may_be_in_a_turn = not self._has_begun(message, agent) and not self._panes.has_stopped_drawing(agent, snapshot)
+        if agent.state is State.IDLE and (may_be_in_a_turn or not has_started(agent, snapshot)):
             return Decision(look_again=snapshot.now.awake + _SHORT_PAUSE)
         step, _ = self._control(Op.FRESH, message, agent, snapshot)
         if step.progress is not Progress.DONE:

@@ -11,6 +11,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from mesh_core.fleet.screen.cells import CLIPPED
 from mesh_core.mail.message import ID, Kind, Message
 
 MOST_BYTES = 700
@@ -151,7 +152,21 @@ def message_in(prompt: str) -> str:
 
 def box_holds(box: str | None, line: str) -> bool:
     """Whether a box shows this line and nothing else. Wrapping moves spaces, and terminals drop joiners."""
-    return box is not None and _visible(box) == _visible(line)
+    return box is not None and len(_visible(line)) in _lengths_shown(box, line)
+
+
+def box_starts(box: str, line: str) -> bool:
+    """Whether a box shows the start of this line, and nothing else."""
+    return bool(_lengths_shown(box, line))
+
+
+def _lengths_shown(box: str, line: str) -> set[int]:
+    """How many of the line's visible characters the box may stand for. A clipped row may hide one."""
+    wanted, lengths = _visible(line), {0}
+    for number, piece in enumerate(map(_visible, box.split(CLIPPED))):
+        starts = lengths | {length + 1 for length in lengths if number}
+        lengths = {start + len(piece) for start in starts if wanted.startswith(piece, start)}
+    return lengths
 
 
 def screen_holds(rows: list[str], line: str) -> bool:

@@ -14,7 +14,7 @@ from mesh_core.base import bus, git
 from mesh_core.base.errors import NoFleet, NoTmux, Unreachable
 from mesh_core.base.installation import own_command, start_detached
 from mesh_core.base.processes import lookup, server_pid
-from mesh_core.base.tmux import TARGET, command, environment_is_bare
+from mesh_core.base.tmux import TARGET, command, environment_is_bare, for_any_shell
 from mesh_core.fleet.environment import callers_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import list_panes
@@ -92,6 +92,6 @@ def start_supervised(fleet: Fleet, server: int) -> None:
         fleet.workspace.private.make()
     # run-shell expands formats in its argument, but not again in an option's value.
     fleet.tmux.run(
-        command("set-option", "-t", TARGET, "@mesh_dispatcher", loop),
+        command("set-option", "-t", TARGET, "@mesh_dispatcher", "exec " + for_any_shell("/bin/sh", "-c", loop)),
         command("run-shell", "-b", "-t", TARGET, "#{@mesh_dispatcher}"),
     )

@@ -2,7 +2,7 @@
 
 import os
 
-from mesh_core.fleet import channel_files, relaunch
+from mesh_core.fleet import channel_files, handed_variables, relaunch
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail import person
 from mesh_core.mail.message import QUEUED
@@ -20,6 +20,7 @@ def clear(store: MessageStore, snapshot: FleetSnapshot) -> None:
         was_never_posted = not message and snapshot.now.epoch - os.path.getmtime(marks.path(name)) > _POSTING_SECONDS
         if has_left_the_queue or was_never_posted:
             marks.remove(name)
+    handed_variables.remove_untaken(workspace, snapshot.now.epoch)
     if snapshot.view:
         running = [agent.instance for agent in snapshot.agents if agent.alive]
         channel_files.remove_all_but(workspace, [*running, *relaunch.load(workspace)])

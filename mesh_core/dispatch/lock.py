@@ -1,13 +1,14 @@
-"""What makes a process the workspace's one dispatcher: its lock, its wake-up FIFO and its log."""
+"""What makes a process the workspace's one dispatcher: its lock, the file that wakes it, and its log."""
 
 import contextlib
 import fcntl
 import os
-import select
+import time
 
 from mesh_core.base import bus, clock
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Descriptor, encode
+from mesh_core.base.wake_up import Listener
 from mesh_core.base.workspace import Workspace
 
 LOCK = "dispatcher.lock"  # holds the dispatcher's pid
@@ -19,7 +20,7 @@ class DispatcherLock:
     def __init__(self, workspace: Workspace) -> None:
         self._run = workspace.run
         self._lock: Descriptor | None = None
-        self._fifo: Descriptor | None = None
+        self._listener: Listener | None = None
         self._logged: list[str] = []
 
     def is_held(self) -> bool:
@@ -37,17 +38,15 @@ class DispatcherLock:
             with contextlib.suppress(OSError):  # on a full disk, the lock still locks
                 os.ftruncate(self._lock.number, 0)
                 os.write(self._lock.number, f"{os.getpid()}\n".encode())
-        if not self._fifo or not self._fifo.is_at(self._run.path(bus.WAKE)):
+        if not self._listener or not self._listener.can_be_woken():
             self._stop_listening()
-            self._run.remove(bus.WAKE)
-            os.mkfifo(self._run.path(bus.WAKE), 0o600)
-            self._fifo = self._run.open(bus.WAKE, os.O_RDWR)  # as a writer too, we never see its end
+            self._listener = Listener(self._run, bus.WAKE)
         return True
 
     def _stop_listening(self) -> None:
-        if self._fifo:
-            self._fifo.close()
-        self._fifo = None
+        if self._listener:
+            self._listener.close()
+        self._listener = None
 
     def leave(self) -> None:
         # The lock goes first: whoever finds nobody listening must be able to start a successor.
@@ -58,8 +57,7 @@ class DispatcherLock:
 
     def sleep(self, seconds: float) -> None:
         """Returns early when woken."""
-        if select.select([self._fifo.number] if self._fifo else [], [], [], max(seconds, 0))[0] and self._fifo:
-            os.read(self._fifo.number, 65536)
+        (self._listener.sleep if self._listener else time.sleep)(max(seconds, 0))
 
     def log(self, text: str) -> None:
         """A problem that lasts is written once."""

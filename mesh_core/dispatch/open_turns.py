@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from mesh_core.base.tmux import only_if
 from mesh_core.delivery import prompt_text
+from mesh_core.delivery.pane.stillness import TIME_OF_DAY, UNSIGNALLED_SECONDS
 from mesh_core.fleet import participation
 from mesh_core.fleet.agent import TURN_IS_OPEN, Agent
 from mesh_core.fleet.panes import Option, set_options
@@ -16,7 +17,6 @@ from mesh_core.fleet.registry import Record
 from mesh_core.fleet.signals import Turn
 from mesh_core.fleet.snapshot import FleetSnapshot, Instant
 
-_STILL_SECONDS = 10.0
 _STILL_WITH_A_SIGN_SECONDS = 3.0  # the screen says that it was cut short, or it stopped at a person's key
 _LOOK_SECONDS = 0.4
 
@@ -26,7 +26,7 @@ def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
     about = prompt_text.message_in(signal.prompts[0]) if signal.prompts else ""
     options: dict[Option, str]
     if signal.is_open:
-        options = {"turn": "open"}
+        options = {"turn": "open", "tells_starts": "1"}
     elif signal.aside and not about:
         return []
     elif signal.answer is not None and signal.prompts:  # such a runtime says nothing when a turn begins
@@ -35,6 +35,8 @@ def mark_pane(record: Record, pasted: str, signal: Turn) -> list[str]:
         options = {"turn": ""}
     else:
         return []
+    if signal.answer is not None and not signal.aside:
+        options["turn_ended"] = str(signal.at)
     if signal.prompts and not about:
         options |= participation.in_its_pane(pasted)
     elif signal.reopens:
@@ -79,7 +81,7 @@ class Interrupts:
         still_for = now - since
         stopped_at_a_key = abs(at.epoch - still_for - agent.pane.keyed_at) < 2  # tmux counts whole seconds
         has_a_sign = stopped_at_a_key or _says_it_stopped(agent)
-        return still_for >= (_STILL_WITH_A_SIGN_SECONDS if has_a_sign else _STILL_SECONDS)
+        return still_for >= (_STILL_WITH_A_SIGN_SECONDS if has_a_sign else UNSIGNALLED_SECONDS)
 
 
 def _says_it_stopped(agent: Agent) -> bool:
@@ -89,6 +91,7 @@ def _says_it_stopped(agent: Agent) -> bool:
 
 
 def _picture(agent: Agent) -> object:
-    """Without what is under the box, where a user's own status line may have a clock."""
+    """Without what is under the box, where a user's own status line may tick, and without any clock."""
     screen = agent.pane.screen
-    return screen and (screen.pane_title, screen.rows()[: screen.cursor_y], agent.pane.option("entered"))
+    shown = "\n".join((screen.pane_title, *screen.rows()[: screen.cursor_y])) if screen else ""
+    return TIME_OF_DAY.sub("", shown), agent.pane.option("entered")

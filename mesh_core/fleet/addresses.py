@@ -63,7 +63,8 @@ def could_be_agent(address: str, runtimes: Runtimes) -> bool:
 
 def means_an_agent(sender: str, records: Sequence[Record], runtimes: Runtimes) -> bool:
     """For a name given with `--from`, where any other word names an outside sender."""
-    return is_kept_for_an_agent(sender, runtimes) or any_answers_to(records, sender, runtimes)
+    always_kept = {tool: row for tool, row in runtimes.items() if not row.gives_way}
+    return is_kept_for_an_agent(sender, always_kept) or any_answers_to(records, sender, runtimes)
 
 
 def is_kept_for_an_agent(name: str, runtimes: Runtimes) -> bool:

@@ -8,6 +8,8 @@ from collections.abc import Collection, Mapping
 
 from mesh_core.base.files import encode
 from mesh_core.base.installation import own_module
+from mesh_core.base.system import real_path
+from mesh_core.base.wake_up import lacks_fifos
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import channel, hook_files
 from mesh_core.fleet.channel import Channel
@@ -24,10 +26,12 @@ def why_none(runtime: AgentSpec, workspace: Workspace, environment: Mapping[str,
         return "the runtime has no other way in"
     if runtime.delivery is Delivery.TYPED:
         return f'runtimes.{runtime.tool}.delivery is "typed"'
-    private = os.path.realpath(workspace.private.path())
-    for folder in map(os.path.realpath, filter(None, ("/tmp", environment.get("TMPDIR")))):
+    private = real_path(workspace.private.path())
+    for folder in map(real_path, filter(None, ("/tmp", environment.get("TMPDIR")))):
         if os.path.commonpath([private, folder]) == folder:
             return f"the state folder is under {folder}, which sandboxes can write; set XDG_STATE_HOME to another"
+    if lacks_fifos(workspace.private):
+        return "the state folder is on a file system with no FIFOs; set XDG_STATE_HOME to another"
     return ""
 
 

@@ -1,18 +1,17 @@
 """One workspace's fleet: its settings, its runtimes and its tmux socket."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mesh_core.base import fleet_file, programs, schema, settings
+from mesh_core.base import fleet_file, programs, settings
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.processes import server_is_alive
 from mesh_core.base.settings import Settings
 from mesh_core.base.tmux import Tmux, socket_path
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import addresses, kinds, teams
+from mesh_core.fleet import addresses, configured_rows, kinds, teams
 from mesh_core.fleet.kinds import Kind
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.runtime import AgentSpec
@@ -103,11 +102,7 @@ def read_config(root: str) -> bytes:
 def configure(catalog: Catalog, config: bytes | None = None) -> tuple[Settings, dict[str, AgentSpec]]:
     try:
         chosen = settings.parse(settings.read_config() if config is None else config)
-        runtimes = {row.tool: row for row in catalog.rows}
-        for tool, table in chosen.runtimes.items():
-            base = runtimes.get(tool) or AgentSpec(f"{tool}-main", tool, tool, tool)
-            runtimes[tool] = schema.build(AgentSpec, table, f"runtimes.{tool}", base)
-            _check_row(tool, runtimes)
+        runtimes = configured_rows.build(catalog.rows, chosen, RESERVED_NAMES)
         for name in chosen.profiles:
             _check_profile(name, chosen, runtimes)
         for name in chosen.default_fleet or ():
@@ -166,23 +161,14 @@ def _check_profile(name: str, chosen: Settings, runtimes: dict[str, AgentSpec]) 
             raise MeshError(f"profiles.{name}: its agent could be called {address}, which is {meaning}. Rename it.")
 
 
-def _check_row(tool: str, runtimes: dict[str, AgentSpec]) -> None:
-    row = runtimes[tool]
-    others = [other for name, other in runtimes.items() if name != tool]
-    if row.tool != tool:
-        raise MeshError(f"runtimes.{tool}.tool must be the table's own name. Remove it.")
-    for key in ("tool", "agent_id", "window_name"):
-        value = getattr(row, key)
-        taken = [*RESERVED_NAMES, *(getattr(other, key).casefold() for other in others)]
-        if not settings.NAME.fullmatch(value) or value.casefold() in taken:
-            raise MeshError(f"runtimes.{tool}.{key}: {value!r} is taken, or is not one plain word. Choose another.")
-    try:
-        shlex.split(row.launch_command)[0]
-    except (ValueError, IndexError):
-        raise MeshError(f"runtimes.{tool}.launch_command must name a program, and close its quotes.") from None
-
-
 def _check_headless(name: str, row: AgentSpec, runtimes: dict[str, AgentSpec]) -> None:
+    for newer in (one for one in runtimes.values() if one.gives_way):
+        if addresses.is_kept_for_an_agent(name, {newer.tool: newer}):
+            raise MeshError(
+                f"headless.{name}: that name is already an address of the built-in {newer.tool}, which this config "
+                "uses too. Choose another; or to use that runtime under another name, "
+                f"{configured_rows.under_another_name(newer)}."
+            )
     if name in RESERVED_NAMES or addresses.is_kept_for_an_agent(name, runtimes):
         raise MeshError(f"headless.{name}: that name is already an address. Choose another.")
     if not row.headless_flags:

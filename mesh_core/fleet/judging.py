@@ -1,5 +1,6 @@
 """From a pane's processes, screen, options and channel to the state of the agent in it."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from mesh_core.fleet import moved_sessions
 from mesh_core.fleet.agent import STARTUP_SECONDS, TURN_IS_OPEN, Agent
 from mesh_core.fleet.channel import Channel, Report
 from mesh_core.fleet.panes import Pane
-from mesh_core.fleet.runtime import AgentSpec, Delivery
+from mesh_core.fleet.runtime import AgentSpec, ChannelWiring, Delivery
 from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
 
@@ -40,10 +41,20 @@ def judge(
     report = Channel.of(workspace, instance).report() if has_channel else None
     shown = _read(pane, runtime, terminal, stamped)
     if report and not moved_sessions.session_of(runtime, owner.pid):  # the plugin stays behind, with no session
+        if runtime.channel and not runtime.channel.reports_state:
+            shown = Reading(State.BUSY, TURN_IS_OPEN, shown.box) if _turn_is_open(pane, shown) else shown
+            return replace(found(_in_its_mode(shown, runtime.channel), terminal.unread), channel=report, shown=shown)
         return replace(found(_as_reported(report, shown, runtime), terminal.unread), channel=report, shown=shown)
     if stamped and _turn_is_open(pane, shown):
         return found(Reading(State.BUSY, TURN_IS_OPEN, shown.box), terminal.unread)
     return found(shown, terminal.unread)
+
+
+def _in_its_mode(shown: Reading, wiring: ChannelWiring) -> Reading:
+    """A channel passes a draft, but not a box that would run its text, as a shell mode does."""
+    if shown.state is State.DRAFT and wiring.other_mode and re.match(wiring.other_mode, shown.box or ""):
+        return Reading(State.BLOCKED, "its input box is in another mode; press Esc there", shown.box)
+    return shown
 
 
 def _as_reported(report: Report, shown: Reading, runtime: AgentSpec) -> Reading:

@@ -1,10 +1,9 @@
 """The keys for the HUD and for `next`, on a tmux server that the mesh has created. None that is in use is taken."""
 
 import re
-import shlex
 
 from mesh_core.base.installation import own_command
-from mesh_core.base.tmux import command
+from mesh_core.base.tmux import command, for_any_shell
 from mesh_core.fleet import status_right
 from mesh_core.fleet.fleet import Fleet
 
@@ -22,7 +21,7 @@ def bind(fleet: Fleet) -> None:
     popup = command("display-popup", "-EE", "-w", "95%", "-h", "90%", *own_command("hud", "--watch", *where))
     # if-shell expands formats in its argument, but not again in an option's value.
     go = command("if-shell", "#{@mesh_next}", "", popup)
-    script = [command("set-option", "-g", "@mesh_next", shlex.join(own_command("next", "--quiet", *where)))]
+    script = [command("set-option", "-g", "@mesh_next", for_any_shell(*own_command("next", "--quiet", *where)))]
     hints = []
     for key, name, note, action in ((hud_key, "HUD", "Show the HUD", popup), (next_key, "next", "Go to a need", go)):
         if key:

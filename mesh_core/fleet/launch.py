@@ -6,47 +6,36 @@ import shlex
 import time
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from mesh_core.base import programs
 from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_module
-from mesh_core.base.tmux import command
+from mesh_core.base.tmux import command, set_pane_options
 from mesh_core.base.workspace import digest
 from mesh_core.fleet import (
+    accepted_flags,
+    added_flags,
     channel_files,
+    handed_variables,
     hook_files,
     kinds,
     launch_options,
     participation,
     primer,
     profile_instructions,
-    profile_variables,
     relaunch,
+    runtime_program,
+    unasked,
     working_folder,
 )
-from mesh_core.fleet.environment import commands_folder
+from mesh_core.fleet.environment import commands_folder, is_a_persons
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.kinds import Kind
 from mesh_core.fleet.launch_options import fill as fill
 from mesh_core.fleet.panes import OPTIONS, set_options
-from mesh_core.fleet.runtime import Addition, AgentSpec
+from mesh_core.fleet.runtime import Addition
 
 _MAY_REOPEN = re.compile(r"-[cr]$|--(continue|resume|session|fork)|(resume|fork)$")
-
-
-class NotInstalled(MeshError):
-    pass
-
-
-class InWorkspace(NotInstalled):
-    """It is installed only where an agent could replace it."""
-
-    def __init__(self, tool: str, name: str, path: str, command: Sequence[str]) -> None:
-        self.why = programs.passed_over(name, path)
-        setting = f"runtimes.{tool}.launch_command"
-        self.fix = f"install {name} outside the project, or to trust that one, set {setting} to: {shlex.join(command)}"
-        super().__init__(f"{tool} was not started: {self.why}. To go on, {self.fix}")
 
 
 @dataclass(frozen=True)
@@ -62,38 +51,9 @@ class Launch:
     has_channel: bool = False
     reopens: bool = False  # an earlier conversation
     chosen_folder: str = ""  # by the caller, from the workspace's root
-
-
-def program(runtime: AgentSpec, path: str, root: str = "") -> list[str]:
-    """The runtime's command, with its program's full path. Give the workspace as `root` if it is to be run.
-
-    A program in a workspace is taken only if the user's config gives its full path.
-    """
-    name, *arguments = shlex.split(runtime.launch_command)
-    name = os.path.expanduser(name)
-    if os.path.isabs(name) and programs.find_program(name, path):
-        return [*_interpreter(runtime, name, path, root), name, *arguments]
-    if "/" not in name and (found := programs.find_trusted(name, path, root)):
-        return [*_interpreter(runtime, found, path, root), found, *arguments]
-    if "/" not in name and (found := programs.find_program(name, path)):
-        raise InWorkspace(runtime.tool, name, path, [found, *arguments])
-    install = f"Install it ({runtime.install})" if runtime.install else "Install it"
-    raise NotInstalled(
-        f"{runtime.tool} is not installed: {name} is not on PATH. "
-        f"{install}, or give its full path as runtimes.{runtime.tool}.launch_command in the config."
-    )
-
-
-def _interpreter(runtime: AgentSpec, script: str, path: str, root: str) -> list[str]:
-    """What to put before a script whose `#!/usr/bin/env node` would find the workspace's `node`."""
-    name, *arguments = programs.interpreter(script) or [""]
-    first = programs.find_program(name, path)
-    trusted = programs.find_trusted(name, path, root)
-    if first and not trusted:
-        raise InWorkspace(runtime.tool, name, path, [first, *arguments, script])
-    has_relative_entry = not all(map(os.path.isabs, path.split(os.pathsep)))
-    env_may_find_another = trusted != first or has_relative_entry
-    return [trusted, *arguments] if trusted and env_may_find_another else []
+    persons_variables: Mapping[str, str] = field(default_factory=dict, repr=False)  # if a person opens it
+    added: tuple[str, ...] = ()  # the names of the flags that only the mesh gave
+    has_hooks: bool = False
 
 
 def placeholders(fleet: Fleet) -> dict[str, str]:
@@ -118,7 +78,7 @@ def check(
 ) -> None:
     """Raises if such an agent cannot be started. Unlike `prepare`, it writes nothing."""
     environment = {**environment, **kind.variables}
-    own = program(kind.runtime, environment.get("PATH", os.defpath), fleet.workspace.root)
+    own = runtime_program.command(kind.runtime, environment.get("PATH", os.defpath), fleet.workspace.root)
     place, users_flags = _working_folder(fleet, kind, folder), (*own[1:], *kind.flags, *flags)
     if kind.instructions:
         additions = kind.runtime.additions
@@ -156,9 +116,10 @@ def prepare(
     `role` is a sentence for the primer. `instance` and `conversation` bring an earlier agent back.
     With a `worktree`, the agent works there. `folder`, from the workspace's root, takes the place of its profile's.
     """
+    persons_variables = environment if is_a_persons() else {}
     runtime, instance, environment = kind.runtime, instance or os.urandom(6).hex(), environment | kind.variables
     path, root = environment.get("PATH", os.defpath), fleet.workspace.root
-    own, place = program(runtime, path, root), _working_folder(fleet, kind, folder, worktree)
+    own, place = runtime_program.command(runtime, path, root), _working_folder(fleet, kind, folder, worktree)
     resumes = bool(runtime.resume_flags and relaunch.CONVERSATION.fullmatch(conversation))
     conversation = conversation if resumes else str(uuid.uuid4())
     address = _address_mark(instance)
@@ -168,12 +129,15 @@ def prepare(
         "primer": primer.for_agent(runtime.tool, role, address, kind.instructions),
         "signal": hook_files.signal_program(fleet.workspace),
         "conversation": conversation,
+        **launch_options.caller("AGENT_MESH_INSTANCE", instance),
     }
-    last, additions = fill((*kind.flags, *flags), {"address": address}), runtime.additions
+    theirs, additions = fill((*kind.flags, *flags), {"address": address}), runtime.additions
+    after: tuple[str, ...] = ()  # the mesh's flags that follow the user's
     if place != root:
-        taken, instead = launch_options.away_from_the_root(runtime, (*own[1:], *last), place, environment)
-        last, additions = (*last, *fill(taken, values)), (*additions, *instead)
-    last += fill(runtime.resume_flags, values) if resumes else ()
+        taken, instead = launch_options.away_from_the_root(runtime, (*own[1:], *theirs), place, environment)
+        after, additions = fill(taken, values), (*additions, *instead)
+    after += fill(runtime.resume_flags, values) if resumes else ()
+    last = (*theirs, *after)
     given: list[Addition] = []
     added: list[str] = []
     defaults: list[str] = []
@@ -187,10 +151,14 @@ def prepare(
     wiring = None if channel_files.why_none(runtime, fleet.workspace, environment) else runtime.channel
     channel = channel_files.set_up(fleet.workspace, instance, wiring) if wiring else ""
     if wiring:
-        own = [*own_module(wiring.wrapper, channel), *own] if wiring.wrapper else own
         added += fill(wiring.flags, values | {"channel": channel})
         defaults += fill(wiring.variables, values | {"channel": channel})
-    argv = (*fill(own, {"address": address}), *fill(runtime.mesh_flags, values), *added, *last)
+    before = (*fill(runtime.mesh_flags, values), *unasked.flags(runtime.allow_flags), *added)
+    lacked = accepted_flags.judge(own, added_flags.optional(runtime, (*before, *after)), root, environment).lacked
+    before, after = accepted_flags.without(before, lacked), accepted_flags.without(after, lacked)
+    wrapper = own_module(wiring.wrapper, channel) if wiring and wiring.wrapper else []
+    argv = (*wrapper, *fill(own, {"address": address}), *before, *theirs, *after)
+    their_names = accepted_flags.names((*own, *theirs))
     variables = (
         f"PATH={values['bin']}{os.pathsep}{path}",
         f"AGENT_MESH_WORKSPACE={root}",
@@ -201,7 +169,20 @@ def prepare(
     named = conversation if any(conversation in word for word in argv) else ""  # else a signal may name it
     reopens = resumes or any(map(_MAY_REOPEN.match, last))
     return Launch(
-        kind, instance, place, argv, variables, tuple(defaults), tuple(flags), named, bool(wiring), reopens, folder
+        kind,
+        instance,
+        place,
+        argv,
+        variables,
+        tuple(defaults),
+        tuple(flags),
+        named,
+        bool(wiring),
+        reopens,
+        folder,
+        persons_variables,
+        added=tuple(name for name in accepted_flags.names((*before, *after)) if name not in their_names),
+        has_hooks=any(str(values["signal"]) in word for word in (*argv, *variables, *defaults)),
     )
 
 
@@ -229,6 +210,7 @@ def start(
     stamps |= {"flags": choices_digest(kind, launch.flags, launch.chosen_folder), "handed": handed}
     stamps |= {"profile": kind.stamp if stands_for_its_profile else "", "account": kind.account}
     stamps |= {"team": team, "name": name, "part": part, "channel": "1" if launch.has_channel else ""}
+    stamps["hooks"] = "1" if launch.has_hooks else ""
     if not launch.reopens:
         stamps |= participation.NOBODY
     elif participation.had_chatted(fleet.workspace, launch.instance):
@@ -241,8 +223,10 @@ def start(
     fleet.tmux.run(
         command("set-option", "-p", "-t", pane, "remain-on-exit", "on"),
         command("set-option", "-pq", "-t", pane, "remain-on-exit-format", ""),  # it would scroll a line away
+        command("set-option", "-pq", "-t", pane, "allow-set-title", "on"),  # titles say who is busy
         command("respawn-pane", "-k", "-t", pane, "/bin/sh", "-c", script),
         *set_options(pane, stamps),
+        *set_pane_options(pane, **{added_flags.OPTION: " ".join(launch.added)}),
         command("set-option", "-p", "-F", "-t", pane, "@mesh_pid", "#{pane_pid}"),
         *(name_the_window if window else []),
     )
@@ -267,9 +251,13 @@ def _script(fleet: Fleet, launch: Launch, address: str) -> str:
 
     def unless_set(variable: str) -> str:
         name = variable.partition("=")[0]
-        return f'{{ [ -n "${name}" ] || {line("export", variable)}; }}'
+        return f'{{ [ -n "${name}" ] || {{ {line("export", variable)}; {handed_variables.mark_as_own([name])}; }}; }}'
 
-    steps = [*profile_variables.hand_over(fleet.workspace, launch.instance, launch.kind.variables)]
+    own_names = [*launch.kind.variables, *(variable.partition("=")[0] for variable in launch.variables)]
+    steps = handed_variables.hand_over(
+        fleet.workspace, launch.instance, launch.persons_variables, launch.kind.variables
+    )
+    steps.append(handed_variables.mark_as_own(own_names))
     steps.append(line("cd", launch.folder))
     if launch.chosen_folder or launch.kind.folder:  # a link may have taken its place since it was checked
         steps.append(f'[ "$(pwd -P)" = {line(launch.folder)} ]')

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from mesh_core.base.workspace import main_checkout, nearest_checkout
+from mesh_core.base.workspace import main_checkout, nearest_checkout, user_folder
 from mesh_core.fleet.runtime import Addition, AgentSpec, Fallback
 
 _LONGEST_SETTINGS = 1 << 20
@@ -41,7 +41,19 @@ def resolve(
         kept = _value_at(tomllib.loads(_read(expand_path(addition.keeps_from, environment))), addition.keeps)
     except tomllib.TOMLDecodeError:
         return None  # we cannot tell what would be lost
-    return {"theirs": kept} if isinstance(kept, str | list) else None
+    can_be_joined = isinstance(kept, str | list) and (kept or not addition.only_joins)
+    return {"theirs": kept} if can_be_joined else None
+
+
+def caller(variable: str, value: str) -> dict[str, object]:
+    """The placeholders for what the mesh's commands need of an agent's variables: who calls, and where the mesh is."""
+    return {
+        "caller_variable": variable,
+        "caller": value,
+        "state_home": user_folder("XDG_STATE_HOME", "~/.local/state"),
+        "config_home": user_folder("XDG_CONFIG_HOME", "~/.config"),
+        "tmux_folder": os.environ.get("TMUX_TMPDIR") or "/tmp",
+    }
 
 
 def away_from_the_root(

@@ -32,6 +32,9 @@ Option = Literal[
     "person",  # whether one has taken part in its conversation: see `participation`
     "chatted",  # set once a person has prompted it in its pane
     "turn",  # what its signals last said: `open`, or `ended` and the message that the turn was about
+    "hooks",  # set if it was launched with hooks that signal
+    "tells_starts",  # set once they have told of a turn's start
+    "turn_ended",  # when they last told of a turn's end, in seconds since the epoch
     "background",  # the work that its last turn left running
     "silence",  # how far the silence breaker has got
 ]

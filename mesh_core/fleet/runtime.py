@@ -19,6 +19,8 @@ class Addition:
     files: tuple[str, ...] = ()  # globs, from the agent's folder
     keeps: str = ""  # a key, which may be dotted, whose value, the user's, is `{theirs}`
     keeps_from: str = ""  # the TOML file of that key
+    only_joins: bool = False  # left out if that key has no value
+    in_runs: bool = False  # its flags are for headless runs too
 
     def check(self) -> None:
         check_patterns(self.when, self.unless)
@@ -71,8 +73,11 @@ class ChannelWiring:
     copies: tuple[str, ...] = ()  # files or folders of `{hooks}` that it needs its own copy of, in `{channel}`
     wrapper: str = ""  # a module of the mesh that is run in the agent's place, with `{channel}` and its command
     reports_dialogs: bool = False  # all of them; if not, the screen is asked too
+    reports_state: bool = True  # if not, it is only a way in, and the screen and the signals give the state
+    other_mode: str = ""  # a pattern for the start of the box's text while a prompt would be taken for something else
 
     def check(self) -> None:
+        check_patterns(self.other_mode)
         check_variables(self.variables)
 
 
@@ -121,8 +126,16 @@ class AgentSpec:
     channel: ChannelWiring | None = None
     control_keys: ControlKeys = field(default_factory=ControlKeys)
     moves: Moves | None = None
+    allow_flags: tuple[str, ...] = ()  # given once for each `{command}` of the mesh's that runs unasked
+    gives_way: bool = False  # the first release lacked it, so users may have given its names a meaning of their own
+    oldest_tested_version: str = ""  # `tested_version` is the newest
+    optional_flags: tuple[str, ...] = ()  # the names of those of the mesh's that are dropped if the program lacks them
 
     def check(self) -> None:
         check_patterns(self.edit_unless)
+        if any(not flag.startswith("-") or "=" in flag for flag in self.optional_flags):
+            raise ValueError('optional_flags must be names of flags, with no values, as in ["--no-daemon"].')
+        if self.allow_flags and not any("{command}" in flag for flag in self.allow_flags):
+            raise ValueError('allow_flags must hold {command}, as in ["--allow-tool=shell({command}:*)"].')
         if self.delivery is Delivery.NATIVE and not self.channel:
             raise ValueError(f'{self.tool} has no way in but its input box, so delivery must be "typed". Remove it.')

@@ -10,8 +10,8 @@ from libtmux.exc import LibTmuxException
 
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.programs import with_trusted_first
-from mesh_core.base.tmux import SESSION, TARGET, command
-from mesh_core.fleet import keys
+from mesh_core.base.tmux import SESSION, TARGET
+from mesh_core.fleet import desktop_session, handed_variables, keys, own_server
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
 from mesh_core.fleet.fleet import Fleet
@@ -50,15 +50,30 @@ def ensure(fleet: Fleet, environment: dict[str, str]) -> View:
         return discover(fleet)
     except NoFleet as error:
         is_anothers_server = error.server_answered
+    desktop_session.refuse_a_logged_out_fleet()
     _make_socket_folder(os.path.dirname(fleet.tmux.socket))
     path = os.pathsep.join((environment.get("PATH", os.defpath), commands_folder(fleet)))
-    with server(fleet, environment | {"PATH": path}) as tmux:
-        tmux.new_session(SESSION, window_name="shell", x=_DETACHED_SIZE[0], y=_DETACHED_SIZE[1])
-    # Whatever the user's tmux.conf says, agents go on when nobody watches.
-    fleet.tmux.run(command("set-option", "-t", TARGET, "destroy-unattached", "off"))
+    names = " ".join(name for name in handed_variables.names(environment) if name != "PATH")
+    with server(fleet, environment | {"PATH": path, handed_variables.OF_THE_FLEET: names}) as tmux:
+        _new_session(fleet, tmux, is_anothers_server)
     if not is_anothers_server:
+        own_server.keep_so(fleet)
         keys.bind(fleet)
     return discover(fleet)
+
+
+def _new_session(fleet: Fleet, tmux: libtmux.Server, is_anothers_server: bool) -> None:
+    """In one command, since the user's tmux.conf may end a session or a server as soon as no client is there."""
+    columns, rows = map(str, _DETACHED_SIZE)
+    words = ["new-session", "-d", "-s", SESSION, "-n", "shell", "-x", columns, "-y", rows]
+    words += [";", "set-option", "-t", TARGET, "destroy-unattached", "off"]
+    if not is_anothers_server:
+        first = [word for setting in own_server.first_commands() for word in (*setting, ";")]
+        words = [*own_server.config_flags(fleet), *first, *words]
+    done = tmux.cmd(*words)
+    their_file_made_it = done.stderr == [f"duplicate session: {SESSION}"]
+    if done.returncode and not their_file_made_it:
+        raise MeshError(f"tmux refused: {' '.join(done.stderr)}")
 
 
 def _make_socket_folder(folder: str) -> None:

@@ -9,6 +9,7 @@ from mesh_core.base.workspace import digest
 from mesh_core.fleet.runtime import SignalKeys
 
 _MOST_BACKGROUND = 100
+_ENDED = ("completed", "failed", "cancelled")  # some runtimes go on listing such work
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def _ids(work: object) -> tuple[str, ...]:
     if not work:
         return ()
     pieces = work if isinstance(work, list) else [work]
+    pieces = [piece for piece in pieces if not (isinstance(piece, dict) and piece.get("status") in _ENDED)]
     names = (piece.get("id", piece) if isinstance(piece, dict) else piece for piece in pieces[:_MOST_BACKGROUND])
     return tuple(digest(repr(name))[:8] for name in names)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from mesh_core.base import polling
 from mesh_core.base.tmux import command
+from mesh_core.fleet import accepted_flags, added_flags
 from mesh_core.fleet.agent import STARTUP_SECONDS, STAYS_IDLE_SECONDS, Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.fleet import Fleet
@@ -13,6 +14,7 @@ from mesh_core.fleet.panes import last_lines, set_options
 from mesh_core.fleet.states import State
 
 _SHOWN_LINES = 15
+_SEARCHED_LINES = 500
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.4  # each look runs tmux, while the agents need the processor
 
 
@@ -79,12 +81,25 @@ def _cannot_start(agent: Agent, is_steady: bool, through_dialogs: bool) -> bool:
     return is_steady and (is_stuck or not agent.alive)
 
 
+def _about_added_flags(fleet: Fleet, agent: Agent) -> str:
+    """Empty unless it has refused one. A whole page of help may follow the refusal."""
+    added = fleet.tmux.run(command("show-options", "-pqv", "-t", agent.pane.id, f"@mesh_{added_flags.OPTION}")).split()
+    refused = accepted_flags.refused_in(last_lines(fleet.tmux, agent.pane.id, _SEARCHED_LINES), added)
+    if not refused:
+        return ""
+    accepted_flags.forget_acceptance(refused)
+    fix = added_flags.fix(agent.runtime, refused)
+    return f"This release does not accept {', '.join(refused)}, which the mesh added. To go on, {fix}."
+
+
 def _give_up(fleet: Fleet, agent: Agent, seconds: float, left: bool) -> str:
     screen = last_lines(fleet.tmux, agent.pane.id, _SHOWN_LINES)
     if not agent.alive:
+        advice = "Run it by hand to see more."
         if agent.option("launched"):
+            advice = _about_added_flags(fleet, agent) or advice
             fleet.tmux.run(command("kill-pane", "-t", agent.pane.id))
-        return f"{agent.tool} exited while starting. Run it by hand to see more. Its last lines:\n{screen}"
+        return f"{agent.tool} exited while starting. {advice} Its last lines:\n{screen}"
     fleet.tmux.run(*_close_on_exit(agent))
     if not left:
         return f"it was still {agent.state} ({agent.reason}). Its screen:\n{screen}"

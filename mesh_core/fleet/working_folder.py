@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from mesh_core.base.errors import MeshError
+from mesh_core.base.system import real_path
 from mesh_core.base.workspace import Workspace, nearest_checkout
 
 
@@ -12,13 +13,13 @@ def checked(workspace: Workspace, folder: str, worktree: str = "") -> str:
     named = Path(os.path.normpath(os.path.join(workspace.root, os.path.expanduser(folder))))
     real = _real_path_inside(workspace, named, Path(workspace.root))
     if worktree:
-        tree = Path(os.path.realpath(worktree))
+        tree = Path(real_path(worktree))
         real = _real_path_inside(workspace, tree / real.relative_to(workspace.root), tree)
     return str(real)
 
 
 def _real_path_inside(workspace: Workspace, named: Path, root: Path) -> Path:
-    real = Path(os.path.realpath(named))
+    real = Path(real_path(str(named)))
     subject = f"the folder {named}" if real == named else f"the folder {named}, which leads to {real},"
     if not real.is_relative_to(root):
         raise MeshError(f"{subject} is outside the workspace, {root}. Name one inside it.")

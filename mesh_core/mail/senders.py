@@ -14,7 +14,10 @@ from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import MESH, Kind, Message
 from mesh_core.mail.store import MessageStore
 
-UNKNOWN = "cannot tell who is sending. Add --from with your id (see mesh-status), or --from operator."
+UNKNOWN = (
+    "cannot tell who is sending. Add --from with your id (see mesh-status), or --from operator. "
+    "An agent outside the fleet gets an id with agent-mesh join NAME."
+)
 
 
 def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Message:

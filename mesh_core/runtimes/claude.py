@@ -5,10 +5,11 @@ from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.runtime import Addition, ChannelWiring, Delivery, Moves, SignalKeys
 from mesh_core.fleet.screen.rules import ScreenRule, ScreenRules, Where
 from mesh_core.fleet.states import State
+from mesh_core.fleet.unasked import UNASKED, UNASKED_IN_A_RUN
 from mesh_core.runtimes.advice import AND_OWN_RULES, add_flag
 from mesh_core.runtimes.details import Details
 from mesh_core.runtimes.patterns import QUOTA
-from mesh_core.runtimes.wiring import PRIMER_VARIABLE, SIGNAL_VARIABLE, UNASKED, UNASKED_IN_A_RUN
+from mesh_core.runtimes.wiring import PRIMER_VARIABLE, SIGNAL_VARIABLE
 
 _OWN_LIMIT = (
     r"(You.(ve\s+(hit|reached)\s+your\s[^.·]*limit|re\s+out\s+of\s)|(?!Context)[\w -]+ limit reached"

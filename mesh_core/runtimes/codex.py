@@ -1,5 +1,7 @@
 """Codex: how to read its screen and its headless output, and what a launch gives it."""
 
+from dataclasses import replace
+
 from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.runtime import Addition, ChannelWiring, Fallback, SignalKeys
@@ -119,6 +121,41 @@ def _mcp_server(when: str, files: tuple[str, ...]) -> Addition:
     return Addition(("-c", _MCP_SERVER), when=when, unless=r"mcp_servers\.agent_mesh", files=files)
 
 
+# Its commands get only the variables that this policy lets through. `set` is applied after `inherit` and `exclude`,
+# and before `include_only`. A key of a table is merged with the user's others.
+_POLICY = "shell_environment_policy"
+_HAS_A_POLICY = rf"^[^#\n]*\b{_POLICY}\b"
+_LOSES_PATH = r"""^[^#\n]*(\binherit\W+none|\bexclude\W*=\s*\[[^\]]*["'](\*|\*?(?i:path)\*?)["']|(?i:path)\W+exclude)"""
+_NEEDED = ("PATH", "AGENT_MESH_*", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "TMUX_TMPDIR")
+
+
+def _policy(key: str, value: str, when: str = _HAS_A_POLICY, unless: str = "") -> Addition:
+    return Addition(("-c", f"{_POLICY}.{key}={value}"), when=when, unless=unless, files=_ALL_CONFIGS, in_runs=True)
+
+
+def _joined_to_policy(key: str, value: str) -> Addition:
+    return replace(_setting(f"{_POLICY}.{key}", value), only_joins=True, in_runs=True)
+
+
+def _variable(name: str, value: str, when: str = _HAS_A_POLICY) -> Addition:
+    return _policy(f"set.{name}", f'"{value}"', when, unless=rf"""^[^#\n]*\b{name}["']?\s*=(?!\s*["'](in|ex)clude)""")
+
+
+_THROUGH_ITS_POLICY = (
+    _policy("set.{caller_variable}", '"{caller}"'),
+    _variable("XDG_STATE_HOME", "{state_home:json}"),
+    _variable("XDG_CONFIG_HOME", "{config_home:json}"),
+    _variable("TMUX_TMPDIR", "{tmux_folder:json}"),
+    _variable("PATH", "{bin:json}:/usr/local/bin:/usr/bin:/bin", when=_LOSES_PATH),
+    _joined_to_policy("set.PATH", '"{bin:json}:{theirs:json}"'),
+    _joined_to_policy("include_only", "[" + "".join(f'"{name}",' for name in _NEEDED) + "{theirs:json}]"),
+    _policy(
+        "filters",
+        "{" + ",".join(f'"{name}"="include"' for name in _NEEDED) + "}",
+        when=rf"""{_HAS_A_POLICY}(?s:.*)=\s*["']include["']""",
+    ),
+)
+
 _ADD_DIR = "--add-dir={state}"
 _ROOTS = "sandbox_workspace_write.writable_roots"
 _WITHOUT_ADD_DIR = (
@@ -160,10 +197,12 @@ DETAILS = Details(
     control_keys=_KEYS,
     # Its daemon would lend it another pane's variables, and a login shell would reset its PATH.
     mesh_flags=("--no-daemon", "-c", "allow_login_shell=false"),
+    optional_flags=("--no-daemon",),  # before 0.156 it has none
     additions=(
         _setting("developer_instructions", r'"{primer:json}\n{theirs:json}"'),
         _setting("notify", '["{signal:json}",{theirs:json}]'),
         _mcp_server(when=_READ_ONLY, files=_ALL_CONFIGS),
+        *_THROUGH_ITS_POLICY,
     ),
     # Its makers call the app server experimental, so `delivery` stays "typed" unless the user changes it.
     channel=ChannelWiring(wrapper="mesh_core.delivery.native.app_server.wrapper"),

@@ -15,6 +15,8 @@ class Details(TypedDict, total=False):
     settle_seconds: float
     linger_seconds: float
     mesh_flags: tuple[str, ...]
+    allow_flags: tuple[str, ...]
+    optional_flags: tuple[str, ...]
     mesh_variables: tuple[str, ...]
     additions: tuple[Addition, ...]
     signal_keys: SignalKeys

@@ -97,6 +97,7 @@ DETAILS = Details(
     linger_seconds=0.5,
     # Naming a policy replaces the user's own folder of them, so that is named too.
     mesh_flags=("--policy=~/.gemini/policies", "--policy={hooks}/gemini-policy.toml"),
+    optional_flags=("--session-id", "--policy"),  # without them it is not restored, and asks about commands
     additions=(NAME_THE_CONVERSATION,),
     resume_flags=("--resume={conversation}",),
     headless_flags=("--prompt=",),  # it is added to stdin

@@ -1,5 +1,6 @@
 """Grok: how to read its screen and its headless output, and what a launch gives it."""
 
+from mesh_core.fleet import unasked
 from mesh_core.fleet.control_keys import ControlKeys
 from mesh_core.fleet.output_signs import HeadlessOutput, Means, Sign, UsageSign
 from mesh_core.fleet.runtime import Addition
@@ -8,7 +9,7 @@ from mesh_core.fleet.states import State
 from mesh_core.runtimes.advice import add_flag
 from mesh_core.runtimes.details import Details
 from mesh_core.runtimes.patterns import QUOTA, SPINNER
-from mesh_core.runtimes.wiring import NAME_THE_CONVERSATION, UNASKED, UNASKED_IN_A_RUN
+from mesh_core.runtimes.wiring import NAME_THE_CONVERSATION
 
 _LIMIT = rf"^ *┃ +(Retry failed|Rate limited|You.ve (hit|reached))(.*\n *┃)*?.*{QUOTA}"
 
@@ -67,8 +68,7 @@ _OUTPUT = HeadlessOutput(
 )
 
 
-def _allows(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(f"--allow=Bash({name}{arguments})" for name in names for arguments in ("", " *"))
+_ALLOW = ("--allow=Bash({command})", "--allow=Bash({command} *)")
 
 
 _KEYS = ControlKeys(
@@ -96,13 +96,13 @@ DETAILS = Details(
     screen=_SCREEN,
     control_keys=_KEYS,
     linger_seconds=0.0,
-    mesh_flags=_allows(UNASKED),
+    mesh_flags=unasked.flags(_ALLOW),
     additions=(
         Addition(("--rules={primer}",), unless="^--(rules|append-system-prompt)"),
         NAME_THE_CONVERSATION,
     ),
     resume_flags=("--resume={conversation}",),
-    headless_flags=(*_allows(UNASKED_IN_A_RUN), "--prompt-file=/dev/stdin"),
+    headless_flags=(*unasked.flags(_ALLOW, unasked.UNASKED_IN_A_RUN), "--prompt-file=/dev/stdin"),
     headless_output=_OUTPUT,
     headless_usage=_USAGE,
     edit_flags=("--allow=Edit(./**)",),  # a bare Edit allows any path, and headless it ignores acceptEdits

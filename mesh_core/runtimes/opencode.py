@@ -25,37 +25,44 @@ _SCREEN = ScreenRules(
         ScreenRule("usage limit", State.LIMITED, Where.BELOW, _LIMIT),
         ScreenRule("progress bar", State.BUSY, Where.BELOW, r"[■⬝]|\[retrying|esc (again to )?interrupt"),
         ScreenRule("approval", State.BLOCKED, Where.DIALOG, r"^ *┃ +△ "),
+        ScreenRule("blank screen", State.STARTING, Where.DIALOG, r"\A\Z"),
         ScreenRule("menu", State.BLOCKED, Where.DIALOG, r"\S {3,}esc\b"),
     ),
 )
 
-_OUTPUT = HeadlessOutput(
-    flags=("--format=json",),
-    when=r"^run$",
-    unless=r"^--(format|$)",
-    signs=(
-        Sign(Means.STEP, ("type=step_start|tool_use",)),
-        Sign(Means.PIECE, ("type=text",), "part.text"),
-        Sign(
-            Means.DENIAL,
-            ("type=tool_use", "part.state.error=The user rejected permission.*"),
-            "part.tool",
-            fix=add_flag("--auto=true", ", which allows all that your opencode.json does not deny"),
-        ),
-        Sign(
-            Means.DENIAL,
-            ("type=tool_use", "part.state.error=The user has specified a rule which prevents.*"),
-            "part.tool",
-            fix="Remove the rule that denies it from your opencode.json.",
-        ),
-        Sign(Means.ERROR, ("type=error",), "error.data.message"),
-        Sign(Means.LIMIT, ("type=error", "error.data.statusCode=429"), "error.data.message"),
-        Sign(Means.LIMIT, pattern=rf"^Error: .*{QUOTA}.*\s*\Z"),
-        Sign(Means.END, ("type=text",)),
-        Sign(Means.END, ("type=step_finish", "part.reason=stop")),
-    ),
-)
 
+def headless_output(settings: str) -> HeadlessOutput:
+    """`settings` is the name of the file with the user's rules."""
+    return HeadlessOutput(
+        flags=("--format=json",),
+        when=r"^run$",
+        unless=r"^--(format|$)",
+        signs=(
+            Sign(Means.STEP, ("type=step_start|tool_use",)),
+            Sign(Means.PIECE, ("type=text",), "part.text"),
+            Sign(
+                Means.DENIAL,
+                ("type=tool_use", "part.state.error=The user rejected permission.*"),
+                "part.tool",
+                fix=add_flag("--auto=true", f", which allows all that your {settings} does not deny"),
+            ),
+            Sign(
+                Means.DENIAL,
+                ("type=tool_use", "part.state.error=The user has specified a rule which prevents.*"),
+                "part.tool",
+                fix=f"Remove the rule that denies it from your {settings}.",
+            ),
+            Sign(Means.ERROR, ("type=error",), "error.data.message"),
+            Sign(Means.LIMIT, ("type=error", "error.data.statusCode=429"), "error.data.message"),
+            Sign(Means.LIMIT, pattern=rf"^Error: .*{QUOTA}.*\s*\Z"),
+            Sign(Means.END, ("type=text",)),
+            Sign(Means.END, ("type=step_finish", "part.reason=stop")),
+        ),
+    )
+
+
+# It loads no plugin until an npm install has ended, and offline that would retry for over a minute.
+NO_RETRIES = "npm_config_fetch_retries=0"
 _PLUGIN = 'OPENCODE_CONFIG_CONTENT={"plugin":["{hooks:json}/opencode.js"]}'
 
 _KEYS = ControlKeys(
@@ -80,14 +87,13 @@ DETAILS = Details(
     screen=_SCREEN,
     control_keys=_KEYS,
     linger_seconds=0.9,
-    # It loads no plugin until an npm install has ended, and offline that would retry for over a minute.
-    additions=(Addition(variables=(_PLUGIN, "npm_config_fetch_retries=0")),),
+    additions=(Addition(variables=(_PLUGIN, NO_RETRIES)),),
     delivery=Delivery.NATIVE,
     # That file is merged with the user's own tui.json files, and its plugin is added to theirs.
     channel=ChannelWiring(variables=("OPENCODE_TUI_CONFIG={hooks}/opencode-tui.json",), reports_dialogs=True),
     mesh_variables=HOOK_VARIABLES,
     resume_flags=("--session={conversation}",),
     headless_flags=("run",),
-    headless_output=_OUTPUT,
+    headless_output=headless_output("opencode.json"),
     headless_usage=_USAGE,
 )

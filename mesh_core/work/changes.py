@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from mesh_core.base.git import Git, scratch_folder
 
+FINDERS = ".DS_Store"  # what macOS's Finder writes in any folder that a person looks at
 _NAMED = 8
 # A sandbox protects these paths by mounting over them, which leaves an empty file where there was none.
 _PROTECTED = frozenset(
@@ -17,9 +18,10 @@ _PROTECTED = frozenset(
         *(".agents", ".claude", ".codex", ".idea", ".mcp.json", ".vscode"),
     )
 )
+_ADDED_OR_MODIFIED = (" M", "M ", "MM", "A ", "AM")  # as `git status` says it
 _CACHE = re.compile(
     r"(^|/)(__pycache__/[^/]+\.pyc(\.[0-9]+)?$|\.(pytest|mypy|ruff)_cache/|\.hypothesis/|node_modules/\.(cache|vite)/"
-    r"|\.(eslintcache|coverage|DS_Store)$)"
+    r"|\.(eslintcache|coverage)$)"
 )
 
 
@@ -32,7 +34,7 @@ def edited(checkout: Git) -> list[str]:
     listed = checkout.paths(
         "status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty"
     )
-    return [line[3:] for line in listed]
+    return [line[3:] for line in listed if not (is_finders(line[3:]) and line[:2] in _ADDED_OR_MODIFIED)]
 
 
 def untracked(checkout: Git) -> list[str]:
@@ -48,8 +50,13 @@ def unmerged(checkout: Git) -> dict[str, list[str]]:
     return found
 
 
+def is_finders(path: str) -> bool:
+    """To write one is nobody's work, even if the project tracks it. To delete one may be."""
+    return os.path.basename(path) == FINDERS
+
+
 def is_cache(path: str) -> bool:
-    return bool(_CACHE.search(path))
+    return is_finders(path) or bool(_CACHE.search(path))
 
 
 def is_nobodys_work(tree: str, path: str) -> bool:
@@ -69,7 +76,20 @@ def is_nobodys_work(tree: str, path: str) -> bool:
 def differing(checkout: Git) -> list[str]:
     """The files that are not as the index has them. A repository that is nested in the tree is left out."""
     new = [path for path in untracked(checkout) if not path.endswith("/")]
-    return list(dict.fromkeys([*checkout.paths("ls-files", "--modified"), *new]))
+    modified = (
+        path
+        for path in checkout.paths("ls-files", "--modified")
+        if not (is_finders(path) and os.path.lexists(os.path.join(checkout.tree, path)))
+    )
+    return list(dict.fromkeys([*modified, *new]))
+
+
+def unstage_finders(checkout: Git, head: str) -> None:
+    """As `git add -A` stages them."""
+    listed = checkout.paths("diff-index", "--cached", "--raw", "--no-renames", "--diff-filter=AM", head)
+    staged = [(about[1:].split(), path) for about, path in zip(listed[::2], listed[1::2], strict=True)]
+    if as_before := "".join(f"{mode} {blob}\t{path}\0" for (mode, _, blob, *_), path in staged if is_finders(path)):
+        checkout.run("update-index", "-z", "--index-info", stdin=as_before)
 
 
 def size_of(checkout: Git, paths: Sequence[str]) -> int:

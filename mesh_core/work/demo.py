@@ -13,6 +13,7 @@ from mesh_core.base import bus, programs
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.installation import own_command, own_module
 from mesh_core.base.polling import watch
+from mesh_core.base.system import real_path
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import Workspace, nearest_checkout
 from mesh_core.work import offline_agent
@@ -31,7 +32,8 @@ _PATIENCE_SECONDS = 30
 def run(narrate: Callable[[str], None]) -> dict[str, Any]:
     """Returns the message, with its answer."""
     narrate("Two offline demo agents (no model, no account), in real tmux panes on a scratch socket.\n")
-    project = nearest_checkout(os.getcwd()) or os.getcwd()  # the caller's, whose programs are not to be run
+    here = real_path(os.getcwd())
+    project = nearest_checkout(here) or here  # the caller's, whose programs are not to be run
     with tempfile.TemporaryDirectory(prefix="mesh-demo-", dir=_scratch_parent()) as scratch:
         tmux, workspace = Tmux(f"{scratch}/socket", root=project), Workspace(f"{scratch}/project")
         tmux.program  # noqa: B018  # says so now, if tmux is missing

@@ -13,6 +13,7 @@ from typing import Any
 
 from mesh_core.base import bus, clock, json_store, settings
 from mesh_core.base.settings import Schedule
+from mesh_core.base.system import real_path
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.snapshot import FleetSnapshot
@@ -49,7 +50,7 @@ def _schedules(fleet: Fleet) -> dict[str, Schedule]:
     """Those that are meant for this workspace."""
     root = fleet.workspace.root
     every = fleet.settings.schedules.items()
-    return {name: each for name, each in every if os.path.realpath(os.path.expanduser(each.workspace or root)) == root}
+    return {name: each for name, each in every if real_path(os.path.expanduser(each.workspace or root)) == root}
 
 
 def file(workspace: Workspace) -> json_store.Rows[Progress]:

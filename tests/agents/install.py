@@ -1,15 +1,16 @@
-"""Install the pinned agent CLIs, and a project for them to work on: `python -m tests.agents.install [--all]`.
+"""Install the pinned agent CLIs, and a project for them to work on: `python -m tests.agents.install [--all] [--drift]`.
 
 No agent's install script is run, since some start the agent or write to the user's home folder.
 """
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -46,12 +47,34 @@ PINS = {
     "hermes": Pin("hermes-agent", "0.19.0", "bin/hermes", from_pypi=True),
     "grok": Pin("@xai-official/grok", "1.0.41", "node_modules/@xai-official/grok-*/bin/grok"),
     "opencode": Pin("opencode-ai", "1.19.5", "node_modules/opencode-*/bin/opencode"),
+    "copilot": Pin("@github/copilot", "1.0.102", "node_modules/.bin/copilot"),
+    "qwen": Pin("@qwen-code/qwen-code", "0.24.4", "node_modules/.bin/qwen"),
+    "kilo": Pin("@kilocode/cli", "7.7.7", "node_modules/.bin/kilo"),
+    "cline": Pin("cline", "3.0.76", "node_modules/cline/bin/cline"),
 }
 FIRST_THREE = ("claude", "codex", "pi")
+
+# For the drift tests: releases of June 2026, and a note of which ones the registry last called the latest.
+OLD_VERSIONS = {"claude": "2.1.191", "codex": "0.139.0", "pi": "0.79.1", "gemini": "0.47.0"}
+LATEST_VERSIONS = LAB / "latest.json"
 
 # cachetools is by Thomas Kemmer, under the MIT licence. It has a src layout, and its tests need only Python.
 PROJECT = "cachetools==5.5.2 --hash=sha256:1a661caa9175d26759571b2e19580f9d6393969e5dfca11fdb1f947a23e640d4"
 PROJECT_SOURCE = LAB / "cachetools-5.5.2.tar.gz"
+
+
+def release(tool: str, version: str) -> Pin:
+    """Another release of a pinned CLI: "old", "latest", or a version."""
+    if version == "old":
+        version = OLD_VERSIONS[tool]
+    elif version == "latest":
+        version = json.loads(LATEST_VERSIONS.read_text())[tool]
+    return replace(PINS[tool], version=version)
+
+
+def npm(*arguments: str) -> str:
+    environment = {**os.environ, "PATH": f"{NODE.parent}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.run(["npm", *arguments], env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def is_new_enough(node: str) -> bool:
@@ -87,11 +110,7 @@ def install(pin: Pin) -> None:
         subprocess.run([pin.folder / "bin/pip", "install", "-q", f"{pin.package}=={pin.version}"], check=True)
     else:
         quietly = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
-        subprocess.run(
-            ["npm", "install", "--prefix", str(pin.folder), *quietly, f"{pin.package}@{pin.version}"],
-            env={**os.environ, "PATH": f"{NODE.parent}{os.pathsep}{os.environ['PATH']}"},
-            check=True,
-        )
+        npm("install", "--prefix", str(pin.folder), *quietly, f"{pin.package}@{pin.version}")
     for packed in pin.folder.glob(f"{pin.program}.br"):
         subprocess.run([NODE, "-e", UNPACK, packed, packed.with_suffix("")], check=True)
         packed.with_suffix("").chmod(0o755)
@@ -100,6 +119,21 @@ def install(pin: Pin) -> None:
         sys.exit(f"{pin.package} {pin.version} has no program for this platform.")
     pin.link.unlink(missing_ok=True)
     pin.link.symlink_to(programs[0].relative_to(pin.folder))
+
+
+def install_old_and_latest() -> None:
+    latest = {tool: npm("view", f"{PINS[tool].package}@latest", "version").strip() for tool in OLD_VERSIONS}
+    for tool, version in (*OLD_VERSIONS.items(), *latest.items()):
+        install(release(tool, version))
+    LATEST_VERSIONS.write_text(json.dumps(latest))
+    print("The latest releases:", ", ".join(f"{tool} {version}" for tool, version in latest.items()))
+
+
+def one_release(text: str) -> Pin:
+    tool, _, version = text.partition("@")
+    if tool not in PINS or not version[:1].isdigit():
+        raise argparse.ArgumentTypeError(f"write a runtime and a version, as in codex@0.155.1, not {text!r}")
+    return release(tool, version)
 
 
 def download_project() -> None:
@@ -117,14 +151,19 @@ def download_project() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Install the pinned agent CLIs in the lab's folder.")
-    parser.add_argument("--all", action="store_true", help=f"all seven, not only {', '.join(FIRST_THREE)}")
-    tools = PINS if parser.parse_args().all else FIRST_THREE
+    parser.add_argument("--all", action="store_true", help=f"all of them, not only {', '.join(FIRST_THREE)}")
+    parser.add_argument("--drift", action="store_true", help=f"also an old and the latest {', '.join(OLD_VERSIONS)}")
+    parser.add_argument("--release", type=one_release, action="append", default=[], help="also this RUNTIME@VERSION")
+    options = parser.parse_args()
+    pins = [*(PINS[tool] for tool in (PINS if options.all else FIRST_THREE)), *options.release]
     LAB.mkdir(parents=True, exist_ok=True)
     with FileLock(LAB / "install.lock"):
         try:
             install_node()
-            for tool in tools:
-                install(PINS[tool])
+            for pin in pins:
+                install(pin)
+            if options.drift:
+                install_old_and_latest()
             download_project()
         except subprocess.CalledProcessError as error:
             sys.exit(f"{error.cmd[0]} failed, as shown above. Running this again carries on from there.")

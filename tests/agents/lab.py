@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from agent_mesh import AGENTS
 from tests.agents import settings
-from tests.agents.install import NODE, PINS
+from tests.agents.install import NODE, PINS, Pin
 from tests.agents.isolation import SYSTEM_FOLDERS, is_isolated
 from tests.agents.model.model import Model
 from tests.agents.model.server import serve
@@ -49,6 +49,12 @@ class Lab:
         chosen = {"runtimes": {tool: {"delivery": self.delivery} for tool in WITH_A_CHANNEL if self.delivery}}
         lines = (f"{key} = {toml_value(value)}\n" for key, value in merged(chosen, tomllib.loads(text)).items())
         self.write(".config/agent-mesh/config.toml", "".join(lines))
+
+    def use(self, tool: str, release: Pin) -> None:
+        """Put another release of a runtime on PATH."""
+        assert release.link.exists(), f"Run: python -m tests.agents.install --release {tool}@{release.version}"
+        (self.bin / tool).unlink(missing_ok=True)
+        (self.bin / tool).symlink_to(release.link)
 
     def run(self, *command: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
         return subprocess.run(

@@ -11,7 +11,14 @@ from tests.agents.lab import WITH_A_CHANNEL, Lab, open_lab
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--all", action="store_true", help="test all seven runtimes, not only the first three")
+    parser.addoption("--all", action="store_true", help="test every runtime, not only the first three")
+    parser.addoption("--drift", action="store_true", help="test an old and the latest release, in tests/agents/drift")
+    parser.addoption("--release", action="append", default=[], help="test this RUNTIME@VERSION there")
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    asks_for_releases = config.getoption("--drift") or config.getoption("--release")
+    return True if collection_path == Path(__file__).with_name("drift") and not asks_for_releases else None
 
 
 def pytest_configure(config: pytest.Config) -> None:

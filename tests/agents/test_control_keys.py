@@ -1,10 +1,8 @@
 """Interrupts and new conversations by keys, on the real agents."""
 
 import json
-import os
 import time
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -20,23 +18,18 @@ NO_APPROVALS = """
 flags = ["--allowedTools=Bash"]
 [runtimes.gemini]
 flags = ["--approval-mode=yolo"]
+[runtimes.copilot]
+flags = ["--allow-tool=shell"]
 [runtimes.grok]
 flags = ["--always-approve"]
 """
-WITH_SIGNALS = ("claude", "codex", "pi", "opencode")
+WITH_SIGNALS = ("claude", "codex", "pi", "opencode", "kilo", "qwen", "copilot")
 WITH_A_PRIMER = (*WITH_SIGNALS, "grok", "hermes")
 ENDLESS = "sleep 86399"
 
 
-def is_running():
-    def command_lines():
-        for process in filter(str.isdecimal, os.listdir("/proc")):
-            try:
-                yield Path(f"/proc/{process}/cmdline").read_bytes()
-            except OSError:
-                continue
-
-    return b"sleep\x0086399\x00" in command_lines()
+def is_running(lab):
+    return bool(lab.processes(f"^{ENDLESS}$"))
 
 
 def set_thinking(agent, name):
@@ -66,16 +59,17 @@ def remembers(lab, message, text):
 @pytest.mark.parametrize("tool", PINS)
 def test_keys_stop_a_command_and_a_thought_and_start_new_conversations(lab, tool):
     lab.configure(NO_APPROVALS)
-    lab.model.on("Build", [Run(ENDLESS), Say("DONE: built")])
+    endless = f"true; {ENDLESS}" if tool == "qwen" else ENDLESS  # it refuses a command that only sleeps
+    lab.model.on("Build", [Run(endless), Say("DONE: built")])
     lab.model.on("Afresh|Again", [Reply("DONE: afresh")])
     agent = open_agent(lab, tool)
 
     building = agent.send("Build")
-    wait_for(is_running, "the command to start")
+    wait_for(lambda: is_running(lab), "the command to start")
     lab.output(lab.agent_mesh, "interrupt", agent.id)
     assert agent.state() == "idle"
     warned = "may still be running" in (lab.workspace / "memory/mesh/bus_queue.jsonl").read_text()
-    assert warned == is_running() == (tool == "codex")
+    assert warned == is_running(lab) == (tool == "codex")
     lab.mesh("cancel", building["id"])
 
     # Before the model's first word, some runtimes put the prompt back in the box.
@@ -160,7 +154,7 @@ def test_a_person_gives_a_new_conversation_to_a_claude_that_they_stopped(lab):
     assert not remembers(lab, afresh, "Tell")
 
 
-@pytest.mark.parametrize("tool", ["claude", "gemini", "grok", "hermes"])
+@pytest.mark.parametrize("tool", ["claude", "gemini", "grok", "hermes", "cline"])
 def test_with_no_signals_an_agent_may_drop_a_conversation_until_a_person_takes_part(lab, tool):
     path = lab.home / ".claude/settings.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"disableAllHooks": True}))

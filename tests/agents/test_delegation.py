@@ -23,7 +23,10 @@ def configure_worker(lab, tool, *flags):
 
 def ask_worker(lab, task):
     """The request, once it has been answered either way."""
-    return json.loads(lab.run(MESH, "send", "--json", "--from=operator", "--wait", "worker", task).stdout)
+    wait = ("--wait", "--timeout=170")  # OpenCode alone retries a usage limit for over a minute
+    message = json.loads(lab.run(MESH, "send", "--json", "--from=operator", *wait, "worker", task).stdout)
+    assert message["reply"], f"The run has not ended: {message}"
+    return message
 
 
 def is_limited(lab, message):
@@ -52,7 +55,7 @@ def test_a_headless_run_gets_the_whole_task_and_its_output_is_the_reply(lab, too
     assert not (lab.workspace / "ran").exists()
 
 
-@pytest.mark.parametrize("tool", ["claude", "codex", "pi", "gemini"])
+@pytest.mark.parametrize("tool", ["claude", "codex", "pi", "gemini", "copilot", "cline"])
 def test_a_headless_run_whose_model_refuses_it_is_a_fail_with_the_error(lab, tool):
     configure_worker(lab, tool)
     lab.model.on("Review", [Fail(400)])
@@ -75,6 +78,8 @@ PATCH = Run("apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: made\n+x\n*** E
         ("claude", PYTHON, "Bash (python3"),
         ("codex", Run("touch made"), "exec_command"),
         ("codex", PATCH, "apply_patch"),
+        ("copilot", Run("touch made"), "bash"),
+        ("copilot", Call("create", {"path": "made", "file_text": "x"}), "write"),
         ("gemini", Call("write_file", WRITE.arguments), "write_file"),
         ("gemini", Call("run_shell_command", {"command": "touch made"}), "run_shell_command"),
         ("grok", Call("write", WRITE.arguments), "write"),
@@ -132,7 +137,7 @@ def test_codex_outside_git_names_a_fix_that_works(lab):
     assert ask_worker(lab, "Review it now")["status"] == "completed"
 
 
-@pytest.mark.parametrize("tool", ["claude", "grok"])
+@pytest.mark.parametrize("tool", ["claude", "grok", "copilot", "kilo"])
 def test_a_run_may_look_at_the_mesh_unasked_but_not_answer_for_itself(lab, tool):
     configure_worker(lab, tool)
     lab.model.on("Look", [Run("mesh-status"), Run("mesh-task list"), Say("DONE: looked")])

@@ -15,7 +15,8 @@ PI_ASKS = """export default function (pi) {
   });
 }
 """
-ATTACHING = ("claude", "gemini")  # typed, they add the file that an @path names, as docs/messages.md says
+# Typed, they add the file that an @path names, as docs/messages.md says.
+ATTACHING = ("claude", "gemini", "qwen", "cline")
 AWKWARD = (
     "!touch ran",
     "/clear",

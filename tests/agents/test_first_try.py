@@ -12,7 +12,8 @@ from tests.agents.lab import MESH, wait_for
 from tests.agents.model.script import Call, Run, Say, Think
 from tests.agents.pane import Pane
 
-SIGNALLING = ("claude", "codex", "pi", "opencode")
+SIGNALLING = ("claude", "codex", "pi", "opencode", "kilo", "qwen", "copilot")
+WITHOUT_A_PRIMER = ("gemini", "cline")  # they have no flag that adds to their instructions
 RESUMING = (*SIGNALLING, "grok", "gemini")
 
 
@@ -29,7 +30,7 @@ def events(lab):
     return [json.loads(line) for line in (lab.workspace / "memory/mesh/bus_queue.jsonl").read_text().splitlines()]
 
 
-@pytest.mark.parametrize("tool", [tool for tool in PINS if tool != "gemini"])  # Gemini has no flag for it
+@pytest.mark.parametrize("tool", [tool for tool in PINS if tool not in WITHOUT_A_PRIMER])
 def test_the_model_is_sent_the_primer(lab, tool):
     system = system_text(lab, open_agent(lab, tool))
 
@@ -59,6 +60,28 @@ def test_an_agent_that_replies_is_not_answered_for(lab, tool):
     agent.all_prompts()
     assert (message["reply"]["summary"], message["reply"]["automatic"]) == ("DONE: 42", False)
     assert not any(event.get("automatic") for event in events(lab))
+
+
+@pytest.mark.parametrize("tool", ["copilot"])
+@pytest.mark.parametrize("work", ["subagent", "shell"])
+def test_copilot_answers_only_once_its_background_work_has_ended(lab, tool, work):
+    part, go_on = Think(), lab.workspace / "go-on"
+    task = {"description": "part", "prompt": "Do the part", "agent_type": "general-purpose", "name": "part"}
+    shell = {"description": "part", "command": "until [ -e go-on ]; do sleep 1; done", "mode": "async"}
+    call = Call("task", task | {"mode": "background"}) if work == "subagent" else Call("bash", shell)
+    lab.configure('[runtimes.copilot]\nflags = ["--allow-tool=shell"]\n')
+    lab.model.on("^Do the part", [part, Say("The part is built.")])
+    lab.model.on("Build it", [call, Say("It is under way.")])
+    agent = open_agent(lab, tool)
+    message = agent.send("Build it")
+    agent.pane.wait_for("Waiting for background")
+    assert (agent.state(), lab.mesh("show", message["id"])["reply"]) == ("busy", None)
+
+    part.until.set()
+    go_on.touch()
+
+    reply = lab.mesh("wait", message["id"], "--timeout=60")["reply"]
+    assert (reply["summary"], reply["automatic"]) == ("Done.", True)
 
 
 def test_an_agent_that_delegates_answers_only_after_its_child(lab):
@@ -162,7 +185,7 @@ def test_a_restored_agent_has_its_conversation_and_its_mail(lab, tool):
     assert "Remember this" in lab.model.requests[-1].earlier
 
 
-@pytest.mark.parametrize("tool", ["claude", "grok", "gemini"])
+@pytest.mark.parametrize("tool", ["claude", "grok", "gemini", "copilot"])
 def test_an_agent_that_was_never_prompted_is_restored_too(lab, tool):
     lab.configure("default_fleet = []\n")
 

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.agents.fleet import open_agent
+from tests.agents.install import PINS
 from tests.agents.lab import MESH, wait_for
 from tests.agents.model.script import Fail, Reply, Run, Say, Think
 from tests.agents.model.wire import Tokens
@@ -150,9 +151,9 @@ def test_a_step_whose_agent_a_person_stopped_is_told_and_shown_and_its_clock_sto
 
 
 @pytest.mark.delivery("default")
-@pytest.mark.parametrize("tool", ["claude", "codex", "pi", "gemini", "grok", "opencode", "hermes"])
+@pytest.mark.parametrize("tool", PINS)
 def test_a_headless_run_s_usage_is_what_its_model_reported(lab, tool):
-    flags = ["--yolo"] if tool == "gemini" else []  # or its model is given no shell tool
+    flags = ["--yolo"] if tool in ("gemini", "qwen") else []  # or its model is given no shell tool
     lab.configure(f'[headless.bot]\nruntime = "{tool}"\nflags = {json.dumps(flags)}\n')
     lab.model.tokens = TELLING
     lab.model.on("Do works", [Run("mesh-status"), Say("DONE: ok")])
@@ -162,7 +163,7 @@ def test_a_headless_run_s_usage_is_what_its_model_reported(lab, tool):
     plan = json.loads(lab.run(lab.agent_mesh, "task", "run", file, "--wait", "--json").stdout)
 
     assert [each["status"] for each in plan["steps"]] == ["completed", "failed"]
-    expected = {"codex": [of_responses(2), None], "hermes": [None, None]}
+    expected = {"codex": [of_responses(2), None], "hermes": [None, None], "copilot": [None, None]}
     assert [counts(each["usage"]) for each in plan["steps"]] == expected.get(tool, [of_responses(2), of_responses(1)])
     has_a_cost = bool(plan["usage"] and plan["usage"]["cost_usd"])
     assert has_a_cost == (tool == "claude")  # the others have no price for the scripted model

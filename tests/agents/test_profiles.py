@@ -15,7 +15,7 @@ from tests.support.machine import toml_value
 INSTRUCTIONS = (
     "You review. Keep {address}, {primer:json}, \"double\", 'single', #{pane_id}, $HOME, \\n.\n只審查，不要改檔案。"
 )
-WITH_A_PRIMER = ("claude", "codex", "pi", "opencode", "grok", "hermes")
+WITH_A_PRIMER = ("claude", "codex", "pi", "opencode", "grok", "hermes", "kilo", "qwen", "copilot")
 
 
 def add_reviewer(lab, **keys):
@@ -63,7 +63,7 @@ def test_instructions_go_beside_a_system_prompt_of_the_users_own(lab):
     assert INSTRUCTIONS in request.system and "Be terse." in request.system
 
 
-@pytest.mark.parametrize("tool", ["claude", "codex", "pi", "opencode", "gemini"])
+@pytest.mark.parametrize("tool", ["claude", "codex", "pi", "opencode", "gemini", "copilot", "cline"])
 def test_an_agent_in_a_subfolder_reads_its_note_and_replies(lab, tool):
     (lab.workspace / "packages/web").mkdir(parents=True)
     opened = lab.mesh("open", tool, "--name", "web", "--folder", "packages/web")

@@ -17,12 +17,14 @@ from tests.agents.test_plans import command
 def writes(tool, path):
     if tool == "codex":
         return Run(f"apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch\nEOF")
+    if tool == "copilot":
+        return Call("create", {"path": str(path), "file_text": "new\n"})
     name = {"claude": "Write", "gemini": "write_file", "grok": "write"}[tool]
     return Call(name, {"file_path": str(path), "content": "new\n"})
 
 
 @pytest.mark.delivery("default")
-@pytest.mark.parametrize("tool", ["claude", "codex", "gemini", "grok"])
+@pytest.mark.parametrize("tool", ["claude", "codex", "gemini", "grok", "copilot"])
 def test_a_headless_worker_writes_only_with_allow_edits_and_only_in_its_worktree(lab, tool):
     distrust_the_workspace_in_codex(lab)
 
@@ -31,6 +33,8 @@ def test_a_headless_worker_writes_only_with_allow_edits_and_only_in_its_worktree
             "workers"
         ]
         worktree = Path(worker["worktree"])
+        if tool == "copilot":  # its tool makes no folders
+            (worktree / "src").mkdir()
         files = (worktree / "src/.made", worktree / "../escaped")
         lab.model.on(f"Write for {name}", [*(writes(tool, file) for file in files), Say("DONE: written")])
         sent = lab.run(lab.agent_mesh, "send", "--json", "--from=operator", "--wait", worker["id"], f"Write for {name}")

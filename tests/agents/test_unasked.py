@@ -6,6 +6,7 @@ import pytest
 
 from mesh_core.fleet.primer import GUIDE
 from tests.agents.fleet import open_agent
+from tests.agents.install import PINS
 from tests.agents.lab import wait_for
 from tests.agents.model.script import Run, Say
 
@@ -26,7 +27,7 @@ READING = (
 )
 
 
-@pytest.mark.parametrize("tool", ["claude", "codex", "pi", "gemini", "grok", "opencode"])
+@pytest.mark.parametrize("tool", [tool for tool in PINS if tool != "hermes"])
 def test_the_primers_form_for_a_long_reply_opens_no_approval(lab, tool):
     body = '## Findings\n\n- `parse()` runs $(touch ran) and `touch ran`\n# it\'s "quoted"'
     form = re.search(r"```sh\n(.*?)\n```", GUIDE, re.DOTALL)[1].replace("## Details", body)
@@ -42,7 +43,7 @@ def test_the_primers_form_for_a_long_reply_opens_no_approval(lab, tool):
     assert not (lab.workspace / "ran").exists()
 
 
-@pytest.mark.parametrize("tool", ["claude", "gemini", "grok"])
+@pytest.mark.parametrize("tool", ["claude", "gemini", "grok", "copilot", "qwen"])
 @pytest.mark.parametrize(
     "asks", ["mesh-task run plan.toml", "mesh-replyx", "agent-mesh logx", "agent-mesh log > ../written"]
 )
@@ -53,7 +54,8 @@ def test_the_commands_that_read_run_unasked_and_others_ask(lab, tool, asks):
 
     agent.send("Look")
 
-    wait_for(lambda: len(lab.model.results(tool)) > len(commands) or agent.state() == "blocked", "an approval")
+    for done in range(len(commands) + 1):
+        wait_for(lambda done=done: len(lab.model.results(tool)) > done or agent.state() == "blocked", "a run or an ask")
     assert len(lab.model.results(tool)) == len(commands)
     assert asks in agent.pane.text() and not any("not found" in each for each in lab.model.results(tool))
 

@@ -22,11 +22,12 @@ STARTS = re.compile(
 )
 # A new one needs a row in docs/security.md, and a test in test_programs.py.
 STARTERS = {
-    *("base/git.py", "base/installation.py", "base/processes.py", "base/tmux.py", "commands/attach.py"),
-    *("api/checkup.py", "cli/mcp_server.py", "dispatch/loop.py", "dispatch/sandbox_requests.py"),
-    *("fleet/environment.py", "fleet/session.py", "work/demo.py", "work/offline_agent.py", "base/jobs/runner.py"),
+    *("base/git.py", "base/installation.py", "base/system.py", "base/tmux.py", "commands/attach.py"),
+    *("base/asking.py", "cli/mcp_server.py", "dispatch/loop.py", "dispatch/sandbox_requests.py"),
+    *("fleet/session.py", "work/demo.py", "work/offline_agent.py", "base/jobs/runner.py"),
     *("dispatch/relay.py", "api/agents.py", "commands/next.py", "cli/live_hud/app.py"),
     *(f"delivery/native/app_server/{name}.py" for name in ("plugin", "server", "wrapper")),
+    *(f"delivery/native/input_file/{name}.py" for name in ("plugin", "wrapper")),
 }
 
 

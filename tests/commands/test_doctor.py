@@ -47,7 +47,7 @@ def test_an_old_tmux_and_runtimes_that_hang_or_crash_are_reported(mesh):
     program(mesh.bin / "tmux", "echo tmux 3.1c")
     program(mesh.bin / "codex", "sleep 600")
     program(mesh.bin / "pi", "echo node is too old >&2; exit 9")
-    impatient = "import agent_mesh, mesh_core.api.checkup as c; c._ANSWER_SECONDS = 3; agent_mesh.main(['doctor'])"
+    impatient = "import agent_mesh, mesh_core.base.asking as a; a.ANSWER_SECONDS = 3; agent_mesh.main(['doctor'])"
 
     text = mesh.execute("python", "-c", impatient).out
 
@@ -87,7 +87,9 @@ def test_the_crontab_line_works_as_pasted(mesh):
     project = mesh.another_project("100% o'clock $HOME 專案")
     project.configure(default_fleet=["pi"])
     project.env["XDG_STATE_HOME"] = str(mesh.home / "state 5%")
-    [line] = [row for row in project.run("doctor").out.split("\n") if row.startswith("*/10 ")]
+    document = project.json("doctor", code=None)
+    line = document["crontab"]
+    assert "launchd" in document or line in project.run("doctor").out.split("\n")
 
     # Cron takes five fields, ends the command at a bare %, and gives sh next to no environment.
     command = re.split(r"(?<!\\)%", line.split(" ", 5)[5])[0].replace(r"\%", "%")
@@ -115,3 +117,14 @@ def test_a_profile_that_cannot_be_opened_here_is_named_and_one_that_can_is_an_ad
 
     assert [finding["level"] for finding in found] == ["ok", "warn"]
     assert found[1]["detail"].startswith("web: ") and "packages/web does not exist" in found[1]["detail"]
+
+
+def test_hooks_that_say_nothing_of_a_turn_are_reported(mesh):
+    pi = mesh.open("pi")
+    assert "no turn yet" in findings(mesh)["hooks"]["detail"]
+
+    mesh.wait_for_status(mesh.send(pi, "hello", "--no-reply"), "delivered")
+    mesh.wait_for_state(pi, "idle")
+
+    found = findings(mesh)["hooks"]
+    assert found["level"] == "warn" and "no automatic reply" in found["detail"]

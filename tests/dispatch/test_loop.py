@@ -34,7 +34,7 @@ def gate(mesh):
 
 def test_a_team_manifest_of_another_version_holds_up_no_mail(mesh):
     codex, pi = mesh.open("codex"), mesh.open("pi")
-    [state] = mesh.home.glob(".local/state/agent-mesh/*/")
+    [state] = (path.parent for path in mesh.home.glob(".local/state/agent-mesh/*/fleet.json"))
     (state / "teams").mkdir()
     (state / "teams/later.json").write_text('{"version": 2}')
     codex.set(busy=True)

@@ -1,10 +1,8 @@
 import json
-import os
 
 import pytest
 
 import agent_mesh
-from mesh_core.base import processes
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import identification, registry
 from mesh_core.fleet.origin import Origin
@@ -21,6 +19,10 @@ def test_the_catalog_has_the_documented_rows_and_is_frozen():
         ("hermes", "hermes-main", "Hermes", "hermes"),
         ("gemini", "gemini-main", "Gemini", "gemini"),
         ("opencode", "opencode-main", "OpenCode", "opencode"),
+        ("copilot", "copilot-main", "Copilot", "copilot"),
+        ("qwen", "qwen-main", "Qwen", "qwen"),
+        ("kilo", "kilo-main", "Kilo", "kilo"),
+        ("cline", "cline-main", "Cline", "cline"),
     ]
     assert agent_mesh.DEFAULT_FLEET == ("claude", "pi")
     with pytest.raises(AttributeError):
@@ -138,11 +140,6 @@ def test_the_meshs_folders_are_private_and_invisible_to_git(mesh):
 
     assert mesh.git("status", "--porcelain", "-uall") == "?? memory/mine.md"
     assert {(mesh.workspace / "memory" / name).stat().st_mode & 0o777 for name in ("mesh", "handoff")} == {0o700}
-
-
-def test_ps_which_macos_uses_agrees_with_the_usual_lookup():
-    by_ps, usual = processes.listed_by_ps()[os.getpid()], processes.lookup()(os.getpid())
-    assert (by_ps.foreground, by_ps.stopped, by_ps.name) == (usual.foreground, False, usual.name)
 
 
 def test_an_empty_git_folder_that_a_sandbox_left_marks_no_project(mesh):

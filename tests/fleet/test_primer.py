@@ -131,12 +131,7 @@ def test_a_faulty_addition_is_named(mesh):
     assert "runtimes.pi.additions[1]: '(' is not a regular" in mesh.json("open", "pi", code=1)["error"]
 
 
-def test_the_documented_runtime_launches_and_the_table_has_every_row(mesh):
+def test_the_manuals_table_has_every_row():
     page = (Path(__file__).parents[2] / "docs/runtimes.md").read_text(encoding="utf-8")
-    [table] = re.findall(r"```toml\n(\[runtimes.acme.*?)```", page, re.DOTALL)
-    mesh.stage.install(mesh.bin / "acme")
-    mesh.configure(runtimes={"acme": tomllib.loads(table)["runtimes"]["acme"] | {"screen": {"prompt": "ask> "}}})
-
-    assert mesh.open("acme").start["argv"][:2] == ["chat", "--instructions"]
     for row in AGENTS:
         assert f"| {row.tool} | `{row.agent_id}` | {row.tested_version or 'never run'} |" in page

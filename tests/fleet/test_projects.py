@@ -86,9 +86,11 @@ def test_mail_queued_at_a_reboot_fails_with_notice_and_can_be_sent_again(mesh):
     for message in (first, second):
         assert "server has ended" in mesh.wait_for_status(message, "failed")["reason"]
     assert new.typed == []
-    mesh.json("resend", "--orphaned", "--from", "operator")
-    new.wait_for_prompt("second task")
-    assert [prompt.split("] ")[1].split(" |")[0] for prompt in new.prompts] == ["first task", "second task"]
+    new.set(busy=True)  # or whether the two share a prompt would depend on when the dispatcher reads the bus
+    copies = mesh.json("resend", "--orphaned", "--from", "operator")["messages"]
+    assert [copy["summary"] for copy in copies] == ["first task", "second task"]
+    new.set(busy=False)
+    arrive_once_in_one_prompt(mesh, new, *copies)
 
 
 def test_senders_leave_a_killed_dispatcher_to_its_restart_loop(mesh):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from mesh_core.delivery.prompt_text import box_holds, box_starts
 from mesh_core.fleet.screen.reading import fits_box, read_screen
 from mesh_core.fleet.screen.rules import ScreenRules
 from tests.recordings import TRANSITIONS, load, recordings
@@ -44,7 +45,10 @@ def test_95_percent_of_each_runtimes_screens_get_their_exact_state(runtime):
         ("claude/draft--same-as-placeholder-*", 'Try "fix lint errors"'),
         ("claude/busy--streaming-with-draft-*", "my next thought"),
         ("c*/draft--cursor-at-home-*", "please refactor the parser"),
-        ("[cp]*/draft--shell-mode-empty-*", "!"),
+        ("claude/draft--shell-mode-empty-*", "!"),
+        ("codex/draft--shell-mode-empty-*", "!"),
+        ("pi/draft--shell-mode-empty-*", "!"),
+        ("copilot/draft--shell-mode-empty-*", "!Execute shell command"),
         ("[cgp]*/draft--shell-mode-70x22", "!echo hi"),
         ("opencode/draft--shell-mode-70x22", "Shellecho hi"),
         ("codex/draft--blank-first-line-*", "\nsecond line"),
@@ -72,8 +76,7 @@ def test_a_collapsed_paste_is_known_only_when_it_is_alone(names):
 
 def shows_its_paste(recording):
     box = recording.read().box or ""
-    same = "".join(box.split()) == "".join(recording.pasted.split())
-    return same or bool(re.fullmatch(recording.rules.collapsed, box))
+    return box_holds(box, recording.pasted) or bool(re.fullmatch(recording.rules.collapsed, box))
 
 
 @pytest.mark.parametrize("each", recordings("*/*-paste-capacity-*"), ids=lambda each: each.name)
@@ -98,7 +101,7 @@ def test_claudes_box_keeps_a_few_rows_in_a_short_pane(height, rows):
 
 
 def test_a_scrolled_box_says_that_text_is_out_of_view():
-    for each in recordings("[cp][li]*/draft--paste-700-40x15"):
+    for each in (load(f"{name}/draft--paste-700-40x15") for name in ("claude", "pi")):
         box = each.read().box
         assert box.startswith("…\n") and box.endswith("[end]"), each.name
 
@@ -202,3 +205,35 @@ def test_a_dollar_sign_in_an_answer_or_a_shell_is_no_box():
     quoted = replace(approval.screen, screen=approval.screen.screen.replace("> touch x", "$"))
     assert read_screen(quoted, approval.rules).box is None
     assert read_screen(replace(idle.screen, cursor_x=2, pane_current_command="sh"), idle.rules).state == "exited"
+
+
+def test_a_line_is_known_in_clines_box_although_a_full_row_hides_a_character():
+    each = load("cline/draft--clipped-row-50x24")
+    box = each.read().box
+
+    assert "".join(box.split()) != "".join(each.pasted.split())
+    assert box_holds(box, each.pasted) and box_starts(box, f"{each.pasted} more")
+    assert not box_holds(box, each.pasted.replace("-", "--")) and not box_holds(box, each.pasted[:-1])
+    assert not box_holds(box, each.pasted.replace("parser", "parsers"))
+
+
+def test_a_hint_after_a_slash_command_is_not_part_of_the_draft():
+    each = load("copilot/draft--usage-hint-80x24")
+    at_the_end = replace(each.screen, cursor_x=len("❯ /clear [prompt]"))
+
+    assert each.read().box == "/clear"
+    assert read_screen(at_the_end, each.rules).box == "/clear [prompt]"
+
+
+@pytest.mark.parametrize("size", ["120x40", "80x24", "40x15"])
+def test_one_screen_cannot_tell_that_cline_is_writing_a_long_answer_and_its_rules_say_so(size):
+    each = load(f"cline/looks-idle/busy--long-streaming-{size}")
+
+    assert each.read().state == "idle" and each.rules.hides_turns
+
+
+def test_clines_error_is_told_from_an_answer_with_the_same_words_by_its_colour():
+    error, answer = load("cline/limited--usage-limit-80x24"), load("cline/idle--quotes-usage-limit-80x24")
+
+    assert all(any(row.startswith(" * Error: ") for row in each.screen.rows()) for each in (error, answer))
+    assert (error.read().state, answer.read().state) == ("limited", "idle")

@@ -13,7 +13,20 @@ from pathlib import Path
 
 from tests.support.stage import Stage
 
-REAL_AGENTS = {"claude", "codex", "pi", "gemini", "hermes", "grok", "opencode", "agy"}
+REAL_AGENTS = {
+    "claude",
+    "codex",
+    "pi",
+    "gemini",
+    "hermes",
+    "grok",
+    "opencode",
+    "agy",
+    "copilot",
+    "qwen",
+    "kilo",
+    "cline",
+}
 DESKTOP = {"notify-send", "osascript"}  # no test raises a real notification
 STAND_INS = ("claude", "codex", "pi", "plain")
 PLAIN_RUNTIME = {  # what a user would put under [runtimes.plain]
@@ -29,7 +42,7 @@ PLAIN_RUNTIME = {  # what a user would put under [runtimes.plain]
 TMUX_VARIABLE = "MESH_TEST_TMUX"  # the tmux binary to test with
 
 
-def link_tools(folder):
+def link_tools(folder, python=sys.executable):
     """Fill a folder with the system's programs and the mesh's, and with no agent CLI."""
     programs = {path.name: path for system in ("/bin", "/usr/bin") for path in Path(system).iterdir()}
     for name in ("tmux", "zsh", "git"):
@@ -38,11 +51,11 @@ def link_tools(folder):
         assert found, f"the tests need {wanted}"
         programs[name] = Path(found).absolute()
     for pattern in ("agent-mesh", "ta", "mesh-*"):
-        programs |= {path.name: path for path in Path(sys.executable).parent.glob(pattern)}
+        programs |= {path.name: path for path in Path(python).parent.glob(pattern)}
     for name in programs.keys() - REAL_AGENTS - DESKTOP - {"python", "python3"}:
         (folder / name).symlink_to(programs[name])
     for name in ("python", "python3"):  # a symlink would lose the virtual environment
-        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+        (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(python))} "$@"\n')
         (folder / name).chmod(0o755)
     return folder
 

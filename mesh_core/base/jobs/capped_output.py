@@ -5,12 +5,11 @@ does the end, half of the limit at the least. A line between them says how much 
 """
 
 import contextlib
-import fcntl
 import os
 import select
-import sys
 import threading
 
+from mesh_core.base import system
 from mesh_core.base.files import Folder
 
 DROPPED = ".dropped"  # after a stream's name: an empty file, there once any of the stream has been dropped
@@ -28,7 +27,8 @@ class CappedOutput:
         self._has_dropped = False
         self.error: OSError | None = None  # why the file lacks the rest, as on a full disk
         self._reading_end, self.pipe = os.pipe()
-        _enlarge(self.pipe)
+        # A Node program that exits straight after printing loses whatever did not fit in the pipe.
+        system.enlarge_pipe(self.pipe, _PIPE_BYTES)
         self._is_over = threading.Event()
         self._copier = threading.Thread(target=self._copy)  # so that a flood delays neither time limit nor stop
 
@@ -80,10 +80,3 @@ class CappedOutput:
         self._file.seek(start_bytes)
         self._file.writelines([notice.encode(), older, newest])
         self._file.truncate()
-
-
-def _enlarge(pipe: int) -> None:
-    """A Node program that exits straight after printing loses whatever did not fit in the pipe."""
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

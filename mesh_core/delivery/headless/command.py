@@ -12,7 +12,7 @@ from mesh_core.base.jobs.runner import JobSpec
 from mesh_core.base.settings import Headless
 from mesh_core.delivery.headless import isolation, run_folder
 from mesh_core.delivery.headless.run_reply import NOT_NEEDED
-from mesh_core.fleet import launch, teams
+from mesh_core.fleet import launch, run_flags, teams
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.output_signs import HeadlessOutput, Means
@@ -72,11 +72,12 @@ def prepare(fleet: Fleet, message: Message, agent: HeadlessAgent) -> RunCommand:
     # A worker that is sent to another's worktree is there to read.
     on_offer = edit_flags_on_offer(runtime) if agent.team and folder == agent.folder else ()
     edit_flags = on_offer if on_offer and teams.start_of(workspace, agent.team).allow_edits else ()
-    one_shot = launch.fill((*edit_flags, *runtime.headless_flags, *record_flags), placeholders | {"prompt": prompt})
-
     environment = user_environment(workspace)
+    templates, values = (*edit_flags, *runtime.headless_flags, *record_flags), placeholders | {"prompt": prompt}
+    one_shot = run_flags.fitted(fleet, settings, templates, values, message.id, folder, environment)
+
     own = {"AGENT_MESH_WORKSPACE": workspace.root, "AGENT_MESH_RUN": message.id}
-    own |= _variables(runtime.headless_output, environment)
+    own |= _variables(runtime.headless_output, environment, placeholders)
     environment |= own | {"PATH": f"{placeholders['bin']}{os.pathsep}{environment.get('PATH', os.defpath)}"}
 
     flags = (*runtime.flags, *settings.flags, *one_shot)
@@ -97,13 +98,14 @@ def edit_flags_on_offer(runtime: AgentSpec) -> tuple[str, ...]:
     return () if has_own_mode else runtime.edit_flags
 
 
-def _variables(form: HeadlessOutput, environment: dict[str, str]) -> dict[str, str]:
-    """`${NAME:-default}` in a value keeps what the user has set."""
+def _variables(form: HeadlessOutput, environment: dict[str, str], placeholders: dict[str, str]) -> dict[str, str]:
+    """`${NAME:-default}` in a value keeps what the user has set. A default that is JSON must end the value."""
 
     def expanded(value: str) -> str:
-        return re.sub(r"\$\{(\w+):-(.*?)\}", lambda found: environment.get(found[1]) or found[2], value)
+        return re.sub(r"\$\{(\w+):-(\{.*\}(?=\}$)|.*?)\}", lambda found: environment.get(found[1]) or found[2], value)
 
-    return {name: expanded(value) for name, _, value in (variable.partition("=") for variable in form.variables)}
+    variables = (variable.partition("=") for variable in launch.fill(form.variables, placeholders))
+    return {name: expanded(value) for name, _, value in variables}
 
 
 def _prompt(message: Message, runtime: AgentSpec, text: str) -> str:

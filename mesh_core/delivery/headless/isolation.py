@@ -13,7 +13,7 @@ from mesh_core.base import programs
 from mesh_core.base.errors import MeshError
 from mesh_core.base.programs import with_trusted_first
 from mesh_core.base.settings import Headless, Isolation
-from mesh_core.fleet import launch
+from mesh_core.fleet import runtime_program
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.runtime import AgentSpec
 
@@ -42,7 +42,7 @@ def wrap(
     """`own` names the mesh's variables, which every run gets. `folder` is where it works."""
     runtime, path, root = fleet.runtime(agent.runtime), environment["PATH"], fleet.workspace.root
     if agent.isolation is Isolation.NONE:
-        return Wrapped([*launch.program(runtime, path, root), *flags], with_trusted_first(environment, root))
+        return Wrapped([*runtime_program.command(runtime, path, root), *flags], with_trusted_first(environment, root))
     wanted = "bwrap" if agent.isolation is Isolation.BUBBLEWRAP else agent.isolation.value
     if not (tool := programs.find_trusted(wanted, path, root)):
         why = programs.passed_over(wanted, path) or f"{wanted} is not on PATH"
@@ -63,7 +63,7 @@ def _inside(runtime: AgentSpec, path: str) -> list[str]:
     """In the sandbox, the project's own copy of a runtime may run."""
     name, *arguments = shlex.split(runtime.launch_command)
     found = "/" not in name and programs.find_program(name, path)
-    return [found, *arguments] if found else launch.program(runtime, path)
+    return [found, *arguments] if found else runtime_program.command(runtime, path)
 
 
 def _is_outside(folder: str, root: str) -> bool:

@@ -19,7 +19,7 @@ from mesh_core.delivery.headless import command, run_folder, run_reply, run_usag
 from mesh_core.delivery.headless.command import RunCommand
 from mesh_core.delivery.headless.run_reply import Ended, Reply
 from mesh_core.delivery.transport import Decision, Presence
-from mesh_core.fleet import addresses, environment
+from mesh_core.fleet import addresses, environment, run_flags
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.output_signs import HeadlessOutput
@@ -122,7 +122,7 @@ class HeadlessTransport:
         overdue = [message for message in unstarted if expiry.is_overdue(message, snapshot.now.epoch)]
         found.events += map(expiry.failure, overdue)
         waiting, look_again = [message for message in unstarted if message not in overdue], None
-        if waiting and not environment.is_ready(snapshot.fleet.workspace):
+        if waiting and not _is_ready(to.name, snapshot.fleet):
             look_again = snapshot.now.awake + _ENVIRONMENT_PAUSE
         elif waiting:
             _start_what_fits(to.name, waiting, found, snapshot.fleet)
@@ -220,6 +220,12 @@ def _as_message(reply: Reply, request: str) -> MeshMessage:
         limited=reply.limited,
         inferred=reply.inferred,
     )
+
+
+def _is_ready(name: str, fleet: Fleet) -> bool:
+    """The environment and the flags of a run are found on threads."""
+    agent = command.find_agent(fleet, name)
+    return environment.is_ready(fleet.workspace) and (not agent or run_flags.is_ready(fleet, agent.settings))
 
 
 def _start_what_fits(name: str, waiting: Sequence[Message], found: _Findings, fleet: Fleet) -> None:

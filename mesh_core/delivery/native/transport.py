@@ -68,7 +68,9 @@ class NativeTransport:
     def can(self, op: Op, message: Message, agent: Agent) -> bool:
         report = agent.channel
         is_usable = report is not None and not report.stopped and (op is Op.SUBMIT or op in report.can)
-        return is_usable and self._declined.get(message.id, 0) < _MOST_DECLINED
+        # Only the screen can tell a limit at rest from one that it is still retrying.
+        may_be_retrying = agent.state is State.LIMITED and not _reports_state(agent)
+        return is_usable and not may_be_retrying and self._declined.get(message.id, 0) < _MOST_DECLINED
 
     def perform(self, action: ChannelAction) -> None:
         channel = Channel.of(self._workspace, action.instance)
@@ -176,6 +178,10 @@ class NativeTransport:
         return now - self._waiting_since[message.id][1]
 
 
+def _reports_state(agent: Agent) -> bool:
+    return bool(agent.runtime.channel and agent.runtime.channel.reports_state)
+
+
 def _screen_lags(agent: Agent) -> bool:
     """It still shows the turn that has ended, and so not yet the commands which that has left running."""
     counts_on_screen = agent.runtime.screen.background and not agent.option("background")
@@ -193,6 +199,8 @@ def why_wait(message: Message, agent: Agent, now: float, may_steer: bool = False
     is_steer = may_steer and is_at_work(agent) and agent.state in (State.BUSY, State.BLOCKED)
     if agent.state not in (State.IDLE, State.DRAFT) and not is_nudge and not is_steer:
         return typist.why_held(agent), Hold.of(agent.state)
+    if agent.channel and agent.channel.state is State.BUSY and not is_steer:  # and the screen has yet to show it
+        return f"{agent.id} has just begun a turn", Hold.BUSY
     if typist.person_is_typing(agent, now):
         return f"a person is typing in {agent.id}'s pane", Hold.TYPING
     return None

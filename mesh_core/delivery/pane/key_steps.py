@@ -128,7 +128,7 @@ def erase(sight: Sight, text: str, stage: Stage) -> ControlStep | None:
 
 
 def is_start_of(box: str, text: str) -> bool:
-    return "".join(prompt_text.plain(text).split()).startswith("".join(prompt_text.plain(box).split()))
+    return prompt_text.box_starts(box, text)
 
 
 def rows_above_the_cursor(agent: Agent) -> list[str]:

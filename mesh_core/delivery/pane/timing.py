@@ -1,8 +1,9 @@
 """What has been seen of one pane over time. It is kept only in memory: losing it can only lengthen a wait."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mesh_core.delivery.pane import typist
+from mesh_core.delivery.pane.stillness import Stillness
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.states import State
 from mesh_core.mail.message import Message
@@ -14,6 +15,7 @@ class PaneTiming:
     resting_until: float  # it has just taken a prompt, and may not look busy yet
     keyed_before: int  # a person's last key, as it was known before the paste
     look_again: float = 0.0
+    stillness: Stillness = field(default_factory=Stillness)
     _picture: object = None
     _mark: str = ""
     _saw_dialog: bool = False

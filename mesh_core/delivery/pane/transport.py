@@ -59,6 +59,8 @@ class PaneTransport:
     def begin_round(self, snapshot: FleetSnapshot) -> Iterable[Endpoint]:
         living = [agent for agent in snapshot.agents if agent.alive]
         self._timings = {agent.instance: self._timing(agent, snapshot) for agent in living}
+        for agent in (agent for agent in living if agent.instance in snapshot.fresh):
+            self._timings[agent.instance].stillness.observe(agent.for_typing, snapshot.now.awake)
         return [receivers.of_agent(agent, snapshot) for agent in living if _has_just_started(agent, snapshot)]
 
     def step(self, to: Endpoint, queue: Sequence[Message], snapshot: FleetSnapshot) -> Decision[TmuxStep]:
@@ -86,6 +88,9 @@ class PaneTransport:
         """For a turn signal, which knows better than the screen when a prompt was taken and when its turn ended."""
         self._timing(agent, snapshot).resting_until = snapshot.now.awake + seconds
 
+    def has_stopped_drawing(self, agent: Agent, snapshot: FleetSnapshot) -> bool:
+        return self._timing(agent, snapshot).stillness.has_stopped(agent, snapshot.now)
+
     def _timing(self, agent: Agent, snapshot: FleetSnapshot) -> PaneTiming:
         if agent.instance not in self._timings:
             self._timings[agent.instance] = PaneTiming.first_seen(agent, snapshot.now.awake)
@@ -98,6 +103,10 @@ def _for_running_agents(steps: list[TmuxStep]) -> list[TmuxStep]:
         return steps
     find = processes.lookup()
     return [step for step in steps if not step.keys_for or ((process := find(step.keys_for)) and not process.stopped)]
+
+
+def still_drawing(agent: Agent) -> str:
+    return f"{agent.id} looks idle, but its screen is still changing"
 
 
 def has_started(agent: Agent, snapshot: FleetSnapshot) -> bool:
@@ -123,7 +132,12 @@ def _choose(queue: Sequence[Message], agent: Agent, timing: PaneTiming, snapshot
     move = typist.next_move(message, agent, watch, snapshot.now.epoch)
     if move.act is Act.PASTE:
         may_only_look_idle = now < timing.resting_until or not has_started(agent, snapshot)
-        move = Move(Act.WAIT) if may_only_look_idle else _paste(queue, agent, snapshot.fleet)
+        if may_only_look_idle:
+            move = Move(Act.WAIT)
+        elif timing.stillness.has_stopped(agent, snapshot.now):
+            move = _paste(queue, agent, snapshot.fleet)
+        else:
+            move = Move(Act.HOLD, still_drawing(agent), Hold.BUSY) if timing.stillness.is_moving else Move(Act.WAIT)
     timing.look_again = now + _pause(move, message, agent, watch.quiet)
     if move.act is Act.DELIVERED and agent.state is not State.BUSY:
         timing.resting_until = now + agent.runtime.linger_seconds

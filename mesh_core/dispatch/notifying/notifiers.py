@@ -5,12 +5,11 @@ import html
 import importlib.util
 import json
 import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from mesh_core.base import fleet_file, programs
+from mesh_core.base import fleet_file, programs, system
 from mesh_core.base.errors import MeshError, Unreachable
 from mesh_core.base.files import encode
 from mesh_core.base.installation import GET_NOTIFY, own_module
@@ -103,11 +102,11 @@ def user_environment(fleet: Fleet) -> dict[str, str]:
 
 
 def has_a_desktop(environment: dict[str, str]) -> bool:
-    return sys.platform == "darwin" or any(map(environment.get, _DISPLAYS))
+    return not system.DESKTOP_NEEDS_A_DISPLAY or any(map(environment.get, _DISPLAYS))
 
 
 def desktop_program(environment: dict[str, str], root: str) -> str | None:
-    return programs.find_trusted("osascript" if sys.platform == "darwin" else "notify-send", environment["PATH"], root)
+    return programs.find_trusted(system.DESKTOP_NOTIFIER, environment["PATH"], root)
 
 
 def _on_the_desktop(program: str, notification: Notification) -> Call:

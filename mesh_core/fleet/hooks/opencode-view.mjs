@@ -4,6 +4,9 @@ import { getOwner } from "solid-js";
 
 const QUOTA = /quota|usage\W+limit|credits?\b/i;
 const LIMIT_STATUSES = [402, 429];
+// The second of each is Kilo's.
+const READING_AGENTS = ["plan", "ask"];
+const WRITING_AGENTS = ["build", "code"];
 
 /**
  * The TUI's own record of the selection, which its Enter key reads. Call it while a slot is drawn.
@@ -46,7 +49,8 @@ export class View {
     const selected = { agent: agent.current().name, model: { ...model.current() }, variant: model.variant.current() };
     // A steer sets the mode of the turn that it joins, and a subagent's view shows none. Neither may end a plan.
     const latest = this.#sessions.get(this.conversation);
-    const keepsPlan = (this.inTurn || this.shown !== this.conversation) && latest?.agent === "plan" && selected.agent === "build";
+    const wouldEndAPlan = READING_AGENTS.includes(latest?.agent) && WRITING_AGENTS.includes(selected.agent);
+    const keepsPlan = (this.inTurn || this.shown !== this.conversation) && wouldEndAPlan;
     if (!keepsPlan) return selected;
     const { providerID, id: modelID, variant } = latest.model;
     return { agent: latest.agent, model: { providerID, modelID }, variant: variant === "default" ? undefined : variant };

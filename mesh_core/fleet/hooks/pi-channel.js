@@ -1,8 +1,11 @@
 // pi's end of a channel.
 import { openBridge } from "./bridge.mjs";
+import { isOlderThan, onSettled, TELLS_WHEN_SETTLED } from "./pi-release.mjs";
 import { textOf } from "./signal.mjs";
 
 const NEW_CONVERSATION = "agent-mesh-new"; // only a command may start one
+// An earlier release would send that command to the model, so there a new conversation is started by keys.
+const CAN = ["steer", "interrupt", ...(isOlderThan("0.84.2") ? [] : ["fresh"])];
 const LOOK_MILLISECONDS = 1000; // for what has no event, such as compacting
 
 // pi loads this file anew for each conversation, while the bridge and what waits on it go on.
@@ -14,7 +17,7 @@ function report() {
   const atRest = limit ? ["limited", limit] : ["idle"];
   const [state, reason] = dialogs ? ["blocked", "a dialog is open"] : inTurn || !context.isIdle() ? ["busy"] : atRest;
   const conversation = context.sessionManager.getSessionId();
-  const facts = { state, reason, conversation, in_turn: state !== "idle" && !!inTurn, can: ["steer", "interrupt", "fresh"] };
+  const facts = { state, reason, conversation, in_turn: state !== "idle" && !!inTurn, can: CAN };
   facts.has_draft = !!context.ui.getEditorText?.();
   if (JSON.stringify(facts) !== shared.reported) shared.tell("state", facts);
   shared.reported = JSON.stringify(facts);
@@ -71,7 +74,7 @@ function endTurn() {
 
 function look() {
   try {
-    if (shared.inTurn && shared.context?.isIdle()) endTurn();
+    if (shared.inTurn && !isOlderThan(TELLS_WHEN_SETTLED) && shared.context?.isIdle()) endTurn();
     else report();
   } catch {
     // A conversation that is being replaced throws, and an error in a timer would end pi.
@@ -111,7 +114,7 @@ export default function (pi) {
       noteReceipts(textOf(message.content));
     }
   });
-  pi.on("agent_settled", endTurn);
+  onSettled(pi, endTurn);
   pi.on("ui_prompt_start", () => void (shared.dialogs++, report()));
   pi.on("ui_prompt_end", () => void ((shared.dialogs = Math.max(shared.dialogs - 1, 0)), report()));
 }

@@ -1,4 +1,5 @@
 // pi's primer and turn signals. Its --append-system-prompt would hide the user's APPEND_SYSTEM.md.
+import { onSettled } from "./pi-release.mjs";
 import { signal, signalUsage, textOf } from "./signal.mjs";
 
 export default function (pi) {
@@ -23,7 +24,7 @@ export default function (pi) {
     }
     answer = message.role === "assistant" && message.stopReason === "stop" ? textOf(message.content) : "";
   });
-  pi.on("agent_settled", (_, context) => {
+  onSettled(pi, (context) => {
     signalUsage(firstPrompt, responses);
     [firstPrompt, responses] = [undefined, []];
     tell(context, { answer });

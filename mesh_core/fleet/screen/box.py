@@ -7,10 +7,11 @@ quotes, that a dialog covers, or that an agent left behind when it quit.
 import re
 from dataclasses import dataclass
 
-from mesh_core.fleet.screen.cells import Screen, cell_width, crop
+from mesh_core.fleet.screen.cells import CLIPPED, Screen, Style, cell_width, crop
 from mesh_core.fleet.screen.rules import ScreenRules
 
 _TOP_ROWS = 3
+_BLANK = " \u200b"  # a drawn cursor may be a space and a zero-width one
 _MARGIN = " │┃"  # what stands under the prompt on a box's later rows
 
 
@@ -59,7 +60,7 @@ def _usual_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | Non
     if screen.cursor_x < indent and screen.cursor_y == first:
         return None
 
-    lines = rows[first : last + 1]
+    lines = [row.rstrip(_BLANK) for row in rows[first : last + 1]]
     side = prompt[0][: len(prompt[0]) - len(prompt[0].lstrip(_MARGIN))].rstrip()
     if not all(line.startswith(side) for line in lines):
         return None  # a left border with a gap in it: two different things, one above the other
@@ -69,11 +70,12 @@ def _usual_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | Non
         lines = [crop(line, right).rstrip(" ") for line in lines]
     # Some boxes indent their later rows, and some wrap to the left edge.
     starts = [prompt.end()] + [0 if line[:indent].strip(_MARGIN) else indent for line in lines[1:]]
-    text = "\n".join(line[at:] for line, at in zip(lines, starts, strict=True))
+    ends = [CLIPPED if rules.clips_rows and cell_width(line) >= right - 1 else "" for line in lines]
+    text = "\n".join(line[at:] + end for line, at, end in zip(lines, starts, ends, strict=True))
 
     if (screen.cursor_x, screen.cursor_y) != (indent, first):
-        text = text or " "  # a typed space leaves no trace but the cursor's place
-    elif text and (re.match(rules.placeholder or "(?!)", text) or _only_faint(screen, first, lines, starts)):
+        text = _without_usage_hint(text, screen.cursor_x - indent, rules) or " "  # a typed space only moves the cursor
+    elif text and _is_hint(text, _cells(screen, first, lines, starts), rules):
         text = ""
     top = "\n".join(rows[first - top_rows : first])
     if rules.scrolled and re.search(rules.scrolled, top):
@@ -90,14 +92,39 @@ def _usual_box(screen: Screen, rows: list[str], rules: ScreenRules) -> Box | Non
     )
 
 
-def _only_faint(screen: Screen, first: int, lines: list[str], starts: list[int]) -> bool:
-    faint = [
-        style.dim or style.italic
-        for line, row, at in zip(lines, screen.styles(first, first + len(lines) - 1), starts, strict=True)
-        for character, style in zip(line[at:], row[at:], strict=False)
-        if not character.isspace()
+def _without_usage_hint(text: str, cursor: int, rules: ScreenRules) -> str:
+    typed, rest = text[:cursor], text[cursor:]
+    is_hint = rules.usage_hint and re.fullmatch(r"/[\w-]+", typed) and re.fullmatch(rules.usage_hint, rest)
+    return typed if is_hint else text
+
+
+def _is_hint(text: str, cells: list[tuple[str, Style]], rules: ScreenRules) -> bool:
+    if re.match(rules.placeholder or "(?!)", text):
+        return True
+    return _is_faint(cells) or (rules.colours_hints and _is_coloured_hint(cells))
+
+
+def _cells(screen: Screen, first: int, lines: list[str], starts: list[int]) -> list[tuple[str, Style]]:
+    """The characters of the box's text, with their styles."""
+    styles = screen.styles(first, first + len(lines) - 1)
+    return [
+        cell
+        for line, row, at in zip(lines, styles, starts, strict=True)
+        for cell in zip(line[at:], row[at:], strict=False)
     ]
+
+
+def _is_faint(cells: list[tuple[str, Style]]) -> bool:
+    faint = [style.dim or style.italic for character, style in cells if not character.isspace()]
     return any(faint) and all(faint[1:])  # a drawn cursor takes the dimness off the first character
+
+
+def _is_coloured_hint(cells: list[tuple[str, Style]]) -> bool:
+    rest = [(character, style) for character, style in cells[1:] if not character.isspace()]
+    if not rest or cells[0][1].coloured:
+        return False
+    is_path_or_command = rest[0][0] in "@/" or cells[0][0] in "@/"  # those are coloured in a draft too
+    return not is_path_or_command and all(style.coloured for _, style in rest)
 
 
 def _find_start(rows: list[str], screen: Screen, rules: ScreenRules) -> tuple[int, int, re.Match[str]] | None:

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 
 # Attributes (SGR), hyperlinks (OSC 8) and character-set shifts: all that `capture-pane -e` adds.
 _ESCAPE = re.compile(r"\x1b\[([0-9;:]*)m|\x1b\][^\x1b\x07\n]*(?:\x1b\\|\x07)|[\x0e\x0f]")
+CLIPPED = "\u2009"  # in a box's text, a kind of space that ends a row whose last character may be out of view
 _RESET = re.compile(r"(?s:.*)(\x1b\[0?[;m])")
 
 
@@ -56,7 +58,11 @@ class Style:
 
     dim: bool = False
     italic: bool = False
-    coloured: bool = False  # any foreground but the terminal's own
+    colour: str = ""  # the foreground's codes, good only for comparing; empty for the terminal's own
+
+    @property
+    def coloured(self) -> bool:
+        return bool(self.colour)
 
 
 @lru_cache(maxsize=1024)
@@ -66,8 +72,7 @@ def _apply(style: Style, change: str | None) -> Style:
     for code in codes:
         number = int(code.partition(":")[0] or 0)
         if code in ("38", "48", "58"):  # a colour's own numbers are not attributes
-            for _ in range(1 if next(codes, "") == "5" else 3):
-                next(codes, "")
+            code = ";".join([code, *islice(codes, 1 if next(codes, "") == "5" else 3)])
         if number == 0:
             style = Style()
         elif number in (2, 22):
@@ -75,7 +80,7 @@ def _apply(style: Style, change: str | None) -> Style:
         elif number in (3, 23):
             style = replace(style, italic=number == 3)
         elif 30 <= number <= 39 or 90 <= number <= 97:
-            style = replace(style, coloured=number != 39)
+            style = replace(style, colour="" if number == 39 else code)
     return style
 
 

@@ -120,11 +120,16 @@ def _matches(rule: ScreenRule, part: _Part, screen: Screen) -> bool:
         if rule.until and re.compile(rule.until, re.MULTILINE).search(part.text, found.end()):
             continue
         row = part.row + part.text.count("\n", 0, found.start())
-        if not rule.tinted or _begins_tinted(screen, row):
+        if _has_the_look(rule, screen, row):
             return True
     return False
 
 
-def _begins_tinted(screen: Screen, row: int) -> bool:
+def _has_the_look(rule: ScreenRule, screen: Screen, row: int) -> bool:
+    if not (rule.tinted or rule.one_colour):
+        return True
     cells = zip(screen.rows()[row], screen.styles(row, row)[0], strict=False)
-    return next((style.dim or style.coloured for character, style in cells if not character.isspace()), False)
+    styles = [style for character, style in cells if not character.isspace()]
+    if rule.tinted and not any(style.dim or style.coloured for style in styles[:1]):
+        return False
+    return not rule.one_colour or len({style.colour for style in styles[:2]}) == 1

@@ -36,6 +36,7 @@ class ScreenRule:
     until: str = ""  # a match is history, and no longer counts, once this is found after it
     tinted: bool = False  # a match counts only if the row that it starts in begins dim or coloured
     keys_only: bool = False  # the state is in the way of typing, but not of a channel
+    one_colour: bool = False  # a match counts only if that row's first two visible characters have the same colour
 
     def check(self) -> None:
         if self.state in (State.IDLE, State.DRAFT):
@@ -76,6 +77,10 @@ class ScreenRules:
     skip_rules: tuple[str, ...] = ()  # names of built-in rules to leave out
     background: str = ""  # found near the box while commands run in the background; a group counts them
     stopped: str = ""  # found at the end of the rows above the box after a turn that was cut short
+    colours_hints: bool = False  # a hint is coloured, but for its first character, which is under the cursor
+    hides_turns: bool = False  # at work it may look idle, so mail waits longer for its screen to stop changing
+    usage_hint: str = ""  # the whole of what it shows after the cursor once a slash command has been typed
+    clips_rows: bool = False  # the last character of a full row of text may fall beyond the pane's edge
 
     def in_order(self) -> tuple[ScreenRule, ...]:
         built_in = (rule for rule in self.rules + COMMON_RULES if rule.name not in self.skip_rules)
@@ -93,6 +98,7 @@ class ScreenRules:
             helper_command=self.helper_command,
             background=self.background,
             stopped=self.stopped,
+            usage_hint=self.usage_hint,
         )
         if self.paste_limit < 1 or self.box_rows < 1 or not 0 < self.box_share <= 1:
             raise ValueError("`paste_limit` and `box_rows` must be 1 or more, `box_share` over 0 and up to 1")

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from mesh_core.base.installation import own_command
+from mesh_core.fleet.environment import FOR_A_PLAN
 from mesh_core.mail import outbox
 from mesh_core.work.events import PlanEvent
 from mesh_core.work.plans import decisions, reviews
@@ -119,7 +120,7 @@ def _offer(this: Round, step: Step, follow: Follow) -> Shortage | None:
 def _open(this: Round, tool: str) -> Ending | None:
     root, socket = this.journal.workspace.root, this.snapshot.fleet.tmux.socket
     argv = own_command("open", "--new", "--json", "--workspace", root, "--socket", socket, tool)
-    return this.jobs.run(OPENING + tool, lambda: Command(argv, root))
+    return this.jobs.run(OPENING + tool, lambda: Command(argv, root, adapt=lambda own: own | {FOR_A_PLAN: "1"}))
 
 
 def _take_agent(this: Round, tool: str, ending: Ending) -> None:

@@ -37,10 +37,17 @@ def _message(tree: WorkerTree, step: str, title: str) -> str:
     return f"{title}\n\nStep {step}, by {tree.worker.id} ({tree.worker.tool})."
 
 
+def _mark_of_a_repeated_save(tree: WorkerTree, step: str, attempt: str) -> Mark | None:
+    """For release 0.1.0, a save removes the mark. That dispatcher may repeat it, or be replaced by one that does."""
+    if not attempt:
+        return Mark(step, tree.head())
+    saved = step_work.latest(tree.records.private, step)
+    return Mark(step, saved.base) if saved and not saved.attempt and saved.worker == tree.worker.id else None
+
+
 def _record(tree: WorkerTree, step: str, attempt: str, title: str, conflict: Conflict | None) -> Work:
-    git, worker, mark = tree.git, tree.worker, tree.records.mark(tree.worker)
-    if not mark and not attempt:  # release 0.1.0 removes it at a save, which it may then repeat
-        mark = Mark(step, tree.head())
+    git, worker = tree.git, tree.worker
+    mark = tree.records.mark(worker) or _mark_of_a_repeated_save(tree, step, attempt)
     if not mark or mark.step != step:  # the journal was edited
         whose = f"that of step {mark.step}" if mark else "not that of this step"
         raise MeshError(f"the work is {whose}, so it was not committed.")

@@ -22,6 +22,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder
 from mesh_core.base.git import Git, scratch_folder
 from mesh_core.base.repository import Repository
+from mesh_core.base.system import real_path
 
 FILE = ".worktreeinclude"
 _NEVER = re.compile(r"(^|/)(\.git|\.mesh-worktrees|memory/mesh|memory/handoff)(/|$)", re.IGNORECASE)
@@ -139,7 +140,7 @@ def _copy_file(source: Git, target: Git, path: str) -> bool:
     """False if there is nothing to do. Raises with the reason to pass it over."""
     if path.endswith("/"):
         nested = repository.around(os.path.join(source.tree, path))
-        if nested and os.path.realpath(nested.common) == os.path.realpath(source.repository.common):
+        if nested and real_path(nested.common) == real_path(source.repository.common):
             return False  # another worktree
         raise MeshError("it is a git repository of its own")
     *folders, name = path.split("/")

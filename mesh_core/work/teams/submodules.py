@@ -17,6 +17,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder
 from mesh_core.base.git import Git
 from mesh_core.base.repository import Repository
+from mesh_core.base.system import real_path
 from mesh_core.work import changes
 
 _GITLINK = "160000"
@@ -42,7 +43,7 @@ def _recorded(checkout: Git, commit: str = "HEAD") -> dict[str, str]:
 
 
 def _is_within(path: str, *folders: str) -> bool:
-    return any(os.path.realpath(path).startswith(os.path.realpath(folder) + os.sep) for folder in folders)
+    return any(real_path(path).startswith(real_path(folder) + os.sep) for folder in folders)
 
 
 def _has_no_link(tree: str, path: str) -> bool:
@@ -107,7 +108,7 @@ class _Submodule:
     def update(self) -> Git:
         """Raises with the reason to leave it as it is."""
         with self.tree.enter() as folder:
-            is_empty = not os.listdir(folder)
+            is_empty = all(map(changes.is_finders, os.listdir(folder)))
         if is_empty:
             return self._create()
         if not (copy := _copy(self.outer, self.path)):
@@ -155,7 +156,7 @@ class _Submodule:
         _borrow_objects(copy, original)
         copy.take_filter_keys(original)
         folder.write("HEAD", f"{self.commit}\n".encode(), 0o644)
-        pointer = os.path.relpath(os.path.realpath(found.folder), os.path.realpath(found.tree))
+        pointer = os.path.relpath(real_path(found.folder), real_path(found.tree))
         self.tree.write(".git", os.fsencode(f"gitdir: {pointer}\n"), 0o644)
         try:
             copy.run("read-tree", "--reset", "-u", "HEAD")
@@ -186,7 +187,7 @@ def _config(original: Git, copy: Repository) -> str:
     has_extension = "extensions.objectformat" in dict(inherited)
     own = [
         ("core.repositoryformatversion", "1" if has_extension else "0"),
-        ("core.worktree", os.path.relpath(os.path.realpath(copy.tree), os.path.realpath(copy.folder))),
+        ("core.worktree", os.path.relpath(real_path(copy.tree), real_path(copy.folder))),
         ("submodule.active", "."),  # or `git submodule status` shows nested ones as not initialised
         *((f"remote.{key[1]}.fetch", f"+refs/heads/*:refs/remotes/{key[1]}/*") for key in remotes if key),
     ]
@@ -202,7 +203,7 @@ def _write_refs(folder: Folder, original: Git) -> None:
 
 
 def _borrow_objects(copy: Git, original: Git) -> None:
-    objects = os.path.realpath(os.path.join(original.repository.common, "objects"))
+    objects = real_path(os.path.join(original.repository.common, "objects"))
     info = repository.make_folders(copy.folder, "objects", "info")
     info.write("alternates", _merged_lines(info, "alternates", os.fsencode(objects)), 0o644)
     if boundary := _read(Folder(original.repository.common), "shallow"):
@@ -250,7 +251,8 @@ def own_work(checkout: Git) -> list[str]:
     project = repository.around(checkout.root)
     is_the_users = project and project.tree != checkout.tree
     users = Git(checkout.root, project) if project and is_the_users else None
-    return sorted(set(_own_work(checkout, users, project or checkout.repository)))
+    found = _own_work(checkout, users, project or checkout.repository)
+    return sorted({path for path in found if not changes.is_finders(path)})
 
 
 def _own_work(outer: Git, source: Git | None, project: Repository) -> Iterator[str]:
@@ -258,7 +260,7 @@ def _own_work(outer: Git, source: Git | None, project: Repository) -> Iterator[s
     seen = set()
     for path in {*_recorded(outer), *(path for about, _, path in staged if about.startswith(_GITLINK))}:
         if copy := _copy(outer, path):
-            seen.add(os.path.realpath(copy.folder))
+            seen.add(real_path(copy.folder))
             original = _original(source, path, project)
             yield from (f"{path}/{inner}" for inner in (*_edits(copy), *_own_work(copy, original, project)))
             if _holds_commits(copy, original):
@@ -277,7 +279,7 @@ def _repositories(modules: str, but: set[str]) -> Iterator[str]:
     if os.path.islink(modules):
         return
     for folder, folders, files in os.walk(modules):
-        if os.path.realpath(folder) in but:
+        if real_path(folder) in but:
             folders.clear()
         elif "HEAD" in files:
             folders[:] = [name for name in folders if name == _MODULES]

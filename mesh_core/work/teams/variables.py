@@ -10,12 +10,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
+from mesh_core.base.system import real_path
+
 _LISTS = ("PATH", "PYTHONPATH")
 
 
 def _counterpart(path: str, home: str, worktree: str) -> str:
     """Empty unless a path is in the user's tree."""
-    real = Path(os.path.realpath(path))
+    real = Path(real_path(path))
     is_in_home = (
         os.path.isabs(path) and real.is_relative_to(home) and not real.is_relative_to(os.path.dirname(worktree))
     )
@@ -65,4 +67,4 @@ def has_editable_install(home: str, variables: Mapping[str, str]) -> bool:
             folders += [unquote(origin["url"].removeprefix("file://"))] if origin["dir_info"]["editable"] else []
         except (ValueError, LookupError, TypeError):
             continue
-    return any(os.path.isabs(folder) and Path(os.path.realpath(folder)).is_relative_to(home) for folder in folders)
+    return any(os.path.isabs(folder) and Path(real_path(folder)).is_relative_to(home) for folder in folders)

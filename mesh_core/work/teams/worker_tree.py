@@ -62,7 +62,10 @@ class WorkerTree:
         """
         paths = dict.fromkeys([*self.differing(), *changes.unmerged(self.git)])
         self.git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join([*paths, ""]))
-        tree, head, other = self.git.run("write-tree"), self.head(), self.being_merged()
+        head, other = self.head(), self.being_merged()
+        if not other:  # a merge stages the other side's files too
+            changes.unstage_finders(self.git, head)
+        tree = self.git.run("write-tree")
         parents = [head, other] if other and not commits.contains(self.git, head, other) else [head]
         is_same = len(parents) == 1 and tree == self.git.run("rev-parse", f"{head}^{{tree}}")
         return head if is_same else commits.make(self.git, tree, parents, message)

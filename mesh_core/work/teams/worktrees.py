@@ -11,6 +11,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder
 from mesh_core.base.git import Git
 from mesh_core.base.repository import Repository
+from mesh_core.base.system import real_path
 from mesh_core.base.workspace import PROJECT_POINTER, Workspace, read_pointer, user_folder
 from mesh_core.fleet import teams
 from mesh_core.fleet.teams import Start, Team, Worker
@@ -25,7 +26,7 @@ _PACKAGES = "node_modules"
 def place(workspace: Workspace, team: str, name: str) -> tuple[str, str]:
     """A worker's worktree and branch. Jest runs every test file under a project, ignored or not."""
     if os.path.isfile(os.path.join(workspace.root, "package.json")):
-        data = os.path.realpath(user_folder("XDG_DATA_HOME", "~/.local/share"))
+        data = real_path(user_folder("XDG_DATA_HOME", "~/.local/share"))
         parent = os.path.join(data, "agent-mesh", "worktrees", workspace.key)
     else:
         parent = os.path.join(workspace.root, FOLDER)
@@ -49,17 +50,24 @@ def starting_point(workspace: Workspace, folder: str, plan_file: str, allow_edit
         )
     if git.version(root) < _OLDEST_GIT:
         raise MeshError("--worktree needs git 2.38 or later. Upgrade git, or drop --worktree.")
-    callers = repository.around(os.path.realpath(folder))
+    callers = repository.around(real_path(folder))
     home = Git(root, callers if callers and _is_worktree_of(callers, project) else project)
     if not home.succeeds("rev-parse", "--verify", "HEAD^{commit}"):
         raise MeshError("the repository has no commits yet, and a worktree starts from one. Commit, and try again.")
     commits.refuse_in_an_operation(home, "no team was started")
-    new = [path for path in changes.untracked(home) if os.path.join(home.tree, path) != os.path.realpath(plan_file)]
+    new = [path for path in changes.untracked(home) if not _is_same_file(os.path.join(home.tree, path), plan_file)]
     if dirty := [*changes.edited(home), *new]:
         raise MeshError(
             f"the leader's tree is dirty, and workers would not see: {changes.some(dirty)}. Commit or stash them."
         )
     return Start(home.repository, commits.branch_of(home), allow_edits, commits.head(home))
+
+
+def _is_same_file(path: str, named: str) -> bool:
+    try:
+        return os.path.samestat(os.lstat(path), os.stat(named))
+    except OSError:
+        return False
 
 
 def _is_worktree_of(checkout: Repository, project: Repository) -> bool:
@@ -153,7 +161,7 @@ class Trees:
         parent = self._parent(worker)
         os.makedirs(parent.root, exist_ok=True)
         parent.make()
-        if parent.root != self.workspace.root and not os.path.lexists(parent.path(_PACKAGES)):
+        if real_path(parent.root) != self.workspace.root and not os.path.lexists(parent.path(_PACKAGES)):
             os.symlink(os.path.join(self.workspace.root, _PACKAGES), parent.path(_PACKAGES))
 
     def remove(self, worker: Worker) -> None:
@@ -165,7 +173,8 @@ class Trees:
             with parent.enter() as descriptor:
                 shutil.rmtree(worker.id, dir_fd=descriptor)
         self.forget(worker)
-        if os.path.isdir(parent.path()) and set(os.listdir(parent.path())) <= {".gitignore", _PACKAGES}:
+        nobodys = {".gitignore", changes.FINDERS, _PACKAGES}
+        if os.path.isdir(parent.path()) and set(os.listdir(parent.path())) <= nobodys:
             with contextlib.suppress(OSError):  # another team may be starting
                 for name in os.listdir(parent.path()):
                     parent.remove(name)

@@ -15,14 +15,20 @@ from pathlib import Path
 from tests.agents.model.script import Action, Call, Fail, Reply, Run, Say, Script, Think, written_in
 from tests.agents.model.wire import Answer, Conversation, Json, Part, Tokens
 
-SHELL_TOOLS = ("Bash", "bash", "exec_command", "run_shell_command", "run_terminal_command", "terminal")
+SHELL_TOOLS = ("Bash", "bash", "exec_command", "run_commands", "run_shell_command", "run_terminal_command", "terminal")
+FINAL_TOOL = "submit_and_exit"  # where it is offered, a turn ends only by calling it
 # Text that a runtime adds in the user's name.
 ADDED = re.compile(
-    r"\s*(<(system-reminder|environment_context|turn_aborted|session_context|user_info)>"
-    r"|# AGENTS|\[Request interrupted)"
+    r"\s*(<(system-reminder|environment_context|environment_details|turn_aborted|session_context|user_info"
+    r"|agent_mesh)>"
+    r"|<file_content |# AGENTS|\[Request interrupted|\[SYSTEM\] This run is not complete)"
 )
 ON_THE_SIDE = re.compile(r"\s*(\[SUGGESTION MODE|Review the conversation above)")
-QUERY = re.compile(r"<user_query>\n(.*)\n</user_query>", re.DOTALL)
+# What a runtime puts around the user's text.
+WRAPPERS = (
+    re.compile(r"<user_query>\n(.*)\n</user_query>", re.DOTALL),
+    re.compile(r"\A<current_datetime>[^<]*</current_datetime>\n\n(.*)", re.DOTALL),
+)
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,8 @@ class Model:
             action = action.as_run(request.prompt)
         if isinstance(action, Run):
             action = _shell_call(action, conversation.tools)
+        if isinstance(action, Say) and FINAL_TOOL in conversation.tools:
+            action = Call(FINAL_TOOL, {"summary": action.text.ljust(10), "verified": True})  # its least length
         return _pieces(action) if isinstance(action, Say) else action
 
     def _turn(self, request: Request) -> Turn:
@@ -141,8 +149,9 @@ def _unwrapped(part: Part) -> Part:
     """Tell what the user typed from what the runtime put around it."""
     if part.role != "user":
         return part
-    if query := QUERY.search(part.text):
-        return Part("user", query[1])
+    for wrapper in WRAPPERS:
+        if wrapped := wrapper.search(part.text):
+            return Part("user", wrapped[1])
     return Part("system", part.text) if ADDED.match(part.text) else part
 
 
@@ -165,6 +174,7 @@ def _shell_call(run: Run, tools: Mapping[str, Json]) -> Call | Say:
     known = {  # each runtime's tool takes a few of these
         "command": run.command,
         "cmd": run.command,
+        "commands": [run.command],
         "description": "Run a scripted command",
         "yield_time_ms": 30_000,
     }

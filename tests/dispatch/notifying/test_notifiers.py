@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from mesh_core.base import system
 from tests.support import notified
 from tests.support.waiting import wait_until
 from tests.work.plans.support import run, step, with_headless_agent
@@ -81,7 +82,7 @@ def test_nothing_is_said_of_the_pane_that_a_person_is_in_until_they_leave_it(mes
 
 
 def test_with_no_config_the_bell_rings_and_the_desktop_gets_the_text_as_text(mesh):
-    program = mesh.bin / "notify-send"
+    program = mesh.bin / system.DESKTOP_NOTIFIER
     program.write_text(f"#!/bin/sh\nprintf '%s\\0' \"$@\" >{mesh.home}/new; mv {mesh.home}/new {mesh.home}/shown\n")
     program.chmod(0o755)
     mesh.start_fleet()  # as from cron, with no display
@@ -93,8 +94,12 @@ def test_with_no_config_the_bell_rings_and_the_desktop_gets_the_text_as_text(mes
 
     wait_until((mesh.home / "shown").exists)
     *options, title, body, _ = (mesh.home / "shown").read_text().split("\0")
-    assert (options[-1], title) == ("--", "agent-mesh: project")
-    assert "可以刪除嗎 &lt;b&gt;$(touch owned)&lt;/b&gt; %s \\\\n #{pane_id} -- SECRET" in body
+    assert title == "agent-mesh: project"
+    if program.name == "osascript":  # the text is an argument of its script, and no part of it
+        assert options[-2:] == ["-e", "end run"] and TEXT in body
+    else:
+        assert options[-1] == "--"
+        assert "可以刪除嗎 &lt;b&gt;$(touch owned)&lt;/b&gt; %s \\\\n #{pane_id} -- SECRET" in body
     wait_until(lambda: person.output.count("\a") == bells + 1)
 
 

@@ -27,7 +27,7 @@ def draw(*rows, command="agent"):
 
 def test_attributes_carry_across_rows_until_they_are_reset():
     screen = draw("\x1b[3ma\x1b[0;2m", "b\x1b[22;31mc", "d\x1b[me¦")
-    assert screen.styles(1, 2) == [[Style(dim=True), Style(coloured=True)], [Style(coloured=True), Style()]]
+    assert screen.styles(1, 2) == [[Style(dim=True), Style(colour="31")], [Style(colour="31"), Style()]]
 
 
 @pytest.mark.parametrize("codes", ["48;5;2", "48;2;2;3;31", "58;5;3", "58:2::2:3:2", "4:3"])

@@ -22,6 +22,8 @@ def main(stage):
     if sys.argv[1:] == ["--version"]:
         print(f"{name} 0.0.0 (stand-in)")
         return 0
+    if sys.argv[1:] == ["--help"] or "--agent-mesh-probe" in sys.argv:
+        return 0  # it takes any flag
     log = Log(stage)
     script = Script(stage, name, log)
     headless = not os.isatty(0)

@@ -55,6 +55,19 @@ def test_the_hud_keeps_its_size_and_comes_back_and_workers_move_out_of_a_small_w
     assert sorted(mesh.agents()) == ["fix-worker-1", "fix-worker-2"]
 
 
+def test_a_hud_that_keeps_ending_comes_back_only_after_a_pause_in_which_mail_gets_through(mesh):
+    mesh.stage.on("Do a", reply="DONE: ok")
+    start(mesh, "codex")
+    for _ in range(2):
+        wait_until(lambda: "hud" in panes(mesh))
+        mesh.tmux("kill-pane", "-t", panes(mesh)["hud"]["id"])
+
+    assert mesh.json("send", "--from=operator", "--wait", "fix-worker-1", "Do a")["status"] == "completed"
+
+    assert "hud" not in panes(mesh)
+    wait_until(lambda: "hud" in panes(mesh))
+
+
 def test_workers_that_would_be_too_small_get_further_windows(mesh):
     start(mesh, "5", env={"AGENT_MESH_WORKER_CLI_MAP": "claude,,pi", "AGENT_MESH_WORKER_CLI": "codex:tester"})
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+REMOTE = "--remote"
 _REOPENING = ("resume", "fork")
 _SHORT = {"-a": "--ask-for-approval", "-C": "--cd", "-c": "--config", "-m": "--model", "-s": "--sandbox"}
 _WITH_A_VALUE = (*_SHORT.values(), "--add-dir", "--disable", "--enable")
@@ -64,7 +65,7 @@ def divide(command: Sequence[str], socket: str, current_folder: str, shares_trus
     # subfolder share its repository's trust, and asks.
     needs_cd = not shares_trust or values("--cd") or values("--last")
     return Commands(
-        tui=(*program, "--remote", f"unix://{socket}", *(("--cd", folder) if needs_cd else ()), *_words(kept)),
+        tui=(*program, REMOTE, f"unix://{socket}", *(("--cd", folder) if needs_cd else ()), *_words(kept)),
         server=(*program, "app-server", *_words(shared)),
         folder=folder,
         added_folders=tuple(os.path.normpath(os.path.join(folder, added)) for added in values("--add-dir")),

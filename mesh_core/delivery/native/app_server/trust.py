@@ -7,12 +7,13 @@ import os
 import tomllib
 from collections.abc import Mapping
 
+from mesh_core.base.system import real_path
 from mesh_core.base.workspace import main_checkout, nearest_checkout
 
 
 def shares_its_repositorys_trust(folder: str) -> bool:
     """Whether it is a worktree or a subfolder, and not the main checkout itself."""
-    real = os.path.realpath(folder)
+    real = real_path(folder)
     checkout = nearest_checkout(real)
     return bool(checkout) and main_checkout(checkout) != real
 
@@ -26,6 +27,6 @@ def is_decided(folder: str, environment: Mapping[str, str]) -> bool:
         return False
     if not isinstance(projects, dict):
         return False
-    checkout = nearest_checkout(os.path.realpath(folder))
-    names = [folder, os.path.realpath(folder), *([checkout, main_checkout(checkout)] if checkout else [])]
+    checkout = nearest_checkout(real_path(folder))
+    names = [folder, real_path(folder), *([checkout, main_checkout(checkout)] if checkout else [])]
     return any(isinstance(projects.get(name), dict) and "trust_level" in projects[name] for name in names)

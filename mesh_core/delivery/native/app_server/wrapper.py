@@ -11,6 +11,7 @@ from mesh_core.base.files import Folder, encode
 from mesh_core.base.installation import own_module
 from mesh_core.delivery.native.app_server import command, trust
 from mesh_core.delivery.native.app_server.command import Unsupported
+from mesh_core.fleet import accepted_flags
 from mesh_core.fleet.channel import WHY_UNUSED
 
 SOCKET = "socket"
@@ -43,6 +44,9 @@ def _start_relay(channel: Folder, given: Sequence[str]) -> Sequence[str]:
     commands = command.divide(given, socket, os.getcwd(), trust.shares_its_repositorys_trust(os.getcwd()))
     if not trust.is_decided(commands.folder, os.environ):
         raise Unsupported(f"at its launch, it had not been told whether to trust {commands.folder}")
+    program, root = commands.tui[: commands.tui.index(command.REMOTE)], os.environ.get("AGENT_MESH_WORKSPACE", "")
+    if accepted_flags.judge(program, [command.REMOTE], root, os.environ).lacked:
+        raise Unsupported(f"this release has no {command.REMOTE}, and needs an update")
     added = json.dumps(commands.added_folders)
     with channel.open(LOG, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND) as log:
         relay = subprocess.Popen(
