@@ -220,7 +220,7 @@ def _dispatcher(fleet: Fleet) -> Finding:
     if not bus.wake(fleet.workspace):
         return Finding("dispatcher", Level.WARN, "none is running, so queued mail waits", "mesh-status starts it")
     pid = run.read(lock.LOCK).strip()
-    if pid.isdigit() and (process := processes.lookup()(int(pid))) and process.stopped:
+    if pid.isdigit() and (process := processes.find(int(pid))) and process.stopped:
         return Finding("dispatcher", Level.FAIL, "it is stopped", f"kill -CONT {process.pid}")
     if lock.LOG in run.names() and time.time() - os.path.getmtime(run.path(lock.LOG)) < _RECENT_SECONDS:
         last = run.read(lock.LOG).decode(errors="replace").strip().rpartition("\n")[2]

@@ -7,7 +7,6 @@ import fcntl
 import functools
 import os
 import termios
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from mesh_core.base import system
@@ -38,15 +37,8 @@ class Process:
         return all(word.startswith("-") for word in arguments) or not _INTERACTIVE_FLAGS.isdisjoint(arguments)
 
 
-Lookup = Callable[[int], Process | None]
-
-
-def lookup() -> Lookup:
-    """Finds a living process by its id."""
-    return _find
-
-
-def _find(pid: int) -> Process | None:
+def find(pid: int) -> Process | None:
+    """None if it has ended."""
     if not (facts := system.process_facts(pid)):
         return None
     foreground, stopped, program, arguments = facts
@@ -106,5 +98,5 @@ def server_is_seen(identity: str) -> bool:
     """Raises Sandboxed where looking is denied."""
     if not server_pid(identity):
         return False
-    process = lookup()(server_pid(identity)) if identity.startswith(boot_id()) else None
+    process = find(server_pid(identity)) if identity.startswith(boot_id()) else None
     return process is not None and process.name.startswith("tmux")

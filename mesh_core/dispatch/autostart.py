@@ -10,10 +10,9 @@ import os
 import shlex
 from enum import StrEnum
 
-from mesh_core.base import bus, git
+from mesh_core.base import bus, git, processes
 from mesh_core.base.errors import NoFleet, NoTmux, Unreachable
 from mesh_core.base.installation import own_command, start_detached
-from mesh_core.base.processes import lookup, server_pid
 from mesh_core.base.tmux import TARGET, command, environment_is_bare, for_any_shell
 from mesh_core.fleet.environment import callers_environment
 from mesh_core.fleet.fleet import Fleet
@@ -37,7 +36,7 @@ def ensure_running(fleet: Fleet) -> None:
         return
     git.refuse_tracked_bus(fleet.workspace)
     try:
-        server = server_pid(list_panes(fleet.tmux).server)
+        server = processes.server_pid(list_panes(fleet.tmux).server)
         if not _loop_is_running(fleet, server):
             start_supervised(fleet, server)
     except (NoFleet, NoTmux):
@@ -66,7 +65,7 @@ def remember_loop(fleet: Fleet) -> None:
 
 def _loop_is_running(fleet: Fleet, server: int) -> bool:
     try:
-        loop = lookup()(int(fleet.workspace.private.read(_LOOP_PID)))
+        loop = processes.find(int(fleet.workspace.private.read(_LOOP_PID)))
     except (OSError, ValueError):
         return False
     return bool(loop and _loop_label(server) in " ".join(loop.argv))

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from mesh_core.base.tmux import only_if
+from mesh_core.delivery import prompt_text
 from mesh_core.delivery.pane import key_steps, refreshing
 from mesh_core.delivery.pane.key_steps import Mark, Stage
 from mesh_core.fleet import participation, relaunch
@@ -108,12 +109,12 @@ class PeopleWatch:
         """Whether the box holds our last line or command, or a part of that."""
         box, collapsed = (agent.box or "").strip(), agent.runtime.screen.collapsed
         message = self._queues.store.find(agent.pasted)
-        if message and message.line and key_steps.is_start_of(box, message.line):
+        if message and message.line and prompt_text.box_starts(box, message.line):
             return True
         if collapsed and re.fullmatch(collapsed, box, re.DOTALL):
             return self._is_being_typed_into(agent)
         was_keyed = Mark.of(agent).stage in (Stage.PASTE, Stage.ENTER, Stage.ERASE_COMMAND)
-        return was_keyed and key_steps.is_start_of(box, agent.runtime.control_keys.fresh)
+        return was_keyed and prompt_text.box_starts(box, agent.runtime.control_keys.fresh)
 
     def _is_news(self, sign: dict[Option, str], agent: Agent) -> bool:
         if sign == _DRAFTED and participation.has_a_person(agent):

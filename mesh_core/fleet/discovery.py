@@ -57,9 +57,8 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
     missed_a_screen = any(not pane.screen and _claim(fleet, pane) for pane in listing.panes)
     if missed_a_screen:
         listing = _listing(fleet, [pane.id for pane in listing.panes if _claim(fleet, pane)])
-    find = processes.lookup()
-    agents = _name(fleet, _agents(fleet, listing, find))
-    beside = {agent.instance: tuple(pane.id for pane in helpers.beside(agent, listing.panes, find)) for agent in agents}
+    agents = _name(fleet, _agents(fleet, listing))
+    beside = {agent.instance: tuple(pane.id for pane in helpers.beside(agent, listing.panes)) for agent in agents}
     view = View(listing.server, agents, tuple(listing.panes), beside)
     if adoptions := [line for agent in view.agents for line in _adoption(agent)]:
         fleet.tmux.run(*adoptions)
@@ -92,12 +91,12 @@ def _look_again(fleet: Fleet, previous: View, only: Collection[str]) -> View | N
     panes = {pane.id: pane for pane in listing.panes}
     if listing.server != previous.server or list(panes) != [pane.id for pane in previous.panes]:
         return None
-    find, agents = processes.lookup(), list(previous.agents)
+    agents = list(previous.agents)
     for number, before in enumerate(agents):
         if before.instance in only:
             now = _guard(
                 fleet,
-                judge(panes[before.pane.id], before.runtime, before.ordinal, listing.server, find, fleet.workspace),
+                judge(panes[before.pane.id], before.runtime, before.ordinal, listing.server, fleet.workspace),
             )
             is_the_same_process = now.stamped and (now.instance, now.pid) == (before.instance, before.pid)
             if not is_the_same_process:
@@ -120,16 +119,16 @@ def _claim(fleet: Fleet, pane: Pane) -> tuple[AgentSpec, int] | None:
 
 def _stamped_process_runs(pane: Pane) -> bool:
     pid = pane.option("pid")
-    return pid.isdecimal() and processes.lookup()(int(pid)) is not None
+    return pid.isdecimal() and processes.find(int(pid)) is not None
 
 
-def _agents(fleet: Fleet, listing: Listing, find: processes.Lookup) -> list[Agent]:
+def _agents(fleet: Fleet, listing: Listing) -> list[Agent]:
     agents = []
     for _, panes in groupby(listing.panes, lambda pane: pane.position[0]):
         candidates = [
-            judge(pane, *claim, listing.server, find, fleet.workspace)
+            judge(pane, *claim, listing.server, fleet.workspace)
             for pane in panes
-            if (claim := _claim(fleet, pane)) and not helpers.is_helper(pane, claim[0], find)
+            if (claim := _claim(fleet, pane)) and not helpers.is_helper(pane, claim[0])
         ]
         agents += _agents_of_window(candidates)
     return [_guard(fleet, agent) for agent in agents]

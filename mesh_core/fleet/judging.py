@@ -17,13 +17,11 @@ from mesh_core.fleet.states import State
 _NO_AGENT_SHOWN = (State.UNKNOWN, State.EXITED, State.STARTING)
 
 
-def judge(
-    pane: Pane, runtime: AgentSpec, ordinal: int, server: str, find: processes.Lookup, workspace: Workspace
-) -> Agent:
+def judge(pane: Pane, runtime: AgentSpec, ordinal: int, server: str, workspace: Workspace) -> Agent:
     """The processes come first: a screen can outlive the agent that drew it. The id is given later."""
-    root = None if pane.flag("pane_dead") else find(int(pane.formats["pane_pid"]))
-    front = (find(root.foreground) or root) if root else None  # the process that gets the pane's keys
-    owner, instance = _owner(pane, front, server, find)
+    root = None if pane.flag("pane_dead") else processes.find(int(pane.formats["pane_pid"]))
+    front = (processes.find(root.foreground) or root) if root else None  # the process that gets the pane's keys
+    owner, instance = _owner(pane, front, server)
 
     def found(reading: Reading, unread: bool = False) -> Agent:
         pid = owner.pid if owner else 0
@@ -42,12 +40,14 @@ def judge(
     shown = _read(pane, runtime, terminal, stamped)
     if report and not moved_sessions.session_of(runtime, owner.pid):  # the plugin stays behind, with no session
         if runtime.channel and not runtime.channel.reports_state:
-            shown = Reading(State.BUSY, TURN_IS_OPEN, shown.box) if _turn_is_open(pane, shown) else shown
+            shown = _with_its_signals(shown, pane)
             return replace(found(_in_its_mode(shown, runtime.channel), terminal.unread), channel=report, shown=shown)
         return replace(found(_as_reported(report, shown, runtime), terminal.unread), channel=report, shown=shown)
-    if stamped and _turn_is_open(pane, shown):
-        return found(Reading(State.BUSY, TURN_IS_OPEN, shown.box), terminal.unread)
-    return found(shown, terminal.unread)
+    return found(_with_its_signals(shown, pane) if stamped else shown, terminal.unread)
+
+
+def _with_its_signals(shown: Reading, pane: Pane) -> Reading:
+    return Reading(State.BUSY, TURN_IS_OPEN, shown.box) if _turn_is_open(pane, shown) else shown
 
 
 def _in_its_mode(shown: Reading, wiring: ChannelWiring) -> Reading:
@@ -70,12 +70,10 @@ def _as_reported(report: Report, shown: Reading, runtime: AgentSpec) -> Reading:
     return Reading(state, reason, shown.box)
 
 
-def _owner(
-    pane: Pane, front: processes.Process | None, server: str, find: processes.Lookup
-) -> tuple[processes.Process | None, str]:
+def _owner(pane: Pane, front: processes.Process | None, server: str) -> tuple[processes.Process | None, str]:
     """The agent's process, if it runs, and its instance."""
     stamped_instance, stamped_pid = pane.option("instance"), pane.option("pid")
-    stamped_process = find(int(stamped_pid)) if front and stamped_pid.isdecimal() else None
+    stamped_process = processes.find(int(stamped_pid)) if front and stamped_pid.isdecimal() else None
     if stamped_process and not stamped_process.is_prompt:
         return stamped_process, stamped_instance
     newcomer = front if front and not front.is_prompt else None

@@ -131,6 +131,10 @@ class AgentSpec:
     oldest_tested_version: str = ""  # `tested_version` is the newest
     optional_flags: tuple[str, ...] = ()  # the names of those of the mesh's that are dropped if the program lacks them
 
+    @property
+    def channel_reports_state(self) -> bool:
+        return bool(self.channel and self.channel.reports_state)
+
     def check(self) -> None:
         check_patterns(self.edit_unless)
         if any(not flag.startswith("-") or "=" in flag for flag in self.optional_flags):

@@ -16,7 +16,7 @@ from tests.support.waiting import wait_until
 LOOK = """
 import dataclasses, json, sys
 from mesh_core.base import processes
-found = processes.lookup()(int(sys.argv[1]))
+found = processes.find(int(sys.argv[1]))
 print(json.dumps(found and dataclasses.asdict(found) | {"is_prompt": found.is_prompt}))
 """
 
@@ -111,6 +111,6 @@ def test_the_other_end_of_a_socket_is_known(mesh):
 
 def test_linux_never_loads_psutil():
     script = "import os, sys; from mesh_core.base import processes, system"
-    script += "; assert processes.lookup()(os.getpid()); assert ('psutil' in sys.modules) == system.HAS_LAUNCHD"
+    script += "; assert processes.find(os.getpid()); assert ('psutil' in sys.modules) == system.HAS_LAUNCHD"
 
     subprocess.run([sys.executable, "-c", script], check=True)

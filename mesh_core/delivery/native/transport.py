@@ -69,7 +69,7 @@ class NativeTransport:
         report = agent.channel
         is_usable = report is not None and not report.stopped and (op is Op.SUBMIT or op in report.can)
         # Only the screen can tell a limit at rest from one that it is still retrying.
-        may_be_retrying = agent.state is State.LIMITED and not _reports_state(agent)
+        may_be_retrying = agent.state is State.LIMITED and not agent.runtime.channel_reports_state
         return is_usable and not may_be_retrying and self._declined.get(message.id, 0) < _MOST_DECLINED
 
     def perform(self, action: ChannelAction) -> None:
@@ -176,10 +176,6 @@ class NativeTransport:
         if message.id not in self._waiting_since or self._waiting_since[message.id][0] != awaited:
             self._waiting_since[message.id] = awaited, now
         return now - self._waiting_since[message.id][1]
-
-
-def _reports_state(agent: Agent) -> bool:
-    return bool(agent.runtime.channel and agent.runtime.channel.reports_state)
 
 
 def _screen_lags(agent: Agent) -> bool:

@@ -117,7 +117,7 @@ def erase(sight: Sight, text: str, stage: Stage) -> ControlStep | None:
     """A step towards removing our text from the box. None if that holds anything else, or the key does not work."""
     agent, mark, box = sight.agent, sight.mark, sight.agent.box or ""
     has_begun = mark.stage is stage
-    if not box or not (is_start_of(box, text) if has_begun else prompt_text.box_holds(box, text)):
+    if not box or not (prompt_text.box_starts(box, text) if has_begun else prompt_text.box_holds(box, text)):
         return None
     if has_begun and len(box) >= mark.size:
         return WAIT if sight.quiet < _ERASE_SECONDS or agent.unread_input else None
@@ -125,10 +125,6 @@ def erase(sight: Sight, text: str, stage: Stage) -> ControlStep | None:
         return WAIT
     mark = replace(mark.after(stage), size=len(box))
     return send(sight, keys.press(agent, agent.runtime.control_keys.erase, str(mark)), even_if_cancelled=True)
-
-
-def is_start_of(box: str, text: str) -> bool:
-    return prompt_text.box_starts(box, text)
 
 
 def rows_above_the_cursor(agent: Agent) -> list[str]:

@@ -93,7 +93,7 @@ class Stillness:
 def _is_known_to_rest(agent: Agent, now: float) -> bool:
     """By its channel, by hooks that would have told of a turn's start, or by one that has just told of its end."""
     has_just_ended = now - float(agent.option("turn_ended") or 0) < LONG_SECONDS
-    is_reported = agent.channel and agent.runtime.channel and agent.runtime.channel.reports_state
+    is_reported = agent.channel and agent.runtime.channel_reports_state
     return bool(is_reported or agent.option("tells_starts")) or has_just_ended
 
 

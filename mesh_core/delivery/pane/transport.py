@@ -101,8 +101,11 @@ def _for_running_agents(steps: list[TmuxStep]) -> list[TmuxStep]:
     """The look may be a whole round old, and to tmux's guard a program started again in its shell looks the same."""
     if not any(step.keys_for for step in steps):
         return steps
-    find = processes.lookup()
-    return [step for step in steps if not step.keys_for or ((process := find(step.keys_for)) and not process.stopped)]
+    return [
+        step
+        for step in steps
+        if not step.keys_for or ((process := processes.find(step.keys_for)) and not process.stopped)
+    ]
 
 
 def still_drawing(agent: Agent) -> str:

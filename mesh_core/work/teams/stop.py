@@ -77,19 +77,19 @@ def take_down(fleet: Fleet, team: Team, spare: str, jobs: Sequence[Job] = (), di
 
 def _wait_until_ended(jobs: Sequence[Job], pids: list[int]) -> bool:
     for _ in watch(_ENDING_SECONDS):
-        if not any(job.is_running() for job in jobs) and not any(map(processes.lookup(), pids)):
+        if not any(job.is_running() for job in jobs) and not any(map(processes.find, pids)):
             return True
     return False
 
 
 def _close_panes(fleet: Fleet, team: Team, spare: str) -> tuple[list[int], dict[str, str]]:
     """The processes of the panes that were closed, and why any other was kept."""
-    server, find = discover(fleet).server, processes.lookup()
+    server = discover(fleet).server
     closing, kept = [], {}
     for place in layout.places(fleet, team):
         if place.part == LEADER and place.pane == spare:
             _release(fleet, place.pane)
-        elif place.part == LEADER and not team.policy.leader_tool and _runs_a_program(find(place.pid)):
+        elif place.part == LEADER and not team.policy.leader_tool and _runs_a_program(processes.find(place.pid)):
             _release(fleet, place.pane)
             kept[f"the leader's pane, {place.pane}"] = "a program is running in it"
         elif place.part:

@@ -193,7 +193,7 @@ def test_cancel_ends_the_runs_whole_process_group(mesh):
 
     mesh.json("cancel", sent["id"])
 
-    wait_until(lambda: not processes.lookup()(child))
+    wait_until(lambda: not processes.find(child))
     assert mesh.show(sent)["status"] == "cancelled"
 
 
@@ -201,7 +201,7 @@ def test_a_run_whose_runner_is_killed_fails_and_is_not_repeated(mesh):
     headless(mesh, "echo $$ >>runs; sleep 0.2; kill -9 $PPID; sleep 600")
     assert "cut off" in mesh.send("worker", "task", "--wait", code=1)["reply"]["summary"]
     [child] = (mesh.workspace / "runs").read_text().split()
-    wait_until(lambda: not processes.lookup()(int(child)))
+    wait_until(lambda: not processes.find(int(child)))
 
 
 def test_dispatch_once_does_a_bare_line_from_cron_and_a_later_one_collects_it(mesh):
