@@ -1,6 +1,6 @@
-"""Answers `discover`, `open` and `peek` for callers that cannot reach tmux.
+"""Answers `discover`, `open`, `peek` and `trace` for callers that cannot reach tmux or a remote.
 
-A question is a file in the workspace, so anyone may have written it. It can name one of those three
+A question is a file in the workspace, so anyone may have written it. It can name one of those four
 commands and plain words, never a flag of its own choosing.
 """
 
@@ -21,7 +21,14 @@ from mesh_core.fleet.origin import Origin
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail import outbox
 
-_ALLOWED = re.compile(r"discover|open \w[\w.-]*( --new)?( --name \w[\w.-]*)?|peek \w[\w.-]* --lines [0-9]{1,6}")
+_NAME = r"\w[\w.-]*"
+_ADDRESS = rf"{_NAME}(@{_NAME})?"
+_ALLOWED = re.compile(
+    rf"discover( {_NAME})?"
+    rf"|open {_ADDRESS}( --new)?( --name {_NAME})?"
+    rf"|peek {_ADDRESS} --lines [0-9]{{1,6}}"
+    rf"|trace {_NAME}"
+)
 _INSTANCE = re.compile(r"\w{1,64}")  # it comes from agents.json, which is in the workspace too
 _AT_ONCE = 8
 _LONGEST_QUESTION = 4096  # bytes
