@@ -1,7 +1,7 @@
 # Each target does all the set-up that it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
-LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap)
+LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap ssh:openssh-client)
 
 .PHONY: demo test lint test-agents test-drift test-macos-paths test-tmux test-bounds test-podman chaos starved killed bench programs
 
@@ -67,6 +67,7 @@ test-podman: .venv/installed-dev programs
 
 programs:
 	@scripts/need-programs tmux zsh fish git git-crypt git-lfs ps:procps less vi:vim $(LINUX_ONLY)
+	@scripts/need-sshd
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

@@ -3,6 +3,7 @@ import contextlib
 import pytest
 
 from tests.support.harness import Mesh
+from tests.support.hosts import Host
 from tests.support.machine import Machine, link_tools
 from tests.support.tables import Mail, fleet_in
 
@@ -25,11 +26,19 @@ def mesh(machine):
     return Mesh(machine)
 
 
+@pytest.fixture
+def box(mesh):
+    """A project on a second machine, which `mesh` dials as the remote `box`, and where it is known as `laptop`."""
+    return Host(mesh, "box")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
     if report.failed and call.when == "call" and "mesh" in item.fixturenames:
         report.sections.append(("the bus and the logs", item.funcargs["mesh"].describe()))
+        if "box" in item.funcargs:
+            report.sections.append(("the same on box", item.funcargs["box"].describe()))
     return report
 
 

@@ -21,7 +21,7 @@ from tests.agents.install import NODE, PINS, Pin
 from tests.agents.isolation import SYSTEM_FOLDERS, is_isolated
 from tests.agents.model.model import Model
 from tests.agents.model.server import serve
-from tests.support.machine import merged, toml_value
+from tests.support.machine import merged, toml_value, wrap_ssh
 
 MESH = Path(sys.executable).with_name("agent-mesh")
 SCRATCH = "/var/tmp"  # not /tmp, which Codex's sandbox may always write
@@ -141,6 +141,8 @@ def _link_programs(folder: Path) -> None:
     programs = {path.name: path for system in reversed(SYSTEM_FOLDERS) for path in Path(system).glob("*")}
     programs |= {"node": NODE, **{tool: pin.link for tool, pin in PINS.items()}}
     programs.pop("agy", None)
+    if ssh := programs.pop("ssh", None):
+        wrap_ssh(folder, ssh)
     for name, program in programs.items():
         if os.path.exists(program):
             (folder / name).symlink_to(program)

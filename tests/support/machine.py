@@ -52,12 +52,20 @@ def link_tools(folder, python=sys.executable):
         programs[name] = Path(found).absolute()
     for pattern in ("agent-mesh", "ta", "mesh-*"):
         programs |= {path.name: path for path in Path(python).parent.glob(pattern)}
-    for name in programs.keys() - REAL_AGENTS - DESKTOP - {"python", "python3"}:
+    for name in programs.keys() - REAL_AGENTS - DESKTOP - {"python", "python3", "ssh"}:
         (folder / name).symlink_to(programs[name])
+    if "ssh" in programs:
+        wrap_ssh(folder, programs["ssh"])
     for name in ("python", "python3"):  # a symlink would lose the virtual environment
         (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(python))} "$@"\n')
         (folder / name).chmod(0o755)
     return folder
+
+
+def wrap_ssh(folder, program):
+    """ssh takes the home from passwd. This one reads the scratch HOME's config, and fails if there is none."""
+    (folder / "ssh").write_text(f'#!/bin/sh\nexec {shlex.quote(str(program))} -F "$HOME/.ssh/config" "$@"\n')
+    (folder / "ssh").chmod(0o755)
 
 
 def toml_value(value):
@@ -87,7 +95,7 @@ class Machine:
         self.config_file = self.home / ".config/agent-mesh/config.toml"
         for folder in (self.config_file.parent, self.bin, self.tmux_folder, self.root / "tmp"):
             folder.mkdir(parents=True)
-        self.tmux_program = str(tools / "tmux")
+        self.tools, self.tmux_program = tools, str(tools / "tmux")
         self.env = {
             "HOME": str(self.home),
             "XDG_CONFIG_HOME": str(self.home / ".config"),
