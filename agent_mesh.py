@@ -64,6 +64,7 @@ COMMANDS = {
         ("mcp", "", "serve the mesh to an agent over MCP"),
         ("explain", "", "say which rule decides a screen's state"),
         ("capture", "", "record an agent's screen as a file"),
+        ("link", "", "be the far end of a remote; ssh runs this"),
         ("dispatch", "", "run the dispatcher, or one round of it"),
     ),
 }

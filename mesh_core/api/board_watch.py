@@ -13,8 +13,8 @@ from mesh_core.api.overview import Overview
 from mesh_core.api.projects import Project
 from mesh_core.base import settings
 from mesh_core.base.errors import MeshError
+from mesh_core.base.files import file_version
 from mesh_core.base.workspace import BUS
-from mesh_core.dispatch import reload
 from mesh_core.fleet.fleet import Catalog
 from mesh_core.mail import state_times
 
@@ -43,12 +43,12 @@ class _Watched:
         """The bus changes with the mail, and the dispatcher's note of ages with any agent's state."""
         workspace = self.mesh.workspace
         paths = workspace.mesh.path(BUS), state_times.path(workspace), settings.config_path()
-        return list(map(reload.file_version, paths))
+        return list(map(file_version, paths))
 
     def look(self) -> None:
         before, began, self._files = self.items, _processor_seconds(), self._file_versions()
         try:
-            if (config := reload.file_version(settings.config_path())) != self._config:  # a profile names agents
+            if (config := file_version(settings.config_path())) != self._config:  # a profile names agents
                 self.mesh.use_last_good_config()
                 self._config = config
             team = teams.find(self.mesh, self._team) if self._team else None

@@ -10,11 +10,9 @@ from mesh_core.mail.message import Message
 
 
 def may_be_worked_on(mesh: Mesh, withdrawn: Message) -> bool:
-    """By an agent in a pane, other than the caller."""
-    is_for_another_agent = (
-        withdrawn.receiver.kind is EndpointKind.AGENT and withdrawn.to_instance != mesh.caller.mailbox
-    )
-    return withdrawn.is_handed_over and is_for_another_agent
+    """By an agent in a pane or on a remote, other than the caller."""
+    is_for_an_agent = withdrawn.receiver.kind in (EndpointKind.AGENT, EndpointKind.REMOTE)
+    return withdrawn.is_handed_over and is_for_an_agent and withdrawn.to_instance != mesh.caller.mailbox
 
 
 def stop_work_on(mesh: Mesh, withdrawn: Iterable[Message]) -> list[Outcome]:

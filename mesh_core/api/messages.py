@@ -8,16 +8,17 @@ from mesh_core.api import dispatching
 from mesh_core.api.handle import Mesh
 from mesh_core.base import polling
 from mesh_core.base.errors import MeshError
-from mesh_core.mail import events, notes
-from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
+from mesh_core.fleet.holds import Hold
+from mesh_core.mail import events, notes, waiting
+from mesh_core.mail.message import Kind, Message, MessageStatus
 from mesh_core.mail.store import Filter
-from mesh_core.mail.usage import describe_total
 
 if TYPE_CHECKING:
     from mesh_core.api.caller import Caller
 
 LAST = "last"  # in place of an id
 _FOLLOW_SECONDS = 0.2
+_CONFIRMING_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -43,20 +44,6 @@ class Outcome(Entry):
     answers: tuple[Letter, ...]  # in order; the first ones may have had no verdict
     progress: Letter | None
     questions: tuple[Message, ...]  # that are still open
-
-
-@dataclass(frozen=True)
-class Trace(Entry):
-    children: tuple["Trace", ...]
-
-    def describe(self) -> dict[str, Any]:
-        return self.described | {"children": [child.describe() for child in self.children]}
-
-    def message_ids(self) -> Iterator[str]:
-        """With the replies, since each may have begun a turn of its own."""
-        yield from filter(None, (self.message.id, self.message.reply))
-        for child in self.children:
-            yield from child.message_ids()
 
 
 @dataclass(frozen=True)
@@ -126,35 +113,26 @@ def show(mesh: Mesh, message_id: str, joined: str = "") -> tuple[Letter, Outcome
     return letter(mesh, message), outcome(mesh, message)
 
 
-def cancel(mesh: Mesh, message_id: str) -> Outcome:
-    """Withdraw a message that is queued, or a request that is open."""
+def cancel(mesh: Mesh, message_id: str, force: bool = False) -> Outcome:
+    """Withdraw a message that is queued, or a request that is open.
+
+    One that may have left for a remote stays open until that confirms it, or with `force`, only for a moment.
+    """
     before = get(mesh, message_id)
-    if before.status in (*QUEUED, MessageStatus.UNCONFIRMED) or before.awaits_reply:
+    if before.is_open or before.status is MessageStatus.UNCONFIRMED:
         mesh.store.record(events.cancelled(before.id, "it was withdrawn"))
         dispatching.nudge(mesh)
-    message = get(mesh, message_id)
-    if message.status is not MessageStatus.CANCELLED:
+    for [message] in waiting.watch(mesh.store, [before.id], _CONFIRMING_SECONDS, lambda: dispatching.nudge(mesh)):
+        if not (message.cancelling and message.is_open) or message.hold is Hold.UNREACHABLE:
+            break
+    if force and message.is_open_there:
+        given_up = f"it was given up, and {message.to} may still get it or work on it"
+        mesh.store.record(events.settled(message.id), events.cancelled(message.id, given_up))
+        dispatching.nudge(mesh)
+        message = get(mesh, message_id)
+    if message.status is not MessageStatus.CANCELLED and not (message.cancelling and message.is_open):
         raise MeshError(f"{message.id} is already {message.status}, so there is nothing to withdraw.")
     return outcome(mesh, message)
-
-
-def trace(mesh: Mesh, message_id: str) -> Trace:
-    """The whole tree that a message, or the request that it answers, is part of."""
-    root = get(mesh, meant_by(mesh, message_id))
-    # A parent is always an earlier line, so even a forged bus cannot make a loop.
-    while (above := mesh.store.find(root.reply_to or root.parent)) and above.number < root.number:
-        root = above
-    return _tree(mesh, root)
-
-
-def total_usage(mesh: Mesh, tree: Trace) -> dict[str, float | None] | None:
-    """In its form in JSON."""
-    return describe_total(mesh.store.usage_of(tree.message_ids()).values())
-
-
-def _tree(mesh: Mesh, message: Message) -> Trace:
-    children = (child for child in mesh.store.children(message.id) if child.number > message.number)
-    return Trace(message, mesh.store.describe(message), tuple(_tree(mesh, child) for child in children))
 
 
 def log(mesh: Mesh, most: int, wanted: Filter) -> Log:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mesh_core.api import agents, messages
 from mesh_core.api.handle import Mesh
 from mesh_core.base.errors import MeshError
-from mesh_core.fleet import addresses
+from mesh_core.fleet import addresses, remotes
 from mesh_core.fleet.origin import OriginKind
 from mesh_core.mail import outbox, senders
 
@@ -21,18 +21,20 @@ def refuse_what_admission_would(mesh: Mesh, sender: str | None, parent: str | No
         raise MeshError(senders.UNKNOWN)
 
 
-def open_each(mesh: Mesh, tools: Sequence[str]) -> tuple[list[dict[str, str]], list[str]]:
+def open_each(mesh: Mesh, tools: Sequence[str]) -> tuple[list[dict[str, object]], list[str]]:
     """The route to a free agent of each runtime or profile, and what to tell the caller.
 
     One that waits for a person, as at a start-up dialog, is given the message all the same, which is then held.
     """
     try:
-        kinds = dict.fromkeys(mesh.fleet.kind(tool).name for tool in tools)
+        afar = dict.fromkeys(tool for tool in tools if remotes.resolve(mesh.fleet, tool))  # opened on arrival
+        kinds = dict.fromkeys(mesh.fleet.kind(tool).name for tool in tools if tool not in afar)
         opened = [agents.open_agent(mesh, kind) for kind in kinds]
     except MeshError as error:
         error.args = (f"{error} Nothing was sent.",)
         raise
+    routes: dict[str, dict[str, object]]
     routes = {one.agent.instance: {"to": one.agent.id, "to_instance": one.agent.instance} for one in opened}
     notices = [one.problem or f"opened {one.agent.id}" for one in opened if one.problem or not one.reused]
     notices += [one.warning for one in opened if one.warning]
-    return list(routes.values()), notices
+    return [*routes.values(), *({"to": address, "opens": True} for address in afar)], notices

@@ -179,6 +179,15 @@ def encode(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
+def file_version(path: str) -> tuple[int, ...]:
+    """Differs once the file has been written or replaced."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ()
+    return found.st_ino, found.st_mtime_ns, found.st_size
+
+
 def _make_folder(parent: int, name: str) -> bool:
     try:
         os.mkdir(name, 0o700, dir_fd=parent)

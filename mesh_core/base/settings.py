@@ -12,6 +12,7 @@ from mesh_core.base.workspace import user_folder
 
 NAME = re.compile(r"\w[\w.-]{0,63}")  # of an agent, a runtime, a schedule or an outside sender
 SHORTEST_HEARTBEAT = 5.0
+SHORTEST_TIMEOUT = 3.0  # of a link
 _LONGEST_INSTRUCTIONS = 20_000  # bytes; they go on a command line, quoted
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # By these, the mesh's commands in an agent find who it is, its fleet, the config and the state folder.
@@ -140,6 +141,36 @@ class Schedule:
             raise ValueError("message is empty. Say what the agent should do.")
 
 
+@dataclass(frozen=True)
+class Remote:
+    """Another workspace, whose agents can be asked."""
+
+    workspace: str  # there
+    ssh: str = ""  # empty: it is on this machine
+    for_workspace: str = ""  # here; empty: each one
+    accept: tuple[str, ...] = ()  # whom it may ask here
+    program: str = ""  # agent-mesh, there
+    known_as: str = ""  # what it calls this side
+    timeout_seconds: float = 45.0  # of silence, after which the link counts as down
+
+    def check(self) -> None:
+        if any("\0" in text for text in (self.workspace, self.ssh, self.for_workspace, self.program)):
+            raise ValueError("it holds a NUL character, which no command can. Remove it.")
+        if not self.workspace.startswith(("/", "~")):
+            raise ValueError('workspace must be a full path, such as "~/src/app".')
+        if self.for_workspace and not self.for_workspace.startswith(("/", "~")):
+            raise ValueError('for_workspace must be a full path, such as "~/app".')
+        if self.ssh.startswith("-") or any(map(str.isspace, self.ssh)):
+            raise ValueError('ssh takes one host, such as "devbox" or "me@devbox". Put any options in ~/.ssh/config.')
+        if self.program and not self.ssh:
+            raise ValueError("program is for a remote with ssh. A project on this machine uses this agent-mesh.")
+        for name in (*self.accept, *filter(None, [self.known_as])):
+            if not NAME.fullmatch(name):
+                raise ValueError(f"{name!r:.80} cannot be a name. Give each its own quotes, and no @.")
+        if not SHORTEST_TIMEOUT <= self.timeout_seconds <= 3600:
+            raise ValueError(f"timeout_seconds must be from {SHORTEST_TIMEOUT:.0f} to 3600.")
+
+
 class Occasion(StrEnum):
     """What a person can be notified of."""
 
@@ -182,12 +213,13 @@ class Settings:
     headless: dict[str, Headless] = field(default_factory=dict)
     agents: dict[str, AgentSettings] = field(default_factory=dict)
     schedules: dict[str, Schedule] = field(default_factory=dict)
+    remotes: dict[str, Remote] = field(default_factory=dict)
     notify: Notify = field(default_factory=Notify)
 
     def check(self) -> None:
         _check_heartbeat(self.heartbeat_seconds)
         _require_positive(self, "remind_seconds", "background_seconds", "limit_retry_seconds")
-        for table in ("runtimes", "profiles", "headless", "agents", "schedules"):
+        for table in ("runtimes", "profiles", "headless", "agents", "schedules", "remotes"):
             for name in getattr(self, table):
                 if not NAME.fullmatch(name):
                     raise ValueError(f"[{table}.{name!r}]: a name may hold only letters, digits, '.', '_' and '-'.")

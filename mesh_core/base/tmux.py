@@ -16,6 +16,7 @@ from mesh_core.base.programs import find_program as find_program
 SESSION = "agents"
 TARGET = f"={SESSION}:"  # without `=`, tmux would also match `agents-old`
 TIMEOUT = 5.0
+BARE = "AGENT_MESH_BARE"  # set by the far end of a link, whose PATH may have had only a part of a profile
 _USUAL_FOLDERS = "/usr/local/bin:/opt/homebrew/bin:/usr/bin"  # cron's PATH lacks the first two
 _NO_SERVER = re.compile(r"no server running|error connecting to .*\((No such file|Connection refused)|server exited")
 
@@ -54,7 +55,7 @@ def environment_is_bare() -> bool:
     """True under cron and its like: no terminal, and a PATH that no profile has added to."""
     folders = os.environ.get("PATH", "/bin").split(os.pathsep)
     has_system_path = all(re.fullmatch(r"(/usr(/local)?|/snap)?/(s?bin|games)", folder) for folder in folders)
-    return has_system_path and "TERM" not in os.environ
+    return (has_system_path or BARE in os.environ) and "TERM" not in os.environ
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,24 @@ class Listener:
     def close(self) -> None:
         self._file.close()
 
+    @property
+    def descriptor(self) -> int | None:
+        """For a caller that waits on other things too, for at most `longest_sleep`, and then asks `was_woken`."""
+        return self._file.number if self._has_fifo else None
+
+    @property
+    def longest_sleep(self) -> float:
+        return float("inf") if self._has_fifo else _POLL_SECONDS
+
+    def was_woken(self) -> bool:
+        if not self._has_fifo:
+            before, self._last_nudge = self._last_nudge, os.pread(self._file.number, _NUDGE_BYTES, 0)
+            return self._last_nudge != before
+        try:
+            return bool(os.read(self._file.number, 65536))
+        except BlockingIOError:
+            return False
+
     def sleep(self, seconds: float) -> None:
         """Returns early when woken."""
         import select
@@ -96,11 +114,10 @@ class Listener:
         if not self._has_fifo:
             self._poll(time.monotonic() + seconds)
         elif select.select([self._file.number], [], [], seconds)[0]:
-            os.read(self._file.number, 65536)
+            self.was_woken()
 
     def _poll(self, until: float) -> None:
-        while (latest := os.pread(self._file.number, _NUDGE_BYTES, 0)) == self._last_nudge:
+        while not self.was_woken():
             if (left := until - time.monotonic()) <= 0:
                 return
             time.sleep(min(left, _POLL_SECONDS))
-        self._last_nudge = latest

@@ -68,6 +68,9 @@ def outcome_text(context: Context, outcome: Outcome, with_answer: bool = True) -
     heading = f"{message.id}{' to ' + message.to if message.to else ''}: {message.status_word}"
     answers = [letter_text(context, answer) for answer in outcome.answers] if with_answer else []
     warnings = [f"Note: {message.warning}."] if message.warning else []
+    if message.cancelling and message.is_open:
+        force = f"To give it up without that: agent-mesh cancel --force {message.id}"
+        warnings.append(f"It is being withdrawn, and stays open until the remote has confirmed that. {force}")
     if message.has_stopped_a_turn and message.kind is not Kind.INTERRUPT:  # whose reason says so
         warnings.insert(0, "Its turn was stopped first.")
     if outcome.is_answered:

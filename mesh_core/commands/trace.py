@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 from rich.tree import Tree
 
-from mesh_core.api import messages
+from mesh_core.api import tracing
 from mesh_core.base import clock
 from mesh_core.cli import output, usage_text
 from mesh_core.cli.context import Context
@@ -21,12 +21,13 @@ def configure(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    trace = messages.trace(context.mesh, args.message)
-    tree = trace.describe() | {"total_usage": messages.total_usage(context.mesh, trace)}
+    tree = tracing.trace(context.mesh, args.message)
     return context.emit(tree, lambda: _print(tree))
 
 
 def _print(tree: dict[str, Any]) -> None:
+    if tree["depth"] > 1 and not tree["parent"]:  # the rest is on the remote that it came from
+        output.say(f"It is the end of this chain: {plain(' → '.join(tree['task_chain']))}")
     output.console().print(_draw(tree))
     if tree["total_usage"]:
         output.say(f"In total: {usage_text.in_full(tree['total_usage'])}")
@@ -38,16 +39,18 @@ def _used(message: dict[str, Any] | None, label: str) -> str:
 
 def _draw(message: dict[str, Any]) -> Tree:
     took = clock.span(clock.seconds(message["updated"]) - clock.seconds(message["sent"]))
+    where = f"on {message['remote']}" if "remote" in message else message["note"]
     label = Text.assemble(
         (plain(f"{message['from']} → {message['to']}"), "bold"),
-        f"  {message['id']}  depth {message['depth']}  ",
+        f"  {plain(message['id'])}  depth {message['depth']}  ",
         (message["status"], output.STYLES[message["status"]]),
         f" after {took}\n{output.clipped(message['summary'])}",
         f"\n{plain(message['reason'])}" if message["reason"] else "",
         f"\n↩ {output.clipped(message['reply']['summary'])}" if message["reply"] else "",
         _used(message, "used"),
         _used(message["reply"], "the turn that its reply began used"),
-        (f"\n{clock.local(message['sent'])}  {message['note']}", "dim"),
+        f"\nWhat followed there is not shown: {plain(message['untraced'])}" if "untraced" in message else "",
+        (f"\n{clock.local(message['sent'])}  {plain(where)}", "dim"),
     )
     tree = Tree(label)
     tree.children = [_draw(child) for child in message["children"]]

@@ -42,7 +42,7 @@ def movable(queue: Sequence[Message], agent: Agent, queues: Queues) -> tuple[Seq
 
 def _ends_a_stop(message: Message, queues: Queues) -> bool:
     """A script has a person's rights, but one that gives a name of its own is not whoever pressed the key."""
-    return message.sender == OPERATOR and rights.is_a_persons(message, queues.store)
+    return message.sender.partition("@")[0] == OPERATOR and rights.is_a_persons(message, queues.store)
 
 
 def _is_to_refresh(message: Message) -> bool:

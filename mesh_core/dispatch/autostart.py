@@ -13,7 +13,7 @@ from enum import StrEnum
 from mesh_core.base import bus, git, processes
 from mesh_core.base.errors import NoFleet, NoTmux, Unreachable
 from mesh_core.base.installation import own_command, start_detached
-from mesh_core.base.tmux import TARGET, command, environment_is_bare, for_any_shell
+from mesh_core.base.tmux import BARE, TARGET, command, environment_is_bare, for_any_shell
 from mesh_core.fleet.environment import callers_environment
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.panes import list_panes
@@ -78,7 +78,7 @@ def _loop_label(server: int) -> str:
 def start_supervised(fleet: Fleet, server: int) -> None:
     environment = callers_environment(fleet.workspace)
     # tmux sets TERM. Without it, a dispatcher that cron starts knows to ask the login shell, once it needs to.
-    as_bare_as_ours = "unset TERM; " if environment_is_bare() else ""
+    as_bare_as_ours = f"unset TERM; export {BARE}=1; " if environment_is_bare() else ""
     variables = [f"{name}={environment.get(name, '')}" for name in _PASSED_ON]
     loop = (
         f"{_loop_label(server)} exec >/dev/null 2>&1 </dev/null; "

@@ -72,6 +72,8 @@ class FollowUp:
             elsewhere = f"{to.name} is under a tmux server that cannot be seen. To give up on it: agent-mesh cancel"
             reason = str(snapshot.unseen or f"{elsewhere} {mail[0].id}")
             self._writer.record(*(event for message in mail for event in hold_events(message, reason, Hold.NO_FLEET)))
+        elif to.is_remote:
+            self._report_from_afar([request for request in mail if request.awaits_reply], snapshot)
         elif agent := snapshot.agent(to.instance):
             taken = [message for message in mail if message.status is MessageStatus.DELIVERED]
             self._writer.record(*_stalls(taken, agent, snapshot), *_needless(mail, agent, self._queues))
@@ -88,11 +90,28 @@ class FollowUp:
         takes_mail = agent.state is State.IDLE or (agent.state is State.DRAFT and bool(agent.channel))
         return takes_mail and not agent_queue.movable(self._queues.queue(agent.instance), agent, self._queues)[0]
 
-    def _report_stopped(self, request: Message, snapshot: FleetSnapshot) -> None:
-        if request.stopped_by != request.sender and not request.owner:
-            summary = f"interrupted: {request.id}. {_why_stopped(request)}"
+    def _report_from_afar(self, requests: Sequence[Message], snapshot: FleetSnapshot) -> None:
+        """The remote's dispatcher has followed them up, and its link has brought the result."""
+        for request in requests:
+            if request.stopped_by:
+                self._report_stopped(request, snapshot)
+            if request.hold is Hold.UNANSWERED:
+                peek = f"To see its screen: agent-mesh peek {request.far_name or request.to}"
+                self._tell_unanswered(request, request.reason, peek, snapshot)
+
+    def _tell_sender(self, key: str, request: Message, summary: str, body: str, snapshot: FleetSnapshot) -> None:
+        """A plan follows its own requests, and a remote's own side tells a sender there."""
+        if not request.owner and not request.origin.link:
             sender = receivers.agent_or_mailbox(request.from_instance, snapshot)
-            self._writer.send(MeshMessage(f"stopped {request.id}", summary, to=sender, about=request.id))
+            self._writer.send(MeshMessage(f"{key} {request.id}", summary, body, sender, about=request.id))
+
+    def _tell_unanswered(self, request: Message, reason: str, body: str, snapshot: FleetSnapshot) -> None:
+        summary = f"unanswered: {request.id}. {reason}. The request stays open."
+        self._tell_sender("unanswered", request, summary, body, snapshot)
+
+    def _report_stopped(self, request: Message, snapshot: FleetSnapshot) -> None:
+        if request.stopped_by != request.sender:
+            self._tell_sender("stopped", request, f"interrupted: {request.id}. {_why_stopped(request)}", "", snapshot)
 
     def _nudge(self, agent: Agent, mail: Sequence[Message], snapshot: FleetSnapshot) -> None:
         """A limit's message stays on screen after it ends. A word from us finds out, and risks no real mail."""
@@ -132,12 +151,8 @@ class FollowUp:
 
     def _report_unanswered(self, agent: Agent, request: Message, snapshot: FleetSnapshot) -> None:
         reason = f"{agent.id} went idle without replying, even after a reminder"
-        if not request.owner:
-            screen = last_lines(snapshot.fleet.tmux, agent.pane.id, _SHOWN_LINES)
-            summary = f"unanswered: {request.id}. {reason}. The request stays open."
-            body = f"The end of its screen:\n\n````\n{screen}\n````"
-            sender = receivers.agent_or_mailbox(request.from_instance, snapshot)
-            self._writer.send(MeshMessage(f"unanswered {request.id}", summary, body, sender, about=request.id))
+        screen = last_lines(snapshot.fleet.tmux, agent.pane.id, _SHOWN_LINES)
+        self._tell_unanswered(request, reason, f"The end of its screen:\n\n````\n{screen}\n````", snapshot)
         self._writer.record(events.unanswered(request.id, reason))
 
 
@@ -172,7 +187,7 @@ def _overtaken_questions(queues: Queues) -> list[Event]:
     happened = []
     for question in (message for message in queues.all() if message.is_question and message.awaits_reply):
         is_on_its_way = question.status in QUEUED and question.is_handed_over
-        if not is_on_its_way and not queues.is_open(question.about):
+        if not is_on_its_way and not question.cancelling and not queues.is_open(question.about):
             happened.append(events.cancelled(question.id, f"{question.about} has ended"))
     return happened
 

@@ -106,7 +106,8 @@ class Intake:
             reason = outcome.reason[:_LONGEST_REASON]
             unrecorded.append(events.refused(message.id, reason, sender, from_instance, to, is_told))
         else:
-            arrival = () if message.kind is Kind.PROGRESS else self._router.deliver_at_once(message, snapshot)
+            needs_no_transport = message.kind is Kind.PROGRESS and not message.receiver.is_remote
+            arrival = () if needs_no_transport else self._router.deliver_at_once(message, snapshot)
             self._writer.record(*outcome.events, *arrival)
 
     def _decide(self, message: Message, snapshot: FleetSnapshot) -> Accepted | Refused:

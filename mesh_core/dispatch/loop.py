@@ -17,6 +17,7 @@ from mesh_core.base import processes
 from mesh_core.base.errors import NoFleet
 from mesh_core.delivery.agent import AgentTransport
 from mesh_core.delivery.headless.transport import HeadlessTransport
+from mesh_core.delivery.link import LinkTransport
 from mesh_core.delivery.mailbox import MailboxTransport
 from mesh_core.delivery.pane.transport import PaneTransport
 from mesh_core.dispatch import autostart, leftovers
@@ -24,6 +25,7 @@ from mesh_core.dispatch.autostart import RunMode
 from mesh_core.dispatch.follow_up import FollowUp
 from mesh_core.dispatch.heartbeat import Heartbeat
 from mesh_core.dispatch.intake import Intake
+from mesh_core.dispatch.links import Links
 from mesh_core.dispatch.lock import LOG, DispatcherLock
 from mesh_core.dispatch.lookout import Lookout
 from mesh_core.dispatch.notifying.watch import NeedsWatch
@@ -75,6 +77,7 @@ class Dispatcher:
             EndpointKind.AGENT: self.agents,
             EndpointKind.HEADLESS: HeadlessTransport(queues),
             EndpointKind.MAILBOX: MailboxTransport(store),
+            EndpointKind.REMOTE: LinkTransport(queues),
         }
         self.router = Router(transports, queues, writer, faults, self.lock.is_held)
 
@@ -86,6 +89,7 @@ class Dispatcher:
         self.intake = Intake(self.router, self.heartbeat, queues, writer, faults)
         self.turns = Turns(panes, queues, writer, faults)
         self.people = PeopleWatch(queues)
+        self.links = Links(queues)
         self.sandbox_requests = SandboxRequests()
         self.plans = ActivePlans(assigner_for, queues, writer, faults)
         self.follow_up = FollowUp(self.router, queues, writer, faults)
@@ -138,6 +142,7 @@ class Dispatcher:
         if is_survey:
             do(self.people.observe, snapshot)
         do(self.intake.admit, posted, snapshot)
+        do(self.links.wake_concerned)
         do(self.turns.settle, snapshot)
         do(self.router.deliver, snapshot)
         do(self.sandbox_requests.serve, snapshot)
@@ -153,6 +158,9 @@ class Dispatcher:
             do(schedules.fire_due, self.queues, self.writer, self.faults, snapshot, self._has_its_beat)
             do(self.silence.prompt, snapshot, self._has_its_beat)
             do(self.unusable_lines.end_last_line, at_once=self.mode is RunMode.ONCE)
+        do(self.links.wake_concerned)
+        with self.faults.contained("the links to remotes"):
+            self.links.keep_dialled(snapshot)
         if not self._is_mid_delivery():
             do(self.status_line.update, snapshot)
         if is_survey or not snapshot.view:
@@ -220,7 +228,8 @@ class Dispatcher:
             return False
         if self.snapshot.view or self.faulted:
             return True  # the tmux server's loop takes over, or else the next command tries again
-        return not (self._is_moving() or self.router.has_work_in_hand or self.needs.has_work_left(self.snapshot))
+        is_following = self.router.has_work_in_hand or self.links.is_in_use
+        return not (self._is_moving() or is_following or self.needs.has_work_left(self.snapshot))
 
     def _pause(self) -> float:
         if self.faulted:

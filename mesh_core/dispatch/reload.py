@@ -1,24 +1,16 @@
 """Noticing what changes around a running dispatcher: the config, and the installation."""
 
-import os
 import sys
 
 from mesh_core.base import installation, settings
 from mesh_core.base.errors import MeshError
+from mesh_core.base.files import file_version
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet import fleet as fleets
 from mesh_core.fleet.fleet import Catalog, Fleet
 from mesh_core.mail.writer import BusWriter, MeshMessage
 
 _LAST_GOOD = "last-good-config.toml"
-
-
-def file_version(path: str) -> tuple[int, ...]:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return ()
-    return found.st_ino, found.st_mtime_ns, found.st_size
 
 
 def load_fleet(workspace: Workspace, catalog: Catalog, socket: str | None) -> Fleet:

@@ -9,9 +9,8 @@ import os
 from mesh_core.base import git, repository
 from mesh_core.base.background import Background
 from mesh_core.base.errors import MeshError
-from mesh_core.base.files import Descriptor
+from mesh_core.base.files import Descriptor, file_version
 from mesh_core.base.workspace import BUS, Workspace
-from mesh_core.dispatch.reload import file_version
 
 
 class TrackedBusGuard:

@@ -10,7 +10,7 @@ from mesh_core.base.background import Background
 from mesh_core.base.files import encode
 from mesh_core.base.installation import own_command
 from mesh_core.base.programs import with_trusted_first
-from mesh_core.base.tmux import environment_is_bare, for_any_shell
+from mesh_core.base.tmux import BARE, environment_is_bare, for_any_shell
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import agent_only, handed_variables
 from mesh_core.fleet.fleet import Fleet
@@ -26,6 +26,7 @@ _CALLER = (
     "AGENT_MESH_PRIMER",
     "AGENT_MESH_WORKSPACE",
     FOR_A_PLAN,
+    BARE,
 )
 # An older macOS has no `env -0`.
 _PRINT_VARIABLES = 'import os, sys; sys.stdout.buffer.write(bytes(1).join(map(b"=".join, os.environb.items())))'

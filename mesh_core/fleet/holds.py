@@ -24,6 +24,7 @@ class Hold(StrEnum):
     UNANSWERED = "unanswered"  # its receiver went idle without replying, even after a reminder
     STOPPED = "stopped"  # its receiver was interrupted, and has been given no word to go on
     NO_FLEET = "no fleet"
+    UNREACHABLE = "unreachable"  # the link to its receiver's remote is down
     FAULT = "fault"  # the dispatcher met an error with this receiver
 
     @classmethod

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from mesh_core.fleet.link import Link
+
 
 class OriginKind(StrEnum):
     OUTSIDE = ""  # no pane and no run: a terminal, cron, or a bare line
@@ -10,6 +12,7 @@ class OriginKind(StrEnum):
     INSTANCE = "instance"  # an agent that the mesh launched
     SESSION = "session"  # one that its runtime has moved out of its pane; the detail is the runtime's id for it
     RUN = "run"  # a headless run; the detail is its message's id
+    LINK = "link"  # a remote; the detail is the link's key
     MESH = "mesh"  # the dispatcher itself
 
 
@@ -30,6 +33,10 @@ class Origin:
     @property
     def is_mesh(self) -> bool:
         return self.kind is OriginKind.MESH
+
+    @property
+    def link(self) -> Link | None:
+        return Link.parse(self.detail) if self.kind is OriginKind.LINK else None
 
     @property
     def is_launched(self) -> bool:

@@ -15,6 +15,7 @@ from mesh_core.mail import (
     events,
     expiry,
     limits,
+    link_rights,
     notes,
     notice_chains,
     outbox,
@@ -89,8 +90,8 @@ def admit(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mode
 
 
 def _shown_with_its_request(message: Message) -> list[Event]:
-    """A progress report goes to no transport."""
-    if message.kind is not Kind.PROGRESS:
+    """A progress report goes to no transport, unless its request came from a remote."""
+    if message.kind is not Kind.PROGRESS or message.receiver.is_remote:
         return []
     reason = f"it is shown with {message.reply_to}, which stays open"
     return [events.delivered(message.id, reason, Via.INBOX), events.read(message.id)]
@@ -101,16 +102,17 @@ def _request_answered(message: Message, queues: Queues, snapshot: FleetSnapshot)
     if message.reply_to or message.is_question:
         named = queues.store.get(message.reply_to or message.about)
         return queues.store.get(named.about) if named.kind is Kind.REMINDER else named
-    if message.origin.is_mesh or message.modes != {Mode.QUEUE} or not is_report(message.summary):
+    is_known_to_be_new = message.origin.is_mesh or message.origin.link or message.modes != {Mode.QUEUE}
+    if is_known_to_be_new or not is_report(message.summary):
         return None
     try:
         receiver = receivers.find(message, snapshot)
     except MeshError:
         receiver = None
     owed = queues.owed(message.from_instance)
-    if receiver and not receiver.is_operator:
+    if receiver and not receiver.is_operator and not receiver.is_remote:
         return next((request for request in owed if request.from_instance == receiver.instance), None)
-    # An outside sender, or an agent that has gone, is known by name alone.
+    # An outside sender, a remote's, or an agent that has gone, is known by name alone.
     name = receiver.name if receiver else message.to
     if message.from_instance == OPERATOR:
         owed = sorted([*owed, *queues.store.asked_of_a_person(name)], key=lambda request: request.number)
@@ -122,13 +124,17 @@ def _as_new(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mo
     if message.socket not in ("", fleet.tmux.socket):
         raise MeshError(f"this workspace's fleet is at {fleet.tmux.socket}, not {message.socket}. Drop --socket.")
     withdrawn = queues.store.find(message.about) if message.kind is Kind.INTERRUPT else None
-    to = withdrawn.receiver if withdrawn else receivers.find(message, snapshot)  # a name may have moved since
+    find = link_rights.receiver if message.origin.link else receivers.find
+    to = (
+        withdrawn.receiver if withdrawn and withdrawn.accepted else find(message, snapshot)
+    )  # a name may have moved since
     message = replace(message, to=to.name, to_instance=to.instance, server=to.server)
     _refuse_wrong_modes(message, to, modes[to.kind])
     if message.origin.is_mesh and not message.owner:
         return message
     is_an_answer_to_nothing = message.kind in (Kind.REPLY, Kind.PROGRESS)
-    if is_an_answer_to_nothing or (is_report(message.summary) and not message.owner):
+    is_a_step = bool(message.owner) or message.needs_verdict
+    if is_an_answer_to_nothing or (is_report(message.summary) and not is_a_step):
         message = replace(message, kind=Kind.NOTICE)  # a report must never ask for a report
     if message.sender == to.name and not message.owner:
         instead = "To see the agents: mesh-status" if to.is_mailbox else "For another of its runtime: mesh-open TOOL"
@@ -162,9 +168,13 @@ def _refuse_wrong_modes(message: Message, to: Endpoint, possible: frozenset[Mode
 
 
 def _in_chain(message: Message, queues: Queues, allowed: Limits) -> Message:
-    parent = _parent(message, queues)
-    chain = [*parent.task_chain, message.to] if parent else [message.sender, message.to]
-    depth = parent.depth + 1 if parent else 1
+    parent = None if message.origin.link else _parent(message, queues)
+    if parent:
+        chain, depth = [*parent.task_chain, message.to], parent.depth + 1
+    elif message.origin.link:  # it has come with its place in the chain
+        chain, depth = [*(message.task_chain or [message.sender]), message.to], max(message.depth, 1)
+    else:
+        chain, depth = [message.sender, message.to], 1
     if depth > allowed.hops and not message.receiver.is_operator:
         raise MeshError(
             f"this would be hop {depth} of a delegation, and limits.hops is {allowed.hops}: {' → '.join(chain)}. "
@@ -191,7 +201,7 @@ def _refuse_a_flood(message: Message, queues: Queues, allowed: Limits) -> None:
     is_a_persons_stop = message.is_urgent and message.by_person
     if len(queues.queue(message.to_instance)) >= allowed.queue and not is_a_persons_stop:
         raise MeshError(f"{message.to} already has {allowed.queue} messages waiting (limits.queue). Try another agent.")
-    if message.sender == OPERATOR or message.owner:
+    if message.sender == OPERATOR or message.owner or message.origin.link:  # a link paces its mail
         return
     minute_before = clock.stamp(max(clock.seconds(message.sent) - 60, 0))
     if queues.store.count_sent(message.sender, message.to, minute_before) >= allowed.messages_per_minute:

@@ -3,14 +3,18 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from mesh_core.fleet.link import Link
+
 OPERATOR = "operator"  # the person; also the instance of their mailbox, which any outside sender shares
 _JOINED = "joined:"  # and a name: the instance of the mailbox of an agent that has joined from outside the fleet
+_LINKED = "link:"  # and a link's key, a colon and a name there
 
 
 class EndpointKind(StrEnum):
     AGENT = "agent"  # a running agent in a pane of the fleet
     HEADLESS = "headless"  # a name for which each message is one run
     MAILBOX = "mailbox"  # mail waits until it is read with a command
+    REMOTE = "remote"  # a name at the far end of a link, which is resolved there
 
 
 class Mode(StrEnum):
@@ -53,6 +57,10 @@ class Endpoint:
         return cls(EndpointKind.MAILBOX, name, _JOINED + name)
 
     @classmethod
+    def remote(cls, link: Link, name: str) -> "Endpoint":
+        return cls(EndpointKind.REMOTE, link.address(name), f"{_LINKED}{link.key}:{name}")
+
+    @classmethod
     def stored(cls, name: str, instance: str, server: str = "") -> "Endpoint":
         """From an event's `to`, `to_instance` and `server`. No other code looks inside an instance."""
         match instance.split(":", 1):
@@ -62,6 +70,9 @@ class Endpoint:
                 return cls.mailbox(name)
             case [_, joined_name] if instance.startswith(_JOINED):
                 return cls.joined(joined_name)
+            case [_, rest] if instance.startswith(_LINKED):
+                key, _, far_name = rest.partition(":")
+                return cls.remote(Link.parse(key), far_name)
         return cls(EndpointKind.AGENT, name, instance, server)
 
     def as_fields(self) -> dict[str, str]:
@@ -85,6 +96,14 @@ class Endpoint:
     def from_flag(self) -> str:
         """For a command that it is told to run, with the space that follows. No other needs to say who it is."""
         return f"--from {self.name} " if self.is_joined else ""
+
+    @property
+    def is_remote(self) -> bool:
+        return self.kind is EndpointKind.REMOTE
+
+    @property
+    def link(self) -> Link | None:
+        return Link.parse(self.instance.split(":")[1]) if self.is_remote else None
 
     @property
     def is_headless(self) -> bool:

@@ -18,6 +18,10 @@ class EventName(StrEnum):
     TYPING = "typing"
     STARTING = "starting"
     RETURNED = "returned"
+    LEAVING = "leaving"
+    FORWARDED = "forwarded"
+    SETTLED = "settled"
+    LOST = "lost"
     INTERRUPTED = "interrupted"
     REFRESHED = "refreshed"
     WARNED = "warned"
@@ -69,6 +73,26 @@ def starting(message: str, via: Via, running_before: Sequence[str] = ()) -> Even
 def returned(message: str, reason: str) -> Event:
     """Takes that intent back, on proof that the receiver does not have the message."""
     return bus.event(EventName.RETURNED, message, reason=reason)
+
+
+def leaving(message: str, far_bus: str) -> Event:
+    """The intent to send it over a link, to that bus and no other."""
+    return bus.event(EventName.LEAVING, message, far_bus=far_bus, via=Via.LINK)
+
+
+def forwarded(message: str, far_id: str, far_name: str) -> Event:
+    """It is on the remote's bus."""
+    return bus.event(EventName.FORWARDED, message, far_id=far_id, **_given(far_name=far_name))
+
+
+def settled(message: str) -> Event:
+    """It is not open on the remote, or that is no longer asked."""
+    return bus.event(EventName.SETTLED, message)
+
+
+def lost(message: str, reason: str) -> Event:
+    """An `unconfirmed` that may follow `delivered`: the remote has lost its record of it."""
+    return bus.event(EventName.LOST, message, reason=reason)
 
 
 def interrupted(message: str, warning: str = "", has_stopped_a_turn: bool = False) -> Event:

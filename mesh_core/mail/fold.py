@@ -18,7 +18,7 @@ from mesh_core.mail.usage import Usage
 
 # Raise this when a function here, in `bare_lines` or in `message_index` comes to give another result for the same bus.
 # A change to `Message` or to `TRANSITIONS` is noticed without it.
-_REVISION = 4
+_REVISION = 5
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ _FREE: dict[str, Any] = {"reason": "", "hold": Hold.NONE}
 _SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
 _ROUTE = "from_instance to_instance server"
 _FIRST = f"{_SENT} {_ROUTE} origin terminal socket owner automatic limited accepts needs_verdict starter"
-_FIRST += " steer interrupt fresh inferred expires"
+_FIRST += " steer interrupt fresh inferred expires opens has_its_files"
+_FIRST += " far_ref accept task_chain delegation_depth earlier_wakes"
 _ADMITTED = f"{_SENT} {_ROUTE} task_chain delegation_depth sent by_person woken_by chain warning"
 _LOST = "reason reply remarks orphaned from from_instance to told"
 TRANSITIONS = {
@@ -47,6 +48,10 @@ TRANSITIONS = {
     EventName.TYPING: Transition(QUEUED, "line pane pastes running_before via", _to(MessageStatus.PENDING)),
     EventName.STARTING: Transition((MessageStatus.PENDING,), "via running_before", _FREE),
     EventName.RETURNED: Transition((MessageStatus.PENDING,), "reason", _FREE),
+    EventName.LEAVING: Transition((MessageStatus.PENDING,), "far_bus via", _FREE | {"is_open_there": True}),
+    EventName.FORWARDED: Transition(_ANY, "far_id far_name"),
+    EventName.SETTLED: Transition(_ANY, sets={"is_open_there": False, "cancelling": ""}),
+    EventName.LOST: Transition(OPEN, "reason", _to(MessageStatus.UNCONFIRMED)),
     EventName.INTERRUPTED: Transition(QUEUED, "warning has_stopped_a_turn", _FREE | {"has_interrupted": True}),
     EventName.REFRESHED: Transition(QUEUED, sets=_FREE | {"has_refreshed": True}),
     EventName.WARNED: Transition(QUEUED, "warning"),
@@ -104,6 +109,8 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
         return message
     if name is EventName.FAILED and event.get("expired") and not message.may_expire:
         return message  # a command took it first
+    if name is EventName.CANCELLED and message.is_open_there and not message.owner:  # a plan must be able to go on
+        changes = {"cancelling": changes["reason"] or "it was withdrawn"}
     if name is EventName.ACCEPTED:
         changes["accepted"] = when or message.sent
     if "status" in changes:

@@ -13,9 +13,8 @@ def old_messages(store: MessageStore, before: str) -> list[str]:
 
 
 def _is_still_needed(message: Message) -> bool:
-    may_be_resent = message.orphaned and not message.resent
     may_be_in_a_box = message.status is MessageStatus.UNCONFIRMED  # with its note's path in it
-    return message.active or bool(message.unread_by) or may_be_resent or may_be_in_a_box
+    return message.active or bool(message.unread_by) or message.is_to_be_resent or may_be_in_a_box
 
 
 def archive(workspace: Workspace, messages: list[str]) -> None:

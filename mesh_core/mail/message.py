@@ -73,6 +73,12 @@ class Message:
     socket: str = ""  # the fleet that the sender asked for, if it named one
     owner: str = ""  # the plan or schedule that sent it, and that deals with its outcome
     bare_offset: int = -1  # where its line starts on the bus, if a program appended it bare
+    opens: bool = False  # for a remote: a free agent of that runtime or profile is to be got there first
+    has_its_files: bool = False  # for a remote, which has been sent the commits that it is about
+    # Of one that came from a remote:
+    far_ref: str = ""  # what that side calls it
+    accept: list[str] = field(default_factory=list)  # whom that side may ask here
+    earlier_wakes: int = 0  # of a notice: the turns that its chain had begun by then
     # Settled when the dispatcher accepts it:
     accepted: str = ""  # when
     from_instance: str = ""
@@ -113,6 +119,12 @@ class Message:
     told: bool = False  # its sender knows that it failed
     read: bool = False  # printed by `wait` or `inbox`
     printed: bool = False  # the same, by a command that its agent may no longer have been watching
+    # Of one that has left for a remote:
+    far_bus: str = ""  # which bus it was sent to
+    far_id: str = ""  # its id on that bus
+    far_name: str = ""  # who has it, as `codex-cloud@box`
+    is_open_there: bool = False  # as far as is known here
+    cancelling: str = ""  # why it has been withdrawn, until the remote confirms that
 
     @property
     def note(self) -> str:
@@ -181,18 +193,27 @@ class Message:
     @property
     def untold(self) -> bool:
         lost = self.status in (MessageStatus.FAILED, MessageStatus.UNCONFIRMED) and not self.reply
-        return lost and not self.told and not self.owner and not self.origin.is_mesh
+        return lost and not self.told and not self.owner and not self.origin.is_mesh and not self.origin.link
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in QUEUED or self.awaits_reply
 
     @property
     def active(self) -> bool:
-        return self.status in QUEUED or self.awaits_reply or self.untold
+        return self.is_open or self.untold
+
+    @property
+    def is_to_be_resent(self) -> bool:
+        """Its receiver died. A remote's is for its own side to send again."""
+        return self.orphaned and not self.resent and not self.origin.link
 
     @property
     def needs_dispatcher(self) -> bool:
         """A program's request that lies in the operator's mailbox does not, and there may be any number of those."""
         is_between_outsiders = self.from_instance == self.to_instance == OPERATOR and not self.owner and not self.parent
         only_awaits_a_person = is_between_outsiders and self.status is MessageStatus.DELIVERED
-        return self.active and not only_awaits_a_person
+        return (self.active and not only_awaits_a_person) or self.is_open_there
 
     @property
     def unread_by(self) -> str:
@@ -234,6 +255,8 @@ def describe(message: Message, find: Callable[[str], Message | None], note_of: C
         "verdict": (reply or message).verdict or None,
         "via": message.via,
         "reason": message.reason,
+        "remote_id": message.far_id or message.far_ref.partition(".")[0] or None,
+        "cancelling": bool(message.cancelling) and message.is_open,
         "progress": progress.summary if progress else None,
         "note": note_of(message.id),
         "depth": message.depth,

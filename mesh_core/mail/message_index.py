@@ -64,7 +64,7 @@ def todo(message: Message) -> Todo | None:
         return Todo.DISPATCH
     if message.active:
         return Todo.ANSWER
-    return Todo.RESEND if message.orphaned and not message.resent else None
+    return Todo.RESEND if message.is_to_be_resent else None
 
 
 def source(message: Message) -> str:
@@ -168,7 +168,9 @@ class MessageIntake(Intake):
 
 
 def _row(message: Message, changed: int) -> tuple[object, ...]:
-    counts_toward_the_rate = message.depth > 0 and message.kind not in (Kind.REPLY, Kind.PROGRESS)
+    counts_toward_the_rate = (
+        message.depth > 0 and bool(message.accepted) and message.kind not in (Kind.REPLY, Kind.PROGRESS)
+    )
     turn: tuple[object, ...] = (None, None, False, None)
     if message.is_unadmitted:
         lane = Lane.BARE if message.is_bare else Lane.POSTED

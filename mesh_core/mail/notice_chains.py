@@ -38,9 +38,15 @@ def linked(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Me
     if not wakes_an_agent or not (waker := _waker(message, store, snapshot)):
         return message
     chain, limit = waker.chain or waker.id, snapshot.fleet.settings.limits.notice_chain
-    if len(store.wakers(chain) | {waker.id}) > limit:
+    if length(chain, store, waker.id) > limit:
         raise ChainStopped(message, chain, limit)
     return replace(message, woken_by=waker.id, chain=chain)
+
+
+def length(chain: str, store: MessageStore, *more_wakers: str) -> int:
+    """The turns that a chain has begun, with those on other machines before its first notice came here."""
+    first = store.find(chain)
+    return len(store.wakers(chain).union(more_wakers)) + (first.earlier_wakes if first else 0)
 
 
 def _waker(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Message | None:
@@ -52,7 +58,7 @@ def _waker(message: Message, store: MessageStore, snapshot: FleetSnapshot) -> Me
     in_the_prompt = (prompt, *riders.of(prompt, store))
     notices = [notice for notice in in_the_prompt if notice.kind is Kind.NOTICE and not notice.origin.is_mesh]
     # Of several, the one with the longest chain, or any new notice in the same prompt would start a ring anew.
-    lengths = {chain: len(store.wakers(chain)) for chain in {notice.chain or notice.id for notice in notices}}
+    lengths = {chain: length(chain, store) for chain in {notice.chain or notice.id for notice in notices}}
     return max(notices, key=lambda notice: lengths[notice.chain or notice.id], default=None)
 
 

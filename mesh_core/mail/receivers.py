@@ -1,7 +1,7 @@
 """Finding the endpoint for an address, an agent or an instance."""
 
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.fleet import addresses, joined, teams
+from mesh_core.fleet import addresses, joined, remotes, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.snapshot import FleetSnapshot
@@ -25,6 +25,8 @@ def find(message: Message, snapshot: FleetSnapshot) -> Endpoint:
         return message.receiver
     if message.to_instance:
         return _just_opened(message, snapshot)
+    if afar := remotes.resolve(fleet, address):
+        return Endpoint.remote(afar[1], afar[0])
     if name := fleet.headless_name(address):
         return Endpoint.headless(name)
     if addresses.pick(address, [OPERATOR]):
@@ -65,7 +67,7 @@ def of_agent(agent: Agent, snapshot: FleetSnapshot) -> Endpoint:
 def agent_or_mailbox(instance: str, snapshot: FleetSnapshot) -> Endpoint:
     """The operator stands in for an agent that is dead, has left, or is unknown."""
     endpoint = Endpoint.stored("", instance)
-    if endpoint.is_joined and not joined.has_left(snapshot.fleet.workspace, endpoint.name):
+    if endpoint.is_remote or (endpoint.is_joined and not joined.has_left(snapshot.fleet.workspace, endpoint.name)):
         return endpoint
     record = snapshot.living(instance)
     return _of_record(record) if record else Endpoint.mailbox()

@@ -7,7 +7,7 @@ from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import MESH, QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
 
-_KEPT = ("to", "manual", "context", "constraints", "expected_output")
+_KEPT = ("to", "manual", "context", "constraints", "expected_output", "opens")
 
 
 def resend(
@@ -21,6 +21,8 @@ def resend(
     """Post a copy, and return its id. It never steers or interrupts, since the turn may be another's by now."""
     if message.kind is Kind.INTERRUPT:
         raise MeshError(f"{message.id} has no text to send. To stop a turn: agent-mesh interrupt {message.to}")
+    if link := message.origin.link:
+        raise MeshError(f"{message.id} came from {link.name}, so only that side can send it again; nothing was sent.")
     if message.status in QUEUED:
         raise MeshError(f"{message.id} is still {message.status}. To move it, first: agent-mesh cancel {message.id}")
     if (copy := store.find(message.resent)) and copy.status in QUEUED:

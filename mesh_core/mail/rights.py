@@ -4,7 +4,7 @@ Admission asks, so that a sender hears at once. Delivery asks again, since the a
 since an acceptance on the bus may be forged.
 """
 
-from mesh_core.fleet import participation
+from mesh_core.fleet import addresses, participation
 from mesh_core.fleet.agent import Agent
 from mesh_core.mail import person, riders
 from mesh_core.mail.endpoint import OPERATOR, Via
@@ -56,8 +56,20 @@ def may_cut_in(message: Message, agent: Agent | None, queues: Queues) -> bool:
     if message.from_instance == OPERATOR:  # anybody can claim that name
         return False
     withdrawn = queues.store.find(message.about)
-    requests = in_hand(agent, queues, withdrawn) if agent else queues.owed(message.to_instance)
+    if message.receiver.is_remote:
+        requests = _sent_to_the_same_agent(message, [*queues.all(), *filter(None, [withdrawn])])
+    else:
+        requests = in_hand(agent, queues, withdrawn) if agent else queues.owed(message.to_instance)
+    if link := message.origin.link:  # that side has told its own agents apart
+        return any(request.origin.link == link for request in requests)
     return any(message.from_instance in (request.from_instance, request.starter) for request in requests)
+
+
+def _sent_to_the_same_agent(message: Message, mail: list[Message]) -> list[Message]:
+    """Only the remote knows which of them is in hand, and it judges again."""
+    requests = (one for one in mail if one.kind is Kind.REQUEST and one.is_handed_over)
+    over_its_link = (request for request in requests if request.receiver.link == message.receiver.link)
+    return [request for request in over_its_link if addresses.is_among(message.to, (request.to, request.far_name))]
 
 
 def why_not_cut_in(message: Message) -> str:

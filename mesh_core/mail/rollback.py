@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from mesh_core.base import append_log
 from mesh_core.base.append_log import AppendLog
-from mesh_core.base.workspace import BUS
+from mesh_core.base.workspace import BUS, Workspace
 from mesh_core.mail import events
 from mesh_core.mail.message import ID, QUEUED, Message, MessageStatus
 from mesh_core.mail.store import MessageStore
@@ -32,6 +32,22 @@ def _has_left_the_queue(message: Message) -> bool:
     return message.status is not MessageStatus.PENDING or message.is_handed_over
 
 
+def _read(workspace: Workspace) -> tuple[_Mark | None, list[str]]:
+    """The last mark, and every id in order."""
+    try:
+        text = workspace.private.read(_FILE).decode(errors="replace")
+    except FileNotFoundError:
+        return None, []
+    rows = [line.split() for line in text.split("\n")[:-1]]
+    marks = (_Mark(*map(int, row[:3])) for row in reversed(rows) if len(row) >= 3 and "".join(row[:3]).isdecimal())
+    return next(marks, None), [word for row in rows for word in row if ID.fullmatch(word)]
+
+
+def recently_dealt_with(workspace: Workspace) -> set[str]:
+    """The ids of messages that have left the queue, whether or not the bus still has them."""
+    return set(_read(workspace)[1])
+
+
 class RollbackGuard:
     def __init__(self, store: MessageStore, writer: BusWriter) -> None:
         self._store, self._writer, self._folder = store, writer, store.workspace.private
@@ -44,7 +60,7 @@ class RollbackGuard:
         if index.generation == self._generation:
             return
         generation = index.generation
-        mark, dealt_with = self._read()
+        mark, dealt_with = _read(self._store.workspace)
         if mark and index.checksum(mark.offset) == mark.checksum:
             self._line = mark.line  # what happened with no dispatcher is noted next
         else:
@@ -78,16 +94,6 @@ class RollbackGuard:
             f"from it, so check any open request or plan before you rely on it.{withheld if again else ''}"
         )
         self._writer.send(MeshMessage(f"rollback {mark.offset} {mark.checksum} {mark.line}", summary))
-
-    def _read(self) -> tuple[_Mark | None, list[str]]:
-        """The last mark, and every id in order."""
-        try:
-            text = self._folder.read(_FILE).decode(errors="replace")
-        except FileNotFoundError:
-            return None, []
-        rows = [line.split() for line in text.split("\n")[:-1]]
-        marks = (_Mark(*map(int, row[:3])) for row in reversed(rows) if len(row) >= 3 and "".join(row[:3]).isdecimal())
-        return next(marks, None), [word for row in rows for word in row if ID.fullmatch(word)]
 
     def _append(self, ids: list[str]) -> None:
         index = self._store.index

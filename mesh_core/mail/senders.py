@@ -24,6 +24,8 @@ def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) 
     origin = message.origin
     if origin.is_mesh:
         return replace(message, sender=message.sender or MESH, from_instance=message.from_instance or OPERATOR)
+    if origin.link:
+        return _from_a_remote(message, store)
     if origin.kind is OriginKind.RUN and (run := store.find(origin.detail)):
         return replace(message, sender=run.to, from_instance=run.to_instance, parent=run.id)
     resting = [agent.instance for agent in snapshot.agents if agent.state in (State.IDLE, State.DRAFT)]
@@ -41,6 +43,13 @@ def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) 
     if (message.terminal or only_stops_a_turn) and not may_be_an_agent:
         return replace(message, sender=OPERATOR, from_instance=OPERATOR)
     raise MeshError(UNKNOWN)
+
+
+def _from_a_remote(message: Message, store: MessageStore) -> Message:
+    """The link's process has named it. That leaves a person's mark only for a remote that has a shell here."""
+    if Endpoint.stored("", message.from_instance).link != message.origin.link:
+        raise MeshError("it says that it came over a link, and names no sender there.")
+    return replace(message, by_person=person.has_mark(store.workspace, message.id))
 
 
 def _with_given_sender(message: Message, snapshot: FleetSnapshot) -> Message:

@@ -11,6 +11,7 @@ from mesh_core.base import bus
 from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.index import Index
 from mesh_core.base.workspace import Workspace
+from mesh_core.fleet.link import Link
 from mesh_core.fleet.origin import Origin
 from mesh_core.mail import fold, message_index, notes, text_search
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
@@ -20,6 +21,12 @@ from mesh_core.mail.usage import Usage
 
 _MOST_UNADMITTED = 1000  # that a query gives; there may be any number
 _PAGE = 500  # messages that are loaded at once, in a search
+_PARTIES = ("json_extract(fields, '$.from_instance')", "json_extract(fields, '$.to_instance')")
+_ON_A_LINK = f"({_PARTIES[0]} GLOB ?1 OR {_PARTIES[1]} GLOB ?1)"
+
+
+def _instances(link: Link) -> str:
+    return Endpoint.remote(link, "*").instance
 
 
 @dataclass(frozen=True)
@@ -130,12 +137,12 @@ class MessageStore:
 
     def orphaned(self) -> list[Message]:
         maybe = self._in_order("todo IN (?, ?)", Todo.RESEND, Todo.DISPATCH)
-        return [message for message in maybe if message.orphaned and not message.resent]
+        return [message for message in maybe if message.is_to_be_resent]
 
     def engaged(self) -> set[str]:
         """The instances that have queued mail or owe a reply."""
         self.refresh()
-        return {message.to_instance for message in self.active() if not message.untold}
+        return {message.to_instance for message in self.active() if message.is_open}
 
     def admitted_since(self, line: int) -> list[Message]:
         """Those that a later bus line has changed, but for any that still wait for admission."""
@@ -145,6 +152,18 @@ class MessageStore:
         where, values = wanted.condition()
         changed = self._select(f"changed > ? AND {where} ORDER BY changed", line, *values)
         return [message for message in changed if text_search.holds(self.workspace, message, wanted.text)]
+
+    def open_on(self, link: Link) -> list[Message]:
+        """A link's mail, both ways, that is not done with."""
+        return self._in_order(f"(todo = ?2 OR lane IS NOT NULL) AND {_ON_A_LINK}", _instances(link), Todo.DISPATCH)
+
+    def changed_on(self, link: Link, line: int) -> list[Message]:
+        return self._in_order(f"changed > ?2 AND {_ON_A_LINK}", _instances(link), line)
+
+    def links_changed_since(self, line: int) -> set[Link]:
+        query = f"SELECT DISTINCT {_PARTIES[0]}, {_PARTIES[1]} FROM messages WHERE changed > ?"
+        instances = {instance for row in self.index.rows(query, line) for instance in row if instance}
+        return {link for instance in instances if (link := Endpoint.stored("", instance).link)}
 
     def children(self, message: str) -> list[Message]:
         return self._in_order("parent = ?", message)

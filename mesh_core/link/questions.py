@@ -1,0 +1,97 @@
+"""Asking a remote something, such as for an agent's screen, by way of its link's process.
+
+A question is a file in the state folder, so a sandbox cannot ask one: see dispatch/sandbox_requests.py.
+"""
+
+import contextlib
+import os
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from mesh_core.base import bus, polling
+from mesh_core.base.errors import REFUSED, UNREACHABLE, USAGE, MeshError, Sandboxed
+from mesh_core.base.files import Folder
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet import remotes
+from mesh_core.fleet.grant import Grant
+from mesh_core.fleet.link import Link
+from mesh_core.link import state
+from mesh_core.link.wire import LinkDown
+
+ASKED, TAKEN, ANSWERED = "asked", "taken", "answered"  # how a question's file ends
+REDIAL_SECONDS = 5.0  # a dial that failed is not repeated sooner for a question's sake
+_ABANDONED_SECONDS = 3600  # an answer whose asker was killed
+
+
+@dataclass(frozen=True)
+class Question:
+    """As the side that answers sees it."""
+
+    link: Link
+    grant: Grant
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)  # the remote's word
+    received: str = ""  # the file that came with it
+    reply_file: str = ""  # what is written here goes back with the answer
+
+
+def folder(workspace: Workspace) -> Folder:
+    """One for all links, so that the dispatcher looks only once. A file is called KEY.DEADLINE-RANDOM.STAGE"""
+    return remotes.all_folders(workspace) / "questions"
+
+
+def ask(
+    workspace: Workspace,
+    link: Link,
+    name: str,
+    arguments: dict[str, Any],
+    seconds: float,
+    *,
+    send: str = "",
+    receive: str = "",
+) -> dict[str, Any]:
+    """The answer's document. After LinkDown, the question may or may not have been acted on."""
+    if not workspace.private.is_writable():
+        raise Sandboxed(f"a sandbox cannot ask {link.name} by itself")
+    files, began = folder(workspace), time.time()
+    stem = f"{link.key}.{int(began + seconds) + 1}-{os.urandom(8).hex()}"
+    files.write_json(f"{stem}.{ASKED}", {"name": name, "arguments": arguments, "send": send, "receive": receive})
+    state.wake(workspace, link)
+    bus.wake(workspace)
+    try:
+        for _ in polling.watch(seconds, longest_pause=0.03):
+            is_taken = os.path.exists(files.path(f"{stem}.{TAKEN}"))
+            now = state.read(workspace, link)
+            if answer := files.read_json(f"{stem}.{ANSWERED}"):
+                return _document(answer, link)
+            has_just_failed = now.error and now.tried > began - REDIAL_SECONDS
+            if not now.is_up and (is_taken or link.is_caller or has_just_failed):
+                raise LinkDown(state.why_down(link, now))
+    finally:
+        for stage in (ASKED, TAKEN, ANSWERED):
+            files.remove(f"{stem}.{stage}")
+    raise LinkDown(f"{link.name} did not answer in {seconds:g} s." if now.is_up else state.why_down(link, now))
+
+
+def _document(answer: dict[str, Any], link: Link) -> dict[str, Any]:
+    document: dict[str, Any] = answer["document"]
+    if not answer["status"]:
+        return document
+    error = MeshError(f"on {link.name}: {document.get('error')!s:.4000}")
+    error.status = answer["status"] if answer["status"] in (USAGE, UNREACHABLE) else REFUSED
+    raise error
+
+
+def waiting(workspace: Workspace) -> list[tuple[Link, str, str]]:
+    """Each question that somebody still waits for: its link, its file's name without the stage, and the stage."""
+    files, found = folder(workspace), []
+    for name in files.names():
+        with contextlib.suppress(ValueError):
+            key, token, stage = name.rsplit(".", 2)
+            overdue = time.time() - int(token.partition("-")[0])
+            if overdue > _ABANDONED_SECONDS:
+                files.remove(name)
+            elif overdue < 0:
+                found.append((Link.parse(key), f"{key}.{token}", stage))
+    return found

@@ -1,0 +1,134 @@
+"""A message's state, as the side that received it reports that, and as the side that sent it takes that in."""
+
+import contextlib
+from dataclasses import replace
+
+from mesh_core.base.settings import NAME
+from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.link import Link
+from mesh_core.link.frames import Report
+from mesh_core.mail import events
+from mesh_core.mail.events import Event
+from mesh_core.mail.fold import fold
+from mesh_core.mail.message import ID, QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail.store import MessageStore
+from mesh_core.mail.usage import Usage
+
+# Of a message that is not on the reporter's bus:
+UNKNOWN = "unknown"
+ERASED = "erased"  # but it had been dealt with
+_LONGEST_TEXT = 2000
+_LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRMED)
+
+
+def of(copy: Message, store: MessageStore) -> Report | None:
+    """None while it is only on its way through admission."""
+    if copy.is_unadmitted and not copy.hold:
+        return None
+    status, reason = _outcome(copy, store.find(copy.reply))
+    is_open = status in QUEUED or (status is MessageStatus.DELIVERED and copy.kind is Kind.REQUEST)
+    return Report(
+        copy.far_ref,
+        status,
+        copy.id,
+        receiver=copy.to if copy.accepted else "",
+        reason=reason.replace(copy.id, copy.far_ref.partition(".")[0]),
+        hold=copy.hold,
+        is_final=not is_open,
+        warning=copy.warning,
+        has_stopped_a_turn=copy.has_stopped_a_turn,
+        unanswered=copy.unanswered,
+        stopped_by=copy.stopped_by,
+        orphaned=copy.orphaned,
+        told=copy.told and bool(copy.accepted),  # a refusal counts as told here if there are many
+        usage=copy.usage.describe() if copy.usage else {},
+    )
+
+
+def _outcome(copy: Message, reply: Message | None) -> tuple[MessageStatus, str]:
+    """On the other side it is the reply that closes a request, so one is answered only once its reply is there."""
+    if not reply:
+        return copy.status, copy.reason
+    if reply.status in _LOST:
+        return MessageStatus.FAILED, f"its answer, {reply.id}, did not get through: {reply.reason}"
+    return (MessageStatus.COMPLETED if reply.far_id else MessageStatus.DELIVERED), ""
+
+
+def news(message: Message, report: Report, link: Link) -> list[Event]:
+    """The events that bring a message to what is reported. None if it is there already."""
+    happened = []
+    for event in _mirror(message, report, link):
+        after = fold(message, event, 0)
+        if after and replace(after, updated=message.updated) != message:
+            happened.append(event)
+            message = after
+    return happened
+
+
+def lost(message: Message, link: Link) -> list[Event]:
+    reason = f"the bus on {link.name} was erased or replaced after this had left, so nobody can tell what became of it"
+    return [events.settled(message.id), events.lost(message.id, reason)]
+
+
+def _mirror(message: Message, report: Report, link: Link) -> list[Event]:
+    if report.status == ERASED or (report.status == UNKNOWN and message.far_id):
+        return lost(message, link)
+    if report.status == UNKNOWN:  # the answer to a recall
+        return [events.settled(message.id), events.cancelled(message.id, message.cancelling)]
+    happened = [*_details(message, report, link), *([events.settled(message.id)] if report.is_final else [])]
+    return happened + _status(message, report, link)
+
+
+def _details(message: Message, report: Report, link: Link) -> list[Event]:
+    happened = []
+    if ID.fullmatch(report.copy):
+        receiver = link.address(report.receiver) if NAME.fullmatch(report.receiver) else ""
+        happened.append(events.forwarded(message.id, report.copy, receiver))
+    if report.has_stopped_a_turn and not message.has_stopped_a_turn:
+        happened.append(events.interrupted(message.id, has_stopped_a_turn=True))
+    if report.warning:
+        happened.append(events.warned(message.id, _quoted(report.warning, link)))
+    with contextlib.suppress(ValueError):
+        happened += [events.spent(message.id, Usage.of(report.usage))] if report.usage else []
+    return happened
+
+
+def _status(message: Message, report: Report, link: Link) -> list[Event]:
+    own, reason, hold = message.id, _quoted(report.reason, link), Hold(report.hold)
+    match report.status:
+        case MessageStatus.PENDING:
+            return [events.held(own, reason, hold)]
+        case MessageStatus.NOTIFIED:
+            return [events.notified(own, reason, hold)]
+        case MessageStatus.DELIVERED:
+            stopped = [events.stopped(own, _stopper(report.stopped_by, link))] if report.stopped_by else []
+            unanswered = [events.unanswered(own, reason)] if report.unanswered and not message.unanswered else []
+            return [events.delivered(own, reason), *stopped, *unanswered, events.held(own, reason, hold)]
+        case MessageStatus.COMPLETED if message.remarks:  # a step's agent has given no verdict, even when asked
+            return [events.completed(own, message.remarks[-1])]
+        case MessageStatus.COMPLETED:
+            return [events.failed(own, f"{link.name} has closed it, and no answer has come")]
+        case MessageStatus.UNCONFIRMED:
+            return [events.unconfirmed(own, reason)]
+        case MessageStatus.CANCELLED if message.cancelling:
+            return [events.cancelled(own, message.cancelling)]
+        case MessageStatus.CANCELLED if message.is_question or message.manual or message.kind is Kind.INTERRUPT:
+            return [events.cancelled(own, reason)]
+        case MessageStatus.FAILED | MessageStatus.CANCELLED:  # its sender did not cancel it, so must be told
+            failure = events.failed(own, reason, orphaned=report.orphaned and not message.owner)
+            return [failure, *([events.told(own)] if report.told else [])]
+    return []
+
+
+def _stopper(name: str, link: Link) -> str:
+    """That side knows one of ours as `claude@laptop`."""
+    agent, at, _ = name[:_LONGEST_TEXT].partition("@")
+    return _plain(agent if at else link.address(agent))[:200]
+
+
+def _quoted(text: str, link: Link) -> str:
+    return f"on {link.name}: {_plain(text[:_LONGEST_TEXT])}" if text else ""
+
+
+def _plain(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)

@@ -1,0 +1,29 @@
+"""Whom a remote's message may go to. Its name is resolved first, since names move between agents."""
+
+from mesh_core.base.errors import MeshError, Unreachable
+from mesh_core.fleet.grant import Grant
+from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.mail import receivers
+from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.message import Message
+
+
+def receiver(message: Message, snapshot: FleetSnapshot) -> Endpoint:
+    """As `receivers.find`. A remote that may not ask everyone is not told who else is here."""
+    grant, link = Grant(tuple(message.accept)), message.origin.link
+    assert link
+    refusal = MeshError(grant.why_not(message.to, link.name))
+    if not grant.accept:
+        raise refusal
+    try:
+        to = receivers.find(message, snapshot)
+    except Unreachable:
+        raise
+    except MeshError:
+        if grant.accepts_everyone:
+            raise
+        raise refusal from None
+    record = next((record for record in snapshot.present if record.instance == to.instance), None)
+    if to.is_remote or not grant.accepts(to.name, record, snapshot.fleet.runtimes):
+        raise refusal
+    return to
