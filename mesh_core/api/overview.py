@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from mesh_core.work.needs import Need
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans import recent, report
 from mesh_core.work.plans.plan import Plan, Stage, is_internal
+from mesh_core.work.teams.remote import last_heard
 
 UNSEEN = "unseen"  # the key of the need that says why the fleet cannot be seen
 
@@ -38,6 +39,7 @@ class AgentRow:
         document = self.agent.describe() | {"queued": self.queued, "task": self.task, "seconds": self.seconds}
         if worker := self.worker:
             document |= {"name": worker.name, "tool": worker.tool, "role": worker.role or None}
+            document |= {"remote": worker.remote} if worker.remote else {}
             return document | {"worktree": worker.worktree or None, "branch": worker.branch or None}
         return document | ({"name": LEADER, "role": None} if self.leads else {})
 
@@ -81,7 +83,11 @@ class Overview:
         mesh.store.refresh()
         mail, unread = mesh.store.active(), mesh.store.count_unread()
         plans, others, found = self._read_plans(team)
-        members = _members(team, agents) if team else [(agent, None) for agent in agents]
+        members = (
+            _members(team, [*agents, *self._remote_workers(team, mail)])
+            if team
+            else [(agent, None) for agent in agents]
+        )
         noted = state_times.load(mesh.workspace)
         self._seen = {agent.instance: (agent.state, self._since(agent, noted)) for agent, _ in members}
         rows = []
@@ -100,6 +106,11 @@ class Overview:
         found += [Need(UNSEEN, why_unseen)] if why_unseen else []
         name = team.name if team else None
         return Glance(name, tuple(found), tuple(plans), tuple(rows), unread, tuple(others), tuple(mail), status)
+
+    def _remote_workers(self, team: Team, mail: list[Message]) -> Iterator[AgentInfo]:
+        for worker in (worker for worker in team.workers if worker.remote):
+            state, reason = last_heard.state_of(self._mesh.workspace, team, worker, mail)
+            yield AgentInfo(worker.id, worker.tool, state, reason, last_heard.endpoint(team, worker).instance)
 
     def _status(self) -> tuple[FleetStatus | None, str]:
         """And if the fleet cannot be seen, why."""

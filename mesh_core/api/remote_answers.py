@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mesh_core.api import remote_opening, tracing
+from mesh_core.api import remote_opening, remote_work, tracing
 from mesh_core.api.handle import Mesh
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError
@@ -14,6 +14,7 @@ from mesh_core.link.questions import Question
 ANSWERS: dict[str, Callable[[Mesh, Question], dict[str, Any]]] = {
     "open": remote_opening.answer,
     "trace": tracing.answer,
+    **remote_work.ANSWERS,
 }
 
 

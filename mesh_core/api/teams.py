@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from mesh_core.api import dispatching, plan_lookup, plans, posting
@@ -25,7 +26,7 @@ from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.work.plans import actions, report
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Phase, Plan, TrustedCommands
+from mesh_core.work.plans.plan import Phase, Plan, StepStatus, TrustedCommands
 from mesh_core.work.plans.planfile import ParsedPlan
 from mesh_core.work.teams import diff as diffing
 from mesh_core.work.teams import files, layout_watch, sources, worker_list, worktrees
@@ -34,6 +35,7 @@ from mesh_core.work.teams import start as starting
 from mesh_core.work.teams import stop as stopping
 from mesh_core.work.teams.assign import TeamAssigner
 from mesh_core.work.teams.clear_away import Cleared
+from mesh_core.work.teams.remote.workers import RemoteWorkers
 
 _DIALOG_LINES = 15
 _LOCK_SECONDS = 30
@@ -148,6 +150,7 @@ def start(mesh: Mesh, new: NewTeam, tell: Tell) -> Team:
             origin = worktrees.starting_point(workspace, os.getcwd(), new.plan_path, new.allow_edits)
         starting.refuse_if_taken(fleet, team, origin)
         starting.refuse_unless_installed(fleet, team)
+        _remote_workers(mesh, team, tell).refuse_unless_hosted(partial(assigner.first_command, parsed))
         team = starting.start(fleet, team, origin, parsed, _as_starter(mesh, tell))
     mesh.stored_plan = lambda: team.plan
     dispatching.start(mesh)
@@ -158,6 +161,10 @@ def start(mesh: Mesh, new: NewTeam, tell: Tell) -> Team:
     if team.window and not fleet.tmux.own_pane:
         _say_where_to_watch(mesh, team, tell)
     return team
+
+
+def _remote_workers(mesh: Mesh, team: Team, tell: Tell) -> RemoteWorkers:
+    return RemoteWorkers(mesh.workspace, team, partial(dispatching.start, mesh), tell)
 
 
 def _say_where_to_watch(mesh: Mesh, team: Team, tell: Tell) -> None:
@@ -202,10 +209,12 @@ def resume(mesh: Mesh, team: Team, tell: Tell) -> Resumed:
     return Resumed(team, tuple(problems))
 
 
-def diff(mesh: Mesh, team: Team, step: str | None = None) -> list[diffing.Diff]:
+def diff(mesh: Mesh, team: Team, step: str | None = None, tell: Tell = lambda _: None) -> list[diffing.Diff]:
     if not mesh.workspace.private.is_writable():
         raise MeshError("a team's diff cannot be made in a sandbox. Use the team_diff tool, or a terminal.")
     plan = Journal(mesh.workspace, team.plan).read()
+    if step not in {completed.id for completed in plan.listed(StepStatus.COMPLETED)}:
+        _remote_workers(mesh, team, tell).bring_home()
     if step is None or (step == team.name and step not in plan.steps):  # the other commands take its name so
         return diffing.of_team(mesh.workspace, team, plan)
     return [diffing.of_step(mesh.workspace, team, plan, actions.named(plan, step))]
@@ -224,6 +233,7 @@ def has_work_to_merge(mesh: Mesh, team: Team) -> bool | None:
 def merge(mesh: Mesh, team: Team, tell: Tell) -> merging.Merge:
     """Merge all of its finished work, or none. Raises Conflicted."""
     with _lock_for_a_change(mesh, team.name):
+        _remote_workers(mesh, team, tell).bring_home()
         try:
             return merging.merge(mesh.workspace, team, tell)
         except merging.Clashed as error:
@@ -234,12 +244,13 @@ def merge(mesh: Mesh, team: Team, tell: Tell) -> merging.Merge:
             raise Conflicted(str(error), conflict.files, step, (conflict.ours, conflict.theirs)) from None
 
 
-def stop(mesh: Mesh, team: Team, discard: bool = False) -> Cleared:
+def stop(mesh: Mesh, team: Team, discard: bool = False, tell: Tell = lambda _: None) -> Cleared:
     with _lock_for_a_change(mesh, team.name):
         if discard and not is_a_person(mesh):
             raise MeshError("only a person may discard a team's work; nothing was done. Drop --discard.")
         team = teams.get(mesh.workspace, team.name)
-        cleared = stopping.stop(mesh.fleet, team, mesh.store, mesh.fleet.tmux.own_pane, discard)
+        afar = _remote_workers(mesh, team, tell)
+        cleared = stopping.stop(mesh.fleet, team, mesh.store, afar, mesh.fleet.tmux.own_pane, discard)
     bus.wake(mesh.workspace)
     return cleared
 
@@ -283,4 +294,6 @@ def _as_starter(mesh: Mesh, tell: Tell) -> starting.Caller:
                 text += f", and waits for you in window {window}. Enter the fleet with ta. It shows:\n{screen}"
             tell(text)
 
-    return starting.Caller(plans.starter(mesh), mesh.fleet.tmux.own_pane, tell, on_look)
+    return starting.Caller(
+        plans.starter(mesh), mesh.fleet.tmux.own_pane, tell, on_look, partial(dispatching.start, mesh)
+    )

@@ -17,6 +17,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, BinaryIO
 
 from mesh_core.base import git_settings, programs, repository
 from mesh_core.base.errors import MeshError
@@ -69,7 +70,7 @@ class Git:
     def folder(self) -> str:
         return self.repository.folder
 
-    def run(self, *words: str, stdin: str = "", variables: Mapping[str, str] = {}) -> str:
+    def run(self, *words: str, stdin: str | BinaryIO = "", variables: Mapping[str, str] = {}) -> str:
         status, output, errors = self.attempt(*words, stdin=stdin, variables=variables)
         if status:
             raise MeshError(f"git {words[0]} failed: {_shortened(errors or output)}{self._filter_advice(errors)}")
@@ -81,7 +82,7 @@ class Git:
     def succeeds(self, *words: str) -> bool:
         return not self.attempt(*words)[0]
 
-    def attempt(self, *words: str, stdin: str = "", variables: Mapping[str, str] = {}) -> Outcome:
+    def attempt(self, *words: str, stdin: str | BinaryIO = "", variables: Mapping[str, str] = {}) -> Outcome:
         """Its exit status, output and errors."""
         # Git checks a file out unfiltered if a required filter has no command at all. An empty one stops it.
         stops = [(f"filter.{name}.smudge", "") for name in self._filters_without("smudge")]
@@ -197,18 +198,24 @@ def _confined(root: str, found: Repository, settings: Settings) -> Iterator[dict
 
 
 def _start(
-    root: str, words: Sequence[str], folder: str, variables: Mapping[str, str], seconds: float, stdin: str = ""
+    root: str,
+    words: Sequence[str],
+    folder: str,
+    variables: Mapping[str, str],
+    seconds: float,
+    stdin: str | BinaryIO = "",
 ) -> Outcome:
     environment = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
     environment |= {**_VARIABLES, **variables, "PATH": programs.trusted_path(_path(), root)}
+    source: dict[str, Any] = {"input": os.fsencode(stdin)} if isinstance(stdin, str) else {"stdin": stdin}
     try:
         done = subprocess.run(
             [_program(root), *(word for setting in _FIXED for word in ("-c", setting)), *words],
             cwd=folder,
             env=environment,
-            input=os.fsencode(stdin),
             capture_output=True,
             timeout=seconds,
+            **source,
         )
     except subprocess.TimeoutExpired:
         raise MeshError(f"git {words[0]} did not end in {seconds} s, in {root}.") from None

@@ -6,7 +6,7 @@ from mesh_core.cli.context import Context
 
 def report(context: Context, team_name: str | None, step: str | None, only_counts: bool) -> int:
     team = teams.find(context.mesh, team_name)
-    found = teams.diff(context.mesh, team, step)
+    found = teams.diff(context.mesh, team, step, context.notice)
     described = [
         {"title": diff.title, "step": diff.work.step or None, "diffstat": diff.work.describe()}
         | {"files": list(diff.work.paths)}

@@ -23,7 +23,12 @@ def configure(parser: Parser) -> None:
     action = cli.actions(parser)
     start = action("start", _start, "start a leader, its workers and a HUD", "docs --workers claude,codex --worktree")
     start.add_argument("name", metavar="NAME", help="the team's name")
-    start.add_argument("--workers", metavar="TOOL[:ROLE],...|COUNT", required=True, help="its runtimes or profiles")
+    start.add_argument(
+        "--workers",
+        metavar="TOOL[:ROLE],...|COUNT",
+        required=True,
+        help="its runtimes or profiles, here or as TOOL@REMOTE",
+    )
     start.add_argument("--worktree", action="store_true", help="give each worker its own worktree and branch")
     start.add_argument("--plan", metavar="PLAN", help="a plan's file (default: none; the leader adds steps)")
     start.add_argument("--leader", metavar="TOOL", default="", help="a runtime or profile to lead (default: you)")
@@ -167,7 +172,7 @@ def _merge_lines(merge: Merge, phase: Phase) -> Iterator[str]:
 def _stop(args: argparse.Namespace, context: Context) -> int:
     team = teams.find(context.mesh, args.name)
     with _interruptible():
-        stopped = teams.stop(context.mesh, team, args.discard)
+        stopped = teams.stop(context.mesh, team, args.discard, context.notice)
     lines = [f"Stopped team {team.name}.", *(f"Kept {what}: {why}." for what, why in stopped.kept.items())]
     lines += [f"Deleted {what}, though {why}." for what, why in stopped.discarded.items()]
     if stopped.has_finished_work:

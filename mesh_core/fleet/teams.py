@@ -4,6 +4,7 @@ The manifest names runtimes and folders, so the one that counts is in the user's
 One that cannot be read fails whatever is about its team, and nothing else.
 """
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from mesh_core.base.repository import Repository
 from mesh_core.base.settings import Headless
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import addresses, later_keys
+from mesh_core.fleet.link import Link
 from mesh_core.fleet.registry import Record
 
 NAME = re.compile(r"\w[\w-]{0,31}")
@@ -42,10 +44,16 @@ class Worker:
     worktree: str = ""
     branch: str = ""
     profile: str = ""
+    remote: str = ""  # where its agent is; `tool` is then a runtime or a profile there, and `worktree` a mirror
 
     @property
     def kind(self) -> str:
         return self.profile or self.tool
+
+    @property
+    def kind_and_place(self) -> str:
+        """As `--workers` had it."""
+        return Link(self.remote).address(self.kind) if self.remote else self.kind
 
 
 @dataclass(frozen=True)
@@ -75,6 +83,19 @@ class Team:
     def worker(self, address: str) -> Worker | None:
         return next((worker for worker in self.workers if address in (worker.id, worker.name)), None)
 
+    def far_id(self, worker: Worker) -> str:
+        """What a remote calls a worker that it hosts."""
+        return f"{name_on_a_remote(self.name, self.plan)}-{worker.name}"
+
+    def address(self, worker: Worker) -> str:
+        """Where its mail goes."""
+        return Link(worker.remote).address(self.far_id(worker)) if worker.remote else worker.id
+
+
+def name_on_a_remote(team: str, plan: str) -> str:
+    """With its plan's id, since a remote may host teams of one name for several workspaces."""
+    return f"{team[:24]}-{plan}"
+
 
 @dataclass(frozen=True)
 class Start:
@@ -98,7 +119,7 @@ def folder(workspace: Workspace) -> Folder:
 class _Manifest(json_store.Document[Team]):
     def encode_all(self, value: Team | None, stored: Any) -> Any:
         table = super().encode_all(value, stored)
-        workers = [later_keys.only_if_set(worker, "profile") for worker in table["workers"]]
+        workers = [later_keys.only_if_set(worker, "profile", "remote") for worker in table["workers"]]
         return table | {"workers": workers, "policy": later_keys.only_if_set(table["policy"], "leader_profile")}
 
 
@@ -181,8 +202,10 @@ def of_member(workspace: Workspace, agent: str, instance: str) -> Team | None:
 def full_address(workspace: Workspace, address: str, sender: str, instance: str, present: Sequence[Record]) -> str:
     """What `leader`, `worker-2` or `TEAM-leader` means to this sender. Any other address is not changed."""
     address = _as_stored(workspace, address)
-    if not (form := _ADDRESS.fullmatch(address)) or (form["team"] and form["member"] != LEADER):
+    if not (form := _ADDRESS.fullmatch(address)):
         return address
+    if form["team"] and form["member"] != LEADER:
+        return _of_a_worker(workspace, form["team"], address)
     if form["team"]:
         team = find(workspace, form["team"])
     else:
@@ -190,8 +213,16 @@ def full_address(workspace: Workspace, address: str, sender: str, instance: str,
     if not team:
         return address
     if form["member"] != LEADER:
-        return f"{team.name}-{address}"
+        return _of_a_worker(workspace, team.name, f"{team.name}-{address}")
     return next((record.id for record in present if record.instance == team.leader and record.alive), "operator")
+
+
+def _of_a_worker(workspace: Workspace, team_name: str, worker_id: str) -> str:
+    """Its id, unless it is on a remote."""
+    with contextlib.suppress(MeshError, OSError):  # a worker here is found without its manifest
+        if (team := find(workspace, team_name)) and (worker := team.worker(worker_id)):
+            return team.address(worker)
+    return worker_id
 
 
 def _as_stored(workspace: Workspace, address: str) -> str:

@@ -66,8 +66,17 @@ def news(message: Message, report: Report, link: Link) -> list[Event]:
 
 
 def lost(message: Message, link: Link) -> list[Event]:
-    reason = f"the bus on {link.name} was erased or replaced after this had left, so nobody can tell what became of it"
-    return [events.settled(message.id), events.lost(message.id, reason)]
+    return [events.settled(message.id), events.lost(message.id, _why_lost(link))]
+
+
+def was_lost(unconfirmed: Message) -> bool:
+    """If so, no answer can come. One that the far side could not confirm may yet be answered."""
+    link = unconfirmed.receiver.link
+    return link is not None and unconfirmed.reason == _why_lost(link)
+
+
+def _why_lost(link: Link) -> str:
+    return f"the bus on {link.name} was erased or replaced after this had left, so nobody can tell what became of it"
 
 
 def _mirror(message: Message, report: Report, link: Link) -> list[Event]:

@@ -1,6 +1,7 @@
 """Whom a remote's message may go to. Its name is resolved first, since names move between agents."""
 
 from mesh_core.base.errors import MeshError, Unreachable
+from mesh_core.fleet import hosted
 from mesh_core.fleet.grant import Grant
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.mail import receivers
@@ -23,6 +24,10 @@ def receiver(message: Message, snapshot: FleetSnapshot) -> Endpoint:
         if grant.accepts_everyone:
             raise
         raise refusal from None
+    if guest := hosted.find(snapshot.fleet.workspace, to.name):  # it takes mail only from the link that opened it
+        if guest.link == link.key and grant.accepts(guest.worker.kind):
+            return to
+        raise MeshError(f"{to.name} works for another remote's team.") if grant.accepts_everyone else refusal
     record = next((record for record in snapshot.present if record.instance == to.instance), None)
     if to.is_remote or not grant.accepts(to.name, record, snapshot.fleet.runtimes):
         raise refusal

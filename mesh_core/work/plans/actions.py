@@ -56,6 +56,9 @@ def validated(assigner: Assigner, parsed: ParsedPlan, present: list[Record], rep
         reviewed = replace(step, to="") if step.to == planfile.ANYONE else step
         wrongs = (assigner.wrong_with_reviewer(reviewed, to, present) for to in parsed.reviews[step.id].reviewers)
         faults += [f"step {step.id}, review: {wrong}" for wrong in wrongs if wrong]
+    for step in (step for step in parsed.steps if step.id in parsed.checks or step.id in assigner.plan.checks):
+        wrongs = (assigner.wrong_with_commands("" if to == planfile.ANYONE else to) for to in step.choices)
+        faults += [f"step {step.id} has a check, and {wrong}" for wrong in dict.fromkeys(wrongs) if wrong]
     others = [step for step in assigner.plan.listed() if step.id != replaces]
     wrong_with, most = partial(assigner.wrong_with, present=present), fleet.settings.limits.plan_steps
     return planfile.validate(replace(parsed, faults=tuple(faults)), others, wrong_with, most, fleet.kinds)
@@ -147,7 +150,7 @@ def claim(
         journal.commit(decisions.taken(step, outbox.new_id(), stage, claimer, claimed=True))
         step = plan.steps[step.id]
         if stage is Stage.WORKING:  # it is printed, and so never typed
-            posted = prompts.compose(store, journal, step, assigner.setting(step))
+            posted = prompts.compose(store, journal, step, assigner)
             assigner.note_posted(step)
             seen = (
                 events.accepted(step.message_id),

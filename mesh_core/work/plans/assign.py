@@ -19,11 +19,13 @@ from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import OPERATOR, Endpoint, EndpointKind
 from mesh_core.mail.queues import Queues
-from mesh_core.work.plans import outcome_text
+from mesh_core.mail.store import MessageStore
+from mesh_core.work.plans import outcome_text, remote_steps
 from mesh_core.work.plans.decisions import Assignee
 from mesh_core.work.plans.jobs import Command
 from mesh_core.work.plans.plan import Plan, Stage, Step, is_internal
 from mesh_core.work.plans.planfile import ANYONE
+from mesh_core.work.plans.remote_steps import FarPlace
 
 _FINISHING_SECONDS = 30  # an agent replies from within its turn, so it is still busy for a moment
 
@@ -53,7 +55,7 @@ class Worktrees(Protocol):
     def inside(self, step: Step, argv: list[str], seconds: float) -> Command:
         """A command that runs on the project as a step's worktree has it."""
 
-    def git_command(self, step: Step) -> list[str]:
+    def git_command(self, step: Step) -> Command:
         """The git work of a step's stage."""
 
     def is_used_by_another(self, step: Step) -> bool:
@@ -80,6 +82,8 @@ class Assigner:
         fleet, living = self.fleet, [record for record in present if record.alive]
         if not to:
             return f'to is missing. Name a runtime, an agent or "{ANYONE}"; or run the plan with mesh-team start.'
+        if remote_steps.is_remote(to) and "," not in to:
+            return remote_steps.wrong_with(fleet, to)
         is_running = any(addresses.answers_to(record, to, fleet.runtimes) for record in living)
         if is_running or fleet.headless_name(to) or addresses.pick(to, [OPERATOR]):
             return ""
@@ -98,6 +102,13 @@ class Assigner:
         except MeshError as error:
             return str(error)
         return ""
+
+    def wrong_with_commands(self, to: str) -> str:
+        """Why a check could not run where an address's agent works, if that is known."""
+        if not remote_steps.is_remote(to) or remote_steps.wrong_with(self.fleet, to):
+            return ""
+        link = remote_steps.endpoint(self.fleet, to).link
+        return remote_steps.why_no_commands(self.fleet.workspace, link) if link else ""
 
     def wrong_with_planner(self, to: str, present: list[Record]) -> str:
         return self.wrong_with(to, present)
@@ -125,6 +136,21 @@ class Assigner:
     def setting(self, step: Step) -> str:
         """What a step's note says of where its agent works."""
         return ""
+
+    def route(self, step: Step, store: MessageStore) -> dict[str, object]:
+        """The fields that address an attempt's message."""
+        to = Endpoint.stored(step.assignee, step.instance, step.server)
+        if not to.is_remote:
+            return {"to": step.assignee, "to_instance": step.instance, "server": step.server}
+        earlier = self.plan.messages.get(step.id, [])[-2:-1] if step.is_rework else []
+        if answered := next(map(store.find, earlier), None):  # it goes back to its author
+            return {**remote_steps.bound_receiver(answered).as_fields()}
+        return {**to.as_fields(), "opens": True}
+
+    def far_place(self, step: Step, store: MessageStore) -> FarPlace | None:
+        """Where the work of a step that has been answered is, unless it is here."""
+        link = store.get(step.message_id).receiver.link
+        return FarPlace(link) if link else None
 
     def note_posted(self, step: Step) -> None:
         """An attempt's note has been written."""
@@ -158,6 +184,8 @@ class Assigner:
     def find_author(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage | None:
         """For a step that has come back from its reviewers. None if its author is gone."""
         author = Endpoint.stored(step.assignee, step.instance, step.server)
+        if author.is_remote and self.load()[step.instance]:
+            return Shortage()
         if author.kind is not EndpointKind.AGENT:
             return Assignee(step.assignee, step.instance, choice=step.chosen)
         if not snapshot.living(step.instance):
@@ -194,6 +222,8 @@ class Assigner:
             return self._if_installed("" if is_isolated else self.fleet.settings.headless[name].runtime)
         if not to or addresses.pick(to, [OPERATOR]):
             return Availability.USABLE
+        if remote_steps.is_remote(to):  # one that cannot be reached is not missing
+            return Availability.MISSING if remote_steps.wrong_with(self.fleet, to) else Availability.USABLE
         if kind := self.fleet.kind_name(to):
             states = self._states_of_kind(kind, snapshot)
         else:
@@ -218,6 +248,8 @@ class Assigner:
         """Of those that its `to` names."""
         if not step.to:
             return Shortage()
+        if remote_steps.is_remote(step.to):
+            return self._on_a_remote(step.to)
         if name := self.fleet.headless_name(step.to):
             agent = Endpoint.headless(name)
             has_room = self.load()[agent.instance] < self.fleet.settings.headless[name].max_concurrent_runs
@@ -231,7 +263,7 @@ class Assigner:
     def is_only_choice(self, step: Step, snapshot: FleetSnapshot) -> bool:
         """Whether a fresh step can go to nobody but its assignee. The journal's word for who that is proves nothing."""
         to = step.chosen if step.chosen in step.fallbacks else step.to
-        if not to or self.fleet.kind_name(to):
+        if not to or self.fleet.kind_name(to) or remote_steps.is_remote(to):
             return False
         try:
             return addresses.resolve(to, snapshot.present, self.fleet.runtimes).instance == step.instance
@@ -248,6 +280,13 @@ class Assigner:
         return [
             step for step in running if self.worktrees or not (step.is_under_review or step.stage is Stage.UNDECIDED)
         ]
+
+    def _on_a_remote(self, to: str) -> Assignee | Shortage:
+        """One step at a time for each address."""
+        if wrong := remote_steps.wrong_with(self.fleet, to):
+            return Shortage(wrong)
+        agent = remote_steps.endpoint(self.fleet, to)
+        return Shortage() if self.load()[agent.instance] else Assignee.at(agent)
 
     def _by_name(self, to: str, snapshot: FleetSnapshot) -> Assignee | Shortage:
         """One step at a time, so that the rest stay free to be claimed or cancelled."""

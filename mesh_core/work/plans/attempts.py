@@ -5,13 +5,14 @@ from mesh_core.fleet import participation
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
+from mesh_core.link import reports
 from mesh_core.mail import events, notes, person
 from mesh_core.mail.endpoint import Endpoint, EndpointKind
 from mesh_core.mail.message import QUEUED, Message, MessageStatus
 from mesh_core.mail.verdict import DONE, also_says_fail
 from mesh_core.mail.writer import MeshMessage
 from mesh_core.work.events import PlanEvent
-from mesh_core.work.plans import decisions, fresh_steps, outcome_text, prompts, trusted_commands
+from mesh_core.work.plans import decisions, fresh_steps, outcome_text, prompts, remote_steps, trusted_commands
 from mesh_core.work.plans.plan import Change, Plan, Stage, Step
 from mesh_core.work.plans.round import Round
 
@@ -73,6 +74,8 @@ def _says_both(this: Round, reply: Message | None) -> bool:
 
 
 def _will_not_answer(unconfirmed: Message, snapshot: FleetSnapshot) -> bool:
+    if unconfirmed.receiver.is_remote:
+        return reports.was_lost(unconfirmed)
     agent = snapshot.agent(unconfirmed.to_instance)
     patience = 2 * snapshot.fleet.settings.remind_seconds
     if agent and agent.state is State.IDLE and snapshot.steady(agent) > patience:
@@ -96,7 +99,7 @@ def _failed_over(this: Round, step: Step, message: Message) -> Change | None:
         this.writer.record(events.cancelled(message.id, decisions.MOVED + why))
     if is_held_by_a_limit and message.owed:  # or it would take the step up again when its limit ends
         text = f"{message.id} was withdrawn, and another agent has it now. Do no more on it, and do not reply."
-        this.writer.send(MeshMessage(f"withdrawn {message.id}", text, to=message.receiver))
+        this.writer.send(MeshMessage(f"withdrawn {message.id}", text, to=remote_steps.bound_receiver(message)))
     return decisions.moved(step, why, decisions.passing_over(this.plan, limited))
 
 
@@ -108,7 +111,7 @@ def _post(this: Round, step: Step) -> Change | None:
     if is_only_choice and (why := _why_not_fresh(this, step, has_a_persons_word)):
         return decisions.attempt_failed(this.plan, step, why, retry=False)
     trusted_commands.forget_passes(private, step)
-    posted = prompts.compose(this.store, this.journal, step, assigner.setting(step))
+    posted = prompts.compose(this.store, this.journal, step, assigner)
     if step.reviews and assigner.worktrees and Endpoint.stored(step.assignee, step.instance).is_headless:
         run_folder.choose(workspace, step.message_id, assigner.worktrees.folder(step))
     if has_a_persons_word:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from mesh_core.base.installation import own_command
 from mesh_core.fleet.environment import FOR_A_PLAN
 from mesh_core.mail import outbox
+from mesh_core.mail.endpoint import Endpoint
 from mesh_core.work.events import PlanEvent
 from mesh_core.work.plans import decisions, reviews
 from mesh_core.work.plans.assign import Shortage
@@ -106,7 +107,8 @@ def _offer(this: Round, step: Step, follow: Follow) -> Shortage | None:
     found, has_worktrees = this.assigner.find(step, this.queues, this.snapshot), bool(this.assigner.worktrees)
     if not isinstance(found, Assignee):
         return found
-    if not has_worktrees and not this.shared_tree.note_start(step):
+    is_in_the_users_tree = not has_worktrees and not Endpoint.stored(found.name, found.instance).is_remote
+    if is_in_the_users_tree and not this.shared_tree.note_start(step):
         return Shortage()
     stage = Stage.PREPARING if has_worktrees and step.id != REPLAN else Stage.WORKING
     message_id = outbox.new_id()

@@ -34,13 +34,25 @@ def shell_command(text: str) -> list[str]:
 class Ending:
     problem: str  # empty if it succeeded
     output: str
+    is_lasting: bool = False  # no retry could help
+
+
+def exited_with(status: int) -> str:
+    """The problem of a job that did."""
+    return f"it exited with status {status}"
+
+
+def ending_of(job: Job) -> Ending | None:
+    """Of a job that is not running. None if it was cut off, or never started."""
+    problem = job.problem()
+    return None if problem is None else Ending(problem, job.tail(runner.OUTPUT, _SHOWN_OUTPUT))
 
 
 def folder_of(journal: Journal) -> Folder:
     return journal.private / "runs"
 
 
-def _start(job: Job, workspace: Workspace, command: Command, path: str) -> None:
+def start(job: Job, workspace: Workspace, command: Command, path: str = "") -> None:
     variables = command.adapt(environment.user_environment(workspace) | ({"PATH": path} if path else {}))
     job.start(JobSpec(command.argv, [], command.folder, workspace.root, command.seconds), variables)
 
@@ -50,12 +62,9 @@ def run_and_wait(workspace: Workspace, folder: Folder, command: Command, path: s
     job = Job(folder)
     _end(job)  # one that a killed command has left
     try:
-        _start(job, workspace, command, path)
+        start(job, workspace, command, path)
         _wait_for(job)
-        problem = job.problem()
-        return (
-            Ending("it was cut off", "") if problem is None else Ending(problem, job.tail(runner.OUTPUT, _SHOWN_OUTPUT))
-        )
+        return ending_of(job) or Ending("it was cut off", "")
     finally:
         _end(job)
 
@@ -81,19 +90,19 @@ class PlanJobs:
     def names(self) -> list[str]:
         return self._folder.names()
 
-    def run(self, name: str, command: Callable[[], Command]) -> Ending | None:
-        """Start a job unless it has been started. None until it ends."""
+    def run(self, name: str, command: Callable[[], Command], again_after: str | None = None) -> Ending | None:
+        """Start a job unless it has been started. None until it ends, with another problem than `again_after`."""
         job, workspace = Job(self._folder / name), self._journal.workspace
         self._wanted.add(name)
         if job.is_running():
             return None
-        if (problem := job.problem()) is not None:
+        if (ending := ending_of(job)) and ending.problem != again_after:
             self._wanted.remove(name)
-            return Ending(problem, job.tail(runner.OUTPUT, _SHOWN_OUTPUT))
+            return ending
         if not environment.is_ready(workspace):
             return None
         job.remove()  # if it was cut off, as by a reboot, that is no fault of the step's
-        _start(job, workspace, command(), self._journal.plan.trusted.path)
+        start(job, workspace, command(), self._journal.plan.trusted.path)
         return None
 
     def keep(self, name: str) -> None:

@@ -9,6 +9,7 @@ from mesh_core.mail.events import Event
 from mesh_core.mail.message import MESH, Kind
 from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import planfile, step_work
+from mesh_core.work.plans.assign import Assigner
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import FINAL, REPLAN, Conflict, Plan, Step, StepStatus
 
@@ -41,10 +42,10 @@ Answer with replacement steps, as JSON in the form above or as TOML. For example
 - If nothing can help, answer FAIL."""
 
 
-def compose(store: MessageStore, journal: Journal, step: Step, setting: str = "") -> Event:
-    """Write the note of a step's attempt, and return the event that posts it. `setting` is its team's part."""
-    plan = journal.plan
-    route = {"to": step.assignee, "to_instance": step.instance, "server": step.server, "parent": plan.header.parent}
+def compose(store: MessageStore, journal: Journal, step: Step, assigner: Assigner) -> Event:
+    """Write the note of a step's attempt, and return the event that posts it."""
+    plan, setting = journal.plan, assigner.setting(step)
+    route = assigner.route(step, store) | {"parent": plan.header.parent}
     fields: dict[str, object] = {"origin": MESH, "kind": Kind.REQUEST, "from": f"plan:{plan.id}", "owner": plan.owner}
     fields |= {"needs_verdict": step.id != REPLAN, "starter": plan.header.starter}
     is_for_a_mailbox = Endpoint.stored(step.assignee, step.instance).is_mailbox  # a team's leader may be a person
@@ -123,7 +124,25 @@ def _done_so_far(store: MessageStore, plan: Plan, step: Step) -> list[str]:
         store, [last.progress, *last.remarks, reply.id if reply and not reply.inferred else ""], _INTENT_SHOWN
     )
     go_on = "Whatever it changed is in your tree, so look there first, and go on from that."
+    if not plan.terms.is_merged and _remote_of(last.receiver) != _remote_of(_agent_of(step)):
+        go_on = "It worked in another workspace, so what it changed is not in your tree."
     return ["## What was done so far", f"{had_it} {go_on}", said and f"It said:\n\n{said}"]
+
+
+def _agent_of(step: Step) -> Endpoint:
+    return Endpoint.stored(step.assignee, step.instance)
+
+
+def _remote_of(agent: Endpoint) -> str:
+    return agent.link.name if agent.link else ""
+
+
+def _why_no_diff(step: Step, review: Step) -> str:
+    if not (remote := _remote_of(_agent_of(step))):
+        return "There is none, since git could not tell what this step changed. Read the files."
+    if remote == _remote_of(_agent_of(review)):
+        return "There is none. The step was done in your workspace, so read the files."
+    return f"There is none: the step was done on {remote}, and its files are there, not in your tree. Judge its answer."
 
 
 def _for_review(store: MessageStore, journal: Journal, review: Step, setting: str) -> list[str]:
@@ -143,11 +162,7 @@ def _for_review(store: MessageStore, journal: Journal, review: Step, setting: st
     if step.findings:
         parts += ["## What the last round found", findings(store, step)]
     if not (work := step_work.of_attempt(journal.private, step)):
-        return [
-            *parts,
-            "## The diff",
-            "There is none, since git could not tell what this step changed. Read the files.",
-        ]
+        return [*parts, "## The diff", _why_no_diff(step, review)]
     patch = step_work.patch(journal.private, work)
     whole = f"git diff {work.base} {work.commit}" if work.worker else "git status"
     rest = f"The diff is cut short. For the rest: {whole}" if len(patch) > _DIFF_SHOWN else ""

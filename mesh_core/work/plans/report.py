@@ -7,7 +7,7 @@ from mesh_core.mail.message import QUEUED, Message
 from mesh_core.mail.store import MessageStore
 from mesh_core.mail.usage import Usage, describe_total
 from mesh_core.mail.verdict import DONE
-from mesh_core.work.plans import outcome_text, prompts, step_work
+from mesh_core.work.plans import outcome_text, prompts, remote_waits, step_work
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import FINAL, REPLAN, Phase, Plan, Stage, Step, StepStatus
 
@@ -60,6 +60,8 @@ def _messages(plan: Plan, step: Step) -> list[str]:
 def _described(journal: Journal, step: Step, store: MessageStore, spent: dict[str, Usage | None]) -> dict[str, Any]:
     plan, reply = journal.plan, store.find(step.reply)
     work = step_work.of_attempt(journal.private, step)
+    wait = remote_waits.of_attempt(journal.private, step.message_id) if step.id in plan.running else None
+    reason = wait.reason if wait else _reason(plan, step, store)
     return {
         "id": step.id,
         "action": step.action,
@@ -70,7 +72,7 @@ def _described(journal: Journal, step: Step, store: MessageStore, spent: dict[st
         "review": _review(plan, step, store) if step.id in plan.terms.reviews else None,
         "fresh": step.fresh,
         "status": step.status,
-        "reason": "its work was discarded" if work and work.is_discarded else _reason(plan, step, store),
+        "reason": "its work was discarded" if work and work.is_discarded else reason,
         "attempts": step.attempts,
         "agent": step.assignee or None,
         "token": step.message_id or None,

@@ -12,7 +12,7 @@ from mesh_core.mail.message import Message
 from mesh_core.mail.store import MessageStore
 from mesh_core.mail.verdict import DONE, FAIL
 from mesh_core.work.events import PlanEvent
-from mesh_core.work.plans import decisions, trusted_commands
+from mesh_core.work.plans import decisions, remote_steps, trusted_commands
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Change, Plan, Stage, Step, StepStatus, review_id
 from mesh_core.work.plans.trusted_commands import Gate
@@ -56,17 +56,18 @@ def _verdict(journal: Journal, store: MessageStore, step: Step, review: Step) ->
     noted = b""
     with contextlib.suppress(FileNotFoundError):
         noted = (journal.private / _ASKED).read(trusted_commands.file_name(review.id))
-    request, author = store.find(review.message_id), store.get(step.message_id).to_instance
+    request, written = store.find(review.message_id), store.get(step.message_id)
     if not request or noted != _request(step, request.id, request.to_instance):
         return ""
     reply = store.find(request.reply)
-    if not reply or reply.inferred or _is_the_authors(request, reply, author):
+    if not reply or reply.inferred or _is_the_authors(request, reply, written):
         return ""
     return reply.verdict
 
 
-def _is_the_authors(request: Message, reply: Message, author: str) -> bool:
-    return not reply.by_person and author in (request.to_instance, reply.from_instance)
+def _is_the_authors(request: Message, reply: Message, written: Message) -> bool:
+    author, asked = (remote_steps.bound_receiver(message).instance for message in (written, request))
+    return not reply.by_person and author in (asked, reply.from_instance)
 
 
 def counted(journal: Journal, store: MessageStore, step: Step) -> Change | None:

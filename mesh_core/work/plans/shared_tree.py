@@ -15,6 +15,7 @@ from mesh_core.base import json_store, repository
 from mesh_core.base.background import Background
 from mesh_core.base.errors import MeshError
 from mesh_core.base.git import Git
+from mesh_core.mail.endpoint import Endpoint
 from mesh_core.work import changes
 from mesh_core.work.plans import step_work
 from mesh_core.work.plans.journal import Journal
@@ -113,7 +114,9 @@ class SharedTree:
         return start.is_shared or self._has_company(step) or self._ended() != start.others_ended
 
     def _has_company(self, step: Step) -> bool:
-        return any(name != step.id and not is_internal(name) for name in self._journal.plan.running)
+        plan = self._journal.plan
+        others = (plan.steps[name] for name in plan.running if name != step.id and not is_internal(name))
+        return any(not Endpoint.stored(other.assignee, other.instance).is_remote for other in others)
 
     def _checkout(self) -> Git | None:
         root = self._journal.workspace.root

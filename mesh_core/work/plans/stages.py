@@ -1,5 +1,7 @@
 """What comes before and after a step's message: its worktree, its check, its commit and its review."""
 
+from collections.abc import Callable
+
 from mesh_core.fleet import environment
 from mesh_core.mail import notes, outbox
 from mesh_core.mail.message import MessageStatus
@@ -9,13 +11,16 @@ from mesh_core.work.plans import (
     decisions,
     outcome_text,
     prompts,
+    remote_check,
+    remote_waits,
     replans,
     reviews,
     step_work,
     trusted_commands,
 )
 from mesh_core.work.plans.assign import Worktrees
-from mesh_core.work.plans.jobs import Command, Ending, shell_command
+from mesh_core.work.plans.hosted_checks import Check
+from mesh_core.work.plans.jobs import Command, Ending, exited_with, shell_command
 from mesh_core.work.plans.plan import FINAL, REPLAN, Change, Stage, Step
 from mesh_core.work.plans.round import Round
 from mesh_core.work.plans.trusted_commands import Gate
@@ -93,7 +98,21 @@ def _run_check(this: Round, step: Step, occasion: str) -> Ending | None:
         return Command(argv, this.journal.workspace.root, seconds)
 
     # Named for the step too, or an edited message id could lend it another step's result.
-    return this.jobs.run(f"{step.message_id}-{occasion}-{outbox.derived_id(step.id)}", command)
+    name, plan = f"{step.message_id}-{occasion}-{outbox.derived_id(step.id)}", this.plan
+    if step.id == FINAL or not (far := this.assigner.far_place(step, this.store)):
+        return this.jobs.run(name, command)
+    asked = Check(name, plan.checks[step.id], plan.time_limit(step), far.worker)
+    task = remote_check.RemoteCheck(this.journal.workspace.root, plan.id, step.message_id, far.link.key, asked)
+    ending = _run_or_wait(this, step, name, task.command)
+    return ending and remote_check.as_it_ended_there(ending)
+
+
+def _run_or_wait(this: Round, step: Step, name: str, command: Callable[[], Command]) -> Ending | None:
+    """A job that may have to wait for a remote."""
+    ending = this.jobs.run(name, command, again_after=exited_with(remote_waits.RUN_AGAIN))
+    if not ending and (wait := remote_waits.of_attempt(this.journal.private, step.message_id)) and wait.is_stalled:
+        this.tell.to_starter(f"{name} waits", f"{step.title} waits: {wait.reason}")
+    return ending
 
 
 def _after_check(this: Round, step: Step) -> Change | None:
@@ -107,10 +126,12 @@ def _after_check(this: Round, step: Step) -> Change | None:
     if not (ending := _check(this, step)):
         return None
     if ending.problem:
-        return decisions.attempt_failed(this.plan, step, f"its check failed: {ending.problem}", ending.output)
+        problem = f"its check failed: {ending.problem}"
+        return decisions.attempt_failed(this.plan, step, problem, ending.output, retry=not ending.is_lasting)
     if worktrees:
         return decisions.moved_on(step, Stage.SAVING)
-    return _review_or_complete(this, step) if this.shared_tree.note_end(step) else None
+    is_measured = this.assigner.far_place(step, this.store) or this.shared_tree.note_end(step)
+    return _review_or_complete(this, step) if is_measured else None
 
 
 def _git_job(step: Step) -> str:
@@ -119,8 +140,7 @@ def _git_job(step: Step) -> str:
 
 def _git(this: Round, step: Step, worktrees: Worktrees) -> Ending | None:
     """The git work of a step's stage. What it has to say goes to the plan's starter."""
-    root = this.journal.workspace.root
-    ending = this.jobs.run(_git_job(step), lambda: Command(worktrees.git_command(step), root))
+    ending = _run_or_wait(this, step, _git_job(step), lambda: worktrees.git_command(step))
     if ending and ending.problem:
         return Ending(ending.output or f"{step.stage} failed: {ending.problem}", "")
     if ending and ending.output and step.stage is not Stage.SAVING:

@@ -29,7 +29,7 @@ def make_whole(tree: WorkerTree, step: str, title: str) -> None:
     """Before its check, so that the check tests what would be merged."""
     mark = tree.records.mark(tree.worker)
     if mark and mark.step == step and not commits.contains(tree.git, tree.head(), mark.base):
-        _refuse_unresolved(tree, mark, None)
+        refuse_unresolved(tree, mark, None)
         lost_base.bring_back(tree, mark, _message(tree, step, title))
 
 
@@ -51,7 +51,7 @@ def _record(tree: WorkerTree, step: str, attempt: str, title: str, conflict: Con
     if not mark or mark.step != step:  # the journal was edited
         whose = f"that of step {mark.step}" if mark else "not that of this step"
         raise MeshError(f"the work is {whose}, so it was not committed.")
-    _refuse_unresolved(tree, mark, conflict)
+    refuse_unresolved(tree, mark, conflict)
     if not conflict:
         make_whole(tree, step, title)
     commit = tree.snapshot(_message(tree, step, title))
@@ -84,7 +84,7 @@ def keep_only(tree: WorkerTree, work: Work) -> None:
     tree.reset_to(work.commit)
 
 
-def _refuse_unresolved(tree: WorkerTree, mark: Mark, conflict: Conflict | None) -> None:
+def refuse_unresolved(tree: WorkerTree, mark: Mark, conflict: Conflict | None) -> None:
     """A sandbox may forbid `git add`, so it is the files that tell."""
     git, unmerged = tree.git, changes.unmerged(tree.git)
     if commits.operation(git) == "rebase":

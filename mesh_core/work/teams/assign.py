@@ -8,17 +8,24 @@ from mesh_core.fleet import addresses, participation, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.link import Link
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
 from mesh_core.fleet.teams import LEADER, Team, Worker
+from mesh_core.link import state
 from mesh_core.mail import notes, receivers, waiting
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.queues import Queues
+from mesh_core.mail.store import MessageStore
+from mesh_core.work.plans import remote_steps
 from mesh_core.work.plans.assign import Assigner, Availability, Shortage
 from mesh_core.work.plans.decisions import Assignee
 from mesh_core.work.plans.plan import REPLAN, Plan, Step
+from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.plans.remote_steps import FarPlace
 from mesh_core.work.teams import files
+from mesh_core.work.teams.remote import last_heard
 from mesh_core.work.teams.step_trees import StepTrees
 
 
@@ -57,7 +64,8 @@ class TeamAssigner(Assigner):
         """The workers that a step's `to` names: by name, id, role, profile or runtime, or with none, all of them."""
 
         def is_meant(worker: Worker) -> bool:
-            return any(addresses.pick(to, [name]) for name in (worker.name, worker.id, worker.role, worker.kind))
+            names = worker.name, worker.id, worker.role, worker.kind, worker.kind_and_place
+            return any(addresses.pick(to, [name]) for name in names)
 
         return [worker for worker in self.team.workers if not to or is_meant(worker)]
 
@@ -68,8 +76,23 @@ class TeamAssigner(Assigner):
             return super().wrong_with(to, present)
         if _is_leader(to):
             return "the leader has no worktree, so it takes no step in this team. Leave `to` out, or name a worker."
-        names = dict.fromkeys(name for w in self.team.workers for name in (w.name, w.kind, w.role) if name)
+        names = dict.fromkeys(name for w in self.team.workers for name in (w.name, w.kind_and_place, w.role) if name)
         return f"{to!r} is no worker of this team.{suggest(to, names)} Leave `to` out, or use: {', '.join(names)}."
+
+    def wrong_with_commands(self, to: str) -> str:
+        wrongs = [self._why_no_commands(worker) for worker in self._meant(to)]
+        return wrongs[0] if wrongs and all(wrongs) else ""
+
+    def _why_no_commands(self, worker: Worker) -> str:
+        return remote_steps.why_no_commands(self.fleet.workspace, Link(worker.remote)) if worker.remote else ""
+
+    def first_command(self, parsed: ParsedPlan, worker: Worker) -> str:
+        """Why a plan may have a command run where a worker is. Empty if it will not."""
+        if parsed.setup:
+            return "the plan has a setup"
+        checked = (step for step in parsed.steps if step.id in parsed.checks)
+        own = next((step for step in checked if any(worker in self._meant(to) for to in step.choices)), None)
+        return f"step {own.id} has a check and may go to {worker.kind_and_place}" if own else ""
 
     def wrong_with_planner(self, to: str, present: list[Record]) -> str:
         return "" if _is_leader(to) or self._meant(to) else super().wrong_with(to, present)
@@ -91,10 +114,23 @@ class TeamAssigner(Assigner):
         )
 
     def setting(self, step: Step) -> str:
-        if step.reviews and self._trees and (host := self._trees.host(step, step.assignee)):
-            return f"The work is checked out in {host.worktree}. Read it and run it there."
         worker = self.team.worker(step.assignee)
+        if step.reviews and self._trees and (host := self._trees.host(step, step.assignee)):
+            if worker and worker.remote:
+                return "The work is checked out in your own worktree. Read it and run it there."
+            if Endpoint.stored(step.assignee, step.instance).is_remote:
+                return "The work is not checked out in your workspace, so judge it by its diff."
+            return f"The work is checked out in {host.worktree}. Read it and run it there."
         return files.instructions(self.team, worker, bool(self.plan.terms.setup)) if worker else ""
+
+    def route(self, step: Step, store: MessageStore) -> dict[str, object]:
+        if (worker := self.team.worker(step.assignee)) and worker.remote:
+            return {**last_heard.endpoint(self.team, worker).as_fields(), "has_its_files": True}
+        return super().route(step, store)
+
+    def far_place(self, step: Step, store: MessageStore) -> FarPlace | None:
+        worker = self.team.worker(step.assignee)
+        return FarPlace(Link(worker.remote), self.team.far_id(worker)) if worker and worker.remote else None
 
     def note_posted(self, step: Step) -> None:
         if worker := self.team.worker(step.assignee):
@@ -105,6 +141,8 @@ class TeamAssigner(Assigner):
     def _takers(self, step: Step, to: str) -> list[Worker]:
         """A step's author does not review it, and its only reviewer does not write it if another can."""
         meant = self._meant(to)
+        if step.id in self.plan.checks:
+            meant = [worker for worker in meant if not self._why_no_commands(worker)] or meant
         if step.reviews:
             return [worker for worker in meant if worker.id != self.plan.steps[step.reviews].assignee]
         reviewers = (self._meant(reviewer) for reviewer, _ in self.plan.reviews_of(step))
@@ -117,6 +155,8 @@ class TeamAssigner(Assigner):
 
     def _account(self, worker: Worker) -> str:
         """The workers of one runtime share its account, unless a profile gives them other variables."""
+        if worker.remote:
+            return worker.kind_and_place
         kind = self.fleet.kinds.get(worker.kind)
         return kind.name if kind and kind.account else worker.tool
 
@@ -124,18 +164,23 @@ class TeamAssigner(Assigner):
         if not self._meant(to):
             return Availability.USABLE if _is_leader(to) else super().availability(step, to, passed_over, snapshot)
         states = {agent.id: agent.state for agent in snapshot.agents if agent.alive}
-        present = [worker for worker in self._takers(step, to) if self.team.policy.headless or worker.id in states]
+        present = [worker for worker in self._takers(step, to) if self._needs_no_pane(worker) or worker.id in states]
+        if step.id in self.plan.checks:
+            present = [worker for worker in present if not self._why_no_commands(worker)]
         unlimited = (worker for worker in present if states.get(worker.id) is not State.LIMITED)
         if any(self._account(worker) not in passed_over for worker in unlimited):
             return Availability.USABLE
         return Availability.LIMITED if present else Availability.MISSING
 
+    def _needs_no_pane(self, worker: Worker) -> bool:
+        """A remote starts its worker's agent again before a step, if that is gone."""
+        return self.team.policy.headless or bool(worker.remote)
+
     def find_author(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage | None:
         if not (worker := self.team.worker(step.assignee)):
             return super().find_author(step, queues, snapshot)
-        if not self.team.policy.headless and not any(
-            agent.alive and agent.id == worker.id for agent in snapshot.agents
-        ):
+        is_running = any(agent.alive and agent.id == worker.id for agent in snapshot.agents)
+        if not is_running and not self._needs_no_pane(worker):
             return None
         found = self._of_workers(step, [worker], queues, snapshot)
         return replace(found, choice=step.chosen) if isinstance(found, Assignee) else found
@@ -181,21 +226,32 @@ class TeamAssigner(Assigner):
         self, step: Step, meant: list[Worker], queues: Queues, snapshot: FleetSnapshot
     ) -> Assignee | Shortage:
         living = {agent.id: agent for agent in snapshot.agents if agent.alive}
-        if not (running := [worker for worker in meant if worker.id in living]):
+        if not (running := [worker for worker in meant if worker.id in living or worker.remote]):
             which = f"worker for {step.to}" if step.to else "worker"
             return Shortage(f"no {which} is running. To start them again: mesh-team resume {self.team.name}")
         if step.fresh:
-            running = [worker for worker in running if not participation.has_a_person(living[worker.id])] or running
-        for agent in sorted(
-            (living[worker.id] for worker in self._in_turn(step, running)), key=lambda one: one.was_stopped
-        ):
-            # A worktree is not changed under an agent that is still at work.
-            is_finishing = self.is_at_hand(agent, snapshot) and not self.has_worktrees
-            to = receivers.of_agent(agent, snapshot)
-            if (agent.state is State.IDLE or is_finishing) and self._is_free_for(step, to, queues):
+            used = {name for name, agent in living.items() if participation.has_a_person(agent)}
+            running = [worker for worker in running if worker.id not in used] or running
+
+        def comes_last(worker: Worker) -> bool:
+            if worker.remote:
+                return bool(state.read(self.fleet.workspace, Link(worker.remote)).error)
+            return living[worker.id].was_stopped
+
+        for worker in sorted(self._in_turn(step, running), key=comes_last):
+            to = self._if_at_rest(worker, living, snapshot)
+            if to and self._is_free_for(step, to, queues):
                 return Assignee.at(to)
-        obstacles = [_obstacle(living[worker.id], queues) for worker in running]
+        obstacles = ["" if worker.remote else _obstacle(living[worker.id], queues) for worker in running]
         return Shortage(obstacles[0] if all(obstacles) else "")
+
+    def _if_at_rest(self, worker: Worker, living: dict[str, Agent], snapshot: FleetSnapshot) -> Endpoint | None:
+        """A worktree is not changed under an agent that is still at work. A remote sees to that for its own."""
+        if worker.remote:
+            return replace(last_heard.endpoint(self.team, worker), name=worker.id)
+        agent = living[worker.id]
+        is_finishing = self.is_at_hand(agent, snapshot) and not self.has_worktrees
+        return receivers.of_agent(agent, snapshot) if agent.state is State.IDLE or is_finishing else None
 
     def _in_turn(self, step: Step, workers: list[Worker]) -> list[Worker]:
         """A worker that answered a failed attempt has that work in its tree, so the retry is kept for it."""

@@ -59,12 +59,16 @@ def prepare_conflict(tree: WorkerTree, step: str, conflict: Conflict) -> None:
     _set_aside_between_steps(tree, mark.found)
     tree.records.write_mark(tree.worker, mark)
     tree.reset_to(conflict.ours)
-    merging = ("merge", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", "--strategy=ort")
-    errors = tree.git.attempt(*merging, conflict.theirs, variables=commits.identity(tree.git))[2]
-    if not tree.being_merged():
-        raise MeshError(f"git could not begin the merge: {errors.strip()}")
+    begin_merge(tree, conflict.theirs)
     tree.records.write_mark(tree.worker, replace(mark, entered=True))
     tree.update_submodules()
+
+
+def begin_merge(tree: WorkerTree, theirs: str) -> None:
+    merging = ("merge", "--no-commit", "--no-ff", "--no-autostash", "--no-verify-signatures", "--strategy=ort")
+    errors = tree.git.attempt(*merging, theirs, variables=commits.identity(tree.git))[2]
+    if not tree.being_merged():
+        raise MeshError(f"git could not begin the merge: {errors.strip()}")
 
 
 def _vacate(tree: WorkerTree, taken_up: str = "") -> str:

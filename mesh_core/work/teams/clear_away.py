@@ -1,6 +1,7 @@
 """Removing a team's worktrees and branches. Unless a person discards it, nothing goes that is not merged."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mesh_core.base.errors import MeshError
@@ -8,6 +9,7 @@ from mesh_core.fleet.teams import Worker
 from mesh_core.work import changes
 from mesh_core.work.teams import commits, records, review_tree, set_aside, sources, unsaved
 from mesh_core.work.teams.records import Commits, Records
+from mesh_core.work.teams.remote import mirror
 from mesh_core.work.teams.worker_tree import WorkerTree
 from mesh_core.work.teams.worktrees import Trees
 
@@ -23,7 +25,8 @@ class Cleared:
     unfinished: list[str] = field(default_factory=list)  # the kept branches with commits that it would not
 
 
-def clear_away(trees: Trees, discard: bool = False) -> Cleared:
+def clear_away(trees: Trees, discard: bool = False, needed: Mapping[Worker, str] = {}) -> Cleared:
+    """`needed` says why a worktree is to be kept even if it holds nothing."""
     known, cleared = Records(trees.workspace, trees.team), Cleared()
 
     def goes(what: str, holds: str) -> bool:
@@ -36,7 +39,9 @@ def clear_away(trees: Trees, discard: bool = False) -> Cleared:
     unmerged = sources.unmerged(trees, sources.plan_of(trees), merged[0])
     merged = merged[:1] if unmerged else merged
     held = {
-        worker: _own_work(trees, worker, merged) for worker in trees.team.workers if os.path.lexists(worker.worktree)
+        worker: _own_work(trees, worker, merged) or needed.get(worker, "")
+        for worker in trees.team.workers
+        if os.path.lexists(worker.worktree)
     }
     set_aside.of_all(trees)
     for worker in trees.team.workers:
@@ -81,6 +86,8 @@ def _own_work(trees: Trees, worker: Worker, merged: list[str]) -> str:
     """What a worktree holds that is nowhere else, in words."""
     try:
         with WorkerTree(trees, worker).locked() as tree:
+            if tree.records.lent(worker).read():
+                mirror.note_a_change(trees, worker)
             review_tree.take_back(tree)
         if files := unsaved.files(tree):
             return f"it has files that are not committed: {changes.some(files)}"

@@ -12,7 +12,7 @@ from mesh_core.work.teams.commits import Clash
 from mesh_core.work.teams.records import Mark
 from mesh_core.work.teams.worker_tree import WorkerTree
 
-_AMEND = "commit (amend)"  # in a reflog
+AMEND = "commit (amend)"  # in a reflog
 
 
 def bring_back(tree: WorkerTree, mark: Mark, message: str) -> None:
@@ -39,6 +39,6 @@ def _amended_into(tree: WorkerTree, commit: str) -> list[str]:
     """The commits that `git commit --amend` has replaced with this one, or with one in its history."""
     replaced: list[str] = []
     for (new, what), (old, _) in pairwise(set_aside.reflog(tree.git, "HEAD")):
-        if what.startswith(_AMEND) and not commits.beyond(tree.git, [new], [commit, *replaced]):
+        if what.startswith(AMEND) and not commits.beyond(tree.git, [new], [commit, *replaced]):
             replaced.append(old)
     return replaced

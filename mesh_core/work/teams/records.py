@@ -108,7 +108,7 @@ class Records:
 
     def forget(self, worker: Worker, *suffixes: str) -> None:
         """By default, all that is known of a worker."""
-        for suffix in suffixes or ("step", "review", "placed", "behind", "named", "git-lock"):
+        for suffix in suffixes or ("step", "review", "placed", "behind", "named", "mirror", "git-lock"):
             self._folder.remove(f"{worker.id}.{suffix}")
 
     def complete(self, work: Work) -> None:

@@ -18,7 +18,7 @@ def strays(trees: Trees, worker: Worker, also: Iterable[str] = (), accounted: It
     git, known = trees.shared, Records(trees.workspace, trees.team)
     marks = filter(None, map(known.mark, trees.team.workers))
     kept = [*accounted, *(mark.base for mark in marks), *records.listed(known.named(worker))]
-    if not (made := commits.beyond(git, [*also, *_made_by(trees, worker)], kept)):
+    if not (made := commits.beyond(git, [*also, *made_by(trees, worker)], kept)):
         return []
     kept += [source.commit for source in sources.finished(trees, sources.plan_of(trees))]
     kept += [trees.target(), *(tip for name, tip in trees.branches().items() if _INFIX in name)]
@@ -30,7 +30,7 @@ def strays(trees: Trees, worker: Worker, also: Iterable[str] = (), accounted: It
     return branches
 
 
-def _made_by(trees: Trees, worker: Worker) -> list[str]:
+def made_by(trees: Trees, worker: Worker) -> list[str]:
     """By the reflogs, which remember what a reset or a checkout has left."""
     refs = f"worktrees/{worker.id}/HEAD", f"refs/heads/{worker.branch}"
     entries = (entry for ref in refs for entry in reflog(trees.shared, ref))

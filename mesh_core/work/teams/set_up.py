@@ -7,6 +7,7 @@ from functools import cache, partial
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.git import Git
+from mesh_core.base.jobs.job import Job
 from mesh_core.fleet.teams import Worker
 from mesh_core.work import changes
 from mesh_core.work.plans import jobs
@@ -15,6 +16,8 @@ from mesh_core.work.plans.plan import Plan
 from mesh_core.work.teams import included_files, set_aside, submodules, variables
 from mesh_core.work.teams.records import Placed, Records
 from mesh_core.work.teams.worktrees import Trees
+
+RUNNING = "running the plan's setup"
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,12 @@ def run(trees: Trees, worker: Worker, text: str, commands: Commands, is_setup: b
     """A shell command in a worktree. A setup that found the user's own environment would install into it."""
     adapt = partial(variables.adapted, trees.home.tree, worker.worktree, is_setup=is_setup)
     command = Command(jobs.shell_command(text), worker.worktree, commands.seconds, adapt)
-    folder = Records(trees.workspace, trees.team).private / "waited-for" / worker.id
-    return jobs.run_and_wait(trees.workspace, folder, command, commands.path)
+    return jobs.run_and_wait(trees.workspace, job_of(trees, worker).folder, command, commands.path)
+
+
+def job_of(trees: Trees, worker: Worker) -> Job:
+    """That `run` uses."""
+    return Job(Records(trees.workspace, trees.team).private / "waited-for" / worker.id)
 
 
 def all_worktrees(trees: Trees, commands: Commands, tell: Callable[[str], None]) -> None:
@@ -43,15 +50,12 @@ def all_worktrees(trees: Trees, commands: Commands, tell: Callable[[str], None])
     tell_once = cache(tell)
     for worker in (worker for worker in trees.team.workers if worker.worktree):
         if os.path.lexists(worker.worktree):
-            _fill(trees, worker, commands, tell_once)
+            fill(trees, worker, commands, tell_once)
         else:
             set_aside.strays(trees, worker, accounted=trees.branches().values())  # its reflog goes with its git folder
             new_worktree(trees, worker, trees.target(), commands, tell_once)
-    if (
-        trees.team.policy.worktrees
-        and not commands.setup
-        and variables.has_editable_install(trees.home.tree, os.environ)
-    ):
+    has_own_worktrees = any(worker.worktree and not worker.remote for worker in trees.team.workers)
+    if has_own_worktrees and not commands.setup and variables.has_editable_install(trees.home.tree, os.environ):
         tell(
             f"a Python on your PATH has an editable install of {trees.home.tree}, so a worker's tests may run your "
             'code and not its own. Give each worktree its own venv, with a line in the plan such as setup = "uv sync".'
@@ -61,12 +65,12 @@ def all_worktrees(trees: Trees, commands: Commands, tell: Callable[[str], None])
 def new_worktree(trees: Trees, worker: Worker, commit: str, commands: Commands, tell: Callable[[str], None]) -> None:
     known = Records(trees.workspace, trees.team)
     known.forget(worker, "review")
-    known.placed(worker).write(Placed({}, is_set_up=False))
+    known.placed(worker).write(Placed({}, is_set_up=bool(worker.remote)))  # nothing is run in a mirror
     trees.make(worker, commit)
-    _fill(trees, worker, commands, tell)
+    fill(trees, worker, commands, tell)
 
 
-def _fill(trees: Trees, worker: Worker, commands: Commands, tell: Callable[[str], None]) -> None:
+def fill(trees: Trees, worker: Worker, commands: Commands, tell: Callable[[str], None]) -> None:
     """Once for each worktree. What it puts there is noted even if it fails, so that it can be cleared away."""
     checkout, noted = trees.of(worker), Records(trees.workspace, trees.team).placed(worker)
     if not (placed := noted.read()) or placed.is_set_up:
@@ -85,7 +89,7 @@ def _fill(trees: Trees, worker: Worker, commands: Commands, tell: Callable[[str]
 
 
 def _set_up(trees: Trees, worker: Worker, commands: Commands, tell: Callable[[str], None]) -> None:
-    tell(f"running the plan's setup for {worker.id}: {commands.setup}")
+    tell(f"{RUNNING} for {worker.id}: {commands.setup}")
     ending = run(trees, worker, commands.setup, commands, is_setup=True)
     if ending.problem:
         raise MeshError(f"The plan's setup failed for {worker.id}: {ending.problem}\n{ending.output}".rstrip())

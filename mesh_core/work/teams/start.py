@@ -1,5 +1,6 @@
 """Starting a team, and rebuilding one. Both make whatever is missing, and nothing else."""
 
+import os
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,8 @@ from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import PlanHeader
 from mesh_core.work.plans.planfile import ParsedPlan
 from mesh_core.work.teams import files, layout, set_up, stop
+from mesh_core.work.teams.remote import mirror
+from mesh_core.work.teams.remote.workers import RemoteWorkers
 from mesh_core.work.teams.worktrees import Trees
 
 
@@ -31,6 +34,10 @@ class Caller:
     pane: str  # its pane in the fleet, if it has one
     tell: Callable[[str], None]
     on_look: Callable[[View, Collection[str]], None]  # is shown the instances that are being waited for
+    keep_dispatching: Callable[[], None]
+
+    def remote_workers(self, fleet: Fleet, team: Team) -> RemoteWorkers:
+        return RemoteWorkers(fleet.workspace, team, self.keep_dispatching, self.tell)
 
     @property
     def as_leader(self) -> str:
@@ -45,6 +52,12 @@ def refuse_if_taken(fleet: Fleet, team: Team, origin: teams.Start | None) -> Non
         raise MeshError(f"the name {name} is in use. Choose another, or: mesh-team resume {name}, or stop {name}.")
     if clash := next((worker.id for worker in team.workers if worker.id in fleet.settings.headless), None):
         raise MeshError(f"the name {clash} is in use, by a headless agent. Choose another name for the team.")
+    hosted = (worker for worker in earlier.workers if mirror.record(workspace, worker).read()) if earlier else ()
+    if left_there := next(iter(hosted), None):
+        raise MeshError(
+            f"the name {name} is in use, by the worktree of {left_there.id} on {left_there.remote}. "
+            f"Choose another, or first: mesh-team stop {name}"
+        )
     workers = dict.fromkeys(team.workers + (earlier.workers if earlier else ()))
     with_worktrees = [worker for worker in workers if worker.worktree]
     if with_worktrees and (left := Trees(workspace, team, origin).leftovers(with_worktrees)):
@@ -58,7 +71,8 @@ def refuse_if_taken(fleet: Fleet, team: Team, origin: teams.Start | None) -> Non
 
 def refuse_unless_installed(fleet: Fleet, team: Team) -> None:
     environment = user_environment(fleet.workspace)
-    for name in filter(None, dict.fromkeys((*(worker.kind for worker in team.workers), team.policy.leader_kind))):
+    kinds = (worker.kind for worker in team.workers if not worker.remote)
+    for name in filter(None, dict.fromkeys((*kinds, team.policy.leader_kind))):
         launch.check(fleet, fleet.kind(name), environment)
 
 
@@ -72,12 +86,15 @@ def start(fleet: Fleet, team: Team, origin: teams.Start | None, parsed: ParsedPl
             teams.start_file(workspace, team.name).write(origin)
         files.save(workspace, team)
         seconds = parsed.settings.get("timeout_seconds", PlanHeader.timeout_seconds)
-        set_up.all_worktrees(Trees(workspace, team), set_up.Commands(parsed.setup, "", seconds), caller.tell)
+        commands, afar = set_up.Commands(parsed.setup, "", seconds), caller.remote_workers(fleet, team)
+        set_up.all_worktrees(Trees(workspace, team), commands, caller.tell)
+        for worker in afar:
+            afar.open(worker, commands, is_patient=True)
         team, problems = _build(fleet, team, caller, all_or_none=True)
         if problems:
             raise MeshError("\n".join(problems))
     except BaseException as error:
-        kept = _roll_back(fleet, teams.find(workspace, team.name) or team, had_fleet)
+        kept = _roll_back(fleet, teams.find(workspace, team.name) or team, caller, had_fleet)
         listed = "".join(f"\nKept {what}: {why}." for what, why in kept.items())
         if not isinstance(error, MeshError):
             caller.tell(f"team {team.name} was rolled back.{listed}")
@@ -98,8 +115,16 @@ def resume(fleet: Fleet, team: Team, caller: Caller) -> tuple[Team, list[str]]:
     refuse_unless_installed(fleet, team)
     if plan.lost_checks:
         raise MeshError(f"team {team.name} was not resumed: {plan.lost_checks}")
-    set_up.all_worktrees(Trees(fleet.workspace, team), set_up.Commands.of(plan), caller.tell)
+    trees, commands = Trees(fleet.workspace, team), set_up.Commands.of(plan)
+    for worker in (worker for worker in team.workers if worker.remote and not os.path.lexists(worker.worktree)):
+        mirror.note_a_change(trees, worker)
+    set_up.all_worktrees(trees, commands, caller.tell)
     team, problems = _build(fleet, team, caller, all_or_none=False)
+    for worker in (afar := caller.remote_workers(fleet, team)):
+        try:
+            afar.open(worker, commands, is_patient=False)
+        except MeshError as error:
+            problems.append(f"{worker.id}: {str(error).rstrip('.')}. That is tried again before its next step.")
     team = _now_running(fleet, team)
     actions.unpause(journal)
     return team, problems
@@ -119,8 +144,8 @@ def _look(fleet: Fleet) -> View | None:
         return None
 
 
-def _roll_back(fleet: Fleet, team: Team, had_fleet: bool) -> dict[str, str]:
-    kept = stop.take_down(fleet, team, spare="").kept
+def _roll_back(fleet: Fleet, team: Team, caller: Caller, had_fleet: bool) -> dict[str, str]:
+    kept = stop.take_down(fleet, team, caller.remote_workers(fleet, team), spare="").kept
     if kept:
         files.save(fleet.workspace, replace(team, standing=Standing.STOPPED))
     else:
@@ -180,7 +205,7 @@ def _prepare_workers(fleet: Fleet, team: Team, view: View, environment: dict[str
         files.introduce(fleet.workspace, team, worker)
     if team.policy.headless:
         return {}
-    return {worker.name: _prepare(fleet, team, worker, environment) for worker in missing}
+    return {worker.name: _prepare(fleet, team, worker, environment) for worker in missing if not worker.remote}
 
 
 def _launch_all(

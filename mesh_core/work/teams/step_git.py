@@ -6,6 +6,7 @@ It prints what the plan's starter should know, or else what went wrong. After a 
 import json
 import sys
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_module
@@ -18,6 +19,7 @@ from mesh_core.work.plans.step_work import Work
 from mesh_core.work.teams import after_step, before_step, commits, review_tree, sources
 from mesh_core.work.teams.commits import Clash
 from mesh_core.work.teams.records import Holder, Records
+from mesh_core.work.teams.remote import steps as remote_steps
 from mesh_core.work.teams.worker_tree import WorkerTree
 from mesh_core.work.teams.worktrees import Trees
 
@@ -64,25 +66,32 @@ def _in_its_worktree(trees: Trees, task: StepGit) -> str:
     worker = trees.team.worker(task.worker)
     assert worker
     tree = WorkerTree(trees, worker)
-    private = tree.records.private
-    conflict = (trusted_commands.read_terms(private) or Terms()).conflicts.get(task.step)
-    # Before this worktree is locked, since it locks another.
-    so_far = before_step.work_so_far(trees, task.step, worker.id) if task.goes_on and not conflict else None
+    conflict, so_far = (trusted_commands.read_terms(tree.records.private) or Terms()).conflicts.get(task.step), None
+    if task.goes_on and not conflict:  # before this worktree is locked, since it locks another
+        tree.tell(remote_steps.before_it_is_taken_up(trees, task.step, worker.id))
+        so_far = before_step.work_so_far(trees, task.step, worker.id)
+    work = partial(_do_stage, tree, task, conflict, so_far)
+    if worker.remote:
+        return remote_steps.on_the_mirror(tree, task.attempt, task.stage, bool(task.shown), work)
     with tree.locked():
-        review_tree.take_back(tree)
-        if task.shown:
-            if task.stage == Stage.PREPARING:
-                review_tree.lend(tree, task.shown)
-        elif task.stage == Stage.PREPARING and conflict:
-            _prepare_conflict(tree, task, conflict)
-        elif task.stage == Stage.PREPARING:
-            _prepare(tree, task, so_far)
-        elif task.stage == Stage.CHECKING:
-            after_step.make_whole(tree, task.step, task.title)
-        elif task.stage == Stage.SAVING:
-            return _save(tree, task, conflict)
-        elif work := step_work.latest(private, task.step):
-            after_step.keep_only(tree, work)
+        return work()
+
+
+def _do_stage(tree: WorkerTree, task: StepGit, conflict: Conflict | None, so_far: Holder | None) -> str:
+    review_tree.take_back(tree)
+    if task.shown:
+        if task.stage == Stage.PREPARING:
+            review_tree.lend(tree, task.shown)
+    elif task.stage == Stage.PREPARING and conflict:
+        _prepare_conflict(tree, task, conflict)
+    elif task.stage == Stage.PREPARING:
+        _prepare(tree, task, so_far)
+    elif task.stage == Stage.CHECKING:
+        after_step.make_whole(tree, task.step, task.title)
+    elif task.stage == Stage.SAVING:
+        return _save(tree, task, conflict)
+    elif work := step_work.latest(tree.records.private, task.step):
+        after_step.keep_only(tree, work)
     return "\n".join(tree.notices)
 
 

@@ -1,5 +1,7 @@
 """A team's worktrees as its plan uses them: where each step and review takes place, and its git work."""
 
+import math
+from dataclasses import replace
 from functools import partial
 
 from mesh_core.base.errors import MeshError
@@ -49,9 +51,9 @@ class StepTrees:
         home, tree = Trees(self._workspace, self._team).home.tree, self.folder(step)
         return Command(argv, tree, seconds, partial(variables.adapted, home, tree))
 
-    def git_command(self, step: Step) -> list[str]:
+    def git_command(self, step: Step) -> Command:
         is_preparing, title = step.stage is Stage.PREPARING, plain_start(step.action, _LONGEST_TITLE)
-        return StepGit(
+        task = StepGit(
             step.stage,
             self._workspace.root,
             self._team.name,
@@ -62,7 +64,10 @@ class StepTrees:
             attempt=step.message_id,
             goes_on=is_preparing and bool(step.moved or step.findings) and not step.reviews,
             shown=self._under_review(step) if step.reviews else "",
-        ).command()
+        )
+        command = Command(task.command(), self._workspace.root)
+        may_wait_for_a_link = any(worker.remote for worker in self._team.workers)
+        return replace(command, seconds=math.inf) if may_wait_for_a_link else command
 
     def _needs(self, step: Step) -> dict[str, str]:
         needs: dict[str, str] = {}

@@ -22,12 +22,13 @@ from mesh_core.work.plans.jobs import folder_of
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.teams import files, layout
 from mesh_core.work.teams.clear_away import Cleared, clear_away
+from mesh_core.work.teams.remote.workers import RemoteWorkers
 from mesh_core.work.teams.worktrees import Trees
 
 _ENDING_SECONDS = 10.0
 
 
-def stop(fleet: Fleet, team: Team, store: MessageStore, spare: str, discard: bool = False) -> Cleared:
+def stop(fleet: Fleet, team: Team, store: MessageStore, afar: RemoteWorkers, spare: str, discard: bool) -> Cleared:
     """`spare` is the caller's pane."""
     workspace, journal = fleet.workspace, Journal(fleet.workspace, team.plan)
     with contextlib.suppress(NoFleet):
@@ -37,7 +38,7 @@ def stop(fleet: Fleet, team: Team, store: MessageStore, spare: str, discard: boo
     with contextlib.suppress(FileNotFoundError, MeshError):  # a lost or damaged plan must not keep a team alive
         actions.pause(journal, store, f"its team is stopped. To go on: mesh-team resume {team.name}")
     jobs = _stop_jobs(journal, team, store)
-    cleared = take_down(fleet, team, spare, jobs, discard)
+    cleared = take_down(fleet, team, afar, spare, jobs, discard)
     bus.append(workspace, bus.event(TeamEvent.STOPPED, team.name, kept=list(cleared.kept)))
     return cleared
 
@@ -60,19 +61,29 @@ def _stop_jobs(journal: Journal, team: Team, store: MessageStore) -> list[Job]:
     return jobs
 
 
-def take_down(fleet: Fleet, team: Team, spare: str, jobs: Sequence[Job] = (), discard: bool = False) -> Cleared:
+def take_down(
+    fleet: Fleet, team: Team, afar: RemoteWorkers, spare: str, jobs: Sequence[Job] = (), discard: bool = False
+) -> Cleared:
     """Worktrees are judged only once nothing that the team started can write them."""
-    try:
-        pids, kept = _close_panes(fleet, team, spare)
-    except NoFleet:
-        pids, kept = [], {}
-    if not _wait_until_ended(jobs, pids):
+    have_ended, kept = end_all(fleet, team, spare, jobs)
+    if not have_ended:
         in_use = [worker.worktree for worker in team.workers if worker.worktree]
         return Cleared(kept=kept | dict.fromkeys(in_use, "an agent has not ended yet; stop again"))
     if not team.policy.worktrees:
         return Cleared(kept=kept)
-    cleared = clear_away(Trees(fleet.workspace, team), discard)
-    return replace(cleared, kept=kept | cleared.kept)
+    there = afar.take_down(discard)
+    here = clear_away(Trees(fleet.workspace, team), discard, there.unreached)
+    removed, discarded = here.removed + there.removed, here.discarded | there.discarded
+    return replace(here, removed=removed, kept=kept | here.kept | there.kept, discarded=discarded)
+
+
+def end_all(fleet: Fleet, team: Team, spare: str, jobs: Sequence[Job]) -> tuple[bool, dict[str, str]]:
+    """Close its panes. Whether their processes and the jobs have ended, and why any pane was kept."""
+    try:
+        pids, kept = _close_panes(fleet, team, spare)
+    except NoFleet:
+        pids, kept = [], {}
+    return _wait_until_ended(jobs, pids), kept
 
 
 def _wait_until_ended(jobs: Sequence[Job], pids: list[int]) -> bool:

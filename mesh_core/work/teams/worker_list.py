@@ -4,7 +4,9 @@ import re
 from collections.abc import Mapping
 
 from mesh_core.base.errors import MeshError, UsageError
+from mesh_core.fleet import remotes
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.link import Link
 from mesh_core.fleet.teams import Policy, Worker
 from mesh_core.work.teams import worktrees
 
@@ -17,6 +19,9 @@ def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapp
     for number, (entry, source) in enumerate(_entries(fleet, given.strip(), variables), 1):
         tool, _, role = (part.strip() for part in entry.replace("：", ":", 1).partition(":"))
         try:
+            if afar := remotes.resolve(fleet, tool):
+                chosen.append(_on_a_remote(fleet, team, f"worker-{number}", *afar, role, policy))
+                continue
             kind = fleet.kind(tool)
         except MeshError as error:
             raise MeshError(f"{source}: {error}") from None
@@ -35,6 +40,20 @@ def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapp
         place = worktrees.place(fleet.workspace, team, name) if policy.worktrees else ("", "")
         chosen.append(Worker(name, f"{team}-{name}", runtime.tool, role, *place, profile=profile))
     return tuple(chosen)
+
+
+def _on_a_remote(fleet: Fleet, team: str, name: str, kind: str, link: Link, role: str, policy: Policy) -> Worker:
+    given = link.address(kind)
+    if link.is_caller:
+        raise MeshError(
+            f"{link.name} dials this machine, and only a side that is dialled hosts workers. Start it there."
+        )
+    if not policy.worktrees:
+        raise MeshError(f"{given} cannot work in your tree, so its work must come home as commits. Add --worktree.")
+    if policy.headless:
+        raise MeshError(f"{given} is on a remote, where a worker runs in a pane. Drop --headless.")
+    role = " ".join(role.split())
+    return Worker(name, f"{team}-{name}", kind, role, *worktrees.place(fleet.workspace, team, name), remote=link.name)
 
 
 def _entries(fleet: Fleet, given: str, variables: Mapping[str, str]) -> list[tuple[str, str]]:

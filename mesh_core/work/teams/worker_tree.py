@@ -27,10 +27,10 @@ class WorkerTree:
     @contextlib.contextmanager
     def locked(self) -> Iterator["WorkerTree"]:
         with self.records.lock(self.worker):
-            self._remove_stale_locks()
+            self.remove_stale_locks()
             yield self
 
-    def _remove_stale_locks(self) -> None:
+    def remove_stale_locks(self) -> None:
         """A git that was killed leaves its lock. The worker's turn is over, so one that stays is of that kind."""
         own = [os.path.join(self.git.folder, name) for name in ("index", "HEAD", "ORIG_HEAD", "AUTO_MERGE")]
         branch = os.path.join(self.git.repository.common, "refs", "heads", self.worker.branch)
@@ -115,5 +115,6 @@ class WorkerTree:
         self.put_branch(commit)
 
     def update_submodules(self) -> None:
-        """What cannot be had was said when the team started."""
-        submodules.populate(self.trees.home, self.git)
+        """What cannot be had was said when the team started. A mirror has none, or it would record their commits."""
+        if not self.worker.remote:
+            submodules.populate(self.trees.home, self.git)

@@ -40,16 +40,21 @@ def _project(workspace: Workspace) -> Repository | None:
     return found if found and found.tree == workspace.root else None
 
 
-def starting_point(workspace: Workspace, folder: str, plan_file: str, allow_edits: bool) -> Start:
-    """For a team that is started in `folder`. Workers get its last commit, so only the plan may be uncommitted."""
-    root = workspace.root
+def repository_of(workspace: Workspace, otherwise: str) -> Repository:
+    """Raises MeshError if it can have no worktrees. `otherwise` is what else the user can do then."""
     if not (project := _project(workspace)):
         raise MeshError(
-            f"{root} is not a git repository, or not the top of a checkout, and --worktree needs one. "
-            "Run git init and commit, or drop --worktree."
+            f"{workspace.root} is not a git repository, or not the top of a checkout, and --worktree needs one. "
+            f"Run git init and commit, or {otherwise}."
         )
-    if git.version(root) < _OLDEST_GIT:
-        raise MeshError("--worktree needs git 2.38 or later. Upgrade git, or drop --worktree.")
+    if git.version(workspace.root) < _OLDEST_GIT:
+        raise MeshError(f"--worktree needs git 2.38 or later. Upgrade git, or {otherwise}.")
+    return project
+
+
+def starting_point(workspace: Workspace, folder: str, plan_file: str, allow_edits: bool) -> Start:
+    """For a team that is started in `folder`. Workers get its last commit, so only the plan may be uncommitted."""
+    root, project = workspace.root, repository_of(workspace, "drop --worktree")
     callers = repository.around(real_path(folder))
     home = Git(root, callers if callers and _is_worktree_of(callers, project) else project)
     if not home.succeeds("rev-parse", "--verify", "HEAD^{commit}"):
@@ -123,10 +128,12 @@ class Trees:
         rows = self.shared.run("for-each-ref", "--format=%(refname) %(objectname)", prefix + below).splitlines()
         return {name.removeprefix(prefix): commit for name, commit in map(str.split, rows)}
 
-    def pin(self, *kept: str) -> None:
-        """So that git's garbage collection spares commits that may be on no branch."""
-        for commit in kept:
-            self.shared.run("update-ref", f"refs/mesh/{self.team.name}/{commit}", commit)
+    def pin(self, *kept: str) -> list[str]:
+        """So that git's garbage collection spares commits that may be on no branch. Returns their refs."""
+        refs = {f"refs/mesh/{self.team.name}/{commit}": commit for commit in kept}
+        for ref, commit in refs.items():
+            self.shared.run("update-ref", ref, commit)
+        return list(refs)
 
     def leftovers(self, workers: Iterable[Worker]) -> list[str]:
         """What is in the way of a new team with this name."""

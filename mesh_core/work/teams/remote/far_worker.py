@@ -1,0 +1,75 @@
+"""Asking the remote about one of a team's workers. Any of this may raise LinkDown or NotYet, and be repeated."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+
+from mesh_core.base import schema
+from mesh_core.base.errors import UNREACHABLE, MeshError
+from mesh_core.base.git import scratch_folder
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet.link import Link
+from mesh_core.fleet.teams import Team, Worker
+from mesh_core.link import questions
+from mesh_core.link.wire import LinkDown
+from mesh_core.work.plans.remote_waits import NotYet, Wait
+from mesh_core.work.teams.remote import bundles, wire
+from mesh_core.work.teams.remote.tree_state import TreeState
+from mesh_core.work.teams.remote.wire import Answer, Asked, Who
+from mesh_core.work.teams.worktrees import Trees
+
+_SECONDS, _WITH_A_BUNDLE = 120.0, 4 * 3600.0  # a link that goes down ends either at once
+_LONGEST_TEXT, _MOST_NOTICES = 4000, 20
+
+
+class FarWorker:
+    def __init__(
+        self, workspace: Workspace, team: Team, worker: Worker, keep_dispatching: Callable[[], None] = lambda: None
+    ) -> None:
+        """A question needs the dispatcher, which a command must see to."""
+        self._workspace, self._keep_dispatching, self.link = workspace, keep_dispatching, Link(worker.remote)
+        self.asked = Asked(Who(team.name, team.plan, worker.name, worker.kind, worker.role))
+
+    def ask(self, name: str, asked: Asked, seconds: float = _SECONDS, send: str = "", receive: str = "") -> Answer:
+        self._keep_dispatching()
+        try:
+            document = questions.ask(
+                self._workspace, self.link, name, asdict(asked), seconds, send=send, receive=receive
+            )
+        except MeshError as error:
+            if error.status == UNREACHABLE and not isinstance(error, LinkDown):  # as when its tmux does not answer
+                raise NotYet(Wait(str(error))) from None
+            raise
+        answer = schema.build_known(Answer, document)
+        if answer.wait:
+            raise NotYet(replace(answer.wait, reason=self._quoted(answer.wait.reason)))
+        notices = tuple(map(self._quoted, answer.notices[:_MOST_NOTICES]))
+        return replace(answer, notices=notices, unresolved=_plain(answer.unresolved), holds=_plain(answer.holds))
+
+    def _quoted(self, text: str) -> str:
+        return f"on {self.link.name}: {_plain(text)}"
+
+    def send(self, trees: Trees, name: str, asked: Asked, state: TreeState) -> Answer:
+        """With those of the state's commits that the remote lacks."""
+        landmarks = tuple(bundles.landmarks(trees.shared, state.commits))
+        known = self.ask(wire.HAS, replace(self.asked, commits=landmarks)).commits
+        with scratch_folder(self._workspace.root) as scratch:
+            path = os.path.join(scratch, "bundle")
+            bundle = path if bundles.write(trees, state.commits, known, path) else ""
+            return self.ask(name, replace(asked, state=state), _WITH_A_BUNDLE + asked.seconds, send=bundle)
+
+    def get(self, trees: Trees, known: Iterable[str], before_a_step: bool) -> Answer:
+        """Its commits are then here."""
+        asked = replace(
+            self.asked, commits=tuple(dict.fromkeys(known))[: bundles.MOST_NAMED], before_a_step=before_a_step
+        )
+        with scratch_folder(self._workspace.root) as scratch:
+            path = os.path.join(scratch, "bundle")
+            answer = self.ask(wire.GET, asked, _WITH_A_BUNDLE, receive=path)
+            if answer.state:
+                bundles.take(trees, path, answer.brings)
+        return answer
+
+
+def _plain(text: str) -> str:
+    return "".join(char if char.isprintable() or char == "\n" else " " for char in text[:_LONGEST_TEXT])

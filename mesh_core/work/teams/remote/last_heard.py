@@ -1,0 +1,29 @@
+"""A remote worker's state, as far as this side knows it from its mail and its link. Nothing is asked."""
+
+from collections.abc import Sequence
+
+from mesh_core.base.workspace import Workspace
+from mesh_core.fleet.holds import Hold
+from mesh_core.fleet.link import Link
+from mesh_core.fleet.states import State
+from mesh_core.fleet.teams import Standing, Team, Worker
+from mesh_core.link import state
+from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.message import Message
+
+
+def endpoint(team: Team, worker: Worker) -> Endpoint:
+    return Endpoint.remote(Link(worker.remote), team.far_id(worker))
+
+
+def state_of(workspace: Workspace, team: Team, worker: Worker, mail: Sequence[Message]) -> tuple[State, str]:
+    """With its reason. `mail` is all that is open."""
+    link, where = Link(worker.remote), f"on {worker.remote}"
+    if team.standing is not Standing.RUNNING:
+        return State.STARTING if team.standing is Standing.STARTING else State.EXITED, where
+    if (known := state.read(workspace, link)).error:
+        return State.UNKNOWN, state.why_down(link, known)
+    own = [message for message in mail if message.to_instance == endpoint(team, worker).instance]
+    if held := next((message for message in own if message.hold in (Hold.BLOCKED, Hold.LIMITED, Hold.DRAFT)), None):
+        return State(held.hold), held.reason
+    return State.BUSY if any(message.owed and not message.unanswered for message in own) else State.IDLE, where

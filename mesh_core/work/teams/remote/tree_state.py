@@ -1,0 +1,102 @@
+"""All that a worktree holds, as commits; and making a worktree the same as another. Both sides use this."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from mesh_core.work import changes
+from mesh_core.work.teams import commits, lost_base, set_aside
+from mesh_core.work.teams.worker_tree import WorkerTree
+
+_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_MADE = "commit: by way of a remote"  # in a reflog
+_MOST_MADE = 1000
+
+
+def refuse_unless_commits(named: Iterable[str]) -> None:
+    """They are the other side's word, and go into git's arguments."""
+    if not all(map(_COMMIT.fullmatch, named)):
+        raise ValueError("a commit must be named by its whole id.")
+
+
+@dataclass(frozen=True)
+class TreeState:
+    head: str
+    files: str  # a commit of what is on the disk; `head` if nothing differs from that
+    tip: str = ""  # of the worker's branch, unless HEAD is on that
+    merging: str = ""  # the other side of a merge that has begun
+
+    def __post_init__(self) -> None:
+        refuse_unless_commits([self.head, self.files, *self.commits])
+
+    @property
+    def commits(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.head, self.files, self.tip, self.merging))))
+
+
+@dataclass(frozen=True)
+class Made:
+    """A commit that was made in a worktree, which may have been left behind since."""
+
+    commit: str
+    amends: str = ""
+
+    def __post_init__(self) -> None:
+        refuse_unless_commits([self.commit, self.amends or self.commit])
+
+
+def look(tree: WorkerTree) -> TreeState:
+    """It changes nothing, so the worker may be at work."""
+    git, head = tree.git, tree.head()
+    files = changes.tree_with(git, list(dict.fromkeys([*tree.differing(), *changes.unmerged(git)])))
+    tip = "" if commits.branch_of(git) == tree.worker.branch else tree.trees.tip(tree.worker) or head
+    return TreeState(head, _commit_of(tree, files, head), tip, tree.being_merged())
+
+
+def _commit_of(tree: WorkerTree, files: str, head: str) -> str:
+    """It has the same id whenever and wherever it is made, so that states can be compared."""
+    heads_files, time = tree.git.run("log", "-1", "--no-show-signature", "--format=%T %ct", head, "--").split()
+    if files == heads_files:
+        return head
+    who = f"agent-mesh <agent-mesh@localhost> {time} +0000"
+    text = f"tree {files}\nparent {head}\nauthor {who}\ncommitter {who}\n\nUncommitted work\n"
+    return tree.git.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=text)
+
+
+def become(
+    tree: WorkerTree, state: TreeState, accounted: Collection[TreeState | None], made: Iterable[Made] = ()
+) -> None:
+    """Unless the tree is in one of the accounted states, what it holds is first made a commit of the worker's."""
+    now = look(tree)
+    snapshot = tree.snapshot(f"Uncommitted work of {tree.worker.id}")
+    if now != state and now not in accounted and snapshot != now.head:
+        _move_head(tree, snapshot, _MADE)
+    _note_made(tree, made)
+    tree.replace_files(state.files)
+    tree.put_branch(state.tip or state.head)
+    if state.tip:
+        tree.detach(state.head)
+    if state.merging:
+        tree.trees.git_folder(tree.worker).write("MERGE_HEAD", f"{state.merging}\n".encode(), 0o644)
+    tree.update_submodules()
+
+
+def made_in(tree: WorkerTree) -> list[Made]:
+    """The oldest first."""
+    of_head = pairwise(set_aside.reflog(tree.git, "HEAD"))
+    amended = {new: old for (new, what), (old, _) in of_head if what.startswith(lost_base.AMEND)}
+    latest = list(dict.fromkeys(set_aside.made_by(tree.trees, tree.worker)))[:_MOST_MADE]
+    return [Made(commit, amended.get(commit, "")) for commit in reversed(latest)]
+
+
+def _note_made(tree: WorkerTree, made: Iterable[Made]) -> None:
+    """In the reflog, where what was left behind or amended is looked for. It moves HEAD."""
+    for one in made:
+        if one.amends:
+            tree.detach(one.amends)
+        _move_head(tree, one.commit, lost_base.AMEND if one.amends else _MADE)
+
+
+def _move_head(tree: WorkerTree, commit: str, reason: str) -> None:
+    tree.git.run("update-ref", "--no-deref", "--create-reflog", "-m", reason, "HEAD", commit)
