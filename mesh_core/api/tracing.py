@@ -7,7 +7,7 @@ from typing import Any
 from mesh_core.api import dispatching, looking, messages
 from mesh_core.api.handle import Mesh
 from mesh_core.base import schema
-from mesh_core.base.errors import MeshError, Sandboxed
+from mesh_core.base.errors import MeshError, Sandboxed, Unreachable
 from mesh_core.fleet.link import Link, split_address
 from mesh_core.link import identity, questions
 from mesh_core.link.questions import Question
@@ -46,17 +46,21 @@ def trace(mesh: Mesh, message_id: str) -> Tree:
         root = above
 
     def here() -> Tree:
-        tree = _tree(mesh, root)
+        tree = _tree(mesh, root, {})
         return tree | {"total_usage": describe_total(_usages(mesh, tree))}
 
     return looking.here_or_relayed(mesh, here, ["trace", root.id], dict)
 
 
-def _tree(mesh: Mesh, message: Message) -> Tree:
-    children = [_tree(mesh, child) for child in mesh.store.children(message.id) if child.number > message.number]
+def _tree(mesh: Mesh, message: Message, down: dict[Link, str]) -> Tree:
+    """`down` gains each link that does not answer, which is not waited for again."""
+    later = (child for child in mesh.store.children(message.id) if child.number > message.number)
+    children = [_tree(mesh, child, down) for child in later]
     described = mesh.store.describe(message)
     if not (link := message.receiver.link) or not message.far_id or message.is_question:
         return described | {"children": children}
+    if link in down:
+        return described | {"untraced": down[link], "children": children}
     try:
         dispatching.start(mesh)
         found = questions.ask(mesh.workspace, link, "trace", {"ref": identity.ref(message)}, _ASKING_SECONDS)
@@ -65,6 +69,7 @@ def _tree(mesh: Mesh, message: Message) -> Tree:
         raise
     except MeshError as error:
         described["untraced"] = str(error)
+        down |= {link: str(error)} if isinstance(error, Unreachable) else {}
     return described | {"children": children}
 
 
@@ -103,7 +108,7 @@ def answer(mesh: Mesh, question: Question) -> dict[str, Any]:
     copy = mesh.store.find(identity.copy_id(question.link, str(question.arguments.get("ref"))))
     if not copy:
         raise MeshError("that message is not on this bus.")
-    return _for_a_remote(_tree(mesh, copy), question.grant.accepts_everyone)
+    return _for_a_remote(_tree(mesh, copy, {}), question.grant.accepts_everyone)
 
 
 def _for_a_remote(tree: Tree, with_text: bool) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from mesh_core.link.state import LinkState
 from mesh_core.mail import events
 from mesh_core.mail.endpoint import Endpoint, Mode
 from mesh_core.mail.events import Event
-from mesh_core.mail.message import Message
+from mesh_core.mail.message import QUEUED, Message
 from mesh_core.mail.queues import Queues
 from mesh_core.mail.writer import hold_events
 
@@ -53,7 +53,9 @@ class LinkTransport:
             self._down_since.pop(link, None)
             happened = [event for message in queue for event in _while_up(message, link, now, snapshot)]
         else:
-            taken = [message for message in self._queues.to(to.instance) if message.is_open and message not in queue]
+            taken = [
+                message for message in self._queues.to(to.instance) if message.is_open and message.status not in QUEUED
+            ]
             happened = self._while_down([*queue, *taken], link, now, snapshot)
         return Decision(happened, look_again=snapshot.now.awake + _PAUSE)
 

@@ -39,11 +39,12 @@ class Links:
 
     def wake_concerned(self) -> None:
         line, self._line = self._line, self._store.index.line
-        if line == self._line or not os.path.isdir(remotes.all_folders(self._workspace).path()):
+        if line == self._line or not (keys := remotes.all_folders(self._workspace).names()):
             return
-        is_another_bus = not 0 < line < self._line
-        known = map(Link.parse, remotes.all_folders(self._workspace).names())
-        for link in known if is_another_bus else self._store.links_changed_since(line):
+        concerned, is_same_bus = {link for key in keys if (link := Link.parse(key)).key == key}, 0 < line < self._line
+        if is_same_bus:
+            concerned &= self._store.links_changed_since(line)
+        for link in concerned:
             state.wake(self._workspace, link)
 
     def keep_dialled(self, snapshot: FleetSnapshot) -> None:

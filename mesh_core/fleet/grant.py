@@ -28,8 +28,8 @@ class Grant:
 
     def why_not(self, name: str, remote: str) -> str:
         """The same words whether or not there is such an agent."""
-        whom = f"only {', '.join(self.accept)}" if self.accept else "nobody"
+        whom = f"only {', '.join(self.accept)} here, and not {name}" if self.accept else "nobody here"
         return (
-            f"{remote} may ask {whom} here, and {name} is no such agent that is running. A person here can widen that, "
-            "with `accept` in the config or --accept in the forced command."
+            f"{remote} may ask {whom}. A person here can widen that, with `accept` in the config or --accept in the "
+            "forced command."
         )

@@ -28,7 +28,7 @@ from mesh_core.link.wire import Closed, LinkDown, Wire
 # Host keys are left to the user's ssh config. A master of theirs is used, and none is started.
 _UNATTENDED = (
     *("BatchMode=yes", "ConnectTimeout=10", "ServerAliveInterval=15", "ServerAliveCountMax=3"),
-    *("ClearAllForwardings=yes", "ControlMaster=no", "RemoteCommand=none", "PermitLocalCommand=no"),
+    *("ClearAllForwardings=yes", "ControlMaster=no", "RemoteCommand=none"),
 )
 # A command over ssh has a short PATH, which mostly lacks the folder that pipx and uv install to.
 _FIND_PROGRAM = 'command -v agent-mesh >/dev/null && exec agent-mesh "$@"; exec "$HOME/.local/bin/agent-mesh" "$@"'

@@ -25,6 +25,7 @@ def serve(side: Side, name: str, grant: Grant, reading: int, writing: int) -> No
     workspace, wire = side.store.workspace, Wire(reading, writing, Remote.timeout_seconds)
     far = wire.greeting()
     ours = replace(greeting.ours(), features=side.features, accept=grant.accept, allows_commands=grant.allows_commands)
+    ours = replace(ours, has_shell=grant.has_shell)
     try:
         greeting.refuse_unless_compatible(far)
     except LinkDown:

@@ -39,6 +39,7 @@ class Hello:
     known_as: str = ""
     accept: tuple[str, ...] = ()
     allows_commands: bool = False
+    has_shell: bool = False  # false if the key is forced to this command
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,8 @@ class Incoming:
         posted = copies.event(mail, self._link, self._grant, answered)
         text = copies.text(mail, self._link, limits.body_bytes)
         has_expired = mail.expires_in is not None and mail.expires_in <= 0  # admission refuses it
-        if mail.kind not in (Kind.REPLY, Kind.PROGRESS):
+        is_awaited = answered and answered.is_open and mail.kind in (Kind.REPLY, Kind.PROGRESS)
+        if not is_awaited:
             self._keep_its_turn(mail)
             self._keep_the_pace(limits.messages_per_minute)
             posted |= self._opened_for(mail) if mail.opens and not mail.answers and not has_expired else {}

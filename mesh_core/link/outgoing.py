@@ -11,9 +11,9 @@ from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
 from mesh_core.fleet.link import Link, split_address
 from mesh_core.link import identity, reports
-from mesh_core.link.frames import LONGEST_FRAME, Check, Mail, Recall, Report
+from mesh_core.link.frames import LONGEST_FRAME, BadFrame, Check, Mail, Recall, Report
 from mesh_core.link.source import Source
-from mesh_core.link.wire import Wire
+from mesh_core.link.wire import LinkDown, Wire
 from mesh_core.mail import events, notes, notice_chains, person
 from mesh_core.mail.endpoint import Via
 from mesh_core.mail.events import Event
@@ -89,9 +89,13 @@ class Outgoing:
     def _offer(self, message: Message, wire: Wire) -> None:
         try:
             wire.send(self._mail(message))
+        except LinkDown:
+            raise
+        except BadFrame:
+            most = f"a link carries a text of under {LONGEST_FRAME * 3 // 4 >> 20} MiB. Send less"
+            self._store.record(events.failed(message.id, f"it is too long for {self._link.name}: {most}."))
         except (MeshError, OSError) as error:
-            most = f"a link carries a note of up to {LONGEST_FRAME * 3 // 4 >> 20} MiB"
-            self._store.record(events.failed(message.id, f"it cannot be sent to {self._link.name} ({most}): {error}"))
+            self._store.record(events.failed(message.id, f"its note cannot be read: {error}"))
 
     def _mail(self, message: Message) -> Mail:
         store, workspace = self._store, self._store.workspace
@@ -105,7 +109,7 @@ class Outgoing:
             message.sender,
             (split_address(message.to) or (message.to,))[0],
             message.summary,
-            base64.b64encode(notes.read(workspace, message.id)).decode(),
+            base64.b64encode(notes.read(workspace, message.id, LONGEST_FRAME)).decode(),
             message.context,
             tuple(message.constraints),
             message.expected_output,

@@ -1,6 +1,7 @@
 """A message's state, as the side that received it reports that, and as the side that sent it takes that in."""
 
 import contextlib
+import re
 from dataclasses import replace
 
 from mesh_core.base.settings import NAME
@@ -18,6 +19,7 @@ from mesh_core.mail.usage import Usage
 UNKNOWN = "unknown"
 ERASED = "erased"  # but it had been dealt with
 _LONGEST_TEXT = 2000
+_OPEN_ADVICE = re.compile(r"mesh-(open( --new)?|send --open) \w([\w.-]*\w)?")
 _LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRMED)
 
 
@@ -136,7 +138,9 @@ def _stopper(name: str, link: Link) -> str:
 
 
 def _quoted(text: str, link: Link) -> str:
-    return f"on {link.name}: {_plain(text[:_LONGEST_TEXT])}" if text else ""
+    """With its advice made to work from this side."""
+    advised = _OPEN_ADVICE.sub(lambda advice: link.address(advice[0]), _plain(text[:_LONGEST_TEXT]))
+    return f"on {link.name}: {advised}" if text else ""
 
 
 def _plain(text: str) -> str:

@@ -123,18 +123,14 @@ def _as_new(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mo
     fleet = snapshot.fleet
     if message.socket not in ("", fleet.tmux.socket):
         raise MeshError(f"this workspace's fleet is at {fleet.tmux.socket}, not {message.socket}. Drop --socket.")
-    withdrawn = queues.store.find(message.about) if message.kind is Kind.INTERRUPT else None
-    find = link_rights.receiver if message.origin.link else receivers.find
-    to = (
-        withdrawn.receiver if withdrawn and withdrawn.accepted else find(message, snapshot)
-    )  # a name may have moved since
+    to = _receiver(message, queues, snapshot)
     message = replace(message, to=to.name, to_instance=to.instance, server=to.server)
     _refuse_wrong_modes(message, to, modes[to.kind])
     if message.origin.is_mesh and not message.owner:
         return message
     is_an_answer_to_nothing = message.kind in (Kind.REPLY, Kind.PROGRESS)
-    is_a_step = bool(message.owner) or message.needs_verdict
-    if is_an_answer_to_nothing or (is_report(message.summary) and not is_a_step):
+    keeps_its_kind = message.owner or message.origin.link  # a remote's own side has seen to this
+    if is_an_answer_to_nothing or (is_report(message.summary) and not keeps_its_kind):
         message = replace(message, kind=Kind.NOTICE)  # a report must never ask for a report
     if message.sender == to.name and not message.owner:
         instead = "To see the agents: mesh-status" if to.is_mailbox else "For another of its runtime: mesh-open TOOL"
@@ -148,6 +144,15 @@ def _as_new(message: Message, queues: Queues, snapshot: FleetSnapshot, modes: Mo
     message = _in_chain(message, queues, fleet.settings.limits)
     _refuse_a_flood(message, queues, fleet.settings.limits)
     return notice_chains.linked(message, queues.store, snapshot)
+
+
+def _receiver(message: Message, queues: Queues, snapshot: FleetSnapshot) -> Endpoint:
+    """An interrupt for a withdrawn request goes to whoever was given that, since the name may have moved."""
+    withdrawn = queues.store.find(message.about) if message.kind is Kind.INTERRUPT else None
+    if not message.origin.link:
+        return withdrawn.receiver if withdrawn else receivers.find(message, snapshot)
+    was_let_in = withdrawn and withdrawn.accepted and withdrawn.kind is Kind.REQUEST and not withdrawn.is_question
+    return withdrawn.receiver if withdrawn and was_let_in else link_rights.receiver(message, snapshot)
 
 
 def _refuse_wrong_modes(message: Message, to: Endpoint, possible: frozenset[Mode]) -> None:

@@ -30,9 +30,10 @@ def place(workspace: Workspace, message: str) -> str:
     return os.path.join(*_folder(workspace, message).parts, f"{message}.md")
 
 
-def read(workspace: Workspace, message: str) -> bytes:
-    """What follows the front matter. Raises FileNotFoundError."""
-    return _folder(workspace, message).read(f"{message}.md").partition(b"\n" + _FENCE)[2]
+def read(workspace: Workspace, message: str, most_bytes: int = -1) -> bytes:
+    """What follows the front matter, in the file's first `most_bytes`. Raises FileNotFoundError."""
+    with _folder(workspace, message).reader(f"{message}.md") as file:
+        return (file.read(most_bytes) or b"").partition(b"\n" + _FENCE)[2]
 
 
 def text(workspace: Workspace, message: str) -> str:

@@ -61,7 +61,7 @@ def may_cut_in(message: Message, agent: Agent | None, queues: Queues) -> bool:
     else:
         requests = in_hand(agent, queues, withdrawn) if agent else queues.owed(message.to_instance)
     if link := message.origin.link:  # that side has told its own agents apart
-        return any(request.origin.link == link for request in requests)
+        return any(request.origin.link == link and request.kind is Kind.REQUEST for request in requests)
     return any(message.from_instance in (request.from_instance, request.starter) for request in requests)
 
 

@@ -12,7 +12,7 @@ from mesh_core.base.errors import MeshError, suggest
 from mesh_core.base.index import Index
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.link import Link
-from mesh_core.fleet.origin import Origin
+from mesh_core.fleet.origin import Origin, OriginKind
 from mesh_core.mail import fold, message_index, notes, text_search
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import HELD, ID, QUEUED, Kind, Message, MessageStatus, describe
@@ -36,18 +36,20 @@ class Filter:
     since: str = ""
     until: str = ""
     text: str = ""
+    aliases: tuple[str, ...] = ()  # other names of `agent`
 
     def condition(self) -> tuple[str, list[str]]:
         """For all but `text`, which is mostly in the notes."""
         tests = {
-            "? IN (sender, receiver)": self.agent,
             "status = ?": self.status if self.status != HELD else "",
             "status = ? AND json_extract(fields, '$.hold') != ''": MessageStatus.PENDING if self.status == HELD else "",
             "sent >= ?": self.since,
             "sent < ?": self.until,
         }
         given = {test: value for test, value in tests.items() if value}
-        return " AND ".join(given) or "TRUE", list(given.values())
+        names = [self.agent, *self.aliases] if self.agent else []
+        by_name = [f"({' OR '.join('? IN (sender, receiver)' for _ in names)})"] if names else []
+        return " AND ".join([*by_name, *given]) or "TRUE", [*names, *given.values()]
 
 
 _EVERYTHING = Filter()
@@ -155,7 +157,9 @@ class MessageStore:
 
     def open_on(self, link: Link) -> list[Message]:
         """A link's mail, both ways, that is not done with."""
-        return self._in_order(f"(todo = ?2 OR lane IS NOT NULL) AND {_ON_A_LINK}", _instances(link), Todo.DISPATCH)
+        admitted = self._select(f"todo IN (?2, ?3) AND {_ON_A_LINK}", _instances(link), Todo.DISPATCH, Todo.ANSWER)
+        waiting = self.unadmitted_from(Origin(OriginKind.LINK, link.key))
+        return sorted([*admitted, *waiting], key=lambda message: message.number)
 
     def changed_on(self, link: Link, line: int) -> list[Message]:
         return self._in_order(f"changed > ?2 AND {_ON_A_LINK}", _instances(link), line)

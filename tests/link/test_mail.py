@@ -60,7 +60,8 @@ def test_a_hold_there_is_shown_here_and_ends_when_it_does(mesh, back):
 
 def test_a_refusal_or_a_death_there_fails_it_here_and_its_sender_is_told_once(mesh, back):
     claude, codex = mesh.open("claude"), back.open("codex")
-    assert "there is no agent 'pi'" in mesh.send("pi@back", "Look", code=1)["reason"]
+    refused = mesh.send("pi@back", "Look", code=1)["reason"]
+    assert "there is no agent 'pi'" in refused and refused.endswith("mesh-open TOOL@back.")
     asked = claude.run("mesh-send", "--json", "codex@back", "Look").json
 
     codex.set(exit=1)
