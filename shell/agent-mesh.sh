@@ -46,6 +46,7 @@ function _agent_mesh_long_form {
 function _agent_mesh_agents { \_agent_mesh_offer agents "$@"; }
 function _agent_mesh_runtimes { \_agent_mesh_offer runtimes "$@"; }
 function _agent_mesh_messages { \_agent_mesh_offer messages "$@"; }
+function _agent_mesh_remotes { \_agent_mesh_offer remotes "$@"; }
 
 if [[ -n ${ZSH_VERSION-} ]]; then
   function _agent_mesh_offer { \builtin compadd -- $(\_agent_mesh shell-init zsh --list "$1" 2>/dev/null); }

@@ -31,6 +31,7 @@ _STATUSES = {StepStatus.COMPLETED: "done", StepStatus.IN_PROGRESS: "running", St
 class Section(StrEnum):
     NEEDS = "Needs you"
     AGENTS = "Agents"
+    REMOTES = "Remotes"
     PLANS = "Plans"
     INBOX = "Inbox"
 
@@ -50,6 +51,7 @@ class Item:
     agent: str = ""
     address: str = ""  # by its ordinal, since a name may move to another agent
     pane: str = ""
+    remote: str = ""  # where the agent is, if it has no pane here
     window: int | None = None
     screen: str = ""  # with its colours, as escape sequences
     question: str = ""  # a message that the person can answer
@@ -58,7 +60,7 @@ class Item:
     plan: str = ""
     step: str = ""
     is_plan_running: bool = False
-    is_step: bool = False  # it is listed under its plan
+    is_step: bool = False  # it is listed under its plan, or under its remote
     queued: int = 0
     plan_name: str = ""
     order: tuple[float, ...] = ()  # of a need, among those of every project
@@ -66,8 +68,9 @@ class Item:
 
 def items(project: Project, mesh: Mesh, glance: Glance) -> list[Item]:
     agents = {row.agent.instance: _agent(project, row, glance) for row in glance.rows}
+    receivers = _remote_receivers(project, glance) | agents
     can_see = not any(need.key == UNSEEN for need in glance.needs)
-    found = [_need(project, need, agents.get(need.instance), can_see) for need in all_needs(glance)]
+    found = [_need(project, need, receivers.get(need.instance), can_see) for need in all_needs(glance)]
     if can_see and not (glance.status and glance.status.is_running):
         found += _no_fleet(project, mesh)
     found += agents.values()
@@ -76,7 +79,7 @@ def items(project: Project, mesh: Mesh, glance: Glance) -> list[Item]:
             item = Item(project, Section.AGENTS, f"joined {name}", name, "joined", agent=name, queued=unread)
             found.append(replace(item, detail=f"{name} is outside the fleet, and reads its mail with mesh-inbox."))
     for plan in (*glance.plans, *_lately_ended(glance)):
-        found += _plan(project, plan, agents)
+        found += _plan(project, plan, receivers)
     asked = {item.question for item in found}
     newest_first = reversed(mesh.store.newest_unread(_NEWEST_MAIL))
     return found + [_letter(project, message) for message in newest_first if message.id not in asked]
@@ -120,6 +123,16 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
     )
 
 
+def _remote_receivers(project: Project, glance: Glance) -> dict[str, Item]:
+    """By instance. They are not listed, but the keys on a need or a step act on them."""
+    receivers = (message.receiver for message in glance.mail)
+    return {
+        to.instance: Item(project, Section.REMOTES, to.instance, agent=needs.plain_name(to.name), remote=to.link.name)
+        for to in receivers
+        if to.link
+    }
+
+
 def _runtime(row: AgentRow) -> str:
     if worker := row.worker:
         return ":".join(filter(None, (worker.profile or worker.tool, worker.role)))
@@ -156,6 +169,7 @@ def _need(project: Project, need: Need, agent: Item | None, can_see: bool) -> It
         question=need.message if need.asks else "",
         letter=need.message if need.asks else "",
         request=need.message,
+        remote=need.remote or about.remote,
         plan=need.plan or about.plan,
         step=need.step or about.step,
         is_plan_running=bool(need.plan),
@@ -213,6 +227,7 @@ def _step(heading: Item, step: Step, agents: dict[str, Item]) -> Item:
         agent=agent.agent,
         address=agent.address,
         pane=agent.pane,
+        remote=agent.remote,
         window=agent.window,
         screen="" if has_a_stage else agent.screen,
         letter=step.reply,

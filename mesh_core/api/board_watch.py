@@ -5,12 +5,15 @@ import os
 import re
 import resource
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
-from mesh_core.api import board, dispatching, projects, teams
+from mesh_core.api import board, board_remotes, dispatching, projects, remote_links, teams
 from mesh_core.api.board import Item, Section
-from mesh_core.api.overview import Overview
+from mesh_core.api.overview import Glance, Overview
 from mesh_core.api.projects import Project
+from mesh_core.api.remote_links import LinkInfo
+from mesh_core.api.remote_watch import RemoteWatch
 from mesh_core.base import settings
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import file_version
@@ -29,6 +32,8 @@ class _Watched:
         self.project, self._team = project, team
         self.mesh = project.handle()
         self._overview = Overview(self.mesh)
+        self.remotes = RemoteWatch(project)
+        self.dialled: set[str] = set()  # the remotes that it lists
         self.items: list[Item] = []
         self._looked_at, self._cost, self._was_lively = -_LONGEST_PAUSE, 0.0, True
         self._files: object = None
@@ -37,7 +42,9 @@ class _Watched:
     def is_due(self, share: float) -> bool:
         waited = time.monotonic() - self._looked_at
         pause = _LIVE_PAUSE if self._was_lively else min(max(self._cost / share, _LIVE_PAUSE), _LONGEST_PAUSE)
-        return waited >= pause or (waited >= _LEAST_PAUSE and self._file_versions() != self._files)
+        if waited >= pause:
+            return True
+        return waited >= _LEAST_PAUSE and (self.remotes.has_news() or self._file_versions() != self._files)
 
     def _file_versions(self) -> object:
         """The bus changes with the mail, and the dispatcher's note of ages with any agent's state."""
@@ -45,20 +52,36 @@ class _Watched:
         paths = workspace.mesh.path(BUS), state_times.path(workspace), settings.config_path()
         return list(map(file_version, paths))
 
-    def look(self) -> None:
+    def look(self, others: Sequence["_Watched"]) -> None:
         before, began, self._files = self.items, _processor_seconds(), self._file_versions()
         try:
             if (config := file_version(settings.config_path())) != self._config:  # a profile names agents
                 self.mesh.use_last_good_config()
                 self._config = config
             team = teams.find(self.mesh, self._team) if self._team else None
-            self.items = board.items(self.project, self.mesh, self._overview.look(team))
+            glance = self._overview.look(team)
+            statuses = self.remotes.latest(self._own_links(glance, others))
+            self.items = board.items(self.project, self.mesh, glance)
+            self.items += board_remotes.items(self.project, statuses, glance.mail)
         except (MeshError, OSError) as error:
             text = f"this is out of date: {error}"
             stale = Item(self.project, Section.NEEDS, "stale", text=text, detail=text)
             self.items = [stale, *(item for item in before if item.key != stale.key)]
         self._was_lively = _gist(self.items) != _gist(before)
         self._looked_at, self._cost = time.monotonic(), _processor_seconds() - began
+
+    def _own_links(self, glance: Glance, others: Sequence["_Watched"]) -> list[LinkInfo]:
+        """Without those that another project lists, or that are another. A team's are those that have its mail."""
+        links = glance.status.remotes if glance.status else ()
+        if glance.team:
+            owners = {plan.owner for plan in glance.plans}
+            used = {message.receiver.link for message in glance.mail if message.owner in owners}
+            links = tuple(link for link in links if link.as_link in used)
+        roots, taken = [other.project.root for other in others], {name for other in others for name in other.dialled}
+        own = [link for link in links if link.dials_us or link.name not in taken]
+        own = [link for link in own if not remote_links.leads_to(self.mesh.workspace, link, roots)]
+        self.dialled = {link.name for link in own if not link.dials_us}
+        return own
 
 
 def _gist(items: list[Item]) -> list[Item]:
@@ -86,7 +109,9 @@ class BoardWatch:
         share = _SHARE_OF_A_CORE / max(len(self._watched), 1)
         due = [watched for watched in self._watched.values() if at_once or watched.is_due(share)]
         for watched in due:
-            watched.look()
+            if at_once:
+                watched.remotes.hurry()
+            watched.look([other for other in self._watched.values() if other is not watched])
         if not (due or has_other_projects or at_once):
             return None
         items = (item for watched in self._watched.values() for item in watched.items)

@@ -13,6 +13,7 @@ from mesh_core.api import (
     notification_checks,
     periodic_check,
     profile_checks,
+    remote_checks,
     runtime_checks,
     shell_checks,
     system_checks,
@@ -22,15 +23,17 @@ from mesh_core.api.handle import Mesh
 from mesh_core.base import bus, git, installation, json_store, processes, programs, settings
 from mesh_core.base.asking import ask
 from mesh_core.base.errors import MeshError, NoFleet, NoTmux, suggest
+from mesh_core.base.system import real_path
 from mesh_core.base.tmux import Tmux
 from mesh_core.base.workspace import BUS
 from mesh_core.delivery.routes import route_to
 from mesh_core.dispatch import lock
-from mesh_core.fleet import addresses, configured_rows, joined, kinds, registry, relaunch, row_warnings, teams
+from mesh_core.fleet import addresses, configured_rows, joined, kinds, registry, relaunch, remotes, row_warnings, teams
 from mesh_core.fleet import fleet as fleets
 from mesh_core.fleet.discovery import discover
 from mesh_core.fleet.environment import commands_folder, user_environment
 from mesh_core.fleet.fleet import Fleet
+from mesh_core.fleet.link import split_address
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.screen.rules import ScreenRules
 from mesh_core.fleet.states import State
@@ -85,6 +88,8 @@ def examine(mesh: Mesh, with_trial: bool = False) -> Checkup:
             findings.append(_bus(mesh))
         with _reported(findings, "reply", f"check the permissions of {fleet.workspace.private.path()}"):
             findings += [_reply_command(fleet), *shell_checks.examine(fleet)]
+        with _reported(findings, "remotes", f"check the permissions of {fleet.workspace.private.path()}"):
+            findings += remote_checks.examine(fleet)
         with _reported(findings, "notify", f"check the permissions of {fleet.workspace.private.path()}"):
             findings += notification_checks.send_trial(fleet) if with_trial else notification_checks.examine(fleet)
     return Checkup(tuple(findings), periodic_check.crontab_line(fleet, mesh) if fleet else None)
@@ -159,11 +164,25 @@ def _schedules(fleet: Fleet) -> list[Finding]:
     known, findings = [OPERATOR, *fleet.settings.headless, *workers, *joined.names(fleet.workspace)], []
     known += [record.id for record in registry.load(fleet.workspace) if record.present]
     for name, schedule in fleet.settings.schedules.items():
+        if split_address(schedule.to):
+            findings += _remote_receiver(fleet, name, schedule)
+            continue
         is_named = addresses.pick(schedule.to, known) or kinds.profile_at(schedule.to, fleet.settings.profiles)
         if not is_named and not addresses.could_be_agent(schedule.to, fleet.runtimes):
             detail = f"no agent is called {schedule.to!r}.{suggest(schedule.to, known)}"
             findings.append(Finding("schedules", Level.WARN, detail, f"correct schedules.{name}.to in the config"))
     return findings
+
+
+def _remote_receiver(fleet: Fleet, name: str, schedule: settings.Schedule) -> list[Finding]:
+    """Only the remote knows its agents. A schedule of another project may name a remote that is for that one."""
+    if schedule.workspace and real_path(os.path.expanduser(schedule.workspace)) != fleet.workspace.root:
+        return []
+    try:
+        remotes.resolve(fleet, schedule.to)
+    except MeshError as error:
+        return [Finding("schedules", Level.WARN, str(error), f"correct schedules.{name}.to in the config")]
+    return []
 
 
 def _stored_state(fleet: Fleet) -> list[Finding]:

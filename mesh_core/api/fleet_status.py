@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mesh_core.api import remote_links
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo, here_or_relayed, look
+from mesh_core.api.remote_links import LinkInfo
 from mesh_core.base.errors import NoFleet, NoTmux
 from mesh_core.base.settings import Headless
 from mesh_core.delivery.routes import Route, route_to
@@ -30,6 +32,7 @@ class FleetStatus:
     tasks: Mapping[str, str]  # by instance: what it is working on
     remarks: Mapping[str, str]  # by instance: what its state does not say
     joined: Mapping[str, int]  # by name, how many messages each agent outside the fleet has not read
+    remotes: tuple[LinkInfo, ...]
     view: View | None = None  # unless it was relayed
 
     @classmethod
@@ -40,7 +43,8 @@ class FleetStatus:
         where = document["workspace"], document["socket"]
         tasks, remarks = ({agent["instance"]: agent[key] for agent in document["agents"]} for key in ("task", "remark"))
         outside = {agent["id"]: agent["unread"] for agent in document["joined"]}
-        return cls(*where, document["fleet"], agents, queued, routes, document["inbox"], tasks, remarks, outside)
+        links = tuple(map(LinkInfo.parse, document.get("remotes", ())))
+        return cls(*where, document["fleet"], agents, queued, routes, document["inbox"], tasks, remarks, outside, links)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -50,6 +54,7 @@ class FleetStatus:
             "agents": list(map(self._describe_agent, self.agents)),
             "joined": [{"id": name, "unread": unread} for name, unread in self.joined.items()],
             "inbox": self.inbox,
+            "remotes": [link.describe() for link in self.remotes],
         }
 
     def _describe_agent(self, agent: AgentInfo) -> dict[str, Any]:
@@ -69,9 +74,15 @@ def status(mesh: Mesh, previous: View | None = None) -> FleetStatus:
     try:
         return here_or_relayed(mesh, lambda: _status(mesh, look(mesh, previous)), ["discover"], FleetStatus.parse)
     except (NoFleet, NoTmux):
-        if not _headless(mesh) and not joined.names(mesh.workspace):
+        if _headless(mesh) or joined.names(mesh.workspace):
+            return _status(mesh, None)
+        if not (links := remote_links.listed(mesh.fleet)):
             raise
-        return _status(mesh, None)
+        if mesh.has_bus:
+            return _status(mesh, None)
+        # A remote may be for every folder, and asking the store would make this one a project.
+        where = mesh.workspace.root, mesh.fleet.tmux.socket
+        return FleetStatus(*where, False, (), Counter(), {}, 0, {}, {}, {}, tuple(links))
 
 
 def _headless(mesh: Mesh) -> dict[str, Headless]:
@@ -98,8 +109,9 @@ def _status(mesh: Mesh, view: View | None) -> FleetStatus:
         remarks[instance] = reason if running[instance] > 1 else ""
     outside = {name: mesh.store.count_unread(Endpoint.joined(name).instance) for name in joined.names(mesh.workspace)}
     socket, unread = mesh.fleet.tmux.socket, mesh.store.count_unread()
+    links = tuple(remote_links.listed(mesh.fleet, active))
     return FleetStatus(
-        root, socket, view is not None, tuple(agents), queued, routes, unread, tasks, remarks, outside, view
+        root, socket, view is not None, tuple(agents), queued, routes, unread, tasks, remarks, outside, links, view
     )
 
 

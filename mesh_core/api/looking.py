@@ -6,19 +6,25 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, TypeVar
 
+from mesh_core.api import dispatching
 from mesh_core.api.handle import Mesh
-from mesh_core.base import bus, schema
+from mesh_core.base import bus, printable, schema
 from mesh_core.base.errors import MeshError, NoTmux, Sandboxed
+from mesh_core.base.settings import NAME
 from mesh_core.dispatch import autostart, sandbox_requests
-from mesh_core.fleet import fleet
+from mesh_core.fleet import fleet, remotes
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
+from mesh_core.fleet.link import Link, split_address
 from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.screen.cells import Screen
 from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
+from mesh_core.link import questions
+from mesh_core.mail.endpoint import Endpoint
 
 Result = TypeVar("Result")
+_REMOTE_SECONDS = 30.0
 _START_IT_OUTSIDE = "No dispatcher answers, and a sandbox cannot start one: ask a person to run agent-mesh attach."
 
 
@@ -70,6 +76,17 @@ class Peek:
 
 
 @dataclass(frozen=True)
+class _RemotePeek:
+    """A remote's answer."""
+
+    id: str
+    tool: str
+    state: str
+    reason: str
+    screen: str
+
+
+@dataclass(frozen=True)
 class Capture:
     runtime: str
     state: State
@@ -97,6 +114,12 @@ def look(mesh: Mesh, previous: View | None = None) -> View:
 
 def find_agent(mesh: Mesh, address: str) -> Agent:
     """For an operation on an agent's pane."""
+    if parts := split_address(address):
+        far_name, remote = parts
+        raise MeshError(
+            f"{address} has no pane here, since it is an agent of the remote {remote}; nothing was done. Run this "
+            f"there (ta {remote}), with {far_name} for its name. To see its screen from here: agent-mesh peek {address}"
+        )
     if name := mesh.fleet.headless_name(address):
         raise MeshError(f"{name} is headless, so it has no pane. To see its work: agent-mesh log --agent {name}")
     return look(mesh).resolve(address)
@@ -123,6 +146,8 @@ def here_or_relayed(
 
 def peek(mesh: Mesh, address: str, lines: int) -> Peek:
     def here() -> Peek:
+        if found := remotes.resolve(mesh.fleet, address):
+            return _peek_at_remote(mesh, *found, lines)
         agent = find_agent(mesh, address)
         if agent.state is State.FOREIGN:
             raise MeshError(
@@ -131,6 +156,17 @@ def peek(mesh: Mesh, address: str, lines: int) -> Peek:
         return Peek(AgentInfo.of(agent), last_lines(mesh.fleet.tmux, agent.pane.id, lines))
 
     return here_or_relayed(mesh, here, ["peek", address, "--lines", str(lines)], Peek.parse)
+
+
+def _peek_at_remote(mesh: Mesh, name: str, link: Link, lines: int) -> Peek:
+    """The result has no pane, window or folder, since those would be taken for this machine's."""
+    dispatching.start(mesh)
+    document = questions.ask(mesh.workspace, link, "peek", {"agent": name, "lines": lines}, _REMOTE_SECONDS)
+    seen = schema.build_known(_RemotePeek, document)
+    receiver = Endpoint.remote(link, seen.id if NAME.fullmatch(seen.id) else name)
+    state = State(seen.state) if seen.state in tuple(State) else State.UNKNOWN
+    agent = AgentInfo(receiver.name, printable.line(seen.tool), state, printable.line(seen.reason), receiver.instance)
+    return Peek(agent, printable.lines(seen.screen))
 
 
 def capture(mesh: Mesh, address: str) -> Capture:

@@ -164,4 +164,5 @@ def _spelled(mesh: Mesh, wanted: Filter) -> Filter:
         return wanted
     from mesh_core.api import names  # late: see base/quick_start.py
 
-    return replace(wanted, agent=names.as_on_the_bus(mesh, wanted.agent))
+    agent = names.as_on_the_bus(mesh, wanted.agent)
+    return replace(wanted, agent=agent, aliases=names.remote_aliases(mesh, agent))

@@ -6,6 +6,7 @@ from mesh_core.api.handle import Mesh
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import Settings
 from mesh_core.fleet import addresses, fleet, joined, registry
+from mesh_core.fleet.link import split_address
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import OPERATOR
@@ -83,3 +84,12 @@ def as_on_the_bus(mesh: Mesh, name: str) -> str:
     spellings = [OPERATOR, *known.headless, *joined.names(mesh.workspace), *(record.id for record in known.records)]
     spellings += [party for message in recent for party in (message.sender, message.to)]
     return addresses.pick(name, spellings) or name
+
+
+def remote_aliases(mesh: Mesh, address: str) -> tuple[str, ...]:
+    """Mail to `codex@box` keeps that address, while the answers come from whoever had it, such as `codex-cloud@box`."""
+    if not split_address(address):
+        return ()
+    taken = {(message.to, message.far_name) for message in mesh.store.latest(_RECENT_MESSAGES) if message.far_name}
+    agents = {agent for to, agent in taken if addresses.is_among(address, (to, agent))}
+    return tuple(sorted({name for to, agent in taken if agent in agents for name in (to, agent)}))

@@ -16,7 +16,7 @@ from mesh_core.fleet.states import State
 from mesh_core.fleet.teams import LEADER, Standing, Team, Worker
 from mesh_core.mail import state_times
 from mesh_core.mail.message import Message
-from mesh_core.work import needs
+from mesh_core.work import needs, remote_needs
 from mesh_core.work.needs import Need
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans import recent, report
@@ -98,6 +98,7 @@ class Overview:
             seen = needs.Seen(agent.id, agent.instance, agent.state, agent.reason, agent.window_number, since)
             found += needs.of_agent(seen, (message for message in mail if message.to_instance == agent.instance))
             found += needs.of_questions(message for message in mail if message.from_instance == agent.instance)
+        found += _of_remotes(mesh, mail, plans if team else None)
         gone = [agent.id for agent, _ in members if agent.state is State.EXITED]
         if team and gone and team.standing is Standing.RUNNING:
             found.append(Need("exited", f"{', '.join(gone)} exited: mesh-team resume {team.name}"))
@@ -137,6 +138,15 @@ class Overview:
         """When it came into its state. At the first look, only the dispatcher knows."""
         state, since = self._seen.get(agent.instance) or noted.get(agent.instance) or ("", 0.0)
         return since if state == agent.state else time.time()
+
+
+def _of_remotes(mesh: Mesh, mail: Sequence[Message], only: Sequence[Plan] | None) -> list[Need]:
+    """For a team, what holds up its own steps."""
+    if only is not None:
+        owners = {plan.owner for plan in only}
+        return remote_needs.of_mail(mesh.workspace, (message for message in mail if message.owner in owners))
+    from_afar = (message for message in mail if message.origin.link)
+    return remote_needs.of_mail(mesh.workspace, mail) + needs.of_questions(from_afar)
 
 
 def _members(team: Team, agents: Sequence[AgentInfo]) -> list[tuple[AgentInfo, Worker | None]]:

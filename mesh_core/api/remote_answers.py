@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mesh_core.api import remote_opening, remote_work, tracing
+from mesh_core.api import remote_opening, remote_work, shown_to_remotes, tracing
 from mesh_core.api.handle import Mesh
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError
@@ -13,6 +13,8 @@ from mesh_core.link.questions import Question
 
 ANSWERS: dict[str, Callable[[Mesh, Question], dict[str, Any]]] = {
     "open": remote_opening.answer,
+    "peek": shown_to_remotes.peek,
+    "status": shown_to_remotes.status,
     "trace": tracing.answer,
     **remote_work.ANSWERS,
 }

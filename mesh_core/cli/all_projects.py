@@ -1,23 +1,41 @@
-"""Printing what `--all` has found in each project."""
+"""Printing what `--all` has found in each project, and on each remote."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable
 
-from mesh_core.api.projects import Found, Look
+from mesh_core.api import all_remotes, projects
+from mesh_core.api.handle import Mesh
+from mesh_core.api.projects import Found
 from mesh_core.base.errors import OK, UNREACHABLE
-from mesh_core.cli import output
+from mesh_core.cli import output, remotes
 from mesh_core.cli.context import Context
 
 
-def report(context: Context, looks: Sequence[Look[Found]], draw: Callable[[Found], None]) -> int:
-    def draw_all() -> None:
-        for number, look in enumerate(looks):
-            output.say(("\n" if number else "") + look.root)
-            if look.found:
-                draw(look.found)
-            else:
-                output.say(f"It cannot be seen: {look.error}")
-        if not looks:
-            output.say("No fleet is running. To start one, in a project: ta")
+def report(context: Context, look: Callable[[Mesh], Found], draw: Callable[[Found], None], seconds: float) -> int:
+    """The fleets are printed at once, and then the remotes, which have `seconds` to answer."""
+    with all_remotes.side_by_side(all_remotes.of_every_project(context.mesh), seconds) as answers:
+        looks = projects.look_at_all(context.mesh.catalog, look)
+        if not context.json:
+            _draw_fleets(looks, draw)
+        statuses = answers()
 
-    status = OK if all(look.found for look in looks) else UNREACHABLE
-    return context.emit({"fleets": [look.describe() for look in looks]}, draw_all, status)
+    def draw_remotes() -> None:
+        for status in statuses:
+            output.say("")
+            remotes.draw(status)
+
+    is_all_seen = all(look.found for look in looks) and all(one.answer or one.link.dials_us for one in statuses)
+    document = {"fleets": [look.describe() for look in looks], "remotes": [one.describe() for one in statuses]}
+    return context.emit(document, draw_remotes, OK if is_all_seen else UNREACHABLE)
+
+
+def _draw_fleets(looks: list[projects.Look[Found]], draw: Callable[[Found], None]) -> None:
+    for number, look in enumerate(looks):
+        output.say(("\n" if number else "") + look.root)
+        if look.found:
+            draw(look.found)
+        else:
+            output.say(f"It cannot be seen: {look.error}")
+    if not looks:
+        output.say("No fleet is running. To start one, in a project: ta")
+    sys.stdout.flush()

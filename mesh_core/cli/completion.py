@@ -9,7 +9,8 @@ from mesh_core.cli import main as cli
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 
-LISTS = {"ID": "agents", "ID|FILE": "agents", "TOOL": "runtimes", "MSG": "messages"}  # by metavar
+# By metavar:
+LISTS = {"ID": "agents", "ID|FILE": "agents", "TOOL": "runtimes", "MSG": "messages", "REMOTE": "remotes"}
 _FIRST_WORD = {"send": "ID", "reply": "MSG"}  # of commands that end in free text, which argparse does not see
 
 
@@ -43,7 +44,7 @@ def _mark(parser: Parser, completers: dict[str, object]) -> None:
 def names(mesh: Mesh, kind: str) -> list[str]:
     """From files alone: nothing is started, and tmux is not asked. Only plain words, since a shell gets them."""
     try:
-        found = {"agents": _agents, "runtimes": _runtimes, "messages": _messages}[kind](mesh)
+        found = {"agents": _agents, "runtimes": _runtimes, "messages": _messages, "remotes": _remotes}[kind](mesh)
     except (MeshError, OSError):
         return []
     return [name for name in dict.fromkeys(found) if NAME.fullmatch(name)]
@@ -63,6 +64,12 @@ def _agents(mesh: Mesh) -> list[str]:
     records = (record for record in registry.load(mesh.workspace) if record.present and record.alive)
     running, settings = (record.id for record in records if server_is_alive(record.server)), mesh.fleet.settings
     return [*running, *settings.headless, *settings.profiles, *joined.names(mesh.workspace)]
+
+
+def _remotes(mesh: Mesh) -> list[str]:
+    from mesh_core.fleet import remotes
+
+    return [link.name for link in remotes.links(mesh.fleet)]
 
 
 def _messages(mesh: Mesh) -> list[str]:

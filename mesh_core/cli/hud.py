@@ -15,10 +15,24 @@ _WORDS = {"completed": "done", "in_progress": "running", "pending": "waiting", "
 
 def draw(document: Document) -> None:
     """What needs a person comes first. Nothing depends on colour, and no line wraps."""
-    console = output.console()
     needs = [Text(f"! {output.one_line(need)}", "bold red") for need in document["needs"]]
     agents = _agent_rows(document["agents"]) or [Text("No agents. To start one: mesh-open TOOL", "dim")]
-    for line in (*needs, *_summary(document), *agents):
+    _print([*needs, *_summary(document), *agents])
+
+
+def draw_remotes(remotes: list[Document]) -> None:
+    for remote in remotes:
+        queued = f" | {remote['queued']} queued" if remote["queued"] else ""
+        count = len(remote["agents"])
+        about = output.one_line(remote.get("error") or f"{count} agent{'s' * (count != 1)}")
+        link = (remote["link"], output.STYLES.get(remote["link"], ""))
+        heading = Text.assemble((output.one_line(remote["name"]), "bold"), "  ", link, f"  {about}", (queued, "yellow"))
+        _print([heading, *_agent_rows(remote["agents"])])
+
+
+def _print(lines: list[Text]) -> None:
+    console = output.console()
+    for line in lines:
         line.rstrip()
         line.truncate(console.width if console.is_terminal else sys.maxsize, overflow="ellipsis")
         console.print(line, soft_wrap=True)
@@ -47,7 +61,7 @@ def _agent_rows(agents: list[Document]) -> list[Text]:
             output.one_line(agent.get("name", agent["id"])),
             output.one_line(agent["tool"] + (f":{agent['role']}" if agent.get("role") else ""))[:18],
             agent["state"],
-            clock.span(agent["seconds"]).rjust(4),
+            clock.span(agent["seconds"]).rjust(4) if "seconds" in agent else "",
             f"+{agent['queued']} mail" if agent["queued"] else "",
         )
         for agent in agents

@@ -118,14 +118,16 @@ class Tools:
             raise ToolError(f"{file} is not a file.")
         return opened
 
-    async def status(self) -> Document:
-        """List the agents, with their ids and states."""
-        return await self._call(mcp_worker.status)
+    async def status(self, remote: str = "") -> Document:
+        """List the agents, with their ids and states, and the `remotes`: other projects or machines. With one's name
+        as `remote`, list its agents instead. Their ids, such as codex@box, work in every tool."""
+        return await self._call(mcp_worker.status, remote=remote)
 
     async def open(self, tool: str, new: bool = False, name: str = "") -> Document:
         """Get a free agent of a runtime, such as claude, codex or pi, or of a profile in the user's config. It is
-        started if need be, or if `new`. With `name`, it is a new one that has that address."""
-        if not NAME.fullmatch(tool):
+        started if need be, or if `new`. With `name`, it is a new one that has that address. On a remote,
+        `tool` is such as codex@box."""
+        if not all(map(NAME.fullmatch, tool.split("@", 1))):
             raise ToolError(
                 "tool must be a runtime's name alone, or a profile's. Launch flags are for a person to give."
             )

@@ -9,20 +9,35 @@ import sys
 from collections.abc import Callable, Sequence
 
 import agent_mesh
-from mesh_core.api import agents, fleet_status, following, joining, messages, plan_steps, plans, posting
+from mesh_core.api import (
+    agents,
+    fleet_status,
+    following,
+    joining,
+    messages,
+    plan_steps,
+    plans,
+    posting,
+    remote_opening,
+    remote_status,
+)
 from mesh_core.base.errors import REFUSED
 from mesh_core.cli import bodies, diffs, letters, progress
 from mesh_core.cli.context import Context
 from mesh_core.cli.main import reporting_errors
+from mesh_core.fleet.link import split_address
 from mesh_core.mail.store import Filter
 
 
-def status(context: Context) -> int:
+def status(context: Context, remote: str = "") -> int:
+    if remote:
+        return context.emit(remote_status.status(context.mesh, remote).describe())
     return context.emit(fleet_status.status(context.mesh).describe())
 
 
 def open_agent(context: Context, tool: str, new: bool, name: str = "") -> int:
-    opened = agents.open_agent(context.mesh, tool, new, name=name)
+    open_it = remote_opening.open_agent if split_address(tool) else agents.open_agent
+    opened = open_it(context.mesh, tool, new, (), name=name, folder="")
     return context.fail(opened.problem, REFUSED) if opened.problem else context.emit(opened.describe())
 
 

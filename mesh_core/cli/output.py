@@ -13,12 +13,13 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_LONGEST_TASK = 100
 # Of agent states, message statuses and step statuses.
 STYLES = {
-    **dict.fromkeys(("idle", "delivered", "completed", "complete", "ok"), "green"),
+    **dict.fromkeys(("idle", "delivered", "completed", "complete", "ok", "up"), "green"),
     **dict.fromkeys(("busy", "starting", "notified", "in_progress"), "cyan"),
     **dict.fromkeys(("draft", "pending", "limited", "unknown", "unconfirmed"), "yellow"),
-    **dict.fromkeys(("blocked", "exited", "foreign", "failed"), "red"),
+    **dict.fromkeys(("blocked", "exited", "foreign", "failed", "down"), "red"),
     "cancelled": "dim",
 }
 
@@ -68,6 +69,12 @@ def one_line(cell: object) -> str:
 
 def clipped(text: str, most: int = 200) -> str:
     return line if len(line := one_line(text)) <= most else f"{line[: most - 1]}…"
+
+
+def doing(task: str, remark: str) -> str:
+    """For an agent's row."""
+    task = clipped(task, _LONGEST_TASK)
+    return f"{task} ({remark})" if task and remark else task or remark
 
 
 def drawn_table(headings: Sequence[str], rows: Sequence[Sequence[object]], wrap: bool = True) -> Table:

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from mesh_core.api import agents, fleet_status
+from mesh_core.api import agents, fleet_status, remote_entry
 from mesh_core.base.errors import MeshError
 from mesh_core.base.tmux import TARGET, Tmux
 from mesh_core.cli.context import Context
@@ -15,6 +15,7 @@ EXAMPLE = "ta"
 
 
 def configure(parser: Parser) -> None:
+    parser.add_argument("remote", metavar="REMOTE", nargs="?", help="enter this remote's fleet instead")
     parser.add_argument(
         "--restore",
         action=argparse.BooleanOptionalAction,
@@ -25,6 +26,8 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace, context: Context) -> int:
     mesh = context.mesh
     is_at_a_terminal = not context.json and sys.stdin.isatty()
+    if args.remote:
+        return _enter_remote(context, args.remote, args.restore, is_at_a_terminal)
     bring_back, notices = _offer_restore(context, args.restore, is_at_a_terminal)
     started = agents.start_fleet(mesh, bring_back)
     notices += started.notices
@@ -46,6 +49,17 @@ def _enter(tmux: Tmux, notices: list[str]) -> int:
         argv += [";", "display-message", "-d", "8000", _for_status_line(notices)]
     # Without TMUX, tmux nests inside the person's everyday one instead of refusing.
     return os.execve(argv[0], argv, {name: value for name, value in os.environ.items() if is_inside or name != "TMUX"})
+
+
+def _enter_remote(context: Context, name: str, restore: bool | None, is_at_a_terminal: bool) -> int:
+    entry = remote_entry.find(context.mesh, name)
+    flags = [] if restore is None else ["--restore" if restore else "--no-restore"]
+    if is_at_a_terminal:
+        argv, environment = entry.command(flags)
+        return os.execve(argv[0], argv, environment)
+    entry.start_fleet(flags)
+    text = f"The fleet of {entry.name} is running. There is no terminal here to enter it from."
+    return context.emit({"remote": entry.name, "fleet": True}, text)
 
 
 def _offer_restore(context: Context, wanted: bool | None, can_ask: bool) -> tuple[list[Member], list[str]]:

@@ -6,7 +6,7 @@ import os
 import sys
 from functools import partial
 
-from mesh_core.api import projects, teams
+from mesh_core.api import all_remotes, teams
 from mesh_core.api.overview import Overview
 from mesh_core.api.projects import Project
 from mesh_core.base.errors import OK, UsageError
@@ -15,13 +15,14 @@ from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 
 EXAMPLE = "agent-mesh hud --watch"
+_REMOTE_SECONDS = 3.0
 
 
 def configure(parser: Parser) -> None:
     add = parser.add_argument
     add("team", metavar="TEAM", nargs="?", help="show this team (default: the whole fleet)")
     add("--watch", action="store_true", help="an interactive screen that keeps up to date, until q or Ctrl-C")
-    add("--all", action="store_true", help="every project that has a fleet; works from any folder")
+    add("--all", action="store_true", help="every project that has a fleet, and every remote; works from any folder")
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
@@ -32,13 +33,18 @@ def run(args: argparse.Namespace, context: Context) -> int:
         return _watch(context, None if args.all else Project.of(context.mesh), team.name if team else None)
     if args.all:
         return _show_all(context)
-    document = Overview(context.mesh).look(team).describe()
-    return context.emit(document, lambda: hud.draw(document))
+    with all_remotes.side_by_side([] if team else all_remotes.of_project(context.mesh), _REMOTE_SECONDS) as answers:
+        document = Overview(context.mesh).look(team).describe()
+        if not context.json:
+            hud.draw(document)  # before the remotes have answered
+        document["remotes"] = [status.describe() for status in answers()]
+    return context.emit(document, lambda: hud.draw_remotes(document["remotes"]))
 
 
 def _show_all(context: Context) -> int:
-    found = projects.look_at_all(context.mesh.catalog, lambda mesh: Overview(mesh).look())
-    return all_projects.report(context, found, lambda glance: hud.draw(glance.describe()))
+    return all_projects.report(
+        context, lambda mesh: Overview(mesh).look(), lambda glance: hud.draw(glance.describe()), _REMOTE_SECONDS
+    )
 
 
 def _watch(context: Context, project: Project | None, team: str | None) -> int:

@@ -11,7 +11,7 @@ EXAMPLE = "agent-mesh peek codex-cloud --lines 20"
 
 
 def configure(parser: Parser) -> None:
-    parser.add_argument("agent", metavar="ID", help="an agent")
+    parser.add_argument("agent", metavar="ID", help="an agent, or one of a remote: codex@box")
     parser.add_argument("-n", "--lines", metavar="N", type=values.count, default=40, help="how many (default: 40)")
 
 

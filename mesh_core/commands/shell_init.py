@@ -15,7 +15,7 @@ def configure(parser: Parser) -> None:
     parser.add_argument("shell", choices=("zsh", "bash"), help="your shell")
     # For the shell functions themselves, at the first Tab and at each one after.
     parser.add_argument("--completions", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--list", choices=("agents", "runtimes", "messages"), help=argparse.SUPPRESS)
+    parser.add_argument("--list", choices=("agents", "runtimes", "messages", "remotes"), help=argparse.SUPPRESS)
 
 
 def run(args: argparse.Namespace, context: Context) -> int:

@@ -4,7 +4,7 @@
 GUIDE = """\
 agent-mesh lets this project's coding agents hand work to each other, with these shell commands:
 
-- `mesh-status` lists the agents.
+- `mesh-status` lists the agents, and any remotes, whose agents are `ID@REMOTE`.
 - `mesh-open TOOL` prints the id of a free agent.
 - `mesh-send ID 'task'` hands over a task. The answer arrives as a new prompt, so end your turn; or block with \
 `mesh-wait MSG`. `mesh-send --steer` corrects your task while it runs.

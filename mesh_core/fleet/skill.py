@@ -36,6 +36,9 @@ mesh-send --from NAME --wait ID 'task'                  # to one of them
 mesh-send --from NAME --wait --open codex 'task'        # to a free agent of a runtime, started if need be
 ```
 
+If `mesh-status` names a remote, `mesh-status REMOTE` lists the agents of that other project or machine, as `ID@REMOTE`.
+They do not see your files.
+
 **Nothing comes to you as a prompt,** so do not end your turn to wait. `--wait` prints the answer. Exit status 3 means
 that there is none yet: deal with any mail that was printed, and wait again.
 

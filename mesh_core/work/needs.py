@@ -17,7 +17,7 @@ from mesh_core.work.plans.plan import FINAL, REPLAN, Phase, Plan, Step, StepStat
 _FAILURES_NAMED = 5
 _LONGEST_NAME = 60
 # For each hold that no other notice tells of: its occasion, what is so of the agent, and what to do in its window.
-_HOLDS = {
+HOLDS = {
     Hold.BLOCKED: (Occasion.BLOCKED, "is blocked", "See to it"),
     Hold.DRAFT: (Occasion.BLOCKED, "has a draft that holds up its mail", "Submit or clear the draft"),
     Hold.MANUAL: (Occasion.BLOCKED, "has outside text in its input box", "Submit or clear it"),
@@ -47,6 +47,7 @@ class Need:
     asks: str = ""  # what that message says, if it waits for the person's answer
     plan: str = ""
     step: str = ""
+    remote: str = ""
 
     @property
     def quoting(self) -> str:
@@ -89,7 +90,7 @@ def key_of(instance: str, hold: Hold) -> str:
 
 
 def _of_hold(agent: Seen, hold: Hold, why: str, message: Message | None = None) -> Need:
-    occasion, what, fix = _HOLDS.get(hold, (None, "", ""))
+    occasion, what, fix = HOLDS.get(hold, (None, "", ""))
     where = "" if agent.window is None else f" in window {agent.window}"
     is_its_state = hold is Hold.of(agent.state)
     return Need(
@@ -114,11 +115,11 @@ def of_questions(mail: Iterable[Message]) -> list[Need]:
             key=f"question {message.id}",
             detail=waiting.question(message),
             occasion=Occasion.QUESTION,
-            headline=f"{_sender(message) or 'somebody'} waits for your answer",
+            headline=f"{plain_name(message.sender) or 'somebody'} waits for your answer",
             fix=f"Read it with agent-mesh show {message.id}, and answer with mesh-reply {message.id} '...'",
             since=clock.seconds(message.sent),
             can_return=False,
-            agent=_sender(message),
+            agent=plain_name(message.sender),
             instance=message.from_instance,
             message=message.id,
             asks=message.summary,
@@ -128,9 +129,9 @@ def of_questions(mail: Iterable[Message]) -> list[Need]:
     ]
 
 
-def _sender(message: Message) -> str:
-    """A forged line may have any text there."""
-    return message.sender if NAME.fullmatch(message.sender) else ""
+def plain_name(name: str) -> str:
+    """Empty unless it is a name or a remote's address. A forged line may have any text in its place."""
+    return name if all(map(NAME.fullmatch, name.split("@", 1))) else ""
 
 
 def of_faults(unread: Iterable[Message], store: MessageStore) -> list[Need]:

@@ -28,7 +28,7 @@ def test_it_says_what_each_works_on_and_the_window_as_the_bar_does_and_names_no_
 
 
 def test_all_lists_every_fleet_from_any_folder_and_one_that_hangs_hides_no_other(mesh):
-    assert mesh.json("discover", "--all", cwd=mesh.home) == {"fleets": []}
+    assert mesh.json("discover", "--all", cwd=mesh.home) == {"fleets": [], "remotes": []}
     other = mesh.another_project("zoo")
     mesh.open("pi"), other.open("codex")
 

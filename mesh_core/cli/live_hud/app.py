@@ -40,10 +40,10 @@ class _Key:
 
 
 _KEYS = (
-    _Key("g", "go", lambda item: item.pane),
+    _Key("g", "go", lambda item: item.pane or item.remote),
     _Key("a", "answer", lambda item: item.question),
     _Key("s", "send", lambda item: item.agent),
-    _Key("i", "interrupt", lambda item: item.pane),
+    _Key("i", "interrupt", lambda item: item.pane or (item.remote and item.agent)),
     _Key("c", "cancel", lambda item: item.request or item.is_plan_running),
     _Key("d", "diff", lambda item: item.plan),
 )
@@ -144,7 +144,7 @@ class Hud(App[None]):
         self._keys.update(drawing.keys([*offered, *([("Enter", "view")] if item else []), ("q", "quit")]))
         is_screen = bool(item and item.screen)
         self._preview.set_class(is_screen, "screen")
-        self._preview.border_title = f" window {item.window}, to look at; g goes there " if item and is_screen else None
+        self._preview.border_title = drawing.screen_title(item) if item and is_screen else None
         if item and height:
             self._preview.update(drawing.screen(item, height) if is_screen else drawing.plain(item.detail[:5000]))
         else:

@@ -11,7 +11,7 @@ from mesh_core.api.board import Item, Section
 from mesh_core.base import clock
 from mesh_core.cli import output
 
-_WIDEST_CELL = 22
+_WIDEST_CELL, _WIDEST_ADDRESS = 22, 34
 _LONGEST_TEXT = 300
 _STYLES = output.STYLES | {"done": "green", "running": "cyan", "waiting": "yellow", "held": "red"}
 _DIFF_STYLES = (("diff ", "bold"), ("+++", "bold"), ("---", "bold"), ("@@", "cyan"), ("+", "green"), ("-", "red"))
@@ -20,7 +20,8 @@ _DIFF_STYLES = (("diff ", "bold"), ("+++", "bold"), ("---", "bold"), ("@@", "cya
 def rows(items: Sequence[Item], with_projects: bool) -> list[Text]:
     """Of one section, in columns. One that is empty in every row takes no room."""
     table = [_cells(item, with_projects) for item in items]
-    widths = [min(max(cell_len(cell.plain) for cell in column), _WIDEST_CELL) for column in zip(*table, strict=True)]
+    widest = _WIDEST_ADDRESS if any(item.section is Section.REMOTES for item in items) else _WIDEST_CELL
+    widths = [min(max(cell_len(cell.plain) for cell in column), widest) for column in zip(*table, strict=True)]
     lines = []
     for item, cells in zip(items, table, strict=True):
         shown = [(cell, width) for cell, width in zip(cells, widths, strict=True) if width]
@@ -37,9 +38,9 @@ def _cells(item: Item, with_projects: bool) -> list[Text]:
     age = Text(clock.span(time.time() - item.since).rjust(4) if item.since else "")
     if item.section is Section.NEEDS:
         return [Text("!", "bold red"), project, age]
-    is_agent = item.section is Section.AGENTS
+    is_agent = item.section in (Section.AGENTS, Section.REMOTES)
     window = f"{item.window}:" if is_agent and item.window is not None else ""
-    name = Text(window + "  " * item.is_step + output.one_line(item.name), "" if item.is_step else "bold")
+    name = Text("  " * item.is_step + window + output.one_line(item.name), "" if item.is_step else "bold")
     mail = Text(f"+{item.queued} mail" if is_agent and item.queued else "", "yellow")
     return [
         project,
@@ -59,6 +60,12 @@ def screen(item: Item, height: int) -> Text:
     if len(lines) > height:
         lines = [line for line in lines if line.plain.strip()]
     return Text("\n").join(lines[-height:])
+
+
+def screen_title(item: Item) -> str:
+    if item.remote:
+        return f" window {item.window} on {item.remote}, a moment ago; g enters that fleet "
+    return f" window {item.window}, to look at; g goes there "
 
 
 def plain(text: str) -> Text:

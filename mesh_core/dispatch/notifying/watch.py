@@ -15,7 +15,7 @@ from mesh_core.fleet.states import State
 from mesh_core.mail.message import Kind
 from mesh_core.mail.queues import Queues
 from mesh_core.mail.writer import BusWriter
-from mesh_core.work import needs
+from mesh_core.work import needs, remote_needs
 from mesh_core.work.needs import Need
 from mesh_core.work.plans import journal, recent
 
@@ -64,7 +64,7 @@ class NeedsWatch:
         for agent in snapshot.agents:
             seen = needs.Seen(agent.id, agent.instance, agent.state, agent.reason, agent.window_number)
             found += needs.of_agent(seen, queues.to(agent.instance))
-        found += needs.of_questions(queues.all())
+        found += [*remote_needs.of_mail(self._workspace, queues.all()), *needs.of_questions(queues.all())]
         unread = store.newest_unread(_NEWEST_MAIL)
         news = [*needs.of_questions(unread), *needs.of_faults(unread, store)]
         names = [*journal.active(self._workspace), *recent.latest(self._workspace, _NEWS_SECONDS)]

@@ -1,0 +1,113 @@
+"""The remotes that `--all` lists: each once, however many projects have it, and asked side by side."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+from mesh_core.api import names, no_project, projects, remote_links, remote_status
+from mesh_core.api.handle import Mesh
+from mesh_core.api.projects import Project
+from mesh_core.api.remote_links import LinkInfo, Reach
+from mesh_core.api.remote_status import Answer, RemoteStatus
+from mesh_core.base import printable
+from mesh_core.base.errors import MeshError, NoFleet
+from mesh_core.base.system import real_path
+from mesh_core.base.workspace import BUS, Workspace
+from mesh_core.fleet import remotes
+from mesh_core.fleet.fleet import Fleet
+
+BRIEF_SECONDS = 8.0
+Ask = Callable[[float], RemoteStatus]  # given how long it may take
+
+
+@contextlib.contextmanager
+def side_by_side(asks: Sequence[Ask], seconds: float) -> Iterator[Callable[[], list[RemoteStatus]]]:
+    """They are asked while the block runs. The function waits for their answers, which takes `seconds` at most."""
+    with ThreadPoolExecutor(max(len(asks), 1)) as pool:
+        asked = [pool.submit(ask, seconds) for ask in asks]
+        yield lambda: [each.result() for each in asked]
+
+
+def of_project(mesh: Mesh) -> list[Ask]:
+    if not no_project.is_a_project(mesh):
+        return [
+            partial(_directly, no_project.fleet_with_every_remote(mesh), name)
+            for name in remotes.configured(mesh.fleet)
+        ]
+    return [partial(remote_status.glance, Project.of(mesh), link) for link in _links(mesh)]
+
+
+def of_every_project(mesh: Mesh) -> list[Ask]:
+    """Without those that are projects whose own fleets `--all` lists."""
+    running = projects.running(mesh.catalog)
+    roots = [project.root for project in running]
+    try:
+        fleet = no_project.fleet_with_every_remote(mesh)
+    except MeshError:
+        fleet = None  # the config is broken, and each project has its last good one
+    own = _own_projects(mesh) if fleet else []
+    usable: list[tuple[Project, LinkInfo]] = []
+    for project in {project.root: project for project in (*own, *running)}.values():
+        with contextlib.suppress(MeshError, OSError), project.opened() as opened:
+            for link in (link for link in _links(opened) if not remote_links.leads_to(opened.workspace, link, roots)):
+                # A first link makes a project known there, which a look from elsewhere should not.
+                is_known_there = os.path.isdir(remotes.folder(opened.workspace, link.as_link).path())
+                if is_known_there or any(project.root == one.root for one in own):
+                    usable.append((project, link))
+    chosen: dict[str, Ask] = {}
+    for project, link in sorted(usable, key=lambda pair: pair[1].link is not Reach.UP):
+        if link.dials_us:
+            chosen[f"{link.name} {project.root}"] = partial(remote_status.glance, project, link)
+        else:
+            queued = sum(other.queued for _, other in usable if other.as_link == link.as_link)
+            chosen.setdefault(link.name, partial(remote_status.glance, project, replace(link, queued=queued)))
+    for name, remote in fleet.settings.remotes.items() if fleet else ():
+        if fleet and remote_links.local_project(remote) not in roots:
+            chosen.setdefault(name, partial(_directly, fleet, name))
+    return [chosen[key] for key in sorted(chosen)]
+
+
+def one(mesh: Mesh, name: str) -> RemoteStatus:
+    """From any folder. Raises if it gives no answer."""
+    if no_project.is_a_project(mesh):
+        return remote_status.status(mesh, name)
+    fleet = no_project.fleet_with_every_remote(mesh)
+    return _ask_directly(fleet, remotes.find(fleet, name).name, remote_status.PATIENT_SECONDS)
+
+
+def _own_projects(mesh: Mesh) -> list[Project]:
+    """The caller's, and those that the config gives a remote to, if the mesh has been used in them."""
+    here = [mesh.workspace.root] if no_project.is_a_project(mesh) else []
+    named = (remote.for_workspace for remote in names.configured(mesh)[0].remotes.values() if remote.for_workspace)
+    roots = [*here, *(real_path(os.path.expanduser(folder)) for folder in named)]
+    return [Project(root, None, mesh.catalog) for root in roots if os.path.lexists(Workspace(root).mesh.path(BUS))]
+
+
+def _links(mesh: Mesh) -> list[LinkInfo]:
+    if not remotes.links(mesh.fleet):
+        return []
+    mesh.store.refresh()
+    return remote_links.listed(mesh.fleet, mesh.store.active())
+
+
+def _directly(fleet: Fleet, name: str, seconds: float) -> RemoteStatus:
+    try:
+        return _ask_directly(fleet, name, seconds)
+    except (MeshError, OSError) as error:
+        return RemoteStatus(_unused(fleet, name), error=printable.line(str(error)))
+
+
+def _ask_directly(fleet: Fleet, name: str, seconds: float) -> RemoteStatus:
+    document = no_project.run_there(fleet, name, ["discover"], seconds)
+    if "error" not in document:
+        return RemoteStatus(_unused(fleet, name), remote_status.read_answer(document, name))
+    if str(document["error"]).startswith(str(NoFleet())):
+        return RemoteStatus(_unused(fleet, name), Answer())
+    raise MeshError(f"on {name}: {printable.line(str(document['error']))}")
+
+
+def _unused(fleet: Fleet, name: str) -> LinkInfo:
+    return LinkInfo(name, False, Reach.UNUSED, project=remote_links.local_project(fleet.settings.remotes[name]))

@@ -1,0 +1,80 @@
+"""Reaching a remote from a folder that is no project. Nothing is stored for that folder, and no dispatcher runs."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import IO, Any
+
+from mesh_core.api.handle import Mesh
+from mesh_core.base import printable
+from mesh_core.base.errors import MeshError, Unreachable
+from mesh_core.base.workspace import Workspace, is_checkout
+from mesh_core.fleet import fleet as fleets
+from mesh_core.fleet.fleet import Fleet
+from mesh_core.link import dialling
+
+_LONGEST_OUTPUT = 1 << 20
+_SSH_FAILED = 255
+
+
+def is_a_project(mesh: Mesh) -> bool:
+    try:
+        return mesh.has_bus or is_checkout(mesh.workspace.root)
+    except MeshError:
+        return False
+
+
+def fleet_with_every_remote(mesh: Mesh) -> Fleet:
+    """Of no workspace, so it is only for dialling."""
+    config = fleets.read_config(mesh.workspace.root) if is_a_project(mesh) else None
+    fleet = fleets.load(Workspace(os.devnull), mesh.catalog, None, config)
+    remotes = {name: replace(remote, for_workspace="") for name, remote in fleet.settings.remotes.items()}
+    return replace(fleet, settings=replace(fleet.settings, remotes=remotes))
+
+
+def run_there(fleet: Fleet, name: str, words: Sequence[str], seconds: float) -> dict[str, Any]:
+    """The JSON that `agent-mesh WORDS` prints on a remote, which may be an error's. It takes a key with a shell."""
+    argv, environment = dialling.command(fleet, fleet.settings.remotes[name], [*words, "--json"])
+    with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as errors:
+        status = _run(argv, environment, printed, errors, seconds)
+        if status is None:
+            raise Unreachable(f"{name} did not answer in {seconds:g} s.")
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(document := json.loads(_last_line(printed)), dict):
+                return document
+        said = printable.line(_last_line(errors)).removesuffix(".") or "it said nothing"
+    if status == _SSH_FAILED:
+        raise Unreachable(f"{name} is unreachable: {said}")
+    raise Unreachable(
+        f"{name} gave no answer ({said}). If its key is forced to agent-mesh link, run this in the project that "
+        "uses it; if not, run agent-mesh doctor there."
+    )
+
+
+def _run(
+    argv: Sequence[str], environment: Mapping[str, str], printed: IO[bytes], errors: IO[bytes], seconds: float
+) -> int | None:
+    """Its exit status, or None if the time is up."""
+    quiet = subprocess.DEVNULL
+    child = subprocess.Popen(
+        argv, env=environment, cwd="/", stdin=quiet, stdout=printed, stderr=errors, start_new_session=True
+    )
+    try:
+        return child.wait(seconds)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        if child.returncode is None:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+
+
+def _last_line(file: IO[bytes]) -> str:
+    """A shell's start-up files may have printed before it."""
+    file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_OUTPUT, 0))
+    return file.read().decode(errors="replace").strip().rpartition("\n")[2]
