@@ -16,6 +16,9 @@ class Asking:
     def __init__(self, workspace: Workspace, link: Link, far: Hello) -> None:
         self._workspace, self._link, self._far, self._files = workspace, link, far, questions.folder(workspace)
         self._open: dict[str, tuple[str, str]] = {}  # by id: its file's stem, and where its answer's file is to go
+        for asked_of, stem, stage in questions.waiting(workspace):
+            if asked_of == link and stage == questions.TAKEN:  # its answer was lost with an earlier connection
+                self._files.remove(f"{stem}.{stage}")
 
     def new_streams(self) -> list[Iterator[Frame]]:
         waiting = questions.waiting(self._workspace)

@@ -21,6 +21,7 @@ from mesh_core.link.wire import LinkDown
 
 ASKED, TAKEN, ANSWERED = "asked", "taken", "answered"  # how a question's file ends
 REDIAL_SECONDS = 5.0  # a dial that failed is not repeated sooner for a question's sake
+_DIAL_SECONDS = 90.0  # by then, a link that is not up is not being dialled
 _ABANDONED_SECONDS = 3600  # an answer whose asker was killed
 
 
@@ -60,12 +61,15 @@ def ask(
     state.wake(workspace, link)
     bus.wake(workspace)
     try:
-        for _ in polling.watch(seconds, longest_pause=0.03):
+        for waited in polling.watch(seconds, longest_pause=0.03):
+            is_asked = os.path.exists(files.path(f"{stem}.{ASKED}"))
             is_taken = os.path.exists(files.path(f"{stem}.{TAKEN}"))
             now = state.read(workspace, link)
             if answer := files.read_json(f"{stem}.{ANSWERED}"):
                 return _document(answer, link)
-            has_just_failed = now.error and now.tried > began - REDIAL_SECONDS
+            if not is_asked and not is_taken:
+                raise LinkDown(f"the link to {link.name} was cut before it had answered.")
+            has_just_failed = (now.error and now.tried > began - REDIAL_SECONDS) or waited > _DIAL_SECONDS
             if not now.is_up and (is_taken or link.is_caller or has_just_failed):
                 raise LinkDown(state.why_down(link, now))
     finally:
