@@ -2,8 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +11,7 @@ from mesh_core.api.handle import Mesh
 from mesh_core.api.projects import Project
 from mesh_core.api.remote_links import LinkInfo, Reach
 from mesh_core.api.remote_status import Answer, RemoteStatus
-from mesh_core.base import printable
+from mesh_core.base import printable, side_by_side
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.system import real_path
 from mesh_core.base.workspace import BUS, Workspace
@@ -23,40 +22,20 @@ BRIEF_SECONDS = 8.0
 Ask = Callable[[float], RemoteStatus]  # given how long it may take
 
 
-@contextlib.contextmanager
-def side_by_side(asks: Sequence[Ask], seconds: float) -> Iterator[Callable[[], list[RemoteStatus]]]:
-    """They are asked while the block runs. The function waits for their answers, which takes `seconds` at most."""
-    with ThreadPoolExecutor(max(len(asks), 1)) as pool:
-        asked = [pool.submit(ask, seconds) for ask in asks]
-        yield lambda: [each.result() for each in asked]
+def begin(asks: Sequence[Ask], seconds: float) -> Callable[[], list[RemoteStatus]]:
+    """Returns a function that waits for their answers, which takes `seconds` at most."""
+    return side_by_side.start(partial(ask, seconds) for ask in asks)
 
 
 def of_project(mesh: Mesh) -> list[Ask]:
-    if not no_project.is_a_project(mesh):
-        return [
-            partial(_directly, no_project.fleet_with_every_remote(mesh), name)
-            for name in remotes.configured(mesh.fleet)
-        ]
     return [partial(remote_status.glance, Project.of(mesh), link) for link in _links(mesh)]
 
 
 def of_every_project(mesh: Mesh) -> list[Ask]:
     """Without those that are projects whose own fleets `--all` lists."""
     running = projects.running(mesh.catalog)
-    roots = [project.root for project in running]
-    try:
-        fleet = no_project.fleet_with_every_remote(mesh)
-    except MeshError:
-        fleet = None  # the config is broken, and each project has its last good one
-    own = _own_projects(mesh) if fleet else []
-    usable: list[tuple[Project, LinkInfo]] = []
-    for project in {project.root: project for project in (*own, *running)}.values():
-        with contextlib.suppress(MeshError, OSError), project.opened() as opened:
-            for link in (link for link in _links(opened) if not remote_links.leads_to(opened.workspace, link, roots)):
-                # A first link makes a project known there, which a look from elsewhere should not.
-                is_known_there = os.path.isdir(remotes.folder(opened.workspace, link.as_link).path())
-                if is_known_there or any(project.root == one.root for one in own):
-                    usable.append((project, link))
+    listed = [project.root for project in running]
+    usable = _usable_links(_own_projects(mesh), running, listed)
     chosen: dict[str, Ask] = {}
     for project, link in sorted(usable, key=lambda pair: pair[1].link is not Reach.UP):
         if link.dials_us:
@@ -64,10 +43,27 @@ def of_every_project(mesh: Mesh) -> list[Ask]:
         else:
             queued = sum(other.queued for _, other in usable if other.as_link == link.as_link)
             chosen.setdefault(link.name, partial(remote_status.glance, project, replace(link, queued=queued)))
-    for name, remote in fleet.settings.remotes.items() if fleet else ():
-        if fleet and remote_links.local_project(remote) not in roots:
-            chosen.setdefault(name, partial(_directly, fleet, name))
+    with contextlib.suppress(MeshError):  # the config is broken, and each project has had its last good one
+        fleet = no_project.fleet_with_every_remote(mesh)
+        for name, remote in fleet.settings.remotes.items():
+            if remote_links.local_project(remote) not in listed:
+                chosen.setdefault(name, partial(_directly, fleet, name))
     return [chosen[key] for key in sorted(chosen)]
+
+
+def _usable_links(
+    own: Sequence[Project], running: Sequence[Project], listed: Sequence[str]
+) -> list[tuple[Project, LinkInfo]]:
+    """A first link makes a project known on the remote, so any but our own must have had one already."""
+    own_roots, usable = {project.root for project in own}, []
+    for project in {project.root: project for project in (*own, *running)}.values():
+        with contextlib.suppress(MeshError, OSError), project.opened() as mesh:
+            for link in _links(mesh):
+                is_known_there = os.path.isdir(remotes.folder(mesh.workspace, link.as_link).path())
+                may_ask = is_known_there or project.root in own_roots
+                if may_ask and not remote_links.leads_to(mesh.workspace, link, listed):
+                    usable.append((project, link))
+    return usable
 
 
 def one(mesh: Mesh, name: str) -> RemoteStatus:

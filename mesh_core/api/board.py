@@ -114,6 +114,7 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
         agent=agent.id,
         address=f"{agent.tool}-{agent.ordinal}" if live and not live.option("team") else "",
         pane=agent.pane or "",
+        remote=row.worker.remote if row.worker else "",
         window=agent.window_number,
         screen=live.pane.screen.screen if live and live.pane.screen else "",
         request=next((message.id for message in (owed, *its_mail) if message and not message.untold), ""),

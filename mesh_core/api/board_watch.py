@@ -71,12 +71,11 @@ class _Watched:
         self._looked_at, self._cost = time.monotonic(), _processor_seconds() - began
 
     def _own_links(self, glance: Glance, others: Sequence["_Watched"]) -> list[LinkInfo]:
-        """Without those that another project lists, or that are another. A team's are those that have its mail."""
+        """Without those that another project lists, or that are another. A team's are those that have its workers."""
         links = glance.status.remotes if glance.status else ()
         if glance.team:
-            owners = {plan.owner for plan in glance.plans}
-            used = {message.receiver.link for message in glance.mail if message.owner in owners}
-            links = tuple(link for link in links if link.as_link in used)
+            used = {row.worker.remote for row in glance.rows if row.worker}
+            links = tuple(link for link in links if link.name in used)
         roots, taken = [other.project.root for other in others], {name for other in others for name in other.dialled}
         own = [link for link in links if link.dials_us or link.name not in taken]
         own = [link for link in own if not remote_links.leads_to(self.mesh.workspace, link, roots)]

@@ -12,7 +12,7 @@ from mesh_core.base import bus, printable, schema
 from mesh_core.base.errors import MeshError, NoTmux, Sandboxed
 from mesh_core.base.settings import NAME
 from mesh_core.dispatch import autostart, sandbox_requests
-from mesh_core.fleet import fleet, remotes
+from mesh_core.fleet import fleet, remotes, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.link import Link, split_address
@@ -20,7 +20,6 @@ from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.screen.cells import Screen
 from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
-from mesh_core.link import questions
 from mesh_core.mail.endpoint import Endpoint
 
 Result = TypeVar("Result")
@@ -114,7 +113,7 @@ def look(mesh: Mesh, previous: View | None = None) -> View:
 
 def find_agent(mesh: Mesh, address: str) -> Agent:
     """For an operation on an agent's pane."""
-    if parts := split_address(address):
+    if parts := split_address(_with_its_remote(mesh, address)):
         far_name, remote = parts
         raise MeshError(
             f"{address} has no pane here, since it is an agent of the remote {remote}; nothing was done. Run this "
@@ -123,6 +122,12 @@ def find_agent(mesh: Mesh, address: str) -> Agent:
     if name := mesh.fleet.headless_name(address):
         raise MeshError(f"{name} is headless, so it has no pane. To see its work: agent-mesh log --agent {name}")
     return look(mesh).resolve(address)
+
+
+def _with_its_remote(mesh: Mesh, address: str) -> str:
+    """A team's worker goes by an id here, even if its agent is on a remote."""
+    full = teams.full_address(mesh.workspace, address, "", "", ())
+    return full if split_address(full) else address
 
 
 def here_or_relayed(
@@ -146,7 +151,7 @@ def here_or_relayed(
 
 def peek(mesh: Mesh, address: str, lines: int) -> Peek:
     def here() -> Peek:
-        if found := remotes.resolve(mesh.fleet, address):
+        if found := remotes.resolve(mesh.fleet, _with_its_remote(mesh, address)):
             return _peek_at_remote(mesh, *found, lines)
         agent = find_agent(mesh, address)
         if agent.state is State.FOREIGN:
@@ -160,6 +165,8 @@ def peek(mesh: Mesh, address: str, lines: int) -> Peek:
 
 def _peek_at_remote(mesh: Mesh, name: str, link: Link, lines: int) -> Peek:
     """The result has no pane, window or folder, since those would be taken for this machine's."""
+    from mesh_core.link import questions  # late, so that mesh-status does not load the link
+
     dispatching.start(mesh)
     document = questions.ask(mesh.workspace, link, "peek", {"agent": name, "lines": lines}, _REMOTE_SECONDS)
     seen = schema.build_known(_RemotePeek, document)

@@ -96,7 +96,8 @@ class Overview:
             leads = bool(team) and not worker
             rows.append(AgentRow(agent, queued[agent.instance], task, round(time.time() - since), worker, leads))
             seen = needs.Seen(agent.id, agent.instance, agent.state, agent.reason, agent.window_number, since)
-            found += needs.of_agent(seen, (message for message in mail if message.to_instance == agent.instance))
+            if not (worker and worker.remote):  # what holds up its mail is among the remotes' needs
+                found += needs.of_agent(seen, (message for message in mail if message.to_instance == agent.instance))
             found += needs.of_questions(message for message in mail if message.from_instance == agent.instance)
         found += _of_remotes(mesh, mail, plans if team else None)
         gone = [agent.id for agent, _ in members if agent.state is State.EXITED]

@@ -1,11 +1,10 @@
 """What `doctor` checks of remotes: that each can be dialled, and what either side may do."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from mesh_core import VERSION
 from mesh_core.api.findings import Finding, Level
-from mesh_core.base import printable
+from mesh_core.base import printable, side_by_side
 from mesh_core.fleet import remotes
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.grant import Grant
@@ -19,9 +18,8 @@ _CHECK = "remotes"
 
 def examine(fleet: Fleet) -> list[Finding]:
     """Side by side, so that it takes as long as the slowest."""
-    links = remotes.links(fleet)
-    with ThreadPoolExecutor(max(len(links), 1)) as pool:
-        return list(pool.map(partial(_examine, fleet), links))
+    findings = side_by_side.start(partial(_examine, fleet, link) for link in remotes.links(fleet))
+    return findings()
 
 
 def _examine(fleet: Fleet, link: Link) -> Finding:

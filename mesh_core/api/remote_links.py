@@ -15,14 +15,13 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import remotes
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.link import Link
-from mesh_core.link import identity
-from mesh_core.link import state as link_state
 from mesh_core.mail.message import QUEUED, Message
 
 
 class Reach(StrEnum):
     UP = "up"
     DOWN = "down"  # the last try failed, or the link was cut
+    DIALLING = "dialling"
     UNUSED = "unused"  # it is dialled once there is mail or a question for it
     AWAY = "away"  # only it can dial, and it is not connected
 
@@ -62,6 +61,8 @@ def listed(fleet: Fleet, mail: Iterable[Message] = ()) -> list[LinkInfo]:
 
 
 def of(fleet: Fleet, link: Link, queued: int = 0) -> LinkInfo:
+    from mesh_core.link import state as link_state  # late, so that a project with no remote does not load the link
+
     state = link_state.read(fleet.workspace, link)
     if state.is_up:
         reach, reason = Reach.UP, ""
@@ -70,13 +71,16 @@ def of(fleet: Fleet, link: Link, queued: int = 0) -> LinkInfo:
     elif state.error:
         reach, reason = Reach.DOWN, printable.line(link_state.why_down(link, state))
     else:
-        reach, reason = Reach.UNUSED, ""
+        reach, reason = Reach.DIALLING if link_state.is_running(fleet.workspace, link) else Reach.UNUSED, ""
     project = "" if link.is_caller else local_project(fleet.settings.remotes[link.name])
     return LinkInfo(link.name, link.is_caller, reach, reason, state.since, queued, project)
 
 
 def leads_to(workspace: Workspace, link: LinkInfo, roots: Collection[str]) -> bool:
     """Whether a remote is one of these projects on this machine. One that dials us is known only by its id."""
+    from mesh_core.link import identity
+    from mesh_core.link import state as link_state
+
     if link.project or not (far := link_state.read(workspace, link.as_link).workspace):
         return link.project in roots
     linked = (other for other in map(Workspace, roots) if remotes.all_folders(other).names())

@@ -15,6 +15,7 @@ from mesh_core.base.settings import NAME
 from mesh_core.fleet import remotes
 from mesh_core.fleet.states import State
 from mesh_core.link import questions
+from mesh_core.link.wire import LinkDown
 
 JOINED = "joined"  # in place of a state, for an agent outside the fleet
 PATIENT_SECONDS = 30.0  # for one that is asked alone; more than ssh takes to give up
@@ -101,15 +102,23 @@ def glance(project: Project, link: LinkInfo, seconds: float, with_screens: bool 
         return RemoteStatus(link, error=link.reason)
     try:
         with project.opened() as mesh:
-            try:
-                answer, error = _ask(mesh, link, seconds, with_screens), ""
-            except Sandboxed:
-                answer, error = None, f"from a sandbox, ask it alone: mesh-status {link.name}"
-            except MeshError as failure:
-                answer, error = None, printable.line(str(failure))
-            return RemoteStatus(remote_links.of(mesh.fleet, link.as_link, link.queued), answer, error)
-    except (MeshError, OSError) as failure:
-        return RemoteStatus(link, error=printable.line(str(failure)))
+            return _glance(mesh, link, seconds, with_screens)
+    except Sandboxed:
+        return RemoteStatus(link, error=f"from a sandbox, ask it alone: mesh-status {link.name}")
+    except (MeshError, OSError) as error:
+        return RemoteStatus(link, error=printable.line(str(error)))
+
+
+def _glance(mesh: Mesh, link: LinkInfo, seconds: float, with_screens: bool) -> RemoteStatus:
+    """With the link as it is afterwards, since asking dials it."""
+    try:
+        answer = _ask(mesh, link, seconds, with_screens)
+    except LinkDown as error:
+        link = remote_links.of(mesh.fleet, link.as_link, link.queued)
+        if link.link in (Reach.DIALLING, Reach.UNUSED):  # no dial has failed
+            return RemoteStatus(link, error=f"it has not answered yet. To wait longer: mesh-status {link.name}")
+        return RemoteStatus(link, error=printable.line(str(error)))
+    return RemoteStatus(remote_links.of(mesh.fleet, link.as_link, link.queued), answer)
 
 
 def _ask(mesh: Mesh, link: LinkInfo, seconds: float, with_screens: bool) -> Answer:

@@ -10,8 +10,7 @@ from mesh_core.api.looking import AgentInfo
 from mesh_core.api.remote_status import JOINED, Answer, RemoteAgent
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError, NoFleet
-from mesh_core.fleet import addresses
-from mesh_core.fleet.discovery import View
+from mesh_core.fleet import addresses, hosted
 from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.states import State
@@ -34,10 +33,8 @@ def status(mesh: Mesh, question: Question) -> dict[str, Any]:
         found = fleet_status.status(mesh)
     except NoFleet:
         return dict(schema.to_table(Answer(accepts_everyone=grant.accepts_everyone)))
-    in_panes = {record.instance for record in _accepted(mesh, question, found.view)}
-    accepted = [
-        agent for agent in found.agents if (agent.instance in in_panes if agent.pane else grant.accepts(agent.id))
-    ]
+    records = {record.instance: record for record in (found.view.records if found.view else ())}
+    accepted = [agent for agent in found.agents if _may_see(mesh, question, agent.id, records.get(agent.instance))]
     room = _PREVIEW_CHARACTERS // max(len(accepted), 1) if question.arguments.get("screens") is True else 0
     agents = [_shown(found, agent, room) for agent in accepted]
     if not grant.accepts_everyone:
@@ -51,9 +48,12 @@ def status(mesh: Mesh, question: Question) -> dict[str, Any]:
     return dict(schema.to_table(Answer(found.is_running, tuple(agents), grant.accepts_everyone)))
 
 
-def _accepted(mesh: Mesh, question: Question, view: View | None) -> list[Record]:
-    records = view.records if view else []
-    return [record for record in records if question.grant.accepts(record.id, record, mesh.fleet.runtimes)]
+def _may_see(mesh: Mesh, question: Question, name: str, record: Record | None = None) -> bool:
+    """Unless it may ask everyone, it sees no worker that is hosted for another remote."""
+    grant = question.grant
+    if not grant.accepts_everyone and (guest := hosted.find(mesh.workspace, name)):
+        return guest.link == question.link.key and grant.accepts(guest.worker.kind)
+    return grant.accepts(name, record, mesh.fleet.runtimes)
 
 
 def _tasks_from(mesh: Mesh, question: Question) -> set[tuple[str, str]]:
@@ -87,7 +87,8 @@ def peek(mesh: Mesh, question: Question) -> dict[str, Any]:
         view = looking.look(mesh)
     except NoFleet:
         raise MeshError("no fleet is running, so there is no pane to look at.") from None
-    records, runtimes = _accepted(mesh, question, view), mesh.fleet.runtimes
+    records = [record for record in view.records if _may_see(mesh, question, record.id, record)]
+    runtimes = mesh.fleet.runtimes
     if not addresses.any_answers_to(records, asked.agent, runtimes):
         ids = ", ".join(record.id for record in records)
         others = f"Those that you may look at are: {ids}." if ids else "None that you may look at is running."

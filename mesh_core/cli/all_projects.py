@@ -13,11 +13,11 @@ from mesh_core.cli.context import Context
 
 def report(context: Context, look: Callable[[Mesh], Found], draw: Callable[[Found], None], seconds: float) -> int:
     """The fleets are printed at once, and then the remotes, which have `seconds` to answer."""
-    with all_remotes.side_by_side(all_remotes.of_every_project(context.mesh), seconds) as answers:
-        looks = projects.look_at_all(context.mesh.catalog, look)
-        if not context.json:
-            _draw_fleets(looks, draw)
-        statuses = answers()
+    answers = all_remotes.begin(all_remotes.of_every_project(context.mesh), seconds)
+    looks = projects.look_at_all(context.mesh.catalog, look)
+    if not context.json:
+        _draw_fleets(looks, draw)
+    statuses = answers()
 
     def draw_remotes() -> None:
         for status in statuses:

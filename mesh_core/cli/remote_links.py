@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from mesh_core.api.remote_links import LinkInfo, Reach
 from mesh_core.cli import output
 
-_WORDS = {Reach.UP: "up", Reach.DOWN: "down", Reach.UNUSED: "not dialled now", Reach.AWAY: "not connected"}
+_WORDS = {Reach.UNUSED: "not dialled now", Reach.AWAY: "not connected"}
 
 
 def line(link: LinkInfo) -> str:
     queued = f", {link.queued} queued" if link.queued else ""
     why = f". {link.reason.removesuffix('.')}" if link.link is Reach.DOWN else ""
-    return f"Remote {link.name}: {_WORDS[link.link]}{queued}{why}."
+    return f"Remote {link.name}: {_WORDS.get(link.link, link.link)}{queued}{why}."
 
 
 def draw(links: Sequence[LinkInfo], with_advice: bool) -> None:

@@ -33,11 +33,11 @@ def run(args: argparse.Namespace, context: Context) -> int:
         return _watch(context, None if args.all else Project.of(context.mesh), team.name if team else None)
     if args.all:
         return _show_all(context)
-    with all_remotes.side_by_side([] if team else all_remotes.of_project(context.mesh), _REMOTE_SECONDS) as answers:
-        document = Overview(context.mesh).look(team).describe()
-        if not context.json:
-            hud.draw(document)  # before the remotes have answered
-        document["remotes"] = [status.describe() for status in answers()]
+    answers = all_remotes.begin([] if team else all_remotes.of_project(context.mesh), _REMOTE_SECONDS)
+    document = Overview(context.mesh).look(team).describe()
+    if not context.json:
+        hud.draw(document)  # before the remotes have answered
+    document["remotes"] = [status.describe() for status in answers()]
     return context.emit(document, lambda: hud.draw_remotes(document["remotes"]))
 
 

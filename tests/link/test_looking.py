@@ -5,8 +5,11 @@ import pytest
 from mesh_core.api import remote_status
 from mesh_core.base.errors import MeshError
 from tests.cli.test_mcp import serving
+from tests.support.harness import Mesh
 from tests.support.hosts import Host
+from tests.support.machine import Machine
 from tests.support.waiting import wait_until
+from tests.work.teams import support as teams
 
 
 def ids(remote):
@@ -133,3 +136,18 @@ def test_several_receivers_the_log_and_the_mcp_tools_take_a_remotes_address(mesh
     for name in ("codex@back", opened, "CODEX@back"):
         logged = mesh.json("log", "--agent", name)["messages"]
         assert sorted(each["summary"] for each in logged) == ["Count", "Count again", "DONE: 3", "DONE: 3"], name
+
+
+def test_a_teams_worker_is_seen_by_its_own_remote_and_by_no_other(mesh, box):
+    stranger = Mesh(Machine(mesh.machine.tools))
+    mesh.machine.cleanups.callback(stranger.machine.close)
+    forced = (box.machine.tools / "agent-mesh", "link", "--workspace", box.workspace, "--accept", "codex")
+    box.dialled_by(stranger).force_command(*forced, "--remote", "desk")
+    box.force_link("--remote", "laptop", "--accept", "codex")
+    [worker] = teams.start(mesh, "codex@box", "--worktree")["workers"]
+
+    address = mesh.json("peek", worker["id"])["id"]
+
+    assert ids(mesh.json("discover", "box")) == [address]
+    assert not ids(stranger.json("discover", "box"))
+    assert "None that you may look at" in stranger.json("peek", address, code=1)["error"]

@@ -53,9 +53,8 @@ def test_an_answer_that_waits_for_a_sleeping_laptop_needs_nobody_but_a_question_
     for task in ("First", "Second"):
         mesh.wait_for_status(mesh.send("codex@box", task), "delivered")
     first, second = (message["id"] for message in sorted(box.json("log")["messages"], key=lambda each: each["sent"]))
-    mesh_is_away = lambda: "Remote laptop: not connected" in box.run("discover").out  # noqa: E731
     box.ssh.cut()
-    wait_until(mesh_is_away)
+    wait_until(lambda: "Remote laptop: not connected" in box.run("discover").out)
 
     codex.run("mesh-reply", first, "DONE: green")
     wait_until(lambda: status_line(box) == "[mesh: laptop away, 1 held] ")
