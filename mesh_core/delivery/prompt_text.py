@@ -10,9 +10,10 @@ runtimes give `!`, `/`, `@`, `$` and `\\` a meaning.
 import re
 import unicodedata
 from collections.abc import Callable
+from dataclasses import replace
 
 from mesh_core.fleet.screen.cells import CLIPPED
-from mesh_core.mail.message import ID, Kind, Message
+from mesh_core.mail.message import ID, MESH, Kind, Message
 
 MOST_BYTES = 700
 MOST_FOR_A_WORKER = 199  # characters
@@ -24,6 +25,7 @@ _END = " [end]"
 _OPENING = re.compile(rf"\s*\[mesh ({ID.pattern})\b")
 _RIDER = re.compile(rf"\[and ({ID.pattern}) from ")
 _LIKE_A_HEADER = re.compile(rf"\[(?=\s*mesh(?:\s|$)|\s*and\s+{ID.pattern}\s+from\b)", re.IGNORECASE)
+_AT_IN_AN_ADDRESS = re.compile(r"(?<=[\w.-])@")
 _LINE_END = re.compile("\r\n?|[\v\f\x85\u2028\u2029]")
 
 
@@ -56,6 +58,13 @@ def plain_lines(text: str) -> str:
 def _defused(text: str) -> str:
     """Only the mesh writes a header. Plugins take one for a receipt, and models for another message."""
     return _LIKE_A_HEADER.sub("(", text)
+
+
+def with_addresses_escaped(message: Message) -> Message:
+    """In its sender's name, and in a summary that the mesh wrote. Anyone else's text is sent as written."""
+    is_our_own = message.origin.is_mesh and message.sender == MESH
+    summary = _AT_IN_AN_ADDRESS.sub(r"\\@", message.summary) if is_our_own else message.summary
+    return replace(message, sender=_AT_IN_AN_ADDRESS.sub(r"\\@", message.sender), summary=summary)
 
 
 def typed_summary(message: Message, note_text: str | None) -> tuple[str, bool]:

@@ -130,6 +130,7 @@ class AgentSpec:
     gives_way: bool = False  # the first release lacked it, so users may have given its names a meaning of their own
     oldest_tested_version: str = ""  # `tested_version` is the newest
     optional_flags: tuple[str, ...] = ()  # the names of those of the mesh's that are dropped if the program lacks them
+    escapes_addresses: bool = False  # it would take the end of `codex@box` for a file to attach, but not `\@box`
 
     @property
     def channel_reports_state(self) -> bool:

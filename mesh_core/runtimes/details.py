@@ -36,3 +36,4 @@ class Details(TypedDict, total=False):
     channel: ChannelWiring
     control_keys: ControlKeys
     moves: Moves
+    escapes_addresses: bool

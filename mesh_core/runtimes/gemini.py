@@ -95,6 +95,7 @@ DETAILS = Details(
     control_keys=_KEYS,
     settle_seconds=0.2,
     linger_seconds=0.5,
+    escapes_addresses=True,
     # Naming a policy replaces the user's own folder of them, so that is named too.
     mesh_flags=("--policy=~/.gemini/policies", "--policy={hooks}/gemini-policy.toml"),
     optional_flags=("--session-id", "--policy"),  # without them it is not restored, and asks about commands

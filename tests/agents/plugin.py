@@ -55,10 +55,10 @@ def lab(request: pytest.FixtureRequest, delivery: str) -> Iterator[Lab]:
             lab = replace(lab, delivery=delivery)
             lab.configure()
         yield lab
-        _print_evidence(lab)
+        print_evidence(lab)
 
 
-def _print_evidence(lab: Lab) -> None:
+def print_evidence(lab: Lab) -> None:
     """pytest shows this only under a test that failed."""
     for socket in Path(lab.environment["TMUX_TMPDIR"]).rglob("*"):
         if socket.is_socket():

@@ -12,6 +12,7 @@ from mesh_core.base.jobs.runner import JobSpec
 from mesh_core.base.settings import Headless
 from mesh_core.delivery.headless import isolation, run_folder
 from mesh_core.delivery.headless.run_reply import NOT_NEEDED
+from mesh_core.delivery.prompt_text import with_addresses_escaped
 from mesh_core.fleet import launch, run_flags, teams
 from mesh_core.fleet.environment import user_environment
 from mesh_core.fleet.fleet import Fleet
@@ -110,7 +111,8 @@ def _variables(form: HeadlessOutput, environment: dict[str, str], placeholders: 
 
 def _prompt(message: Message, runtime: AgentSpec, text: str) -> str:
     """It opens with our own words, so that none of the sender's can pass for a flag or a slash command."""
-    parts = [f"[mesh {message.id} from {message.sender}] {text}", *message.envelope_lines]
+    sender = with_addresses_escaped(message).sender if runtime.escapes_addresses else message.sender
+    parts = [f"[mesh {message.id} from {sender}] {text}", *message.envelope_lines]
     if message.kind is Kind.REQUEST:
         parts.append("Your final answer is the reply. If you could not do the task, start it with FAIL:")
         if any(sign.means is Means.DENIAL for sign in runtime.headless_output.all_signs()):

@@ -206,6 +206,8 @@ def _past_limit(agent: Agent) -> Agent:
 def _paste(queue: Sequence[Message], agent: Agent, fleet: Fleet) -> Move:
     screen = agent.pane.screen
     assert screen  # it was judged idle
+    if agent.runtime.escapes_addresses:
+        queue = [prompt_text.with_addresses_escaped(message) for message in queue]
     message, workspace, reply = queue[0], fleet.workspace, reply_command(agent, fleet)
     longest = prompt_text.MOST_FOR_A_WORKER if agent.option("team") else prompt_text.MOST_BYTES
 
