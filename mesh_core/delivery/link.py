@@ -51,6 +51,7 @@ class LinkTransport:
         now = state.read(snapshot.fleet.workspace, link)
         if now.is_up:
             self._down_since.pop(link, None)
+            queue = () if self._would_overtake(to, queue) else queue
             happened = [event for message in queue for event in _while_up(message, link, now, snapshot)]
         else:
             taken = [
@@ -61,6 +62,11 @@ class LinkTransport:
 
     def perform(self, actions: Sequence[Action], fleet: Fleet) -> None:
         """It has none: dispatch/links.py starts and wakes the link's process."""
+
+    def _would_overtake(self, to: Endpoint, queue: Sequence[Message]) -> bool:
+        """A message that is being accepted comes alone. If earlier mail has yet to leave, they go together."""
+        waiting = next((message for message in self._queues.queue(to.instance) if not message.is_handed_over), None)
+        return waiting is not None and all(message.id != waiting.id for message in queue)
 
     def _while_down(self, mail: Sequence[Message], link: Link, now: LinkState, snapshot: FleetSnapshot) -> list[Event]:
         is_an_outage = snapshot.now.awake - self._down_since.setdefault(link, snapshot.now.awake) > _OUTAGE_SECONDS

@@ -11,6 +11,7 @@ from mesh_core.base.settings import Settings
 from mesh_core.base.workspace import BUS, Workspace
 from mesh_core.delivery.agent import AgentTransport
 from mesh_core.delivery.headless.transport import HeadlessTransport
+from mesh_core.delivery.link import LinkTransport
 from mesh_core.delivery.mailbox import MailboxTransport
 from mesh_core.delivery.pane.transport import PaneTransport
 from mesh_core.dispatch.heartbeat import Heartbeat
@@ -71,6 +72,7 @@ class Mail:
             EndpointKind.AGENT: AgentTransport(PaneTransport(self.store), self.queues),
             EndpointKind.HEADLESS: HeadlessTransport(self.queues),
             EndpointKind.MAILBOX: MailboxTransport(self.store),
+            EndpointKind.REMOTE: LinkTransport(self.queues),
         }
         self.router = Router(usual | transports, self.queues, self.writer, self.faults, lambda: True)
         self.intake = Intake(self.router, Heartbeat(), self.queues, self.writer, self.faults)
