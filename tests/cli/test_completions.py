@@ -33,6 +33,7 @@ def completed(person, start):
 def test_tab_completes_commands_options_and_live_names(mesh, shell):
     message = mesh.send(mesh.open("codex"), "review it")["id"]
     (mesh.workspace / "plan.toml").touch()
+    mesh.configure(remotes={"back": {"workspace": str(mesh.machine.root / "back")}})
     person = start_shell(mesh, shell)
 
     for start, whole in {
@@ -45,6 +46,8 @@ def test_tab_completes_commands_options_and_live_names(mesh, shell):
         "mesh-wait m": f"mesh-wait {message}",
         "mesh-task run pl": "mesh-task run plan.toml",
         "ta --res": "ta --restore",
+        "ta b": "ta back",
+        "mesh-status b": "mesh-status back",
     }.items():
         assert completed(person, start) == whole
 
