@@ -36,6 +36,7 @@ test-macos-paths: .venv/installed-dev programs
 
 chaos: .venv/installed-dev programs
 	$(BIN)/python -m tests.chaos
+	$(if $(LINUX_ONLY),$(BIN)/python -m tests.chaos.links)
 
 starved: .venv/installed-dev programs
 	@scripts/need-programs ip:iproute2 npm

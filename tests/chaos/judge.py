@@ -14,16 +14,17 @@ MOST_UNCONFIRMED = 0.01
 class Verdict:
     counts: dict
     faults: dict  # each kind that must not happen, with its cases
-    unconfirmed_share: float
+    unconfirmed_share: float | None = None  # where there is a limit to it
 
     @property
     def passed(self):
-        return not any(self.faults.values()) and self.unconfirmed_share <= MOST_UNCONFIRMED
+        return not any(self.faults.values()) and (self.unconfirmed_share or 0) <= MOST_UNCONFIRMED
 
     def __str__(self):
         rows = [f"{name:28}{count}" for name, count in self.counts.items()]
         rows += [f"{name:28}{len(cases)} {cases[:5] or ''}" for name, cases in self.faults.items()]
-        rows.append(f"{'unconfirmed':28}{self.unconfirmed_share:.2%} (at most {MOST_UNCONFIRMED:.0%})")
+        if self.unconfirmed_share is not None:
+            rows.append(f"{'unconfirmed':28}{self.unconfirmed_share:.2%} (at most {MOST_UNCONFIRMED:.0%})")
         return "\n".join([*rows, "PASSED" if self.passed else "FAILED"])
 
 
