@@ -143,4 +143,4 @@ def test_every_command_keeps_its_json_fields(mesh):
     expected["doctor"] |= {"launchd.path", "launchd.plist", "launchd.load"} if system.HAS_LAUNCHD else set()
     assert {name: fields_of(document) for name, document in printed.items()} == expected
     untested = {name for name in PARSERS if not any(f"{each} ".startswith(f"{name} ") for each in printed)}
-    assert untested == {"mcp"}  # it speaks the protocol; see test_mcp.py
+    assert untested == {"mcp", "link"}  # each speaks a protocol; see test_mcp.py and test_far_end.py

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mesh_core.api import remote_opening, remote_work, shown_to_remotes, tracing
+from mesh_core.api import remote_opening, remote_work, shown_to_remotes
 from mesh_core.api.handle import Mesh
 from mesh_core.base import schema
 from mesh_core.base.errors import MeshError
@@ -15,7 +15,7 @@ ANSWERS: dict[str, Callable[[Mesh, Question], dict[str, Any]]] = {
     "open": remote_opening.answer,
     "peek": shown_to_remotes.peek,
     "status": shown_to_remotes.status,
-    "trace": tracing.answer,
+    "trace": shown_to_remotes.trace,
     **remote_work.ANSWERS,
 }
 

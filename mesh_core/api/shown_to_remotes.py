@@ -1,9 +1,9 @@
-"""The answers to a remote's `status` and `peek`. It learns nothing of an agent that its grant does not accept."""
+"""The answers to a remote's `status`, `peek` and `trace`. It sees and reads only what its grant accepts."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import fleet_status, looking
+from mesh_core.api import far_traces, fleet_status, looking, tracing
 from mesh_core.api.fleet_status import FleetStatus
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo
@@ -14,6 +14,7 @@ from mesh_core.fleet import addresses, hosted
 from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.states import State
+from mesh_core.link import identity
 from mesh_core.link.questions import Question
 
 _MOST_LINES = 5000
@@ -100,3 +101,12 @@ def peek(mesh: Mesh, question: Question) -> dict[str, Any]:
     screen = last_lines(mesh.fleet.tmux, agent.pane.id, min(max(asked.lines, 1), _MOST_LINES))
     described = {"id": agent.id, "tool": agent.tool, "state": agent.state, "reason": agent.reason}
     return described | {"screen": screen[-_MOST_CHARACTERS:]}
+
+
+def trace(mesh: Mesh, question: Question) -> dict[str, Any]:
+    """What became of one of its own requests. Only a remote that may ask everyone reads what others wrote."""
+    copy = mesh.store.find(identity.copy_id(question.link, str(question.arguments.get("ref"))))
+    if not copy:
+        raise MeshError("that message is not on this bus.")
+    tree = far_traces.completed(mesh, tracing.on_this_bus(mesh, copy))
+    return far_traces.for_a_remote(tree, with_text=question.grant.accepts_everyone)

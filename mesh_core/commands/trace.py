@@ -42,7 +42,7 @@ def _draw(message: dict[str, Any]) -> Tree:
     where = f"on {message['remote']}" if "remote" in message else message["note"]
     label = Text.assemble(
         (plain(f"{message['from']} → {message['to']}"), "bold"),
-        f"  {plain(message['id'])}  depth {message['depth']}  ",
+        f"  {message['id']}  depth {message['depth']}  ",
         (message["status"], output.STYLES[message["status"]]),
         f" after {took}\n{output.clipped(message['summary'])}",
         f"\n{plain(message['reason'])}" if message["reason"] else "",
