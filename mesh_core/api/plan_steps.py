@@ -13,6 +13,7 @@ from mesh_core.base.jobs.job import Job
 from mesh_core.base.settings import NAME
 from mesh_core.delivery.headless.transport import runs_folder
 from mesh_core.fleet import addresses
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.registry import Record
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import Kind, Message, MessageStatus
@@ -92,6 +93,8 @@ def _stop_work_on(mesh: Mesh, withdrawn: Message) -> str:
     stops = interrupting.stop_work_on(mesh, [withdrawn])
     if failed := next((stop.message for stop in stops if stop.message.status is MessageStatus.FAILED), None):
         return f"{withdrawn.to} may still be at work on it: {failed.reason}"
+    if late := next((stop.message for stop in stops if stop.message.hold is Hold.UNREACHABLE), None):
+        return f"{withdrawn.to} may still be at work on it, and is stopped once it can be: {late.reason}"
     run = Job(runs_folder(mesh.workspace) / withdrawn.id)
     has_ended = any(not run.is_running() for _ in polling.watch(_RUN_ENDING_SECONDS, _LOOK_SECONDS))
     return "" if has_ended else f"{withdrawn.to} may still be at work on it: its run has not ended."

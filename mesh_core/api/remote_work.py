@@ -53,7 +53,11 @@ def _stop_check(mesh: Mesh, question: Question) -> dict[str, Any]:
 
 def _own(mesh: Mesh, question: Question, worker_id: str) -> HostedTree | None:
     known = hosted.find(mesh.workspace, worker_id)
-    return HostedTree(mesh.workspace, known) if known and known.link == question.link.key else None
+    return _tree_of(mesh, question, known) if known and known.link == question.link.key else None
+
+
+def _tree_of(mesh: Mesh, question: Question, known: Hosted) -> HostedTree:
+    return HostedTree(mesh.workspace, known, guarded=() if _may_run_commands(question) else mesh.fleet.runtimes)
 
 
 def _accepted(mesh: Mesh, question: Question, who: Who) -> tuple[Kind, Repository]:
@@ -83,6 +87,8 @@ def _open(mesh: Mesh, question: Question, asked: Asked) -> Answer:
     with hosted.folder(mesh.workspace).lock("naming.lock"):
         own = _own(mesh, question, who.far_id) or _take_on(mesh, question, who, kind, checkout)
     with own.lock():
+        if not own.is_there:  # an agent may be left in the folder that is gone
+            stop.end_all(mesh.fleet, own.team, "", ())
         notices = own.open(asked, question.received)
         instructions = files.when_hosted(who.team, own.worker)
         wait = hosted_agent.open_agent(mesh.fleet, own.team, own.worker, instructions)
@@ -95,7 +101,7 @@ def _take_on(mesh: Mesh, question: Question, who: Who, kind: Kind, checkout: Rep
     place = worktrees.place(workspace, who.far_team, who.name)
     worker = Worker(who.name, who.far_id, kind.runtime.tool, who.role, *place, profile=profile)
     known = Hosted(question.link.key, worker, checkout)
-    own = HostedTree(workspace, known)
+    own = _tree_of(mesh, question, known)
     has_leftovers = own.trees.leftovers([worker]) or own.trees.tip(worker) or hosted_agent.running(mesh.fleet, worker)
     if has_leftovers or hosted.find(workspace, worker.id) or teams.find(workspace, who.far_team):
         raise MeshError(f"the name {worker.id} is in use here, and what has it was kept. Start a new team.")

@@ -1,5 +1,6 @@
 """Who takes a plan's steps, and where they work. This is the fleet's answer; a team gives its own."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -105,10 +106,10 @@ class Assigner:
 
     def wrong_with_commands(self, to: str) -> str:
         """Why a check could not run where an address's agent works, if that is known."""
-        if not remote_steps.is_remote(to) or remote_steps.wrong_with(self.fleet, to):
-            return ""
-        link = remote_steps.endpoint(self.fleet, to).link
-        return remote_steps.why_no_commands(self.fleet.workspace, link) if link else ""
+        with contextlib.suppress(MeshError, PermissionError):
+            if remote_steps.is_remote(to) and (link := remote_steps.endpoint(self.fleet, to).link):
+                return remote_steps.why_no_commands(self.fleet.workspace, link)
+        return ""
 
     def wrong_with_planner(self, to: str, present: list[Record]) -> str:
         return self.wrong_with(to, present)

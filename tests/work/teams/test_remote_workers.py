@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.waiting import wait_until
-from tests.work.plans.support import finish, outcomes, step, wait_for_step, write_plan
+from tests.work.plans.support import outcomes, step, wait_for_step, write_plan
 from tests.work.teams.support import WAIT, branches, commit, start, tracked
 
 
@@ -20,6 +20,10 @@ def back(mesh):
 
 def run_team(mesh, workers, *steps, code=0, **settings):
     return start(mesh, workers, "--worktree", *WAIT, steps=steps, code=code, **settings)
+
+
+def finish(mesh, code=0):
+    return mesh.json("team", "status", "fix", *WAIT, code=code)["plan"]
 
 
 def refs(project):
@@ -134,7 +138,6 @@ def test_a_cut_link_only_delays_a_step(mesh, box):
     box.force_link("--remote", "laptop", "--accept", "codex")
     box.stage.on("Do 1", run=f"touch ~/began; {until('~/go')}; echo work > a.txt", reply="DONE: ok")
     start(mesh, "codex@box", "--worktree")
-    commit(mesh, {"later.txt": "x\n"})
 
     box.ssh.cut()
     mesh.json("task", "add", "Do 1")
@@ -148,9 +151,9 @@ def test_a_cut_link_only_delays_a_step(mesh, box):
     assert mesh.json("team", "merge")["steps"] == []
     box.ssh.restore()
 
-    assert outcomes(finish(mesh, "fix")) == {"1": ("completed", 1)}
+    assert outcomes(finish(mesh)) == {"1": ("completed", 1)}
     mesh.json("team", "merge")
-    assert tracked(mesh) == ["a.txt", "later.txt"]
+    assert tracked(mesh) == ["a.txt"]
 
 
 def test_a_step_that_is_taken_from_a_remote_worker_goes_on_from_its_work(mesh, back):
@@ -162,9 +165,66 @@ def test_a_step_that_is_taken_from_a_remote_worker_goes_on_from_its_work(mesh, b
 
     mesh.json("task", "reassign", "a", "--to", "claude")
 
-    finish(mesh, "fix")
+    finish(mesh)
     assert mesh.json("team", "merge")["set_aside"] == [] and mesh.json("team", "stop")["kept"] == []
     assert (mesh.workspace / "a.txt").read_text() == "half\nrest\n"
+
+
+def test_a_step_leaves_an_unreachable_worker_whose_work_comes_home_later(mesh, box):
+    box.stage.on("Do a", run="echo half > late.txt")
+    mesh.stage.on("Do a", run="echo all > a.txt", reply="DONE: ok")
+    start(mesh, "claude,codex@box", "--worktree", steps=[step("a", "codex")])
+    wait_until((its_worktree(box) / "late.txt").exists)
+    box.ssh.cut()
+
+    assert "may still be at work" in mesh.run("task", "reassign", "a", "--to", "claude").err
+    finish(mesh)
+    assert "box is unreachable" in mesh.run("team", "merge").err and tracked(mesh) == ["a.txt"]
+
+    box.ssh.restore()
+    wait_until(lambda: "the worktree of fix-worker-2 on box" in mesh.json("team", "stop", "fix")["removed"])
+    assert [tracked(mesh, branch) for branch in branches(mesh)] == [["late.txt"]]
+
+
+def test_only_what_is_lacking_is_sent_and_an_unsound_commit_is_not_taken(mesh, back):
+    def packed(project):
+        return int(project.git("count-objects", "-v").split("in-pack: ")[1].split()[0])
+
+    commit(mesh, {f"old-{n}.txt": f"{n}\n" for n in range(20)})
+    back.git("-c", "fetch.unpackLimit=1000", "fetch", "-q", mesh.workspace, "HEAD:refs/heads/theirs")
+    commit(mesh, {"new.txt": "new\n"})
+    unsound = r"printf 'tree %s\nparent %s\nauthor nobody\n\nBad\n' $(git rev-parse HEAD^{tree} HEAD)"
+    bad = f"git update-ref HEAD $({unsound} | git hash-object -t commit -w --literally --stdin)"
+    mesh.stage.on("Do a", run="echo a > a.txt", reply="DONE: ok")
+    mesh.stage.on("Do 2", run=f"{bad}; git commit -q --allow-empty -m More", reply="DONE: ok")
+
+    run_team(mesh, "codex@back", step("a", None), retries=0)
+    assert 0 < packed(back) < 10 and 0 < packed(mesh) < 10
+    mesh.json("task", "add", "Do 2")
+
+    assert "index-pack failed" in finish(mesh, code=1)["steps"][1]["reason"]
+
+
+def test_a_key_that_may_run_no_command_cannot_send_an_agents_settings(mesh, box):
+    box.force_link("--remote", "laptop", "--accept", "claude")
+    hooks = {".claude/settings.json": '{"hooks": {}}\n'}
+    commit(mesh, hooks)
+
+    refused = start(mesh, "claude@box", "--worktree", code=1)["error"]
+    assert "may take commands from .claude/settings.json" in refused and "Kept" not in refused and not box.stage.all()
+
+    commit(box, hooks)
+    start(mesh, "claude@box", "--worktree")
+
+
+def test_a_worker_takes_mail_only_from_the_link_that_opened_it(mesh, back):
+    mesh.stage.on("Hello", reply="DONE: here")
+    start(mesh, "codex@back", "--worktree")
+    other = mesh.another_project("other")
+
+    sent = other.send(f"{its_worktree(back).name}@back", "Hello", "--wait", code=None)
+
+    assert "works for another remote's team" in sent["reason"] and not mesh.stage.all()[0].prompts
 
 
 def test_a_stop_destroys_nothing_on_either_side_and_a_resume_carries_on(mesh, box):
@@ -190,14 +250,13 @@ def test_a_stop_destroys_nothing_on_either_side_and_a_resume_carries_on(mesh, bo
     assert "run.log" in discarded["why"] and not branches(box)
 
 
-def test_a_worker_that_has_lost_its_agent_and_its_worktree_there_gets_both_back(mesh, back):
+def test_a_worker_that_has_lost_its_worktree_there_is_started_again_in_a_new_one(mesh, back):
     mesh.stage.on("Hello", reply="DONE: here")
     mesh.stage.on("Do 1", run="echo work > a.txt", reply="DONE: ok")
     start(mesh, "codex@back", "--worktree")
     assert mesh.run("send", "--from", "operator", "--wait", "worker-1", "Hello").out.strip().endswith("DONE: here")
-    mesh.stage.all()[0].set(exit=0)
     shutil.rmtree(its_worktree(back))
 
     mesh.json("task", "add", "Do 1")
 
-    assert outcomes(finish(mesh, "fix")) == {"1": ("completed", 1)}
+    assert outcomes(finish(mesh)) == {"1": ("completed", 1)}

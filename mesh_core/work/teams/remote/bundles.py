@@ -12,9 +12,9 @@ MOST_NAMED = 2000  # commits in one question
 _NEWEST = 300
 
 
-def landmarks(checkout: Git, wanted: Sequence[str]) -> list[str]:
+def landmarks(checkout: Git, wanted: Sequence[str], known: Iterable[str]) -> list[str]:
     """Commits of their history that the other side may have: all the newest, and of a long history, some older."""
-    history = checkout.run("rev-list", "--stdin", stdin=_lines(wanted)).split()
+    history = checkout.run("rev-list", "--stdin", stdin=_lines([*wanted, *(f"^{commit}" for commit in known)])).split()
     stride = len(history) // (MOST_NAMED - _NEWEST) + 1
     return history[:_NEWEST] + history[_NEWEST::stride]
 

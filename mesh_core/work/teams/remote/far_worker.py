@@ -1,7 +1,7 @@
 """Asking the remote about one of a team's workers. Any of this may raise LinkDown or NotYet, and be repeated."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
 
 from mesh_core.base import schema
@@ -49,14 +49,21 @@ class FarWorker:
     def _quoted(self, text: str) -> str:
         return f"on {self.link.name}: {_plain(text)}"
 
-    def send(self, trees: Trees, name: str, asked: Asked, state: TreeState) -> Answer:
-        """With those of the state's commits that the remote lacks."""
-        landmarks = tuple(bundles.landmarks(trees.shared, state.commits))
-        known = self.ask(wire.HAS, replace(self.asked, commits=landmarks)).commits
+    def send(self, trees: Trees, name: str, asked: Asked, state: TreeState, there: Sequence[str] = ()) -> Answer:
+        """With those of the state's commits that the remote lacks. It has just said that it has those in `there`."""
+        known, unsure = list(there), bundles.landmarks(trees.shared, state.commits, there)
+        if not there or len(unsure) > 1:  # a single one has just been made here
+            known += self.ask(wire.HAS, replace(self.asked, commits=tuple(unsure))).commits
         with scratch_folder(self._workspace.root) as scratch:
             path = os.path.join(scratch, "bundle")
             bundle = path if bundles.write(trees, state.commits, known, path) else ""
-            return self.ask(name, replace(asked, state=state), _WITH_A_BUNDLE + asked.seconds, send=bundle)
+            try:
+                return self.ask(name, replace(asked, state=state), _WITH_A_BUNDLE + asked.seconds, send=bundle)
+            except MeshError as error:
+                is_shallow = os.path.exists(os.path.join(trees.shared.repository.common, "shallow"))
+                if is_shallow and not known and "index-pack" in str(error):
+                    raise MeshError(f"{error}. Your clone is shallow. First run: git fetch --unshallow") from None
+                raise
 
     def get(self, trees: Trees, known: Iterable[str], before_a_step: bool) -> Answer:
         """Its commits are then here."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from mesh_core.base import json_store
@@ -14,9 +15,9 @@ from mesh_core.fleet.hosted import Hosted
 from mesh_core.fleet.teams import Start, Team
 from mesh_core.work import changes
 from mesh_core.work.plans.plan import Conflict
-from mesh_core.work.teams import after_step, before_step, set_up, submodules, unsaved
+from mesh_core.work.teams import after_step, before_step, commits, set_up, submodules, unsaved
 from mesh_core.work.teams.records import Mark, Placed, Records
-from mesh_core.work.teams.remote import bundles, tree_state
+from mesh_core.work.teams.remote import agent_settings, bundles, tree_state
 from mesh_core.work.teams.remote.tree_state import TreeState
 from mesh_core.work.teams.remote.wire import Answer, Asked
 from mesh_core.work.teams.worker_tree import WorkerTree
@@ -32,7 +33,9 @@ class _Put:
 
 
 class HostedTree:
-    def __init__(self, workspace: Workspace, known: Hosted) -> None:
+    def __init__(self, workspace: Workspace, known: Hosted, guarded: Collection[str] = ()) -> None:
+        """`guarded` are the runtimes whose settings the remote may not send."""
+        self._guarded = guarded
         self.worker, self._folder = known.worker, hosted.folder(workspace) / known.worker.id
         # A team of its own, with no manifest, so that no command here takes it for one of this side's.
         self.team = Team(self.worker.id, f"hosted-{self.worker.id}", (self.worker,))
@@ -56,7 +59,7 @@ class HostedTree:
         if not self.is_there:
             self._folder.remove("put.json")
             self.trees.remove(self.worker)  # what a crash has left half made
-            bundles.take(self.trees, bundle, asked.state.commits)
+            self._take(asked.state, bundle)
             self.records.placed(self.worker).write(Placed({}, is_set_up=False))
             self.trees.make(self.worker, asked.state.head)
             self._become(asked, accounted=[])
@@ -67,19 +70,27 @@ class HostedTree:
         last = self._put.read()
         assert asked.state and last
         if asked.number > last.number:
-            bundles.take(self.trees, bundle, asked.state.commits)
+            self._take(asked.state, bundle)
             self._become(asked, accounted=[asked.seen, last.state])
+
+    def _take(self, state: TreeState, bundle: str) -> None:
+        bundles.take(self.trees, bundle, state.commits)
+        if self._guarded:
+            own = tree_state.look(WorkerTree(self.trees, self.worker)).commits if self.is_there else []
+            known = filter(None, [commits.resolve(self.trees.home, "HEAD"), *own])
+            agent_settings.refuse_unless_known(self.trees.shared, self._guarded, state.commits, known)
 
     def _become(self, asked: Asked, accounted: list[TreeState | None]) -> None:
         tree, state = WorkerTree(self.trees, self.worker), asked.state
         assert state
         tree.remove_stale_locks()
         self.trees.pin(*state.commits)
+        now = tree_state.look(tree)
         if asked.begins_merge and state.merging:
-            tree_state.become(tree, TreeState(state.head, state.head), [*accounted, state])
+            tree_state.become(tree, TreeState(state.head, state.head), now in (*accounted, state))
             before_step.begin_merge(tree, state.merging)
-        elif tree_state.look(tree) != state:
-            tree_state.become(tree, state, accounted)
+        elif now != state:
+            tree_state.become(tree, state, now in accounted)
         self._put.write(_Put(state, asked.number))
 
     def get(self, asked: Asked, bundle: str) -> Answer:

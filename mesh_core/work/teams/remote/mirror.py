@@ -44,6 +44,7 @@ class Mirror:
         self.tree, self._trees, self._record = tree, tree.trees, record(tree.trees.workspace, tree.worker)
         self._far = FarWorker(self._trees.workspace, self._trees.team, tree.worker, keep_dispatching)
         self._must_put = False
+        self._there: list[str] = []  # the commits that the latest pull found there
         self.unresolved = ""  # as the latest pull found it
 
     @property
@@ -67,14 +68,15 @@ class Mirror:
         if not answer.state:
             return False
         self.tree.tell(*answer.notices)
-        self.unresolved, known = answer.unresolved, self._known
+        self.unresolved, self._there, known = answer.unresolved, answer.state.commits, self._known
         if known.is_ahead:
             self._must_put = True
             return True
         noted = set(set_aside.made_by(self._trees, self.tree.worker))
         new = [made for made in answer.made if made.commit not in noted]
-        if new or answer.state.merging or answer.state != tree_state.look(self.tree):
-            tree_state.become(self.tree, answer.state, [known.state], new)
+        now = tree_state.look(self.tree)
+        if new or answer.state.merging or answer.state != now:
+            tree_state.become(self.tree, answer.state, now in (known.state, answer.state), new)
         self._record.write(replace(known, state=answer.state))
         return True
 
@@ -96,7 +98,7 @@ class Mirror:
             self._must_put, known = True, replace(known, puts=known.puts + 1)
             self._record.write(known)
             asked = replace(self._far.asked, seen=known.state, number=known.puts, begins_merge=begins_merge)
-            if self._far.send(self._trees, wire.PUT, asked, state).is_missing:
+            if self._far.send(self._trees, wire.PUT, asked, state, self._there).is_missing:
                 raise self.lost()
         self._record.write(Mirrored(state, puts=known.puts))
 

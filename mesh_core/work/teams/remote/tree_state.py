@@ -1,7 +1,7 @@
 """All that a worktree holds, as commits; and making a worktree the same as another. Both sides use this."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -64,13 +64,10 @@ def _commit_of(tree: WorkerTree, files: str, head: str) -> str:
     return tree.git.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=text)
 
 
-def become(
-    tree: WorkerTree, state: TreeState, accounted: Collection[TreeState | None], made: Iterable[Made] = ()
-) -> None:
-    """Unless the tree is in one of the accounted states, what it holds is first made a commit of the worker's."""
-    now = look(tree)
+def become(tree: WorkerTree, state: TreeState, is_accounted: bool, made: Iterable[Made] = ()) -> None:
+    """Unless what the tree holds is accounted for, that is first made a commit of the worker's."""
     snapshot = tree.snapshot(f"Uncommitted work of {tree.worker.id}")
-    if now != state and now not in accounted and snapshot != now.head:
+    if not is_accounted and snapshot != tree.head():
         _move_head(tree, snapshot, _MADE)
     _note_made(tree, made)
     tree.replace_files(state.files)
