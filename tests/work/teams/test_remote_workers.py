@@ -89,19 +89,17 @@ def test_a_failed_setup_there_rolls_both_sides_back(mesh, back):
     assert "Kept" not in result.err and not refs(back) and not branches(mesh)
 
 
-def test_workers_here_and_there_review_each_other_and_mend_their_work(mesh, back):
-    for name in "ab":
-        mesh.stage.on(f"Review step {name}", nth=1, run=f"touch meddled-{name}", reply="FAIL: again")
-        mesh.stage.on(f"Review step {name}", run=f"cp {name}.txt ~/seen-{name}", reply="DONE: good")
-        mesh.stage.on(f"Do {name}", run=f"echo {name} >> {name}.txt", reply="DONE: ok")
-    steps = step("a", "porter", review="claude"), step("b", "claude", review="codex@back")
+@pytest.mark.parametrize(("author", "reviewer"), [("porter", "claude"), ("claude", "codex@back")])
+def test_a_remote_worker_is_reviewed_and_mends_its_work_or_reviews(mesh, back, author, reviewer):
+    mesh.stage.on("Review step a", nth=1, run="touch meddled", reply="FAIL: again")
+    mesh.stage.on("Review step a", run="cp a.txt ~/seen", reply="DONE: good")
+    mesh.stage.on("Do a", run="echo a >> a.txt", reply="DONE: ok")
 
-    run_team(mesh, "codex@back:porter,claude", *steps)
+    run_team(mesh, "codex@back:porter,claude", step("a", author, review=reviewer))
 
-    assert [(mesh.home / f"seen-{name}").read_text() for name in "ab"] == ["a\na\n", "b\nb\n"]
-    aside = mesh.json("team", "merge")["set_aside"]
-    assert tracked(mesh) == ["a.txt", "b.txt"]
-    assert sorted(tracked(mesh, branch)[-1] for branch in aside) == ["meddled-a", "meddled-b"]
+    [aside] = mesh.json("team", "merge")["set_aside"]
+    assert (mesh.home / "seen").read_text() == "a\na\n" == (mesh.workspace / "a.txt").read_text()
+    assert tracked(mesh) == ["a.txt"] and "meddled" in tracked(mesh, aside)
 
 
 def test_a_remote_worker_settles_a_conflict_and_must_touch_what_git_cannot_mark(mesh, back):
