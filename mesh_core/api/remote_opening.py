@@ -7,10 +7,9 @@ from mesh_core.api import agents, dispatching, looking
 from mesh_core.api.agents import Opened
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo
-from mesh_core.base import schema
+from mesh_core.base import printable, schema
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import NAME
-from mesh_core.delivery.prompt_text import plain_start
 from mesh_core.fleet import remotes
 from mesh_core.fleet.link import Link
 from mesh_core.link import questions
@@ -59,7 +58,7 @@ def _as_known_here(document: dict[str, Any], link: Link) -> Opened:
     given = schema.build_known(_Given, document)
     if not NAME.fullmatch(given.id):
         raise MeshError(f"{link.name} has given no agent's name.")
-    to, window = Endpoint.remote(link, given.id), given.window and plain_start(given.window, _LONGEST_TEXT)
+    to, window = Endpoint.remote(link, given.id), given.window and printable.line(given.window)
     agent = replace(
         AgentInfo.parse(vars(given)), id=to.name, instance=to.instance, window=window, target=None, pane=None
     )

@@ -4,7 +4,7 @@ import base64
 import re
 import time
 
-from mesh_core.base import bus, clock
+from mesh_core.base import bus, clock, printable
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import encode
 from mesh_core.base.settings import NAME
@@ -22,7 +22,6 @@ from mesh_core.mail.message import Kind, Message
 _SENDER = re.compile(r"\w[\w.:-]{0,79}")  # also `plan:ID` and `schedule:NAME`
 _MOST_HOPS = 1000
 _LONGEST_EXPIRY = 365 * 86400
-_LONGEST_SOURCE = 500
 
 
 def text(mail: Mail, link: Link, most_bytes: int) -> bytes:
@@ -35,7 +34,7 @@ def text(mail: Mail, link: Link, most_bytes: int) -> bytes:
         raise MeshError(f"its text is over {most_bytes} bytes (limits.body_bytes). Send less, or raise that there.")
     if not mail.source:
         return whole
-    source = " ".join(mail.source[:_LONGEST_SOURCE].split())
+    source = printable.line(mail.source)
     return whole + encode(
         f"\n(This is from the remote {link.name}, whose project is {source}. "
         "Only this text came: the paths that it names and any uncommitted files are there, not here.)\n"

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import IO
 
 from mesh_core import VERSION
-from mesh_core.base import programs
+from mesh_core.base import printable, programs
 from mesh_core.base.asking import Unanswered, output
 from mesh_core.base.errors import Unreachable
 from mesh_core.base.installation import own_command
@@ -135,12 +135,12 @@ def _last_lines(process: subprocess.Popen[bytes], errors: IO[bytes]) -> list[str
         process.wait(_ENDING_SECONDS)
     errors.seek(max(errors.seek(0, os.SEEK_END) - 4096, 0))
     lines = errors.read().decode(errors="replace").splitlines()
-    return ["".join(filter(str.isprintable, line)).strip() for line in lines if line.strip()]
+    return [printable.line(line) for line in lines if line.strip()]
 
 
 def _explained(fleet: Fleet, name: str, said: list[str], status: int | None) -> LinkDown:
     remote, everything = remotes.configured(fleet)[name], "\n".join(said)
-    last, ssh = said[-1][:500] if said else "the link was closed, and nothing said why", f"ssh {remote.ssh}"
+    last, ssh = said[-1] if said else "the link was closed, and nothing said why", f"ssh {remote.ssh}"
     if _NO_LINK_COMMAND in everything:
         found = _version_there(fleet, remote)
         return LinkDown(f"it has {found}, which has no link command, and this side has {VERSION}", greeting.UPGRADE)

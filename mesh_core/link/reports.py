@@ -4,6 +4,7 @@ import contextlib
 import re
 from dataclasses import replace
 
+from mesh_core.base import printable
 from mesh_core.base.settings import NAME
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.link import Link
@@ -133,15 +134,11 @@ def _status(message: Message, report: Report, link: Link) -> list[Event]:
 
 def _stopper(name: str, link: Link) -> str:
     """That side knows one of ours as `claude@laptop`."""
-    agent, at, _ = name[:_LONGEST_TEXT].partition("@")
-    return _plain(agent if at else link.address(agent))[:200]
+    agent, at, _ = printable.line(name, 100).partition("@")
+    return agent if at else link.address(agent)
 
 
 def _quoted(text: str, link: Link) -> str:
     """With its advice made to work from this side."""
-    advised = _OPEN_ADVICE.sub(lambda advice: link.address(advice[0]), _plain(text[:_LONGEST_TEXT]))
+    advised = _OPEN_ADVICE.sub(lambda advice: link.address(advice[0]), printable.line(text, _LONGEST_TEXT))
     return f"on {link.name}: {advised}" if text else ""
-
-
-def _plain(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text)

@@ -23,6 +23,8 @@ def receiver(message: Message, snapshot: FleetSnapshot) -> Endpoint:
     except MeshError:
         if grant.accepts_everyone:
             raise
+        if grant.accepts(message.to):
+            raise MeshError(f"{message.to} names no one agent that is running. Try: mesh-open {message.to}") from None
         raise refusal from None
     if guest := hosted.find(snapshot.fleet.workspace, to.name):  # it takes mail only from the link that opened it
         if guest.link == link.key and grant.accepts(guest.worker.kind):
