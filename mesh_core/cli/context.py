@@ -56,11 +56,8 @@ class Context:
     def emit(self, document: object, text: str | Callable[[], None] = "", status: int = OK) -> int:
         """Print a command's result: the document under --json, else the text, or what a function draws."""
         if self.json:
-            import json
-
-            sys.stdout.flush()
-            sys.stdout.buffer.write(json.dumps(document, ensure_ascii=False).encode(errors="replace") + b"\n")
-        elif callable(text):
+            return self._emit_json(document, status)
+        if callable(text):
             text()
         elif text:
             from mesh_core.cli import output
@@ -68,6 +65,22 @@ class Context:
             output.say(text)
         sys.stdout.flush()
         self.status = status
+        return status
+
+    def _emit_json(self, document: object, status: int) -> int:
+        import json
+
+        line = json.dumps(document, ensure_ascii=False).encode(errors="replace") + b"\n"
+        if self._limit:
+            self._limit.hold_back(True)
+        try:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(line)
+            sys.stdout.flush()
+            self.status = status
+        finally:
+            if self._limit:
+                self._limit.hold_back(False)
         return status
 
     def notice(self, text: str) -> None:

@@ -57,6 +57,10 @@ class TimeLimit:
         self._timer.join()
         signal.signal(signal.SIGALRM, self._earlier_handler)
 
+    def hold_back(self, is_held: bool) -> None:
+        """While a result is printed, or a second could follow it. If that blocks, the thread ends the process."""
+        signal.pthread_sigmask(signal.SIG_BLOCK if is_held else signal.SIG_UNBLOCK, {signal.SIGALRM})
+
     def _keep_time(self) -> None:
         # Two waits, so that a command that was itself suspended past its limit still gets the grace.
         if self._lifted.wait(min(self._seconds, threading.TIMEOUT_MAX)) or self._lifted.wait(GRACE_SECONDS):

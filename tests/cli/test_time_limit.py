@@ -149,3 +149,28 @@ def test_the_wait_for_a_teams_lock_is_bounded(mesh):
     done = mesh.execute("python", "-c", impatient, "team", "start", "fix", "--workers=pi")
 
     assert done.code == 1 and "another command has been changing team fix for 1 s; nothing was done" in done.err
+
+
+TIME_RUNS_OUT_AS_IT_PRINTS = """
+import os, signal, sys, threading
+from mesh_core.cli.context import Context
+from mesh_core.cli.main import reporting_errors
+
+class Output:
+    buffer = property(lambda self: self)
+    def flush(self): pass
+    def write(self, data):
+        os.write(1, data)
+        signal.pthread_kill(threading.get_ident(), signal.SIGALRM)
+
+context, sys.stdout = Context({}, tuple, ()), Output()
+context.json = True
+context.limit_time(600, waits=False)
+sys.exit(reporting_errors(context, lambda: context.emit({"id": "the result"})))
+"""
+
+
+def test_a_result_that_is_printed_just_as_the_time_runs_out_is_the_only_document(mesh):
+    done = mesh.execute("python", "-c", TIME_RUNS_OUT_AS_IT_PRINTS)
+
+    assert (done.code, done.out) == (0, '{"id": "the result"}\n'), done
