@@ -23,9 +23,9 @@ def judge_links(storm, messages):
 
     def sender_knows(job):
         printed = storm.sent[job.number][1]
-        return (
-            "error" in printed or printed["status"] in ("failed", "unconfirmed") or printed["id"] in notices[job.sender]
-        )
+        if "id" not in printed:  # an error with an id says that the message is kept, which excuses nothing
+            return "error" in printed
+        return printed.get("status") in ("failed", "unconfirmed") or printed["id"] in notices[job.sender]
 
     def went_with_its_bus(job):
         return job.sender[0] == ERASED and storm.sent[job.number][0] < storm.erased_at and erasure_was_told
