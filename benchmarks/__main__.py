@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import backlog, delivery, dispatcher, fleet, hazards, history, plan
+from benchmarks import backlog, delivery, dispatcher, fleet, hazards, history, plan, remotes
 from benchmarks.install import PEERS
 from tests.agents.isolation import isolate
 
@@ -23,6 +23,7 @@ SECTIONS = {
     "plan": plan.chain,
     "idle": dispatcher.idle,
     "hud": dispatcher.hud,
+    "remotes": remotes.remotes,
     "backlog": backlog.backlog,
     "year": history.year,
 }

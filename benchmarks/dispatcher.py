@@ -17,7 +17,7 @@ _AGENTS = 12
 _BATCH = 500
 
 
-def _cpu_seconds(pid: int) -> float:
+def cpu_seconds(pid: int) -> float:
     """With the children that it has waited for, which are a dispatcher's tmux clients."""
     ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
     return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
@@ -32,9 +32,9 @@ def _share_of_a_core(mesh: Mesh, seconds: float) -> float:
 
 
 def _share_of(pids: tuple[int, int], seconds: float) -> float:
-    before = sum(map(_cpu_seconds, pids))
+    before = sum(map(cpu_seconds, pids))
     time.sleep(seconds)
-    return (sum(map(_cpu_seconds, pids)) - before) / seconds
+    return (sum(map(cpu_seconds, pids)) - before) / seconds
 
 
 def hud(seconds: float = 60) -> Table:
