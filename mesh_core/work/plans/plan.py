@@ -192,6 +192,7 @@ class Terms:
     is_merged: bool = False  # its steps are done in worktrees, and only their recorded commits count
     added_checks: dict[str, str] = field(default_factory=dict)  # by step, for those that were added later
     conflicts: dict[str, Conflict] = field(default_factory=dict)  # by the step that is to settle it
+    check_remotes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by step: where else its check may run
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Steps whose agent is on a remote: whether an address can be used, and where such a step's check runs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mesh_core.base.errors import MeshError
@@ -10,6 +11,8 @@ from mesh_core.fleet.link import Link, split_address
 from mesh_core.link import state
 from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.message import Message
+from mesh_core.work.plans import outcome_text
+from mesh_core.work.plans.plan import Plan, Step
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,20 @@ class FarPlace:
 
 def is_remote(to: str) -> bool:
     return split_address(to) is not None
+
+
+def named_by(steps: Iterable[Step]) -> dict[str, tuple[str, ...]]:
+    """By step, the remotes among its choices, for those that have any."""
+    named = {step.id: [parts[1].casefold() for to in step.choices if (parts := split_address(to))] for step in steps}
+    return {step: tuple(names) for step, names in named.items() if names}
+
+
+def why_not_checked_there(plan: Plan, step: Step, far: FarPlace) -> str:
+    """The journal and the bus could move a step to a remote where its check passes with no work done."""
+    if far.worker or far.link.name.casefold() in plan.terms.check_remotes.get(step.id, ()):
+        return ""
+    reassign = outcome_text.command("reassign", plan, step.id, "--to", far.link.address("ID"))
+    return f"it was not run, since no person has given this step to {far.link.name}. To do so: {reassign}"
 
 
 def endpoint(fleet: Fleet, to: str) -> Endpoint:

@@ -12,6 +12,7 @@ from mesh_core.work.plans import (
     outcome_text,
     prompts,
     remote_check,
+    remote_steps,
     remote_waits,
     replans,
     reviews,
@@ -101,6 +102,8 @@ def _run_check(this: Round, step: Step, occasion: str) -> Ending | None:
     name, plan = f"{step.message_id}-{occasion}-{outbox.derived_id(step.id)}", this.plan
     if step.id == FINAL or not (far := this.assigner.far_place(step, this.store)):
         return this.jobs.run(name, command)
+    if why := remote_steps.why_not_checked_there(plan, step, far):
+        return Ending(why, "", is_lasting=True)
     asked = Check(name, plan.checks[step.id], plan.time_limit(step), far.worker)
     task = remote_check.RemoteCheck(this.journal.workspace.root, plan.id, step.message_id, far.link.key, asked)
     ending = _run_or_wait(this, step, name, task.command)

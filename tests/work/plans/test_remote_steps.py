@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.waiting import wait_until
-from tests.work.plans.support import finish, note, outcomes, run, start, step, wait_for_step, write_plan
+from tests.work.plans.support import finish, forge, note, outcomes, run, start, step, wait_for_step, write_plan
 
 
 @pytest.fixture
@@ -29,6 +29,19 @@ def test_a_step_is_done_and_checked_there_and_the_plans_own_check_runs_here(mesh
     assert (mesh.home / "ran").read_text().split() == [str(back.workspace)] * 2 + [str(mesh.workspace)]
     retry = note(mesh, a["token"])
     assert "its check failed: on back, it exited with status" in retry and "built" in retry.split("last attempt")[1]
+
+
+def test_only_a_person_can_move_a_steps_check_to_a_remote(mesh, back):
+    mesh.stage.on("Do a", reply="DONE: ok")
+    plan = start(mesh, step("a", "anyone", check="pwd >> ~/ran"))
+
+    forge(mesh, plan, {"a": {"to": "codex@back"}})
+
+    wait_for_step(mesh, plan, "a", "no person has given this step to back", status="failed")
+    assert not (mesh.home / "ran").exists()
+    mesh.json("task", "reassign", "a", "--to", "codex@back")
+    assert outcomes(finish(mesh, plan))["a"][0] == "completed"
+    assert (mesh.home / "ran").read_text().split() == [str(back.workspace)]
 
 
 def test_an_unknown_remote_and_a_review_of_ones_own_work_are_refused_at_the_start(mesh, back):
