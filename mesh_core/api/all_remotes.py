@@ -43,10 +43,15 @@ def of_every_project(mesh: Mesh) -> list[Ask]:
         else:
             queued = sum(other.queued for _, other in usable if other.as_link == link.as_link)
             chosen.setdefault(link.name, partial(remote_status.glance, project, replace(link, queued=queued)))
-    with contextlib.suppress(MeshError):  # the config is broken, and each project has had its last good one
+    try:
         fleet = no_project.fleet_with_every_remote(mesh)
+    except MeshError:
+        if not running:  # with a broken config, each that runs has had its last good one
+            raise
+    else:
+        own = [mesh.workspace.root] if no_project.is_a_project(mesh) else []
         for name, remote in fleet.settings.remotes.items():
-            if remote_links.local_project(remote) not in listed:
+            if remotes.local_project(remote) not in (*listed, *own):
                 chosen.setdefault(name, partial(_directly, fleet, name))
     return [chosen[key] for key in sorted(chosen)]
 
@@ -106,4 +111,4 @@ def _ask_directly(fleet: Fleet, name: str, seconds: float) -> RemoteStatus:
 
 
 def _unused(fleet: Fleet, name: str) -> LinkInfo:
-    return LinkInfo(name, False, Reach.UNUSED, project=remote_links.local_project(fleet.settings.remotes[name]))
+    return LinkInfo(name, False, Reach.UNUSED, project=remotes.local_project(fleet.settings.remotes[name]))

@@ -3,15 +3,16 @@
 import os
 import sys
 
-from mesh_core.api import dispatching, names, remote_answers
+from mesh_core.api import dispatching, remote_answers
 from mesh_core.api.handle import Mesh
 from mesh_core.base import git, settings
 from mesh_core.base.errors import UsageError
 from mesh_core.base.files import file_version
 from mesh_core.base.installation import own_command
-from mesh_core.base.settings import NAME, Limits
+from mesh_core.base.settings import NAME
 from mesh_core.base.tmux import BARE
 from mesh_core.fleet import remotes
+from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.grant import Grant
 from mesh_core.link import dialler, far_end
 from mesh_core.link.session import Side
@@ -39,13 +40,14 @@ def dial(mesh: Mesh, name: str) -> None:
 
 def _side(mesh: Mesh) -> Side:
     dispatching.load_before_waiting(mesh)
-    known: dict[object, Limits] = {}  # by the config's version
+    loaded: dict[object, Fleet] = {}  # by the config's version
 
-    def limits() -> Limits:
-        if (version := file_version(settings.config_path())) not in known:
-            known[version] = names.configured(mesh)[0].limits
-        return known[version]
+    def fleet() -> Fleet:
+        if (version := file_version(settings.config_path())) not in loaded:
+            mesh.use_last_good_config()
+            loaded[version] = mesh.fleet
+        return loaded[version]
 
     socket = ("--socket", mesh.socket) if mesh.socket else ()
     answer_command = own_command("link", "--workspace", mesh.workspace.root, *socket, "--answer")
-    return Side(mesh.store, limits, lambda: dispatching.nudge(mesh), tuple(remote_answers.ANSWERS), answer_command)
+    return Side(mesh.store, fleet, lambda: dispatching.nudge(mesh), tuple(remote_answers.ANSWERS), answer_command)

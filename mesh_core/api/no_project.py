@@ -19,7 +19,6 @@ from mesh_core.fleet.fleet import Fleet
 from mesh_core.link import dialling
 
 _LONGEST_OUTPUT = 1 << 20
-_SSH_FAILED = 255
 
 
 def is_a_project(mesh: Mesh) -> bool:
@@ -46,14 +45,19 @@ def run_there(fleet: Fleet, name: str, words: Sequence[str], seconds: float) -> 
             raise Unreachable(f"{name} did not answer in {seconds:g} s.")
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(document := json.loads(_last_line(printed)), dict):
+                _refuse_if_set_up_wrongly(fleet, name, str(document.get("error", "")), status)
                 return document
         said = printable.line(_last_line(errors)).removesuffix(".") or "it said nothing"
-    if status == _SSH_FAILED:
-        raise Unreachable(f"{name} is unreachable: {said}")
+    _refuse_if_set_up_wrongly(fleet, name, said, status)
     raise Unreachable(
         f"{name} gave no answer ({said}). If its key is forced to agent-mesh link, run this in the project that "
         "uses it; if not, run agent-mesh doctor there."
     )
+
+
+def _refuse_if_set_up_wrongly(fleet: Fleet, name: str, said: str, status: int) -> None:
+    if said and (error := dialling.explained(fleet, name, [printable.line(said)], status)).fix:
+        raise Unreachable(f"{name} is unreachable: {error.with_its_fix}")
 
 
 def _run(

@@ -65,5 +65,4 @@ def _greeting(fleet: Fleet, name: str, is_a_project: bool) -> Hello:
         with dialling.connected(fleet, name, replace(greeting.ours(), is_trial=True)) as (_, far):
             return far
     except LinkDown as error:
-        fix = f" To mend that, {error.fix}." if error.fix else ""
-        raise Unreachable(f"{name} is unreachable: {printable.line(str(error)).removesuffix('.')}.{fix}") from None
+        raise Unreachable(f"{name} is unreachable: {printable.line(error.with_its_fix, 1000)}") from None

@@ -1,7 +1,6 @@
 """A project's remotes, with each link's state and the mail that waits for it. It reads files, and dials nothing."""
 
 import contextlib
-import os
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -9,8 +8,6 @@ from enum import StrEnum
 from typing import Any
 
 from mesh_core.base import printable, schema
-from mesh_core.base.settings import Remote
-from mesh_core.base.system import real_path
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import remotes
 from mesh_core.fleet.fleet import Fleet
@@ -72,7 +69,7 @@ def of(fleet: Fleet, link: Link, queued: int = 0) -> LinkInfo:
         reach, reason = Reach.DOWN, printable.line(link_state.why_down(link, state))
     else:
         reach, reason = Reach.DIALLING if link_state.is_running(fleet.workspace, link) else Reach.UNUSED, ""
-    project = "" if link.is_caller else local_project(fleet.settings.remotes[link.name])
+    project = "" if link.is_caller else remotes.local_project(fleet.settings.remotes[link.name])
     return LinkInfo(link.name, link.is_caller, reach, reason, state.since, queued, project)
 
 
@@ -87,7 +84,3 @@ def leads_to(workspace: Workspace, link: LinkInfo, roots: Collection[str]) -> bo
     with contextlib.suppress(OSError):  # a sandbox cannot lock the file
         return any(identity.of_workspace(other) == far for other in linked)
     return False
-
-
-def local_project(remote: Remote) -> str:
-    return "" if remote.ssh else real_path(os.path.expanduser(remote.workspace))

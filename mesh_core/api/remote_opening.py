@@ -25,7 +25,6 @@ class _Wanted:
     tool: str
     new: bool = False
     name: str = ""
-    only_if_a_kind: bool = False  # any other name is left for admission to resolve
 
 
 @dataclass(frozen=True)
@@ -68,9 +67,6 @@ def _as_known_here(document: dict[str, Any], link: Link) -> Opened:
 
 def answer(mesh: Mesh, question: Question) -> dict[str, Any]:
     wanted, grant = schema.build_known(_Wanted, question.arguments), question.grant
-    kind = mesh.fleet.kind_name(wanted.tool)
-    if wanted.only_if_a_kind and (not kind or mesh.fleet.headless_name(wanted.tool)):
-        return {}
     # A new name could be one that another remote may ask, or one that this remote may not.
     for name in filter(None, (wanted.tool, wanted.name)):
         if not grant.accepts(name):

@@ -11,7 +11,6 @@ from mesh_core.mail.endpoint import EndpointKind, Via
 from mesh_core.mail.message import MessageStatus
 
 EXAMPLE = "agent-mesh cancel --interrupt m7k2q9x4td"
-_WITH_TURNS = (EndpointKind.AGENT, EndpointKind.REMOTE)
 
 
 def configure(parser: Parser) -> None:
@@ -29,7 +28,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
     lines += [letters.outcome_text(context, stop) for stop in stops]
     if not stops and message.via is Via.TYPED:
         lines.append(f"It had been typed, so {message.to} may be at work on it, or have it in its input box.")
-    elif not stops and message.is_handed_over and message.receiver.kind in _WITH_TURNS:
+    elif not stops and message.is_handed_over and message.receiver.kind is EndpointKind.AGENT:
         lines.append(f"It had been handed over, so {message.to} may be at work on it.")
     document = outcome.described | ({"interrupts": [stop.described for stop in stops]} if args.interrupt else {})
     has_failed = any(stop.message.status is MessageStatus.FAILED for stop in stops)

@@ -48,7 +48,7 @@ class LinkTransport:
     def step(self, to: Endpoint, queue: Sequence[Message], snapshot: FleetSnapshot) -> Decision[Action]:
         link = to.link
         assert link
-        now = state.read(snapshot.fleet.workspace, link)
+        now = state.as_configured(snapshot.fleet, link)
         if now.is_up:
             self._down_since.pop(link, None)
             queue = () if self._would_overtake(to, queue) else queue
@@ -73,16 +73,15 @@ class LinkTransport:
         is_gone = not link.is_caller and link.name not in remotes.configured(snapshot.fleet)
         is_being_dialled = not (link.is_caller or now.error or is_gone)
         held = [one for one in mail if is_an_outage or not (one.is_handed_over or is_being_dialled)]
-        if not held:
-            return []
-        reason = state.why_down(link, now)
-        if is_gone:
-            reason = (
-                f"{link.name} is no longer in the config. Put it back, or give this up: agent-mesh cancel --force MSG"
-            )
         # ssh's words may change at each dial, and a long queue must not flood the bus with them.
         news = (message for message in held if message is held[0] or message.hold is not Hold.UNREACHABLE)
-        return [event for message in news for event in hold_events(message, reason, Hold.UNREACHABLE)]
+        reasons = ((one, _why_gone(link, one) if is_gone else state.why_down(link, now)) for one in news)
+        return [event for message, reason in reasons for event in hold_events(message, reason, Hold.UNREACHABLE)]
+
+
+def _why_gone(link: Link, message: Message) -> str:
+    give_up = f"agent-mesh cancel --force {message.id}"
+    return f"{link.name} is no longer in the config. Put it back, or give this up: {give_up}"
 
 
 def _while_up(message: Message, link: Link, now: LinkState, snapshot: FleetSnapshot) -> list[Event]:

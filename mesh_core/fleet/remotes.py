@@ -21,17 +21,31 @@ def folder(workspace: Workspace, link: Link) -> Folder:
 
 
 def configured(fleet: Fleet) -> dict[str, Remote]:
+    return _of_workspace(fleet, fleet.workspace.root)
+
+
+def _of_workspace(fleet: Fleet, root: str) -> dict[str, Remote]:
     """The config is for every project, and none is a remote of its own."""
-
-    def is_this_workspace(path: str) -> bool:
-        return real_path(os.path.expanduser(path)) == fleet.workspace.root
-
     return {
         name: remote
         for name, remote in fleet.settings.remotes.items()
-        if (not remote.for_workspace or is_this_workspace(remote.for_workspace))
-        and (remote.ssh or not is_this_workspace(remote.workspace))
+        if (not remote.for_workspace or _real(remote.for_workspace) == root) and local_project(remote) != root
     }
+
+
+def _real(path: str) -> str:
+    return real_path(os.path.expanduser(path))
+
+
+def local_project(remote: Remote) -> str:
+    """Its folder, if it is on this machine."""
+    return "" if remote.ssh else _real(remote.workspace)
+
+
+def name_for(fleet: Fleet, project: Remote) -> str:
+    """What the config has another project on this machine call this one, if it gives that one this as a remote."""
+    its_remotes = _of_workspace(fleet, local_project(project))
+    return next((name for name, remote in its_remotes.items() if local_project(remote) == fleet.workspace.root), "")
 
 
 def links(fleet: Fleet) -> list[Link]:

@@ -1,5 +1,6 @@
 """The end that dials. It dials again after a drop, for as long as its dispatcher wants it."""
 
+import contextlib
 import random
 import select
 import time
@@ -10,9 +11,9 @@ from mesh_core.fleet import remotes
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.grant import Grant
 from mesh_core.fleet.link import Link
-from mesh_core.link import dialling, greeting, identity
+from mesh_core.link import dialling, greeting, identity, state
 from mesh_core.link.questions import REDIAL_SECONDS
-from mesh_core.link.session import Session, Side
+from mesh_core.link.session import Outdated, Session, Side
 from mesh_core.link.state import Owner
 from mesh_core.link.wire import LinkDown
 
@@ -21,20 +22,21 @@ _STEADY_SECONDS = 5.0  # a connection that ends sooner does not end the back-off
 
 
 def run(fleet: Fleet, name: str, side: Side, lifeline: int) -> None:
-    """Returns once `lifeline`, a pipe from the dispatcher, is closed."""
+    """Returns once `lifeline`, a pipe from the dispatcher, is closed, or for the dispatcher to start it anew."""
     link = Link(name)
-    owner, pause = Owner(fleet.workspace, link), _FIRST_PAUSE
+    owner, pause = Owner(fleet.workspace, link, config=state.config_of(fleet, link)), _FIRST_PAUSE
     while owner.is_in_place:
         began = time.monotonic()
         try:
-            _connect(fleet, link, side, owner, lifeline)
+            with contextlib.suppress(Outdated):
+                _connect(fleet, link, side, owner, lifeline)
             return
         except (MeshError, OSError) as error:
             was_up = owner.up_at > began
             was_steady = was_up and time.monotonic() - owner.up_at > _STEADY_SECONDS
             pause = _FIRST_PAUSE if was_steady else min(pause * 2, _LONGEST_PAUSE)
             if not was_up or pause >= REDIAL_SECONDS:  # a drop is no error, unless it keeps happening
-                owner.has_failed_to_dial(_in_words(error))
+                owner.has_failed_to_dial(error.with_its_fix if isinstance(error, LinkDown) else str(error))
         if not _wait(pause * random.uniform(0.75, 1.25), owner, lifeline):
             return
 
@@ -44,12 +46,8 @@ def _connect(fleet: Fleet, link: Link, side: Side, owner: Owner, lifeline: int) 
     ids = identity.of_workspace(workspace), identity.of_bus(side.store, link)
     ours = replace(greeting.ours(), features=side.features, workspace=ids[0], bus=ids[1])
     with dialling.connected(fleet, link.name, ours) as (wire, far):
-        Session(side, link, grant, owner, wire, far).run(lifeline)
-
-
-def _in_words(error: Exception) -> str:
-    fix = error.fix if isinstance(error, LinkDown) else ""
-    return f"{str(error).rstrip('.')}. To mend that, {fix}" if fix else str(error)
+        session = Session(side, link, grant, owner, wire, far)
+        session.run(lambda: state.config_of(side.fleet(), link) == owner.state.config, lifeline)
 
 
 def _wait(seconds: float, owner: Owner, lifeline: int) -> bool:

@@ -77,7 +77,8 @@ def _agent_socket(fleet: Fleet) -> dict[str, str]:
 
 def _own_name(fleet: Fleet, remote: Remote) -> str:
     usual = socket.gethostname().partition(".")[0] if remote.ssh else os.path.basename(fleet.workspace.root)
-    name = remote.known_as or re.sub(r"[^\w.-]+", "-", usual).lstrip(".-")[:48]
+    given = remote.known_as or ("" if remote.ssh else remotes.name_for(fleet, remote))
+    name = given or re.sub(r"[^\w.-]+", "-", usual).lstrip(".-")[:48]
     return name if NAME.fullmatch(name) else "remote"
 
 
@@ -98,7 +99,7 @@ def connected(fleet: Fleet, name: str, ours: Hello) -> Iterator[tuple[Wire, Hell
             wire.timeout_seconds = remote.timeout_seconds
             yield wire, far
         except Closed:
-            raise _explained(fleet, name, _last_lines(process, errors), process.poll()) from None
+            raise explained(fleet, name, _last_lines(process, errors), process.poll()) from None
         except BadFrame as error:
             raise LinkDown(str(error), "see that nothing else there prints while agent-mesh link runs") from None
 
@@ -138,7 +139,8 @@ def _last_lines(process: subprocess.Popen[bytes], errors: IO[bytes]) -> list[str
     return [printable.line(line) for line in lines if line.strip()]
 
 
-def _explained(fleet: Fleet, name: str, said: list[str], status: int | None) -> LinkDown:
+def explained(fleet: Fleet, name: str, said: list[str], status: int | None) -> LinkDown:
+    """From the last lines and the exit status of a command that was to run there."""
     remote, everything = remotes.configured(fleet)[name], "\n".join(said)
     last, ssh = said[-1] if said else "the link was closed, and nothing said why", f"ssh {remote.ssh}"
     if _NO_LINK_COMMAND in everything:

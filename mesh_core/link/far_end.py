@@ -2,16 +2,18 @@
 
 import contextlib
 import itertools
+import os
 from dataclasses import replace
 
 from mesh_core.base.errors import MeshError
+from mesh_core.base.files import file_version
 from mesh_core.base.settings import SHORTEST_TIMEOUT, Remote
 from mesh_core.fleet import remotes
 from mesh_core.fleet.grant import Grant
 from mesh_core.fleet.link import Link
 from mesh_core.link import greeting, identity, state
 from mesh_core.link.frames import Hello
-from mesh_core.link.session import Session, Side
+from mesh_core.link.session import Outdated, Session, Side
 from mesh_core.link.state import Owner
 from mesh_core.link.wire import Closed, LinkDown, Wire
 from mesh_core.mail.store import MessageStore
@@ -23,6 +25,8 @@ _GREETING_SECONDS = 5.0
 def serve(side: Side, name: str, grant: Grant, reading: int, writing: int) -> None:
     """Returns when the remote hangs up."""
     workspace, wire = side.store.workspace, Wire(reading, writing, Remote.timeout_seconds)
+    # A forced command that has been edited or revoked must not go on with its old rights.
+    keys = file_version(keys_file := os.path.expanduser("~/.ssh/authorized_keys"))
     far = wire.greeting()
     ours = replace(greeting.ours(), features=side.features, accept=grant.accept, allows_commands=grant.allows_commands)
     ours = replace(ours, has_shell=grant.has_shell)
@@ -40,8 +44,8 @@ def serve(side: Side, name: str, grant: Grant, reading: int, writing: int) -> No
     ids = identity.of_workspace(workspace), identity.of_bus(side.store, link)
     wire.send(replace(ours, known_as=link.name, workspace=ids[0], bus=ids[1]))
     wire.timeout_seconds = min(max(far.timeout_seconds, SHORTEST_TIMEOUT), _LONGEST_TIMEOUT)
-    with contextlib.suppress(Closed):
-        Session(side, link, grant, owner, wire, far).run()
+    with contextlib.suppress(Closed, Outdated):
+        Session(side, link, grant, owner, wire, far).run(lambda: grant.has_shell or file_version(keys_file) == keys)
 
 
 def _say_only(hello: Hello, wire: Wire) -> None:

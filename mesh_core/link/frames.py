@@ -101,6 +101,7 @@ class Report:
     hold: str = ""
     is_final: bool = False
     retry_seconds: float = 0.0  # it was not taken, and is to be offered again
+    was_handed_over: bool = False
     # As in `Message`:
     warning: str = ""
     has_stopped_a_turn: bool = False

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
-from mesh_core.base.settings import Limits
+from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.grant import Grant
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.link import Link
@@ -65,13 +65,13 @@ class Incoming:
             self._store.record(events.cancelled(copy.id, f"{self._link.name} withdrew it"))
         self.check(Check(frame.ref))
 
-    def take(self, mail: Mail, answered: Message | None, limits: Limits) -> None:
+    def take(self, mail: Mail, answered: Message | None, fleet: Fleet) -> None:
         """`answered` is our request that it says that it answers, if we did send that to this remote."""
         if self._copy(mail.ref) or identity.copy_id(self._link, mail.ref) in self._dealt_with:
             self.check(Check(mail.ref))
             return
         try:
-            self._post(mail, answered, limits)
+            self._post(mail, answered, fleet)
         except _Later as later:
             if mail.ref in self._deferred or len(self._deferred) < _MOST_DEFERRED:
                 self._deferred[mail.ref] = mail.to.casefold(), later.seconds
@@ -93,17 +93,19 @@ class Incoming:
         self._deferred.pop(ref, None)
         self._answering.forget_own(ref)
 
-    def _post(self, mail: Mail, answered: Message | None, limits: Limits) -> None:
+    def _post(self, mail: Mail, answered: Message | None, fleet: Fleet) -> None:
         if not identity.REF.fullmatch(mail.ref):
             raise MeshError("it has no id.")
         posted = copies.event(mail, self._link, self._grant, answered)
-        text = copies.text(mail, self._link, limits.body_bytes)
+        text = copies.text(mail, self._link, fleet.settings.limits.body_bytes)
         has_expired = mail.expires_in is not None and mail.expires_in <= 0  # admission refuses it
         is_awaited = answered and answered.is_open and mail.kind in (Kind.REPLY, Kind.PROGRESS)
         if not is_awaited:
             self._keep_its_turn(mail)
-            self._keep_the_pace(limits.messages_per_minute)
-            posted |= self._opened_for(mail) if mail.opens and not mail.answers and not has_expired else {}
+            self._keep_the_pace(fleet.settings.limits.messages_per_minute)
+            is_a_kind = fleet.kind_name(mail.to) and not fleet.headless_name(mail.to)  # admission resolves any other
+            if mail.opens and is_a_kind and not mail.answers and not has_expired:
+                posted |= self._opened_for(mail)
             self._taken_at.append(time.time())
         own = str(posted["id"])
         notes.write(self._workspace, own, {"from": posted["from"], "untrusted": mail.manual}, text)
@@ -125,12 +127,9 @@ class Incoming:
             raise _Later(reason, Hold.QUEUED, self._taken_at[0] + 60.1 - time.time())
 
     def _opened_for(self, mail: Mail) -> Event:
-        """The route to a free agent, if the name is a runtime's or a profile's."""
-        arguments = {"tool": mail.to, "only_if_a_kind": True}
-        if not (answer := self._answering.own_question(mail.ref, "open", arguments)):
+        """The route to a free agent of that runtime or profile."""
+        if not (answer := self._answering.own_question(mail.ref, "open", {"tool": mail.to})):
             raise _Later(f"an agent is being opened for {mail.to}", Hold.STARTING, _OPENING_SECONDS)
         if answer.status:
             raise MeshError(str(answer.document.get("error")))
-        if "instance" not in answer.document:
-            return {}
         return {"to": answer.document["id"], "to_instance": answer.document["instance"]}

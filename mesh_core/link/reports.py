@@ -20,6 +20,7 @@ from mesh_core.mail.usage import Usage
 UNKNOWN = "unknown"
 ERASED = "erased"  # but it had been dealt with
 _LONGEST_TEXT = 2000
+_AN_ID = re.compile(rf"\b{ID.pattern}\b")
 _OPEN_ADVICE = re.compile(r"mesh-(open( --new)?|send --open) \w([\w.-]*\w)?")
 _LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRMED)
 
@@ -35,9 +36,10 @@ def of(copy: Message, store: MessageStore) -> Report | None:
         status,
         copy.id,
         receiver=copy.to if copy.accepted else "",
-        reason=reason.replace(copy.id, copy.far_ref.partition(".")[0]),
+        reason=_with_its_ids(reason, copy, store),
         hold=copy.hold,
         is_final=not is_open,
+        was_handed_over=copy.is_handed_over or copy.printed,
         warning=copy.warning,
         has_stopped_a_turn=copy.has_stopped_a_turn,
         unanswered=copy.unanswered,
@@ -46,6 +48,16 @@ def of(copy: Message, store: MessageStore) -> Report | None:
         told=copy.told and bool(copy.accepted),  # a refusal counts as told here if there are many
         usage=copy.usage.describe() if copy.usage else {},
     )
+
+
+def _with_its_ids(text: str, copy: Message, store: MessageStore) -> str:
+    """The sender's side knows each of its own messages by another id, and may be advised to use one."""
+
+    def theirs(named: re.Match[str]) -> str:
+        message = store.find(named[0])
+        return message.remote_id if message and message.origin == copy.origin else named[0]
+
+    return _AN_ID.sub(theirs, text)
 
 
 def _outcome(copy: Message, reply: Message | None) -> tuple[MessageStatus, str]:
@@ -79,7 +91,10 @@ def was_lost(unconfirmed: Message) -> bool:
 
 
 def _why_lost(link: Link) -> str:
-    return f"the bus on {link.name} was erased or replaced after this had left, so nobody can tell what became of it"
+    return (
+        f"the bus on {link.name} was erased after this had left, or that name now leads to another project, so nobody "
+        "can tell what became of it"
+    )
 
 
 def _mirror(message: Message, report: Report, link: Link) -> list[Event]:
@@ -123,7 +138,8 @@ def _status(message: Message, report: Report, link: Link) -> list[Event]:
         case MessageStatus.UNCONFIRMED:
             return [events.unconfirmed(own, reason)]
         case MessageStatus.CANCELLED if message.cancelling:
-            return [events.cancelled(own, message.cancelling)]
+            late = f". It had been handed over, so {message.to} may be at work on it" if report.was_handed_over else ""
+            return [events.cancelled(own, message.cancelling + late)]
         case MessageStatus.CANCELLED if message.is_question or message.manual or message.kind is Kind.INTERRUPT:
             return [events.cancelled(own, reason)]
         case MessageStatus.FAILED | MessageStatus.CANCELLED:  # its sender did not cancel it, so must be told

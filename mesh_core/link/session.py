@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mesh_core.base import bus
-from mesh_core.base.settings import Limits
+from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.grant import Grant
 from mesh_core.fleet.link import Link
 from mesh_core.link.answering import Answering
@@ -20,7 +20,7 @@ from mesh_core.link.incoming import Incoming
 from mesh_core.link.outgoing import Outgoing
 from mesh_core.link.source import Source
 from mesh_core.link.state import Owner
-from mesh_core.link.wire import LinkDown, Wire
+from mesh_core.link.wire import Wire
 from mesh_core.mail.events import Event
 from mesh_core.mail.message import Message
 from mesh_core.mail.store import MessageStore
@@ -30,12 +30,16 @@ _ROUND_SECONDS = 0.05  # for a backlog, so that pings and our own mail go on
 _LAST_WORDS_SECONDS = 2.0
 
 
+class Outdated(Exception):
+    """The bus, or what the link was made from, has changed. The next connection begins from what is so now."""
+
+
 @dataclass(frozen=True)
 class Side:
     """What a link's process has of its own workspace."""
 
     store: MessageStore
-    limits: Callable[[], Limits]  # as the config has them now
+    fleet: Callable[[], Fleet]  # with the config as it is now
     start_dispatcher: Callable[[], None]
     features: tuple[str, ...]  # the questions that it answers
     answer_command: Sequence[str]
@@ -53,22 +57,24 @@ class Session:
         self._streams: deque[Iterator[Frame]] = deque()
         self._line, self._generation = side.store.index.line, side.store.index.generation  # as far as it is followed
 
-    def run(self, lifeline: int | None = None) -> None:
-        """Raises LinkDown or BadFrame when the connection ends. It returns if `lifeline`, a pipe, is closed."""
+    def run(self, is_current: Callable[[], bool], lifeline: int | None = None) -> None:
+        """Raises LinkDown, BadFrame or Outdated when the connection ends. Returns if `lifeline`, a pipe, is closed."""
         self._owner.has_connected(self._far)
         try:
-            self._serve(lifeline)
+            self._serve(is_current, lifeline)
         finally:
             self._answering.close()
             self._owner.has_dropped()
 
-    def _serve(self, lifeline: int | None) -> None:
+    def _serve(self, is_current: Callable[[], bool], lifeline: int | None) -> None:
         listener, is_woken = self._owner.listener, True
         watched = [number for number in (listener.descriptor, lifeline) if number is not None]
         if open_mail := self._store.open_on(self._link):
             self._see_all(open_mail)
             self._wake_dispatcher()
         while self._owner.is_in_place:
+            if not is_current():
+                raise Outdated
             if is_woken or self._wire.has_news:
                 self._round()
             self._send()
@@ -97,8 +103,8 @@ class Session:
     def _follow_the_bus(self) -> None:
         self._store.refresh()
         index = self._store.index
-        if index.generation != self._generation:  # it was erased or put back, which the next greeting sorts out
-            raise LinkDown("the bus was replaced")
+        if index.generation != self._generation:  # the bus may have been erased, or put back
+            raise Outdated
         line, self._line = self._line, index.line
         if line != index.line:
             self._see_all(self._store.changed_on(self._link, line))
@@ -119,7 +125,7 @@ class Session:
     def _take(self, frame: Frame) -> None:
         match frame:
             case Mail():
-                self._incoming.take(frame, self._outgoing.own(frame.answers), self._side.limits())
+                self._incoming.take(frame, self._outgoing.own(frame.answers), self._side.fleet())
             case Check():
                 self._incoming.check(frame)
             case Recall():

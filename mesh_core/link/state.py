@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from mesh_core.base import bus, json_store, polling, wake_up
 from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Descriptor
-from mesh_core.base.workspace import Workspace
+from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet import remotes
+from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.link import Link
 from mesh_core.link.frames import Hello
 
@@ -29,6 +30,7 @@ class LinkState:
     tried: float = 0.0  # when that was
     bus: str = ""  # the remote's
     workspace: str = ""  # the remote's id
+    config: str = ""  # stands for the table that it was dialled by
     allows_commands: bool = False  # by its word, while the link is up
 
 
@@ -53,6 +55,16 @@ def read(workspace: Workspace, link: Link) -> LinkState:
     return LinkState(since=0.0 if state.is_up else state.since, workspace=state.workspace)
 
 
+def config_of(fleet: Fleet, link: Link) -> str:
+    return "" if link.is_caller else digest(repr(fleet.settings.remotes.get(link.name)))[:16]
+
+
+def as_configured(fleet: Fleet, link: Link) -> LinkState:
+    """One that an earlier config has dialled may lead to another project, so it counts as not dialled yet."""
+    state = read(fleet.workspace, link)
+    return state if state.config == config_of(fleet, link) else LinkState()
+
+
 def why_down(link: Link, state: LinkState) -> str:
     since = time.strftime(" since %H:%M", time.localtime(state.since)) if state.since else ""
     if link.is_caller:
@@ -67,10 +79,10 @@ def wake(workspace: Workspace, link: Link) -> None:
 class Owner:
     """The one process of a link. It ends any earlier one, which may be frozen, or talking to nobody."""
 
-    def __init__(self, workspace: Workspace, link: Link, far_workspace: str = "") -> None:
+    def __init__(self, workspace: Workspace, link: Link, far_workspace: str = "", config: str = "") -> None:
         self._workspace, self._folder, self._file = workspace, remotes.folder(workspace, link), _file(workspace, link)
         self._turn = self._take_turn(link)
-        self.state = LinkState(since=time.time(), workspace=far_workspace)
+        self.state = LinkState(since=time.time(), workspace=far_workspace, config=config)
         self.up_at = 0.0  # when it last connected, on the monotonic clock
         self._file.write(self.state)
         self.listener = wake_up.Listener(self._folder, WAKE)
@@ -101,12 +113,11 @@ class Owner:
 
     def has_connected(self, far: Hello) -> None:
         self.up_at = time.monotonic()
-        self._tell(
-            LinkState(True, time.time(), bus=far.bus, workspace=far.workspace, allows_commands=far.allows_commands)
-        )
+        up = LinkState(True, time.time(), bus=far.bus, workspace=far.workspace, allows_commands=far.allows_commands)
+        self._tell(replace(up, config=self.state.config))
 
     def has_dropped(self) -> None:
-        self._tell(LinkState(since=time.time(), workspace=self.state.workspace))
+        self._tell(LinkState(since=time.time(), workspace=self.state.workspace, config=self.state.config))
 
     def has_failed_to_dial(self, error: str) -> None:
         self._tell(replace(self.state, error=error, tried=time.time()))

@@ -23,6 +23,10 @@ class LinkDown(Unreachable):
         super().__init__(text)
         self.fix = fix
 
+    @property
+    def with_its_fix(self) -> str:
+        return f"{str(self).rstrip('.')}. To mend that, {self.fix}" if self.fix else str(self)
+
 
 class Closed(LinkDown):
     """By the other end, or by whatever carried the link."""

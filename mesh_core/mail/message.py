@@ -137,6 +137,11 @@ class Message:
         return Endpoint.stored(self.to, self.to_instance, self.server)
 
     @property
+    def remote_id(self) -> str:
+        """Its id on the bus at the other end of a link, if it has come from there or has got there."""
+        return self.far_id or self.far_ref.partition(".")[0]
+
+    @property
     def modes(self) -> frozenset[Mode]:
         asked = {Mode.MANUAL: self.manual, Mode.STEER: self.steer, Mode.INTERRUPT: self.interrupt}
         asked[Mode.FRESH] = self.fresh
@@ -255,7 +260,7 @@ def describe(message: Message, find: Callable[[str], Message | None], note_of: C
         "verdict": (reply or message).verdict or None,
         "via": message.via,
         "reason": message.reason,
-        "remote_id": message.far_id or message.far_ref.partition(".")[0] or None,
+        "remote_id": message.remote_id or None,
         "cancelling": bool(message.cancelling) and message.is_open,
         "progress": progress.summary if progress else None,
         "note": note_of(message.id),

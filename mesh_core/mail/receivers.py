@@ -37,6 +37,9 @@ def find(message: Message, snapshot: FleetSnapshot) -> Endpoint:
         return Endpoint.joined(name)
     if not snapshot.view and not snapshot.present and addresses.could_be_agent(address, fleet.runtimes):
         raise NoFleet
+    is_a_remotes = addresses.is_among(address, fleet.settings.remotes)
+    if is_a_remotes and not addresses.any_answers_to(snapshot.present, address, fleet.runtimes):
+        raise MeshError(f"{address} is a remote. Name an agent there, as ID@{address}. See: mesh-status {address}")
     others = [*fleet.settings.headless, *joined.names(fleet.workspace)]
     return _of_running(fleet.resolve(address, snapshot.present, others), snapshot)
 

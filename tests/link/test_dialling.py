@@ -76,3 +76,13 @@ def test_a_wrong_remote_in_the_config_is_refused_with_the_fix(mesh, remote, fix)
     mesh.configure(remotes={"box": remote})
 
     assert fix in mesh.json("open", "codex@box", code=1)["error"]
+    assert fix in mesh.json("discover", "--all", code=1)["error"]
+
+
+@pytest.mark.parametrize("wrong", [{"workspace": "/no/such/folder"}, {"program": "/no/such/program"}], ids=min)
+def test_the_status_of_all_names_the_key_that_is_wrong(mesh, far, wrong):
+    mesh.configure(remotes={"box": wrong})
+
+    [remote] = mesh.json("discover", "--all", code=4, cwd=mesh.home)["remotes"]
+
+    assert f"remotes.box.{min(wrong)}" in remote["error"]

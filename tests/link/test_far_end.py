@@ -1,6 +1,7 @@
 """What `agent-mesh link` does with each frame, whoever sends it."""
 
 import base64
+import contextlib
 import signal
 
 from tests.link.peer import Peer
@@ -28,6 +29,20 @@ def test_a_new_link_replaces_a_frozen_one(mesh):
     assert Peer(mesh).next("hello")["known_as"] == "laptop"
 
     assert old.process.wait(10) == -signal.SIGKILL
+
+
+def test_a_forced_link_ends_once_the_keys_have_been_edited(mesh):
+    peer = Peer(mesh)
+    peer.next("hello")
+    peer.send("check", ref="mtest00001.00000000")
+    peer.next("report")
+
+    (mesh.home / ".ssh").mkdir()
+    (mesh.home / ".ssh/authorized_keys").write_text("# revoked\n")
+    with contextlib.suppress(BrokenPipeError):  # the dispatcher may have woken it first
+        peer.mail(1, to="operator")
+
+    assert peer.last_words() == "" and not mesh.json("log")["messages"]
 
 
 def test_a_trial_leaves_the_live_link_alone(mesh):

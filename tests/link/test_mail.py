@@ -124,7 +124,7 @@ def test_a_cancel_is_confirmed_by_the_far_side(mesh, back):
 
     assert mesh.json("cancel", sent["id"])["status"] == "cancelled"
 
-    assert its_copy(mesh, back, sent)["status"] == "cancelled"
+    assert its_copy(mesh, back, sent)["status"] == "cancelled" and mesh.show(sent)["reason"] == "it was withdrawn"
     codex.set(busy=False)
     mesh.wait_for_status(mesh.send("codex@back", "later", "--no-reply"), "delivered")
     assert len(codex.prompts) == 1
@@ -165,7 +165,7 @@ def test_cancel_with_interrupt_stops_the_turn_there(mesh, back):
     cancelled = mesh.json("cancel", "--interrupt", asked["id"])
 
     assert (cancelled["status"], cancelled["interrupts"][0]["status"]) == ("cancelled", "delivered")
-    assert codex.events("interrupted")
+    assert codex.events("interrupted") and "It had been handed over" in cancelled["reason"]
 
 
 def test_hops_count_across_projects_and_trace_shows_the_whole_chain(mesh, back):
@@ -218,6 +218,8 @@ def test_bad_addresses_are_refused_with_the_fix(mesh, back):
 
     assert "Did you mean back?" in refusal(mesh, "codex@bakc")
     assert "no remote passes mail on" in refusal(mesh, "codex@gpu@back")
+    assert "back is a remote. Name an agent there" in refusal(mesh, "back")
+    assert "there is no agent 'codx'" in mesh.send("codx@back", "Look", "--open", code=1)["reason"]
     assert "names no agent" in refusal(mesh, "@back")
     assert "is only for" in refusal(back, "codex@back")
 
@@ -234,3 +236,35 @@ def test_two_projects_with_one_name_get_each_their_own_mail(mesh, back):
 
     assert [answer["reply"]["summary"] for answer in answers] == ["DONE: first", "DONE: second"]
     assert [back.show(answer["remote_id"])["from"] for answer in answers] == ["operator@front", "operator@front-2"]
+
+
+def test_two_projects_that_each_have_the_other_as_a_remote_go_by_those_names(mesh):
+    api = mesh.another_project("api")
+    mesh.configure(remotes={"backend": {"workspace": str(api.workspace)}, "front": {"workspace": str(mesh.workspace)}})
+
+    there, here = mesh.send("operator@backend", "one"), api.send("operator@front", "two")
+
+    assert api.show(there["remote_id"])["from"] == "operator@front"
+    assert mesh.show(here["remote_id"])["from"] == "operator@backend"
+    assert [remote["name"] for remote in mesh.json("discover")["remotes"]] == ["backend"]
+
+
+def test_mail_that_follows_a_change_of_a_remotes_folder_goes_to_the_new_one(mesh, back):
+    mesh.start_fleet()
+    mesh.send("operator@back", "before", "--no-reply")
+    moved = mesh.another_project("moved")
+
+    mesh.configure(remotes={"back": {"workspace": str(moved.workspace)}})
+    sent = mesh.send("operator@back", "later", "--no-reply")
+
+    mesh.wait_for_status(sent, "delivered")
+    assert "later" in inbox(moved) and "later" not in inbox(back)
+
+
+def test_advice_from_there_names_our_messages_by_their_ids_here(mesh, back):
+    back.open("codex")
+    owed = mesh.send("codex@back", "Never answered")
+
+    held = mesh.send("codex@back", "Anew", "--fresh")
+
+    wait_for_hold(mesh, held, f"owes a reply to {owed['id']}")

@@ -70,7 +70,7 @@ def why_no_commands(workspace: Workspace, link: Link) -> str:
 def how_to_allow_commands(remote: str) -> str:
     return (
         f"{remote} runs no command for this key. To let it, add --allow-commands to the key's forced command, "
-        "in authorized_keys there."
+        "in ~/.ssh/authorized_keys there. The link takes that up within a minute."
     )
 
 

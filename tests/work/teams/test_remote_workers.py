@@ -235,8 +235,10 @@ def test_a_stop_destroys_nothing_on_either_side_and_a_resume_carries_on(mesh, bo
     box.ssh.cut()
     kept = {one["what"]: one["why"] for one in mesh.json("team", "stop")["kept"]}
     assert "box is unreachable" in kept["the worktree of fix-worker-1 on box"]
+    assert [worker["state"] for worker in mesh.json("team", "status", "fix")["workers"]] == ["unknown"]
     box.ssh.restore()
     wait_until(lambda: "the worktree of fix-worker-1 on box" in mesh.json("team", "stop")["removed"])
+    assert [worker["state"] for worker in mesh.json("team", "status", "fix")["workers"]] == ["exited"]
     assert not branches(box)
 
     mesh.json("team", "resume", "fix", *WAIT)

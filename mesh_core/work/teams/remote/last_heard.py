@@ -10,6 +10,7 @@ from mesh_core.fleet.teams import Standing, Team, Worker
 from mesh_core.link import state
 from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.message import Message
+from mesh_core.work.teams.remote import mirror
 
 
 def endpoint(team: Team, worker: Worker) -> Endpoint:
@@ -19,6 +20,8 @@ def endpoint(team: Team, worker: Worker) -> Endpoint:
 def state_of(workspace: Workspace, team: Team, worker: Worker, mail: Sequence[Message]) -> tuple[State, str]:
     """With its reason. `mail` is all that is open."""
     link, where = Link(worker.remote), f"on {worker.remote}"
+    if team.standing is Standing.STOPPED and not _has_been_closed(workspace, worker):
+        return State.UNKNOWN, f"it may still be running {where}. To end it: mesh-team stop {team.name}"
     if team.standing is not Standing.RUNNING:
         return State.STARTING if team.standing is Standing.STARTING else State.EXITED, where
     if (known := state.read(workspace, link)).error:
@@ -27,3 +30,11 @@ def state_of(workspace: Workspace, team: Team, worker: Worker, mail: Sequence[Me
     if held := next((message for message in own if message.hold in (Hold.BLOCKED, Hold.LIMITED, Hold.DRAFT)), None):
         return State(held.hold), held.reason
     return State.BUSY if any(message.owed and not message.unanswered for message in own) else State.IDLE, where
+
+
+def _has_been_closed(workspace: Workspace, worker: Worker) -> bool:
+    try:
+        known = mirror.record(workspace, worker).read()
+    except PermissionError:  # a sandbox
+        return False
+    return not known or known.is_closed

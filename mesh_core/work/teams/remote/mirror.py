@@ -27,6 +27,7 @@ class Mirrored:
     state: TreeState | None = None  # in which both worktrees last were
     is_ahead: bool = False  # the mesh may have changed the mirror since, and then the mirror counts
     puts: int = 0
+    is_closed: bool = False  # the remote has ended its agent
 
 
 def record(workspace: Workspace, worker: Worker) -> json_store.Document[Mirrored]:
@@ -54,7 +55,7 @@ class Mirror:
     def open(self, commands: Commands) -> None:
         """Have the remote make whatever it lacks: the worktree, set up, and the agent in it."""
         state = tree_state.look(self.tree)
-        self._record.write(replace(self._known, state=self._known.state or state))
+        self._record.write(replace(self._known, state=self._known.state or state, is_closed=False))
         asked = replace(self._far.asked, setup=commands.setup, seconds=commands.seconds)
         asked = replace(asked, begins_merge=bool(changes.unmerged(self.tree.git)))
         self.tree.tell(*self._far.send(self._trees, wire.OPEN, asked, state).notices)

@@ -110,6 +110,7 @@ class RemoteWorkers:
                 cleared.kept[what] = f"{str(error).rstrip('.')}; its agent may be running, so stop again"
                 cleared.unreached[worker] = f"what {worker.remote} holds has yet to come home to it"
                 continue
+            record.update(lambda known: known and replace(known, is_closed=True))
             if holds:
                 (cleared.discarded if discard else cleared.kept)[what] = holds
             if discard or not holds:
