@@ -15,7 +15,7 @@ from mesh_core.link import dialling, greeting, identity, state
 from mesh_core.link.questions import REDIAL_SECONDS
 from mesh_core.link.session import Outdated, Session, Side
 from mesh_core.link.state import Owner
-from mesh_core.link.wire import LinkDown
+from mesh_core.link.wire import LinkDown, Silent
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 _STEADY_SECONDS = 5.0  # a connection that ends sooner does not end the back-off
@@ -25,13 +25,16 @@ def run(fleet: Fleet, name: str, side: Side, lifeline: int) -> None:
     """Returns once `lifeline`, a pipe from the dispatcher, is closed, or for the dispatcher to start it anew."""
     link = Link(name)
     owner, pause = Owner(fleet.workspace, link, config=state.config_of(fleet, link)), _FIRST_PAUSE
+    skips_master = False
     while owner.is_in_place:
         began = time.monotonic()
         try:
             with contextlib.suppress(Outdated):
-                _connect(fleet, link, side, owner, lifeline)
+                _connect(fleet, link, side, owner, lifeline, skips_master)
             return
         except (MeshError, OSError) as error:
+            # A ControlMaster of the user's may be frozen, or may be the only way in, so the two ways take turns.
+            skips_master = isinstance(error, Silent) and not skips_master
             was_up = owner.up_at > began
             was_steady = was_up and time.monotonic() - owner.up_at > _STEADY_SECONDS
             pause = _FIRST_PAUSE if was_steady else min(pause * 2, _LONGEST_PAUSE)
@@ -41,11 +44,11 @@ def run(fleet: Fleet, name: str, side: Side, lifeline: int) -> None:
             return
 
 
-def _connect(fleet: Fleet, link: Link, side: Side, owner: Owner, lifeline: int) -> None:
+def _connect(fleet: Fleet, link: Link, side: Side, owner: Owner, lifeline: int, skips_master: bool) -> None:
     workspace, grant = fleet.workspace, Grant(remotes.configured(fleet)[link.name].accept)
     ids = identity.of_workspace(workspace), identity.of_bus(side.store, link)
     ours = replace(greeting.ours(), features=side.features, workspace=ids[0], bus=ids[1])
-    with dialling.connected(fleet, link.name, ours) as (wire, far):
+    with dialling.connected(fleet, link.name, ours, skips_master) as (wire, far):
         session = Session(side, link, grant, owner, wire, far)
         session.run(lambda: state.config_of(side.fleet(), link) == owner.state.config, lifeline)
 

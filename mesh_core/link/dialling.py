@@ -83,11 +83,13 @@ def _own_name(fleet: Fleet, remote: Remote) -> str:
 
 
 @contextlib.contextmanager
-def connected(fleet: Fleet, name: str, ours: Hello) -> Iterator[tuple[Wire, Hello]]:
+def connected(fleet: Fleet, name: str, ours: Hello, skips_master: bool = False) -> Iterator[tuple[Wire, Hello]]:
     """A wire on which both ends have greeted. Raises LinkDown, with what ssh or the far end last said."""
     remote = remotes.configured(fleet)[name]
     words = ["link", "--caller", _own_name(fleet, remote), "--accept", EVERYONE, "--allow-commands"]
     argv, environment = command(fleet, remote, words)
+    if remote.ssh and skips_master:
+        argv.insert(1, "-oControlPath=none")
     with tempfile.TemporaryFile() as errors, _running(argv, environment, errors) as process:
         assert process.stdin and process.stdout
         patience = max(remote.timeout_seconds, _LEAST_DIAL_SECONDS)

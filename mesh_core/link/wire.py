@@ -35,6 +35,10 @@ class Closed(LinkDown):
         super().__init__("the link was closed")
 
 
+class Silent(LinkDown):
+    """Nothing was closed, and nothing came."""
+
+
 class Wire:
     def __init__(self, reading: int, writing: int, timeout_seconds: float) -> None:
         self._reading, self._writing, self.timeout_seconds = reading, writing, timeout_seconds
@@ -84,7 +88,7 @@ class Wire:
         readable, _, _ = select.select([*reading, *others], [self._writing] if self._unsent else [], [], pause)
         # Before reading: what has lain in the pipe through a sleep or a freeze may have expired since.
         if self._silence_left() <= 0:
-            raise LinkDown(f"it has not answered for {self.timeout_seconds:g} s")
+            raise Silent(f"it has not answered for {self.timeout_seconds:g} s")
         if self._reading in readable:
             self._read()
         return [number for number in readable if number != self._reading]

@@ -1,9 +1,13 @@
 """What the dialling end says when the far end is not what it should be. `ssh` here only runs its command."""
 
+import os
+import signal
+
 import pytest
 
 from tests.support.waiting import wait_until
 
+RUN_IT = 'for last; do :; done; exec sh -c "$last"'
 GREETING = '{"frame": "hello", "version": "7.0", "oldest_protocol": 5, "newest_protocol": 6}'
 EARLIER_RELEASE = """
 case "$1" in --version) echo agent-mesh 0.0.9 ;; *) echo "agent-mesh: there is no command 'link'." >&2; exit 2 ;; esac
@@ -18,7 +22,7 @@ def script(path, text):
 
 @pytest.fixture
 def far(mesh):
-    script(mesh.bin / "ssh", 'for last; do :; done; exec sh -c "$last"')
+    script(mesh.bin / "ssh", RUN_IT)
     other = mesh.another_project("it's $(far) 專案")
     mesh.configure(remotes={"box": {"ssh": "box", "workspace": str(other.workspace)}})
     return other
@@ -52,6 +56,19 @@ def test_a_folders_name_stays_text_and_the_program_is_found_under_the_home_folde
     assert mesh.send("operator@box", "Look")["status"] == "delivered"
 
     assert far.json("inbox")["messages"][0]["summary"] == "Look"
+
+
+def test_a_master_that_has_frozen_is_dialled_around(mesh, far):
+    through_a_master = "echo $$ > ~/far-end; [ -e ~/frozen ] && exec sleep 600"
+    script(mesh.bin / "ssh", f'[ "$1" = -oControlPath=none ] || {{ {through_a_master}; }}; {RUN_IT}')
+    mesh.configure(remotes={"box": {"timeout_seconds": 3, "program": str(mesh.machine.tools / "agent-mesh")}})
+    mesh.start_fleet()
+    mesh.send("operator@box", "before", "--no-reply")
+    (mesh.home / "frozen").touch()
+
+    os.killpg(int((mesh.home / "far-end").read_text()), signal.SIGSTOP)
+
+    mesh.wait_for_status(mesh.send("operator@box", "later", "--no-reply"), "delivered")
 
 
 def test_mail_for_a_remote_that_has_left_the_config_is_held_with_the_way_out(mesh, far):
