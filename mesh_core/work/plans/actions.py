@@ -20,6 +20,7 @@ from mesh_core.work.plans import (
     conflicts,
     decisions,
     fresh_steps,
+    later_checks,
     planfile,
     prompts,
     remote_steps,
@@ -93,7 +94,9 @@ def start(journal: Journal, parsed: ParsedPlan, starter: Starter, team: str = ""
     if starter.is_a_person:
         fresh_steps.seal(journal.private, parsed.steps)
     steps = {step.id: planfile.stored_fields(step) for step in parsed.steps}
-    terms = Terms(parsed.reviews, parsed.setup, parsed.check, is_merged, check_remotes=_check_remotes(parsed))
+    terms = Terms(
+        parsed.reviews, parsed.setup, parsed.check, is_merged, check_remotes=remote_steps.check_remotes(parsed)
+    )
     journal.create(Change(PlanEvent.PLAN_STARTED, steps, header), trusted, terms)
 
 
@@ -110,7 +113,7 @@ def add(
             name = plan.trusted.team or plan.header.name or plan.id
             raise MeshError(f"nothing was added to plan {name}: {error}") from None
         if parsed.checks:
-            _add_checks(journal, parsed, by_a_person)
+            later_checks.add(journal, parsed, by_a_person)
         if by_a_person:
             fresh_steps.seal(journal.private, parsed.steps)
         journal.activate()
@@ -121,24 +124,6 @@ def add(
 def _refuse_if_cancelled(plan: Plan) -> None:
     if plan.header.cancelled:
         raise MeshError(f"plan {plan.id} was cancelled. To go on with it: mesh-task resume {plan.id}")
-
-
-def _add_checks(journal: Journal, parsed: ParsedPlan, by_a_person: bool) -> None:
-    plan = journal.plan
-    if not by_a_person:
-        raise MeshError("only a person may add a check, since it runs outside every sandbox; nothing was added.")
-    if plan.lost_checks:
-        raise MeshError(f"nothing was added, since {plan.lost_checks}")
-    terms = _with_check_remotes(plan.terms, _check_remotes(parsed))
-    trusted_commands.write_terms(journal.private, replace(terms, added_checks=terms.added_checks | parsed.checks))
-
-
-def _check_remotes(parsed: ParsedPlan) -> dict[str, tuple[str, ...]]:
-    return remote_steps.named_by(step for step in parsed.steps if step.id in parsed.checks)
-
-
-def _with_check_remotes(terms: Terms, remotes: dict[str, tuple[str, ...]]) -> Terms:
-    return replace(terms, check_remotes=terms.check_remotes | remotes)
 
 
 def _free_number(plan: Plan) -> str:
@@ -235,8 +220,7 @@ def reassign(
             raise MeshError(f"nothing was reassigned: {error}") from None
         if by_a_person:
             fresh_steps.seal(journal.private, [changed])
-        if step.id in plan.checks and (remotes := remote_steps.named_by([changed])):
-            _let_its_check_move(journal, step, remotes, by_a_person)
+        later_checks.follow(journal, changed, by_a_person)
         store.refresh()
         message = store.find(step.message_id) if step.status is StepStatus.IN_PROGRESS else None
         withdrawn = message if message and not message.reply else None
@@ -245,19 +229,6 @@ def reassign(
             store.record(events.cancelled(withdrawn.id, decisions.MOVED + decisions.REASSIGNED))
         journal.commit(decisions.reassigned(plan, step, changed, _STOPPING_SECONDS if withdrawn else 0.0))
         return withdrawn and store.get(withdrawn.id)
-
-
-def _let_its_check_move(journal: Journal, step: Step, remotes: dict[str, tuple[str, ...]], by_a_person: bool) -> None:
-    plan = journal.plan
-    if plan.trusted.team or set(remotes[step.id]) <= set(plan.terms.check_remotes.get(step.id, ())):
-        return
-    if not by_a_person:
-        raise MeshError(
-            f"nothing was reassigned: step {step.id} has a check, and only a person may move that to a remote."
-        )
-    if plan.lost_checks:
-        raise MeshError(f"nothing was reassigned, since {plan.lost_checks}")
-    trusted_commands.write_terms(journal.private, _with_check_remotes(plan.terms, remotes))
 
 
 def have_settled(journal: Journal, store: MessageStore, conflict: Conflict) -> str:
@@ -334,7 +305,7 @@ def restore_checks(journal: Journal, store: MessageStore, parsed: ParsedPlan) ->
         if elsewhere:  # their agents are in the fleet that the project has left
             store.record(*(events.cancelled(step.message_id, "its project was moved") for step in elsewhere))
             journal.commit(decisions.taken_back(elsewhere))
-        terms = Terms(parsed.reviews, parsed.setup, parsed.check, check_remotes=_check_remotes(parsed))
+        terms = Terms(parsed.reviews, parsed.setup, parsed.check, check_remotes=remote_steps.check_remotes(parsed))
         trusted_commands.write_terms(journal.private, terms)
         trusted_commands.write(journal.private, TrustedCommands(parsed.checks, os.environ.get("PATH", "")))
 

@@ -1,6 +1,5 @@
 """Steps whose agent is on a remote: whether an address can be used, and where such a step's check runs."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mesh_core.base.errors import MeshError
@@ -13,6 +12,7 @@ from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.message import Message
 from mesh_core.work.plans import outcome_text
 from mesh_core.work.plans.plan import Plan, Step
+from mesh_core.work.plans.planfile import ParsedPlan
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,14 @@ def is_remote(to: str) -> bool:
     return split_address(to) is not None
 
 
-def named_by(steps: Iterable[Step]) -> dict[str, tuple[str, ...]]:
-    """By step, the remotes among its choices, for those that have any."""
-    named = {step.id: [parts[1].casefold() for to in step.choices if (parts := split_address(to))] for step in steps}
-    return {step: tuple(names) for step, names in named.items() if names}
+def among_choices(step: Step) -> tuple[str, ...]:
+    """The remotes that it may go to."""
+    return tuple(parts[1].casefold() for to in step.choices if (parts := split_address(to)))
+
+
+def check_remotes(parsed: ParsedPlan) -> dict[str, tuple[str, ...]]:
+    """For its terms."""
+    return {step.id: named for step in parsed.steps if step.id in parsed.checks and (named := among_choices(step))}
 
 
 def why_not_checked_there(plan: Plan, step: Step, far: FarPlace) -> str:
