@@ -98,9 +98,8 @@ def send(
         "context": context,
         "constraints": list(constraints),
         "expected_output": expected_output,
-        "expires": expires and clock.stamp(time.time() + expires),
     }
-    ids = post(mesh, [fields | route for route in routes], summary, body, joined)
+    ids = post(mesh, [fields | route for route in routes], summary, body, joined, expires)
     return Sent(ids, to_several, joined, notices)
 
 
@@ -194,7 +193,9 @@ def check_bus(mesh: Mesh) -> None:
         git.refuse_tracked_bus(mesh.workspace)
 
 
-def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str, joined: str = "") -> list[str]:
+def post(
+    mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str, joined: str = "", expires: float | None = None
+) -> list[str]:
     """One message for each route, which holds a bus event's fields. Returns their ids."""
     check_bus(mesh)
     if joined := joined or joined_name(mesh):
@@ -205,6 +206,8 @@ def post(mesh: Mesh, routes: list[dict[str, object]], summary: str, body: str, j
         from mesh_core.base.tmux import socket_path
 
         caller["socket"] = socket_path(socket)
+    if expires:  # counted from here, since the checks above may have waited for git
+        routes = [route | {"expires": clock.stamp(time.time() + expires)} for route in routes]
     try:
         events = [outbox.compose(workspace, caller | route, summary, body) for route in routes]
         ids, size_before = [str(event["id"]) for event in events], _bus_size(workspace)

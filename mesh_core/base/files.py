@@ -82,7 +82,7 @@ class Folder:
             return file.read()
 
     def write(self, name: str, data: bytes, mode: int = 0o600, sync: bool = True) -> None:
-        """Leave out `sync` only for a file that means nothing after a reboot."""
+        """Leave out `sync` only for a file that means nothing after a reboot, or is written again after one."""
         temporary = f".{os.urandom(6).hex()}.tmp"
         with self.enter(create=True) as folder:
             try:
@@ -99,6 +99,7 @@ class Folder:
                 raise
 
     def write_if_different(self, name: str, data: bytes, mode: int = 0o600) -> None:
+        """For a file that is brought up to date before each use, which mends it after a crash: it needs no sync."""
         try:
             with self.reader(name) as file:
                 has_the_mode = os.fstat(file.fileno()).st_mode & mode == mode
@@ -106,7 +107,7 @@ class Folder:
                     return
         except FileNotFoundError:
             pass
-        self.write(name, data, mode)
+        self.write(name, data, mode, sync=False)
 
     def read_json(self, name: str) -> Any:
         """None if there is no such file."""

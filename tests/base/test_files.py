@@ -7,9 +7,12 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from mesh_core.base import system
+from mesh_core.fleet import launch
 from tests.support.checks import arrive_once_in_one_prompt, arrives_once_and_alone, inbox, notice, send_and_see_it_held
 from tests.support.waiting import wait_until
 
@@ -178,3 +181,18 @@ def test_the_index_of_a_release_that_may_still_run_is_left_to_it(mesh):
     assert mesh.show(sent)["summary"] == "kept"
     with contextlib.closing(sqlite3.connect(mesh.state / "run/index.sqlite")) as theirs:
         assert theirs.execute("PRAGMA user_version").fetchone() == (7,)
+
+
+def test_the_files_that_a_launch_needs_wait_for_no_disk_and_are_mended_after_a_crash(mail_with, monkeypatch):
+    fleet, synced = mail_with().fleet, []
+    monkeypatch.setattr(system, "sync", synced.append)
+    folders = launch.placeholders(fleet)
+    files = [path for name in ("bin", "hooks") for path in Path(folders[name]).rglob("[!.]*") if path.is_file()]
+    whole = {path: path.read_bytes() for path in files}
+
+    for path in files:
+        path.write_bytes(b"")
+    launch.placeholders(fleet)
+
+    assert synced == [] and len(files) > 10
+    assert {path: path.read_bytes() for path in files} == whole

@@ -6,6 +6,7 @@ import signal
 
 from tests.link.peer import Peer
 from tests.support.checks import arrives_once_and_alone
+from tests.support.later import TIME_LIMIT, dispatch_later
 from tests.support.waiting import wait_until
 
 
@@ -194,10 +195,11 @@ def test_mail_for_a_remote_that_is_not_connected_is_held_and_can_be_cancelled_at
     peer.process.stdin.close()
     assert peer.last_words() == ""
 
-    held, expiring = mesh.send("claude@laptop", "Look"), mesh.send("claude@laptop", "Soon", "--expires", "1")
+    held, expiring = mesh.send("claude@laptop", "Look"), mesh.send("claude@laptop", "Soon", "--expires", TIME_LIMIT)
 
     assert "laptop is unreachable since" in held["reason"] and "it dials this side" in held["reason"]
     assert mesh.json("cancel", held["id"])["status"] == "cancelled"
+    dispatch_later(mesh)
     assert "it expired" in mesh.wait_for_status(expiring, "failed")["reason"]
 
 

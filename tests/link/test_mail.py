@@ -1,6 +1,7 @@
 """Mail between two projects on one machine. Over ssh it is the same, but for the dialling."""
 
 from tests.support.checks import inbox, wait_for_hold
+from tests.support.later import TIME_LIMIT, dispatch_later
 from tests.support.waiting import wait_until
 
 
@@ -135,7 +136,11 @@ def test_an_expiry_is_judged_there(mesh, back):
     codex.set(busy=True)
     mesh.send("codex@back", "first", "--no-reply")
 
-    sent = mesh.send("codex@back", "Look", "--expires", "2")
+    sent = mesh.send("codex@back", "Look", "--expires", TIME_LIMIT)
+    its_copy(mesh, back, sent)
+
+    back.stop_dispatching()
+    dispatch_later(back)
 
     assert "on back: it expired" in mesh.wait_for_status(sent, "failed")["reason"]
 

@@ -1,5 +1,6 @@
 """A message with a time limit fails at its time, but never once its receiver may have it."""
 
+import shutil
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from mesh_core.mail import events, expiry
 from mesh_core.mail.reader import Reader
 from tests.delivery.native.support import Plugged
 from tests.dispatch.test_router import READY, a_round
+from tests.support.later import TIME_LIMIT, dispatch_later, run_later
 from tests.support.tables import agent
 from tests.support.waiting import wait_until
 
@@ -137,7 +139,7 @@ def test_its_sender_is_told_across_a_restart_and_a_copy_has_no_limit(mesh):
     sent = codex.run("mesh-send", "--json", "--expires", "3", pi.id, "Now or never").json
     mesh.kill_dispatcher()
 
-    assert sent["expires"] > sent["sent"] and "it expired" in codex.wait_for_prompt(sent["id"])
+    assert "it expired" in codex.wait_for_prompt(sent["id"])
     copy = mesh.run("resend", sent["id"], "--json")
     pi.set(busy=False)
 
@@ -156,33 +158,48 @@ def test_with_no_fleet_it_fails_in_time_with_no_command_to_wake_anything(mesh):
 
 def test_in_a_mailbox_it_is_taken_when_it_is_printed(mesh):
     mesh.json("join", "editor")
-    seen = mesh.send("editor", "Seen", "--expires", "6")
+    seen = mesh.send("editor", "Seen", "--expires", TIME_LIMIT)
     assert len(mesh.json("inbox", "--keep", "--from", "editor")["messages"]) == 1
-    unseen = mesh.send("editor", "Unseen", "--expires", "6")
+    unseen = mesh.send("editor", "Unseen", "--expires", TIME_LIMIT)
+
+    dispatch_later(mesh)
 
     assert "before editor had read it" in notice_about(mesh, unseen)
     assert [letter["id"] for letter in mesh.json("inbox", "--from", "editor")["messages"]] == [seen["id"]]
 
 
-def test_a_mailbox_hides_it_even_if_no_dispatcher_was_running(mesh):
+def test_a_mailbox_hides_it_even_if_no_dispatcher_was_running_and_starts_one_to_tell_its_sender(mesh):
     mesh.json("join", "editor")
-    sent = mesh.send("editor", "Stale", "--expires", "3")
-    mesh.kill_dispatcher()
-    wait_until(lambda: clock.stamp() > sent["expires"])
+    sent = mesh.send("editor", "Stale", "--expires", TIME_LIMIT)
+    wait_until(lambda: not mesh.kill_dispatcher())
 
-    assert mesh.json("inbox", "--from", "editor")["messages"] == []
+    assert run_later(mesh, "inbox", "--from", "editor")["messages"] == []
+
+    wait_until(mesh.dispatcher_pid)
+    dispatch_later(mesh)
     assert "expired" in notice_about(mesh, sent)
 
 
 def test_a_run_that_has_no_room_expires_and_one_that_has_started_does_not(mesh):
     mesh.configure(headless={"helper": {"runtime": "pi", "max_concurrent_runs": 1}})
     mesh.stage.on("First", run="until [ -e go ]; do sleep 0.1; done", reply="DONE: ran")
-    first = mesh.send("helper", "First", "--expires", "5")
+    first, second = (mesh.send("helper", text, "--expires", TIME_LIMIT) for text in ("First", "Second"))
 
-    second = mesh.send("helper", "Second", "--expires", "5", "--wait", code=1)
+    dispatch_later(mesh)
     (mesh.workspace / "go").touch()
 
-    assert "expired" in second["reason"] and mesh.wait_for_status(first, "completed")
+    assert "before helper had taken it (helper is at its limit" in mesh.show(second)["reason"]
+    assert mesh.json("wait", first["id"])["status"] == "completed"
+
+
+def test_its_time_is_counted_from_when_it_is_stored_however_long_git_takes(mesh):
+    real = shutil.which("git", path=mesh.env["PATH"])
+    (mesh.bin / "git").write_text(f'#!/bin/sh\nsleep 1\nexec {real} "$@"\n')
+    (mesh.bin / "git").chmod(0o755)
+
+    sent = mesh.send("operator", "Hi", "--expires", TIME_LIMIT, sender="cron")
+
+    assert clock.seconds(sent["expires"]) - clock.seconds(sent["sent"]) == pytest.approx(TIME_LIMIT, abs=0.9)
 
 
 @pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf", "1e18", "soon", ""])
