@@ -136,8 +136,10 @@ def test_its_sender_is_told_across_a_restart_and_a_copy_has_no_limit(mesh):
     codex, pi = mesh.open("codex"), mesh.open("pi")
     pi.set(busy=True)
     mesh.wait_for_state(pi, "busy")
-    sent = codex.run("mesh-send", "--json", "--expires", "3", pi.id, "Now or never").json
-    mesh.kill_dispatcher()
+    sent = codex.run("mesh-send", "--json", "--expires", str(TIME_LIMIT), pi.id, "Now or never").json
+    mesh.stop_dispatching()
+
+    dispatch_later(mesh)
 
     assert "it expired" in codex.wait_for_prompt(sent["id"])
     copy = mesh.run("resend", sent["id"], "--json")

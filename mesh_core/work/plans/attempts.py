@@ -8,24 +8,23 @@ from mesh_core.fleet.states import State
 from mesh_core.link import reports
 from mesh_core.mail import events, notes, person
 from mesh_core.mail.endpoint import Endpoint, EndpointKind
-from mesh_core.mail.message import QUEUED, Message, MessageStatus
+from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.verdict import DONE, also_says_fail
 from mesh_core.mail.writer import MeshMessage
 from mesh_core.work.events import PlanEvent
 from mesh_core.work.plans import decisions, fresh_steps, outcome_text, prompts, remote_steps, trusted_commands
+from mesh_core.work.plans.attempt_clock import AttemptClock
 from mesh_core.work.plans.plan import Change, Plan, Stage, Step
 from mesh_core.work.plans.round import Round
 
 
 class Attempts:
     def __init__(self) -> None:
-        self._worked: dict[str, float] = {}  # by message: for how long its agent has had it
-        self._elapsed: dict[str, float] = {}  # the same, for the time that has yet to be counted
+        self._clocks: dict[str, AttemptClock] = {}  # by message
 
-    def begin_round(self, plan: Plan, elapsed: float) -> None:
-        attempts = [plan.steps[name].message_id for name in plan.running]
-        self._worked = {attempt: self._worked.get(attempt, 0.0) for attempt in attempts}
-        self._elapsed = dict.fromkeys(attempts, elapsed)
+    def begin_round(self, plan: Plan) -> None:
+        running = {plan.steps[name].message_id for name in plan.running}
+        self._clocks = {attempt: clock for attempt, clock in self._clocks.items() if attempt in running}
 
     def follow(self, this: Round, step: Step) -> Change | None:
         plan, store = this.plan, this.store
@@ -60,11 +59,9 @@ class Attempts:
             return ""
         if message.unanswered:
             return message.reason
-        waits_for_others = message.hold.is_stalled or this.store.open_questions(message)
-        if message.status not in QUEUED and not waits_for_others:
-            self._worked[message.id] = self._worked.get(message.id, 0.0) + self._elapsed.pop(message.id, 0.0)
+        worked = self._clocks.setdefault(message.id, AttemptClock()).read(message, this.store, this.snapshot)
         limit = this.plan.time_limit(step)
-        return f"it timed out after {limit:g} s" if self._worked.get(message.id, 0.0) > limit else ""
+        return f"it timed out after {limit:g} s" if worked > limit else ""
 
 
 def _says_both(this: Round, reply: Message | None) -> bool:

@@ -63,9 +63,7 @@ class Executor:
                     tell.to_person(f"unsealed {plan.revision} {self.journal.workspace.root}", lambda: plan.lost_checks)
                 self.journal.retire()
                 return False
-            self._attempts.begin_round(
-                plan, max(snapshot.now.awake - self._hand_out.surveyed, 0.0) if is_survey else 0.0
-            )
+            self._attempts.begin_round(plan)
             self._follow_all(this)
             if is_survey:
                 with self._shared_tree.handing_out():

@@ -22,7 +22,7 @@ Follow = Callable[[str], None]  # takes a step that has just been given to an ag
 
 class HandOut:
     def __init__(self) -> None:
-        self.surveyed = time.monotonic()
+        self._surveyed = time.monotonic()
         self._paused: dict[tuple[str, int, float], float] = {}  # by `_pause_of`: when it ends
         self._opened: set[str] = set()  # the jobs that opened an agent, and have been seen to end
         self._offered = -1  # the revision at which steps were last offered to agents
@@ -31,7 +31,7 @@ class HandOut:
         has_steps_to_offer = self._offered != plan.revision and (plan.ready or plan.retrying)
         if self._opened or has_steps_to_offer:
             return 0.0
-        return min((at for at in self._paused.values() if at > self.surveyed), default=math.inf)
+        return min((at for at in self._paused.values() if at > self._surveyed), default=math.inf)
 
     def run(self, this: Round, follow: Follow) -> None:
         """Call this after a look at the whole fleet."""
@@ -48,7 +48,7 @@ class HandOut:
             this.journal.commit(Change(PlanEvent.PLAN_WAITING, header={"waiting": troubles}))
         if all(_pause_of(plan.steps[name]) in self._paused for name in plan.retrying):
             self._offered = plan.revision
-        self.surveyed = this.snapshot.now.awake
+        self._surveyed = this.snapshot.now.awake
 
     def _offer_retries(self, this: Round, follow: Follow) -> dict[str, Shortage]:
         now, shortages = this.snapshot.now.awake, {}

@@ -193,7 +193,7 @@ def test_a_dialog_and_a_usage_limit_spend_neither_time_nor_a_retry(mesh):
 
     held = steps_of(mesh.json("task", "status"))
     assert [held[each]["status"] for each in ("asks", "limited")] == ["in_progress"] * 2
-    assert sum("waits" in summary for summary in inbox(mesh)) == 2
+    wait_until(lambda: sum("waits" in summary for summary in inbox(mesh)) == 2)
     assert codex.dialog_keys == []
     for agent, each in ((codex, "asks"), (pi, "limited")):
         agent.run("mesh-reply", held[each]["token"], "DONE: ok")
