@@ -33,8 +33,7 @@ def test_an_agent_just_handed_to_one_caller_is_not_handed_to_another(mesh):
 
 
 def test_sixteen_racing_opens_get_the_sixteen_lowest_ordinals(mesh):
-    racers = [mesh.spawn("mesh-open", "codex", "--new", "--json") for _ in range(16)]
-    opened = [json.loads(racer.communicate()[0]) for racer in racers]
+    opened = [racer.json for racer in mesh.race([["mesh-open", "codex", "--new", "--json"]] * 16)]
 
     assert sorted(agent["ordinal"] for agent in opened) == list(range(16))
     assert len(mesh.agents()) == len(mesh.stage.all()) == 16

@@ -98,7 +98,7 @@ def test_senders_leave_a_killed_dispatcher_to_its_restart_loop(mesh):
     notice(mesh, agent)
     loop = int(mesh.execute("ps", "-o", "ppid=", "-p", mesh.dispatcher_pid()).out)
     mesh.kill_dispatcher()
-    senders = [mesh.spawn("mesh-send", "--from", "operator", "--no-reply", agent.id, f"task {n}") for n in range(8)]
-    assert [sender.wait() for sender in senders] == [0] * 8
+    senders = mesh.race([["mesh-send", "--from", "operator", "--no-reply", agent.id, f"task {n}"] for n in range(8)])
+    assert [sender.code for sender in senders] == [0] * 8
     wait_until(lambda: sum(len(messages_in(prompt)) for prompt in agent.prompts) == 9)
     assert int(mesh.execute("ps", "-o", "ppid=", "-p", mesh.dispatcher_pid()).out) == loop

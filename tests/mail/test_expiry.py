@@ -150,12 +150,13 @@ def test_its_sender_is_told_across_a_restart_and_a_copy_has_no_limit(mesh):
 
 
 def test_with_no_fleet_it_fails_in_time_with_no_command_to_wake_anything(mesh):
-    sent = mesh.send("codex", "Now or never", "--expires", "4", code=None)
+    sent = mesh.send("codex", "Now or never", "--expires", TIME_LIMIT, code=4)
+    assert mesh.dispatcher_pid()
 
-    wait_until(lambda: any(event.get("about") == sent["id"] for event in mesh.bus_events()))
+    dispatch_later(mesh, "detached", seconds=clock.seconds(sent["expires"]) - time.time() - 2)  # until it ends itself
 
+    assert any(event.get("about") == sent["id"] for event in mesh.bus_events())
     assert "expired" in notice_about(mesh, sent) and mesh.show(sent)["status"] == "failed"
-    wait_until(lambda: not mesh.dispatcher_pid())
 
 
 def test_in_a_mailbox_it_is_taken_when_it_is_printed(mesh):

@@ -1,7 +1,10 @@
 """One project on a scratch machine, driven as a user drives it: through the CLI and tmux."""
 
 import json
+import shlex
 import subprocess
+import tempfile
+from pathlib import Path
 
 from tests.support.machine import kill
 from tests.support.stage import Result
@@ -57,6 +60,22 @@ class Mesh:
         self.machine.cleanups.enter_context(process)
         self.machine.cleanups.callback(process.kill)
         return process
+
+    def race(self, commands):
+        """Run many commands at once, and return their results in order.
+
+        Linux shares the CPU out by session, or else by priority. So they get one session and a low priority, or they
+        would starve the tests that run beside this one.
+        """
+        folder = Path(tempfile.mkdtemp(dir=self.machine.root))
+        stems = [folder / str(number) for number in range(len(commands))]
+        script = "".join(
+            f"{{ nice {shlex.join(argv)} >{stem}.out 2>{stem}.err; echo $? >{stem}.code; }} &\n"
+            for argv, stem in zip(commands, stems, strict=True)
+        )
+        self.execute("sh", "-c", f"{script}wait")
+        printed = ([stem.with_suffix(end).read_text() for end in (".code", ".out", ".err")] for stem in stems)
+        return [Result(argv, int(code), out, err) for argv, (code, out, err) in zip(commands, printed, strict=True)]
 
     def run(self, *words, **options):
         result = self.execute("agent-mesh", *words, **options)

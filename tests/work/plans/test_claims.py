@@ -1,18 +1,16 @@
 """Steps that are added and taken by the agents themselves."""
 
-import json
-
 from tests.work.plans.support import finish, outcomes, start, step, wait_for_step
 
 
 def test_of_32_racing_claims_exactly_one_wins(mesh):
     plan = start(mesh, step("a", "anyone"))
 
-    racers = [mesh.spawn("mesh-task", "claim", "a", "--from", f"racer{n}", "--json") for n in range(32)]
-    answers = [json.loads(each.communicate()[0]) for each in racers]
+    racers = mesh.race([["mesh-task", "claim", "a", "--from", f"racer{n}", "--json"] for n in range(32)])
+    answers = [racer.json for racer in racers]
 
     [won] = [each for each in answers if "error" not in each]
-    assert sorted(each.returncode for each in racers) == [0] + [1] * 31
+    assert sorted(racer.code for racer in racers) == [0] + [1] * 31
     assert all(f"in_progress, with {won['agent']}" in each["error"] for each in answers if each is not won)
     [stored] = mesh.json("task", "status", plan)["steps"]
     assert (stored["agent"], stored["token"], stored["attempts"]) == (won["agent"], won["token"], 1)
