@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 SEND_EXAMPLE = 'mesh-send --wait codex "Review the last commit"'
 REPLY_EXAMPLE = "mesh-reply m7k2q9x4td 'DONE: the tests pass'"
-_LONGEST_EXPIRY = 365 * 86400
 _MOST_JOINED_BYTES = 4 << 20
 
 
@@ -69,7 +68,7 @@ def send(
         raise MeshError(
             f"the envelope is over {outbox.LONGEST_ENVELOPE} characters; nothing was sent. Use --body-file."
         )
-    if expires is not None and not 0 < expires <= _LONGEST_EXPIRY:
+    if expires is not None and not 0 < expires <= outbox.LONGEST_EXPIRY:
         raise UsageError(
             "--expires takes a number of seconds above 0, such as 600, and up to a year; nothing was sent."
         )

@@ -115,10 +115,11 @@ def _get(mesh: Mesh, question: Question, asked: Asked) -> Answer:
     with own.lock():
         if not own.is_there:
             return Answer(is_missing=True)
-        if asked.before_a_step and not (agent := hosted_agent.running(mesh.fleet, own.worker)):
-            return Answer(is_missing=True)
-        if asked.before_a_step and agent and (wait := hosted_agent.why_not_at_rest(agent)):
-            return Answer(wait=wait)
+        if asked.before_a_step:
+            if not (agent := hosted_agent.running(mesh.fleet, own.worker)):
+                return Answer(is_missing=True)
+            if wait := hosted_agent.why_not_at_rest(agent):
+                return Answer(wait=wait)
         return own.get(asked, question.reply_file)
 
 

@@ -56,6 +56,10 @@ class Fleet:
         """The runtime or the profile that an address means."""
         return addresses.pick(address, self.kinds)
 
+    def means_a_kind(self, address: str) -> bool:
+        """Whether any agent of a runtime or a profile will do. A headless agent of the same name comes first."""
+        return bool(self.kind_name(address)) and not self.headless_name(address)
+
     def resolve(self, address: str, records: Sequence[Record], others: Sequence[str] = ()) -> Record:
         """As `addresses.resolve`, with the fix for a profile that has no agent."""
         profile = addresses.pick(address, self.settings.profiles)

@@ -21,7 +21,6 @@ from mesh_core.mail.message import Kind, Message
 
 _SENDER = re.compile(r"\w[\w.:-]{0,79}")  # also `plan:ID` and `schedule:NAME`
 _MOST_HOPS = 1000
-_LONGEST_EXPIRY = 365 * 86400
 
 
 def text(mail: Mail, link: Link, most_bytes: int) -> bytes:
@@ -101,4 +100,4 @@ def _as_new(mail: Mail, link: Link, grant: Grant) -> Event:
 
 
 def _expiry(seconds: float) -> str:
-    return clock.stamp(time.time() + min(max(seconds, 0), _LONGEST_EXPIRY))
+    return clock.stamp(time.time() + min(max(seconds, 0), outbox.LONGEST_EXPIRY))

@@ -103,8 +103,7 @@ class Incoming:
         if not is_awaited:
             self._keep_its_turn(mail)
             self._keep_the_pace(fleet.settings.limits.messages_per_minute)
-            is_a_kind = fleet.kind_name(mail.to) and not fleet.headless_name(mail.to)  # admission resolves any other
-            if mail.opens and is_a_kind and not mail.answers and not has_expired:
+            if mail.opens and fleet.means_a_kind(mail.to) and not mail.answers and not has_expired:
                 posted |= self._opened_for(mail)
             self._taken_at.append(time.time())
         own = str(posted["id"])

@@ -17,6 +17,7 @@ TOOL_CALL_VARIABLE = "AGENT_MESH_TOOL_CALL"  # set by the MCP server
 NAME_VARIABLE = "AGENT_MESH_NAME"  # set by an agent outside the fleet, to the name with which it joined
 LONGEST_SUMMARY = 2000  # on the bus; the note has all of it
 LONGEST_ENVELOPE = 64_000  # characters, of context, constraints and expected output together
+LONGEST_EXPIRY = 365 * 86400  # seconds
 _MOVED_SESSION = "CLAUDE_JOB_DIR"  # not in a row of the catalog, which is not loaded yet
 _DIGITS = "0123456789abcdefghjkmnpqrstvwxyz"
 _IN_THE_NOTE = ("from", "to", "kind", "reply_to", "context", "constraints", "expected_output")

@@ -94,10 +94,12 @@ def start(journal: Journal, parsed: ParsedPlan, starter: Starter, team: str = ""
     if starter.is_a_person:
         fresh_steps.seal(journal.private, parsed.steps)
     steps = {step.id: planfile.stored_fields(step) for step in parsed.steps}
-    terms = Terms(
-        parsed.reviews, parsed.setup, parsed.check, is_merged, check_remotes=remote_steps.check_remotes(parsed)
-    )
-    journal.create(Change(PlanEvent.PLAN_STARTED, steps, header), trusted, terms)
+    journal.create(Change(PlanEvent.PLAN_STARTED, steps, header), trusted, _terms(parsed, is_merged))
+
+
+def _terms(parsed: ParsedPlan, is_merged: bool = False) -> Terms:
+    check_remotes = remote_steps.check_remotes(parsed)
+    return Terms(parsed.reviews, parsed.setup, parsed.check, is_merged, check_remotes=check_remotes)
 
 
 def add(
@@ -305,8 +307,7 @@ def restore_checks(journal: Journal, store: MessageStore, parsed: ParsedPlan) ->
         if elsewhere:  # their agents are in the fleet that the project has left
             store.record(*(events.cancelled(step.message_id, "its project was moved") for step in elsewhere))
             journal.commit(decisions.taken_back(elsewhere))
-        terms = Terms(parsed.reviews, parsed.setup, parsed.check, check_remotes=remote_steps.check_remotes(parsed))
-        trusted_commands.write_terms(journal.private, terms)
+        trusted_commands.write_terms(journal.private, _terms(parsed))
         trusted_commands.write(journal.private, TrustedCommands(parsed.checks, os.environ.get("PATH", "")))
 
 

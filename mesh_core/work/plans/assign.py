@@ -115,7 +115,7 @@ class Assigner:
         return self.wrong_with(to, present)
 
     def wrong_with_reviewer(self, step: Step, to: str, present: list[Record]) -> str:
-        is_one_agent = not self.fleet.kind_name(to) or self.fleet.headless_name(to)
+        is_one_agent = not self.fleet.means_a_kind(to)
         if is_one_agent and any(self._is_same(to, author, present) for author in step.choices):
             return f"{to} would review its own work. Name another reviewer."
         return Assigner.wrong_with(self, to, present)
