@@ -51,6 +51,7 @@ killed: .venv/installed-dev programs
 # SECTIONS="latency burst" runs only those.
 bench: .venv/installed-dev programs
 	@scripts/need-programs ip:iproute2
+	$(BIN)/python -m tests.agents.install
 	$(BIN)/python -m benchmarks.install
 	$(BIN)/python -m benchmarks $(SECTIONS)
 

@@ -8,7 +8,18 @@ import sys
 import time
 from pathlib import Path
 
-from benchmarks import backlog, delivery, dispatcher, fleet, hazards, history, plan, remotes
+from benchmarks import (
+    backlog,
+    delivery,
+    dispatcher,
+    fleet,
+    hazards,
+    history,
+    plan,
+    real_exchange,
+    real_latency,
+    remotes,
+)
 from benchmarks.install import PEERS
 from tests.agents.isolation import isolate
 
@@ -17,6 +28,9 @@ SECTIONS = {
     "latency": delivery.latency,
     "burst": delivery.burst,
     "queued": delivery.queued,
+    "claude": real_latency.claude,
+    "pi": real_latency.pi,
+    "exchange": real_exchange.exchange,
     "hazards": hazards.hazards,
     "scale": fleet.scale,
     "body": fleet.body,

@@ -96,11 +96,11 @@ def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) 
 
 
 @contextmanager
-def open_lab() -> Iterator[Lab]:
+def open_lab(model_kind: Callable[[Path], Model] = Model) -> Iterator[Lab]:
     assert is_isolated(), "Agents run only in isolation: use `python -m tests.agents.run`, or call isolate()."
     with tempfile.TemporaryDirectory(prefix="mesh-lab-", dir=SCRATCH) as folder:
         root = Path(folder)
-        model = Model(root / "model.jsonl")
+        model = model_kind(root / "model.jsonl")
         with serve(model) as url:
             lab = _furnish(root, model, url)
             try:

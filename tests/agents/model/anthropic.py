@@ -11,10 +11,12 @@ def read(body: Json) -> Conversation:
     parts = [Part("system", text) for text in texts(body.get("system"))]
     for message in body["messages"]:
         content = message["content"]
+        blocks = () if isinstance(content, str) else content
         if message["role"] == "assistant":
-            parts.append(Part("assistant"))
+            calls = [json.dumps(block["input"], ensure_ascii=False) for block in blocks if block["type"] == "tool_use"]
+            parts.append(Part("assistant", "".join(texts(content) + calls)))
             continue
-        for block in () if isinstance(content, str) else content:
+        for block in blocks:
             if block["type"] == "tool_result":
                 parts.append(Part("result", "\n".join(texts(block.get("content")))))
         parts += [Part(message["role"], text) for text in texts(content)]
