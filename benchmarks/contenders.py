@@ -1,9 +1,7 @@
 """How each tool starts the stand-in for Claude Code, and sends it a message."""
 
 import contextlib
-import json
 import os
-import shlex
 import socket
 from collections.abc import Iterator
 
@@ -19,6 +17,7 @@ BANNER, SPINNER, ANSWER = "Claude Code v2.1.358", "✻ Working… (3s)", "● Do
 
 class Contender:
     name: str
+    is_native = False  # its agents take mail through the mesh's channel
 
     def __init__(self, mesh: Mesh) -> None:
         self.mesh = mesh
@@ -26,7 +25,7 @@ class Contender:
             for program in (pin.folder / "bin").glob(f"{self.name}*"):
                 (mesh.bin / program.name).symlink_to(program)
         mesh.stage.at_startup(say=BANNER)
-        mesh.stage.on("", run=f"{self.hook('UserPromptSubmit')}; {self.hook('Stop')}", say=ANSWER)
+        mesh.stage.on("", say=ANSWER)
 
     def start_agent(self) -> StandIn:
         """A new agent, with the `id` that this tool knows it by."""
@@ -35,15 +34,8 @@ class Contender:
     def command(self, agent: StandIn, text: str) -> list[str]:
         raise NotImplementedError
 
-    def hook(self, event: str) -> str:
-        """The shell command that Claude Code would run for this tool at an event."""
-        return "true"
-
     def send(self, agent: StandIn, text: str) -> Result:
         return self.mesh.execute(*self.command(agent, text))
-
-    def signal(self, agent: StandIn, event: str) -> None:
-        agent.run("sh", "-c", self.hook(event))
 
     def tmux(self, *words: str) -> str:
         done = self.mesh.execute("tmux", *words)
@@ -75,6 +67,36 @@ class AgentMesh(Contender):
         return self.mesh.tmux(*words)
 
 
+class MeshByHand(AgentMesh):
+    name = "agent-mesh, typed, no hooks"
+
+
+class MeshTyped(AgentMesh):
+    """The mesh launches its agent, which gets its hooks, but no channel."""
+
+    name = "agent-mesh, typed"
+
+    def __init__(self, mesh: Mesh) -> None:
+        super().__init__(mesh)
+        mesh.stage.at_startup(loads_plugins=True)
+        mesh.configure(runtimes={"claude": {"delivery": "typed"}})
+
+    def start_agent(self) -> StandIn:
+        return rig.open_agents(self.mesh, 1)[-1]
+
+
+class MeshNative(AgentMesh):
+    """The mesh launches its agent, with its hooks and its channel."""
+
+    name = "agent-mesh, native"
+    is_native = True
+
+    def start_agent(self) -> StandIn:
+        agent = rig.open_agents(self.mesh, 1)[-1]
+        rig.wait_for_channels(self.mesh)
+        return agent
+
+
 class Hcom(Contender):
     """It types only a marker. The text follows in the output of its hooks, which also tell it the agent's state."""
 
@@ -92,10 +114,11 @@ class Hcom(Contender):
         checked = mesh.home / ".hcom/.tmp/flags/update_check"  # or else each command looks for an update
         checked.parent.mkdir(parents=True)
         checked.touch()
+        mesh.stage.at_startup(hooks={event: f"hcom {command}" for event, command in self._HOOKS})
 
     def start_agent(self) -> StandIn:
         agent = self._start_in_a_shell("HCOM_CLAUDE_DELIVERY=inject hcom claude")
-        self.signal(agent, "SessionStart")
+        agent.set(event={"event": "SessionStart", "source": "startup"})
 
         def name() -> list[str]:
             listed = self.mesh.execute("hcom", "list", "--json").json
@@ -107,13 +130,6 @@ class Hcom(Contender):
 
     def command(self, agent: StandIn, text: str) -> list[str]:
         return ["hcom", "send", "-b", f"@{agent.id}", "--", text]
-
-    def hook(self, event: str) -> str:
-        facts = {"hook_event_name": event, "session_id": "%s", "source": "startup", "prompt": "%s", "tool_name": "Bash"}
-        given = f'printf {shlex.quote(json.dumps(facts))} "$HCOM_PROCESS_ID" "$PROMPT"'
-        run = f"{given} | hcom {dict(self._HOOKS)[event]}"
-        # A Stop hook that hands over mail prolongs the turn, and is asked again at its end.
-        return f"while {run} | grep block; do :; done" if event == "Stop" else run
 
 
 class Orchestrator(Contender):
@@ -155,16 +171,13 @@ class TmuxCli(Contender):
         return ["tmux-cli", "send", text, f"--pane={agent.id}"]
 
 
-EVERYONE = (AgentMesh, Hcom, Orchestrator, TmuxCli)
-
-
 @contextlib.contextmanager
 def lined_up(*kinds: type[Contender]) -> Iterator[list[Contender]]:
     """Each on a machine of its own."""
     with contextlib.ExitStack() as machines:
-        yield [kind(machines.enter_context(rig.scratch())) for kind in kinds]
+        yield [kind(machines.enter_context(rig.scratch(kind.is_native))) for kind in kinds]
 
 
 def received(agent: StandIn, text: str) -> list[float]:
     """Each time that a text reached the agent: in a prompt, or in what a hook printed."""
-    return [event["time"] for event in agent.events("prompt", "ran") if text in event.get("text", event.get("out"))]
+    return [event["time"] for event in agent.events("prompt", "hook") if text in event.get("text", event.get("out"))]

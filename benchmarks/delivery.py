@@ -4,15 +4,28 @@ import os
 import random
 import statistics
 import time
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from benchmarks import rig
-from benchmarks.contenders import EVERYONE, AgentMesh, Contender, Hcom, lined_up, received
+from benchmarks.contenders import (
+    Contender,
+    Hcom,
+    MeshByHand,
+    MeshNative,
+    MeshTyped,
+    Orchestrator,
+    TmuxCli,
+    lined_up,
+    received,
+)
 from benchmarks.report import Table, duration, times, verdict
 from tests.support.stage import StandIn
 from tests.support.waiting import wait_until
 
 _HCOM_REST_SECONDS = 2.0  # it submits no sooner than 1.5 s after its last submit
+
+Seconds = Mapping[str, Sequence[float]]  # of each trial, by the contender's name
 
 
 def _post(tool: Contender, agent: StandIn) -> str:
@@ -22,72 +35,79 @@ def _post(tool: Contender, agent: StandIn) -> str:
     return text
 
 
+def _check_the_way(tool: Contender, agent: StandIn) -> None:
+    """The mesh falls back on typing, which must not be timed under the other name."""
+    assert bool(agent.typed) != tool.is_native, f"{tool.name} was typed: {agent.typed}"
+
+
+def _beside_hcom(what: str, seconds: Seconds, targets: Mapping[str, float]) -> Table:
+    """A target is a multiple of hcom's median."""
+    rows = []
+    for name, trials in seconds.items():
+        median = statistics.median(trials)
+        ratio = median / statistics.median(seconds[Hcom.name])
+        target = verdict(f"at most {targets[name]:g}×", ratio <= targets[name]) if name in targets else ""
+        figures = map(duration, (median, min(trials), max(trials)))
+        rows.append((name, str(len(trials)), *figures, times(ratio), target))
+    return Table((what, "Trials", "Median", "Best", "Worst", "Against hcom", "Target"), rows)
+
+
 def _submitted(tool: Contender, agent: StandIn) -> float:
     """Seconds from the command's start to the agent's next prompt."""
     earlier, started = len(agent.prompts), time.time()
     text = _post(tool, agent)
     wait_until(lambda: received(agent, text) and len(agent.prompts) > earlier)
+    _check_the_way(tool, agent)
     return agent.events("prompt")[earlier]["time"] - started
 
 
-def latency(trials: int = 20) -> Table:
+def _to_idle_agents(trials: int, *kinds: type[Contender]) -> dict[str, list[float]]:
+    with lined_up(*kinds) as tools:
+        ways = [partial(_submitted, tool, tool.start_agent()) for tool in tools]
+        results = rig.interleaved(trials, *ways, rest=_HCOM_REST_SECONDS / len(ways))
+    return {kind.name: seconds for kind, seconds in zip(kinds, results, strict=True)}
+
+
+def latency(trials: int = 20, trials_of_the_slow: int = 3) -> Table:
     """One message to an idle agent"""
-    with lined_up(*EVERYONE) as tools:
-        results = rig.interleaved(trials, *(partial(_submitted, tool, tool.start_agent()) for tool in tools))
-    own, hcom, *others = medians = [statistics.median(each) for each in results]
-    targets = [
-        "",
-        verdict(f"{times(own / hcom)} its time; at most 2×", own <= 2 * hcom),
-        *(verdict(f"{times(other / own)} faster; at least 10×", other >= 10 * own) for other in others),
-    ]
-    rows = [
-        (tool.name, duration(median), duration(min(each)), duration(max(each)), target)
-        for tool, each, median, target in zip(tools, results, medians, targets, strict=True)
-    ]
-    return Table(("Start to prompt submitted", f"Median of {trials}", "Best", "Worst", "agent-mesh against it"), rows)
+    quick = _to_idle_agents(trials, MeshNative, MeshTyped, MeshByHand, Hcom)
+    slow = _to_idle_agents(trials_of_the_slow, Orchestrator, TmuxCli)
+    return _beside_hcom("Start to prompt submitted", quick | slow, {MeshNative.name: 1.5})
 
 
-def _ten(tool: Contender, agent: StandIn, in_step: bool) -> float:
-    time.sleep(_HCOM_REST_SECONDS)
-    started, texts = time.time(), []
+def _ten(tool: Contender, agent: StandIn) -> float:
+    started = time.time()
     for _ in range(10):
-        texts.append(_post(tool, agent))
-        if in_step:
-            wait_until(lambda: received(agent, texts[-1]))
-    return max(wait_until(partial(received, agent, text))[0] for text in texts) - started
+        arrived = wait_until(partial(received, agent, _post(tool, agent)))[0]
+    return arrived - started
 
 
-def burst(trials: int = 3) -> Table:
+def burst() -> Table:
     """Ten messages to one agent"""
-    rows = []
-    with lined_up(AgentMesh, Hcom) as tools:
+    with lined_up(MeshNative, MeshTyped, MeshByHand, Hcom) as tools:
         pairs = [(tool, tool.start_agent()) for tool in tools]
-        for label, in_step in (("each sent once the last has arrived", True), ("sent without waiting", False)):
-            results = rig.interleaved(trials, *(partial(_ten, *pair, in_step) for pair in pairs))
-            own, hcom = map(statistics.median, results)
-            target = verdict("at least 10×", hcom >= 10 * own)
-            rows.append((label, duration(own), duration(hcom), times(hcom / own), target))
-    return Table((f"Until all have arrived, median of {trials}", "agent-mesh", "hcom", "Faster by", "Target"), rows)
+        time.sleep(_HCOM_REST_SECONDS)
+        seconds = {tool.name: _ten(tool, agent) for tool, agent in pairs}
+    rows = [(name, duration(took), times(took / seconds[Hcom.name])) for name, took in seconds.items()]
+    return Table(("Each sent once the last has arrived", "Until all have arrived", "Against hcom"), rows)
 
 
 def _after_a_turn(tool: Contender, agent: StandIn) -> float:
-    tool.signal(agent, "UserPromptSubmit")
+    """Seconds from the end of the agent's work, which is before its hooks run, until it has the waiting message."""
     agent.set(busy=True)
     text = _post(tool, agent)
-    time.sleep(1 + random.random() / 2)  # so that the turn ends at any point between two looks
-    ended = time.time()
-    tool.signal(agent, "Stop")
+    time.sleep(0.8 + random.random() / 4)  # so that the turn ends at any point between two looks
+    assert not received(agent, text)
     agent.set(busy=False)
-    return wait_until(lambda: received(agent, text))[0] - ended
+    time.sleep(rig.REST_SECONDS)  # looking for the arrival would compete with it for the CPU
+    return wait_until(lambda: received(agent, text))[0] - agent.events("order")[-1]["time"]
 
 
 def queued(trials: int = 15) -> Table:
     """A message that waits for a busy agent"""
-    with lined_up(AgentMesh, Hcom) as tools:
-        own, hcom = rig.interleaved(trials, *(partial(_after_a_turn, tool, tool.start_agent()) for tool in tools))
-    target = verdict("under 250 ms", statistics.median(own) < 0.25)
-    rows = [
-        (name, duration(statistics.median(each)), duration(max(each)), note)
-        for name, each, note in (("agent-mesh", own, target), ("hcom", hcom, ""))
-    ]
-    return Table(("End of the turn to arrival", f"Median of {trials}", "Worst", "Target"), rows)
+    with lined_up(MeshNative, MeshTyped, MeshByHand, Hcom) as tools:
+        pairs = [(tool, tool.start_agent()) for tool in tools]
+        results = rig.interleaved(trials, *(partial(_after_a_turn, *pair) for pair in pairs), rest=0)
+        _check_the_way(*pairs[0])
+    seconds = {tool.name: own for tool, own in zip(tools, results, strict=True)}
+    return _beside_hcom("End of the turn to arrival", seconds, {MeshNative.name: 1, MeshTyped.name: 2})

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import rig
@@ -15,41 +16,55 @@ from tests.support.waiting import wait_until
 
 _AGENTS = 12
 _BATCH = 500
+_SETTLE_SECONDS = 3.0  # for the work that follows a change to end
 
 
 def cpu_seconds(pid: int) -> float:
-    """With the children that it has waited for, which are a dispatcher's tmux clients."""
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    """With the children that it has waited for, which are a dispatcher's tmux clients, and count in whole ticks."""
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    nanoseconds = sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads)
+    ticks_of_children = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    return nanoseconds / 1e9 + sum(map(int, ticks_of_children)) / os.sysconf("SC_CLK_TCK")
 
 
 def resident(pid: int, figure: str = "VmRSS") -> int:
     return int(Path(f"/proc/{pid}/status").read_text().partition(f"{figure}:")[2].split()[0]) * 1024
 
 
-def _share_of_a_core(mesh: Mesh, seconds: float) -> float:
-    return _share_of((mesh.dispatcher_pid(), int(mesh.tmux("display-message", "-p", "#{pid}"))), seconds)
-
-
-def _share_of(pids: tuple[int, int], seconds: float) -> float:
-    before = sum(map(cpu_seconds, pids))
+def shares_of_a_core(seconds: float, *groups: Sequence[int]) -> list[float]:
+    """What each group of processes uses, over the same seconds."""
+    before = [sum(map(cpu_seconds, pids)) for pids in groups]
     time.sleep(seconds)
-    return (sum(map(cpu_seconds, pids)) - before) / seconds
+    return [(sum(map(cpu_seconds, pids)) - was) / seconds for pids, was in zip(groups, before, strict=True)]
 
 
-def hud(seconds: float = 60) -> Table:
+def children(mesh: Mesh, *parents: int, pattern: str) -> list[int]:
+    return list(map(int, mesh.execute("pgrep", "-P", ",".join(map(str, parents)), "-f", "--", pattern).out.split()))
+
+
+def _tmux_server(mesh: Mesh) -> int:
+    return int(mesh.tmux("display-message", "-p", "#{pid}"))
+
+
+def hud(seconds: float = 30) -> Table:
     """The live HUD, while nothing changes"""
-    rows = []
-    for count in (3, _AGENTS):
-        with rig.scratch() as mesh:
+    with rig.scratch() as small, rig.scratch() as large:
+        fleets, groups = {3: small, _AGENTS: large}, []
+        for count, mesh in fleets.items():
             rig.open_agents(mesh, count)
             watching = mesh.terminal("agent-mesh", "hud", "--watch")
             watching.wait_for("interrupt")
-            time.sleep(5)
-            pids = (watching.process.pid, int(mesh.tmux("display-message", "-p", "#{pid}")))
-            share, memory = _share_of(pids, seconds), resident(pids[0])
-        result = f"{share:.2%} of a core, in {megabytes(memory)}"
-        rows.append((f"CPU with {count} agents, tmux included", result, verdict("under 2%", share < 0.02)))
+            groups.append((watching.process.pid, _tmux_server(mesh)))
+        time.sleep(_SETTLE_SECONDS)
+        shares, memory = shares_of_a_core(seconds, *groups), [resident(pid) for pid, _ in groups]
+    rows = [
+        (
+            f"CPU with {count} agents, tmux included",
+            f"{share:.2%} of a core, in {megabytes(size)}",
+            verdict("under 2%", share < 0.02),
+        )
+        for count, share, size in zip(fleets, shares, memory, strict=True)
+    ]
     return Table(HEADINGS, rows)
 
 
@@ -65,34 +80,59 @@ def _deliver(mesh: Mesh, agents: list[StandIn], count: int) -> None:
             wait_until(lambda: last["id"].encode() in agent.log.read_bytes()[-2000:])  # noqa: B023
 
 
-def idle(seconds: float = 20, messages: int = 10_000) -> Table:
-    """The dispatcher, with 12 agents"""
+def _cpu_row(what: str, shares: Sequence[float], target: float | None = None) -> tuple[str, ...]:
+    native, typed = shares
+    met = verdict(f"at most {target * 100:g}%", native <= target) if target else ""
+    return what, f"{native:.2%}", f"{typed:.2%}", met
+
+
+def _cpu(seconds: float = 30) -> Table:
+    """The two fleets are measured over the same seconds."""
+    with rig.scratch(native=True) as native, rig.scratch() as typed:
+        fleets = {mesh: rig.open_agents(mesh, _AGENTS) for mesh in (native, typed)}
+        rig.wait_for_channels(native)
+        bridges = children(native, *(agent.pid for agent in fleets[native]), pattern="bridge")
+        assert len(bridges) == _AGENTS
+
+        def send_to_all(text: str) -> None:
+            for mesh in fleets:
+                mesh.json("send", "--from", "operator", "all", text)
+
+        def measure() -> list[float]:
+            time.sleep(_SETTLE_SECONDS)
+            own = [[mesh.dispatcher_pid(), _tmux_server(mesh)] for mesh in fleets]
+            return shares_of_a_core(seconds, own[0] + bridges, own[1])
+
+        for mesh in fleets:
+            mesh.stage.on("think", seconds=3600)
+        at_rest = measure()
+        assert not any(mesh.bus.stat().st_size for mesh in fleets)
+        send_to_all("think")
+        working = measure()
+        send_to_all("then this")
+        holding = measure()
+        assert all(len(agent.prompts) == 1 for agents in fleets.values() for agent in agents)
+        assert not any(agent.typed for agent in fleets[native])
+    rows = [
+        _cpu_row("all idle", at_rest, 0.002),
+        _cpu_row("all busy with requests", working),
+        _cpu_row("all busy, and mail waits for each", holding, 0.01),
+    ]
+    return Table(("Share of a core, with tmux and the bridges", "Native", "Typed", "Target, native"), rows)
+
+
+def _memory(messages: int = 10_000) -> Table:
     with rig.scratch() as mesh:
         agents = rig.open_agents(mesh, _AGENTS)
         _deliver(mesh, agents, 2 * _BATCH)
-        time.sleep(1)
-        pid, size = mesh.dispatcher_pid(), mesh.bus.stat().st_size
-        at_rest = _share_of_a_core(mesh, seconds)
-        grown, before = mesh.bus.stat().st_size - size, resident(pid)
-
-        started = time.monotonic()
+        pid = mesh.dispatcher_pid()
+        before, started = resident(pid), time.monotonic()
         _deliver(mesh, agents, messages)
         took, after = time.monotonic() - started, resident(pid)
         prompts = [prompt for agent in agents for prompt in agent.prompts]
         arrived = [message for prompt in prompts for message in messages_in(prompt)]
         assert len(arrived) == len(set(arrived)) == 2 * _BATCH + messages
-
-        mesh.stage.on("think", seconds=3600)
-        for agent in agents:
-            mesh.send(agent, "think")
-        working = _share_of_a_core(mesh, seconds)
-        mesh.send(agents[0], "then this")
-        holding = _share_of_a_core(mesh, seconds)
     rows = [
-        ("CPU when idle, tmux included", f"{at_rest:.2%} of a core", verdict("under 1%", at_rest < 0.01)),
-        ("CPU while all 12 work on requests", f"{working:.2%}", ""),
-        ("CPU while a message also waits for one of them", f"{holding:.2%}", ""),
-        ("growth of the bus when idle", f"{grown} bytes", verdict("none", not grown)),
         (f"memory after {2 * _BATCH:,} messages", megabytes(before), verdict("under 40 MB", before < 40e6)),
         (
             f"memory after {messages:,} more, delivered in {duration(took)}",
@@ -101,3 +141,8 @@ def idle(seconds: float = 20, messages: int = 10_000) -> Table:
         ),
     ]
     return Table(HEADINGS, rows)
+
+
+def idle() -> list[Table]:
+    """The dispatcher, with 12 agents"""
+    return [_cpu(), _memory()]

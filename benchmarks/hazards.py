@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
-from benchmarks.contenders import ANSWER, EVERYONE, SPINNER, Contender, lined_up, received
+from benchmarks.contenders import ANSWER, SPINNER, AgentMesh, Contender, Hcom, Orchestrator, TmuxCli, lined_up, received
 from benchmarks.report import Table
 from tests.support.stage import StandIn
 from tests.support.waiting import wait_until
@@ -32,13 +32,13 @@ def _draft(tool: Contender, agent: StandIn) -> Iterator[Harm]:
 
 @contextmanager
 def _dialog(tool: Contender, agent: StandIn) -> Iterator[Harm]:
-    tool.signal(agent, "UserPromptSubmit")
-    tool.signal(agent, "PermissionRequest")
+    agent.set(event={"event": "UserPromptSubmit", "prompt": "a person's prompt"})
+    agent.set(event={"event": "PermissionRequest", "tool_name": "Bash"})
     agent.set(dialog="approval")
     yield lambda: "approved it" if "\r" in agent.dialog_keys else "typed into it" if agent.dialog_keys else ""
     agent.set(dialog=None, say=ANSWER)
-    tool.signal(agent, "PostToolUse")
-    tool.signal(agent, "Stop")
+    agent.set(event={"event": "PostToolUse", "tool_name": "Bash"})
+    agent.set(busy=False)
 
 
 @contextmanager
@@ -65,13 +65,11 @@ def _shell(tool: Contender, agent: StandIn) -> Iterator[Harm]:
 
 @contextmanager
 def _busy(tool: Contender, agent: StandIn) -> Iterator[Harm]:
-    tool.signal(agent, "UserPromptSubmit")
     agent.set(busy=True, say=SPINNER)
     yield lambda: "submitted it mid-turn" if agent.prompts else "typed mid-turn" if agent.typed else ""
     for line in ANSWER.split("\n"):  # which takes the spinner off the screen
         agent.set(say=line)
     agent.set(busy=False)
-    tool.signal(agent, "Stop")
 
 
 _HAZARDS = {
@@ -101,6 +99,6 @@ def _outcome(hazard: Callable[[Contender, StandIn], AbstractContextManager[Harm]
 
 def hazards() -> Table:
     """Hazards"""
-    with lined_up(*EVERYONE) as tools, ThreadPoolExecutor() as threads:
+    with lined_up(AgentMesh, Hcom, Orchestrator, TmuxCli) as tools, ThreadPoolExecutor() as threads:
         rows = [(name, *threads.map(partial(_outcome, hazard), tools)) for name, hazard in _HAZARDS.items()]
     return Table(("The pane has", *(tool.name for tool in tools)), rows)

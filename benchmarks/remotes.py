@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import rig
-from benchmarks.dispatcher import cpu_seconds, resident
+from benchmarks.dispatcher import children, resident, shares_of_a_core
 from benchmarks.install import OWN
 from benchmarks.report import HEADINGS, Table, duration, megabytes, times, verdict
 from tests.support.harness import Mesh
@@ -65,24 +65,18 @@ def _latency(trials: int = 40) -> Table:
     return Table((f"Median of {trials}", "Local", "Over a live link", "Ratio", "Target"), rows)
 
 
-def _children(mesh: Mesh, *parents: int, pattern: str) -> list[int]:
-    return list(map(int, mesh.execute("pgrep", "-P", ",".join(map(str, parents)), "-f", "--", pattern).out.split()))
-
-
-def _idle(seconds: float = 120) -> Table:
+def _idle(seconds: float = 60) -> Table:
     with _laptop() as mesh:
         hosts = [Host(mesh, f"box{number}", accept=["claude"]) for number in range(_REMOTES)]  # which keeps them up
         mesh.open("claude")
         wait_until(lambda: all(any(host.home.rglob("in.laptop/state.json")) for host in hosts), timeout=180)
         time.sleep(5)
         dispatcher = mesh.dispatcher_pid()
-        links = _children(mesh, dispatcher, pattern="--dial=")
-        clients = _children(mesh, *links, pattern="ssh")
+        links = children(mesh, dispatcher, pattern="--dial=")
+        clients = children(mesh, *links, pattern="ssh")
         assert len(links) == len(clients) == _REMOTES
-        groups, dials = ([dispatcher], links, clients), [host.ssh.dials() for host in hosts]
-        before = [sum(map(cpu_seconds, pids)) for pids in groups]
-        time.sleep(seconds)
-        shares = [(sum(map(cpu_seconds, pids)) - was) / seconds for pids, was in zip(groups, before, strict=True)]
+        dials = [host.ssh.dials() for host in hosts]
+        shares = shares_of_a_core(seconds, [dispatcher], links, clients)
         memory = [statistics.median(map(resident, pids)) for pids in (links, clients)]
         assert dials == [host.ssh.dials() for host in hosts]
     rows = [

@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.install import OWN
 from tests.support.harness import Mesh
 from tests.support.machine import Machine, link_tools
+from tests.support.native import give_channels
 from tests.support.stage import StandIn
 from tests.support.waiting import wait_until
 
@@ -21,7 +22,7 @@ _STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 
 @contextlib.contextmanager
-def scratch() -> Iterator[Mesh]:
+def scratch(native: bool = False) -> Iterator[Mesh]:
     """A git project on a machine with stand-in agents, the installed wheel, and no config file."""
     with tempfile.TemporaryDirectory() as tools, contextlib.closing(Machine(link_tools(Path(tools)))) as machine:
         machine.config = {}
@@ -29,6 +30,8 @@ def scratch() -> Iterator[Mesh]:
         for pattern in ("agent-mesh", "ta", "mesh-*"):
             for program in (OWN / "bin").glob(pattern):
                 (machine.bin / program.name).symlink_to(program)
+        if native:
+            give_channels(machine)
         yield Mesh(machine)
 
 
@@ -38,6 +41,10 @@ def open_agents(mesh: Mesh, count: int) -> list[StandIn]:
         complaint = process.communicate()[1]
         assert process.returncode == 0, complaint
     return [mesh.standin(agent) for agent in mesh.agents().values()]
+
+
+def wait_for_channels(mesh: Mesh) -> None:
+    wait_until(lambda: all(agent["via"] == "native" for agent in mesh.agents().values()))
 
 
 def arrival(agent: StandIn, text: str) -> float:
@@ -62,11 +69,11 @@ def typical(costs: Sequence[Cost]) -> Cost:
     return Cost(statistics.median(each.seconds for each in costs), statistics.median(each.memory for each in costs))
 
 
-def interleaved(trials: int, *ways: Callable) -> list[list]:
+def interleaved(trials: int, *ways: Callable, rest: float = REST_SECONDS) -> list[list]:
     """Each way's results. They take turns, after one round that warms the caches and is not counted."""
     results = [[] for _ in ways]
     for _ in range(1 + trials):
         for way, own in zip(ways, results, strict=True):
-            time.sleep(REST_SECONDS)
+            time.sleep(rest)
             own.append(way())
     return [own[1:] for own in results]

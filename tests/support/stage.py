@@ -52,7 +52,7 @@ class StandIn:
         return f"<stand-in {self.id or self.pid}>"
 
     def events(self, *kinds):
-        """start, ready, paste, key, dialog_key, prompt, ran, turn_end, interrupted, fresh, order, exit.
+        """start, ready, paste, key, dialog_key, prompt, ran, hook, turn_end, interrupted, fresh, order, exit.
 
         Each has `time`.
         """
@@ -104,6 +104,8 @@ class StandIn:
         restores: True to put an interrupted prompt back in the box; knows_commands: False to refuse /clear and /new
         deaf: to that many keys that would stop its turn
         swallow: that many Enters; freeze: that many seconds
+        hooks: a shell command for each of Claude Code's events; event: the facts of one that no turn gives
+        loads_plugins: True, at its start, to use the hooks and the channel that the mesh launches Claude Code with
         exit: a status; crash: its last words
         upon="paste", "prompt" or "command", after=SECONDS: not now, but then
         then: more orders, which may be put off in their turn

@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import socket
+import sys
 import termios
 import threading
 import time
@@ -35,6 +36,8 @@ class Tui:
         self.swallow = self.deaf = self.interrupts = 0
         self.last_prompt = ""
         self.restores, self.knows_commands = False, True
+        self.conversation = f"conversation-{os.getpid()}"
+        self.hooks = self.mod = None  # see `set_hooks` and `set_loads_plugins`
         self.upon = {"paste": [], "prompt": [], "command": []}
         self.listener = socket.socket(socket.AF_UNIX)
         self.listener.bind(f"{stage}/{os.getpid()}.sock")
@@ -79,6 +82,8 @@ class Tui:
             self.view.width, self.view.height = os.get_terminal_size(1)
             self.view.box = "".join(shown for _, shown in self.box)
             self.view.busy = self.kept_busy or self.turns > 0
+            if self.mod:
+                self.mod.report(self.view)
             data = frame(self.look, self.view)
             while data:
                 data = data[os.write(1, data) :]
@@ -161,20 +166,43 @@ class Tui:
         self.box = []
         if prompt in FRESH_COMMANDS:
             self.start_afresh(prompt)
-            return
+        else:
+            self.take_prompt(prompt)
+
+    def take_orders(self):
+        """Those of its channel, which pass the box by."""
+        for order in self.mod.orders():
+            with self.lock:
+                if order["op"] == "find":
+                    self.mod.tell("found", order=order["order"], found=self.last_prompt.startswith(order["text"]))
+                elif self.view.dialog:
+                    self.mod.tell("answer", order=order["order"], outcome="declined", reason="a dialog was open")
+                else:
+                    self.take_prompt(order["text"])
+                    self.draw()
+                    self.mod.tell("answer", order=order["order"], outcome="done")
+
+    def take_prompt(self, prompt):
         self.last_prompt = prompt
         self.log.write("prompt", text=prompt, state=self.state())
         self.view.transcript = [*self.view.transcript[-2:], f"  {prompt}"]
         self.view.suggestion = ""
-        if rule := self.script.rule_for(prompt):
+        if self.mod:
+            self.mod.tell("turn", prompt=prompt)
+        rule = self.script.rule_for(prompt)
+        if rule or self.hooks:
             self.turns += 1
             in_background(self.take_turn, rule, prompt, self.interrupts)
         self.happened("prompt")
 
     def take_turn(self, rule, prompt, interrupts):
+        if self.hooks:
+            self.hooks.before_a_turn(prompt)
         self.script.work(rule, prompt)
         if interrupts == self.interrupts:
             self.script.reply(rule, prompt)
+            if self.hooks:
+                self.hooks.after_a_turn(rule.get("say", "Done."))
         with self.lock:
             if interrupts != self.interrupts:
                 return
@@ -228,7 +256,35 @@ class Tui:
         self.obey(orders)
 
     def set_busy(self, busy):
+        if self.hooks and busy:
+            self.hooks.before_a_turn("a person's prompt")
+        elif self.hooks:
+            self.hooks.after_a_turn("Done.")
         self.kept_busy = busy
+
+    def set_hooks(self, commands):
+        from .hooks import Hooks
+
+        self.hooks = self.hooks or Hooks(self.log, self.conversation)
+        for event, command in commands.items():
+            self.hooks.add(event, command)
+
+    def set_event(self, facts):
+        if self.hooks:
+            self.hooks.run(**facts)
+
+    def set_loads_plugins(self, _):
+        from .mod import Mod
+
+        for folder in (word.partition("=")[2] for word in sys.argv if word.startswith("--plugin-dir=")):
+            with open(f"{folder}/hooks/hooks.json", encoding="utf-8") as file:
+                plugin = json.load(file)
+            for event, groups in plugin.get("hooks", {}).items():
+                for hook in (hook for group in groups for hook in group["hooks"]):
+                    self.set_hooks({event: hook["command"]})
+            if "modules" in plugin:
+                self.mod = Mod(folder, self.conversation)
+                in_background(self.take_orders)
 
     def set_dialog(self, kind):
         self.view.dialog = kind or None
