@@ -102,13 +102,15 @@ class NeedsWatch:
         root = self._workspace.root
         keyed = {f"{need.key} {self._causes[need].since}": need for need in due}
         alone = list(keyed) if len(due) <= _MOST_AT_ONCE else list(keyed)[: _MOST_AT_ONCE - 1]
-        notifications = {
-            key: Notification(str(need.occasion), root, need.agent, need.headline, need.quoting, need.fix)
-            for key, need in keyed.items()
-            if key in alone
-        }
+        notifications = {key: _notification(keyed[key], root) for key in alone}
         if rest := [key for key in keyed if key not in alone]:
             text = f"{len(rest)} more things need you"
             event = str(keyed[rest[0]].occasion)
             notifications[rest[0]] = Notification(event, root, "", text, text, "See them in the HUD.")
         return notifications
+
+
+def _notification(need: Need, root: str) -> Notification:
+    """A need in a pane has nothing to quote, and its detail would repeat the window that its fix names."""
+    detail = need.headline if need.is_in_pane else need.quoting
+    return Notification(str(need.occasion), root, need.agent, need.headline, detail, need.fix)
