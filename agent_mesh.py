@@ -6,6 +6,7 @@ The public names are `AgentSpec`, `AGENTS`, `DEFAULT_FLEET`, `COMMANDS` and `mai
 
 from __future__ import annotations
 
+import gc
 import sys
 
 if sys.version_info < (3, 11):  # noqa: UP036  # macOS comes with 3.9, which cannot even read the rest
@@ -209,8 +210,11 @@ def main(argv: list[str] | None = None) -> int:
     """Run one command and return its exit status. A short form is known by the program's name."""
     from mesh_core.cli.main import main as run
 
-    words = sys.argv if argv is None else ["agent-mesh", *argv]
-    return run(words, COMMANDS, _catalog, DEFAULT_FLEET)
+    if argv is not None:
+        return run(["agent-mesh", *argv], COMMANDS, _catalog, DEFAULT_FLEET)
+    status = run(sys.argv, COMMANDS, _catalog, DEFAULT_FLEET)
+    gc.freeze()  # the process now ends, and need not first search all that it has loaded for garbage
+    return status
 
 
 if __name__ == "__main__":

@@ -72,14 +72,14 @@ class FleetStatus:
 def status(mesh: Mesh, previous: View | None = None) -> FleetStatus:
     """Every agent, the headless ones last. The view of an earlier status saves a call of tmux."""
     try:
-        return here_or_relayed(mesh, lambda: _status(mesh, look(mesh, previous)), ["discover"], FleetStatus.parse)
+        return here_or_relayed(mesh, lambda: of_view(mesh, look(mesh, previous)), ["discover"], FleetStatus.parse)
     except (NoFleet, NoTmux):
         if _headless(mesh) or joined.names(mesh.workspace):
-            return _status(mesh, None)
+            return of_view(mesh, None)
         if not (links := remote_links.listed(mesh.fleet)):
             raise
         if mesh.has_bus:
-            return _status(mesh, None)
+            return of_view(mesh, None)
         # A remote may be for every folder, and asking the store would make this one a project.
         where = mesh.workspace.root, mesh.fleet.tmux.socket
         return FleetStatus(*where, False, (), Counter(), {}, 0, {}, {}, {}, tuple(links))
@@ -89,7 +89,8 @@ def _headless(mesh: Mesh) -> dict[str, Headless]:
     return mesh.fleet.settings.headless | teams.headless_workers(mesh.workspace)
 
 
-def _status(mesh: Mesh, view: View | None) -> FleetStatus:
+def of_view(mesh: Mesh, view: View | None) -> FleetStatus:
+    """For a caller that has looked at the fleet itself. With no view, no fleet is running."""
     mesh.store.refresh()
     root, active = mesh.workspace.root, mesh.store.active()
     queued = Counter(message.to_instance for message in active if message.status in QUEUED)

@@ -2,7 +2,8 @@
 
 What runs before a message is on the bus imports nothing heavy. The dispatcher types the message while the rest of
 `mesh-send` loads, so only that first part adds to a send: about 50 ms, from the start until the prompt is submitted.
-tests/cli/test_quick_start.py pins the rule.
+tests/cli/test_quick_start.py pins the rule. It also holds for `mesh-status`, which asks the dispatcher first: see
+cli/status_question.py.
 
 A shortcut is kept only if it saves a tenth of a send, 5 ms, or more:
 

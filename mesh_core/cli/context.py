@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     Table = Mapping[str, Sequence[tuple[str, str, str]]]
 
 
+def json_document(document: object) -> bytes:
+    import json
+
+    return json.dumps(document, ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
 class Context:
     def __init__(self, table: Table, rows: Callable[[], tuple[AgentSpec, ...]], default_fleet: tuple[str, ...]) -> None:
         self.table, self._rows, self._default_fleet = table, rows, default_fleet
@@ -56,7 +62,7 @@ class Context:
     def emit(self, document: object, text: str | Callable[[], None] = "", status: int = OK) -> int:
         """Print a command's result: the document under --json, else the text, or what a function draws."""
         if self.json:
-            return self._emit_json(document, status)
+            return self.emit_bytes(json_document(document), status)
         if callable(text):
             text()
         elif text:
@@ -67,15 +73,13 @@ class Context:
         self.status = status
         return status
 
-    def _emit_json(self, document: object, status: int) -> int:
-        import json
-
-        line = json.dumps(document, ensure_ascii=False).encode(errors="replace") + b"\n"
+    def emit_bytes(self, result: bytes, status: int = OK) -> int:
+        """Print a result that is ready as it is. The time limit cannot cut it in two."""
         if self._limit:
             self._limit.hold_back(True)
         try:
             sys.stdout.flush()
-            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.write(result)
             sys.stdout.flush()
             self.status = status
         finally:

@@ -2,6 +2,7 @@
 
 A command module has `EXAMPLE`, `configure(parser)` and `run(args, context)`. One that ends in free text
 sets `TAKES_TEXT`, and finds that text in `args.words`; with `TAKES_FLAGS`, those are what follows `--`.
+One that gives the `DEFAULTS` of its arguments needs no parser when it is run with none.
 Only the module that is asked for is imported. The rule in base/quick_start.py holds here.
 """
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from mesh_core.fleet.runtime import AgentSpec
 
 _INTERRUPTED = 130
+_COMMON_DEFAULTS = {"json": False, "workspace": None, "socket": None}
 
 
 def module_of(command: str) -> ModuleType:
@@ -138,9 +140,11 @@ def arguments(row: tuple[str, str, str], words: list[str]) -> SimpleNamespace:
         module.configure(declared)
         options, text = declared.split(words, getattr(module, "OPTIONS_AFTER_ID", ()))
         values = plain_options(declared.declared, options)
+    elif hasattr(module, "DEFAULTS") and words in ([], ["--json"]):
+        values = _COMMON_DEFAULTS | module.DEFAULTS | {"json": bool(words)}
     elif getattr(module, "TAKES_FLAGS", False) and "--" in words:
         options, text = words[: words.index("--")], words[words.index("--") + 1 :]
-    args = SimpleNamespace(**values or {"json": False, "workspace": None, "socket": None})
+    args = SimpleNamespace(**values or _COMMON_DEFAULTS)
     if not values:
         parser_of(*row).parse_args(options, args)
     args.words = text or getattr(args, "words", [])

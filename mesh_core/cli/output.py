@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import sys
 from typing import TYPE_CHECKING
@@ -52,7 +53,22 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """The last column takes what room is left. A cell that is a state or a status gets its colour."""
     if sys.stdout.isatty():
         console().print(drawn_table(headings, rows))
-        return
+    else:
+        say(plain_table(headings, rows).removesuffix("\n"))
+
+
+def table_for_a_terminal(headings: Sequence[str], rows: Sequence[Sequence[object]], width: int) -> str:
+    """What `table` prints at an ordinary terminal, whatever this process's own output is."""
+    from rich.console import Console
+
+    drawn = io.StringIO()
+    # Without a height, rich would take the size from this process's own TERM.
+    terminal = Console(file=drawn, force_terminal=True, color_system="standard", no_color=False, width=width, height=1)
+    terminal.print(drawn_table(headings, rows), markup=False, emoji=False, highlight=False)
+    return drawn.getvalue()
+
+
+def plain_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     from mesh_core.fleet.screen.cells import cell_width
 
     def padded(text: str, width: int) -> str:
@@ -60,7 +76,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
 
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(cell_width, column)) for column in zip(headings, *cells, strict=True)]
-    say("\n".join("  ".join(map(padded, row, widths)).rstrip() for row in (headings, *cells)))
+    return "".join("  ".join(map(padded, row, widths)).rstrip() + "\n" for row in (headings, *cells))
 
 
 def one_line(cell: object) -> str:

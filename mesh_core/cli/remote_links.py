@@ -1,9 +1,8 @@
-"""Printing how each link to a remote stands."""
+"""How each link to a remote stands, as text."""
 
 from collections.abc import Sequence
 
 from mesh_core.api.remote_links import LinkInfo, Reach
-from mesh_core.cli import output
 
 _WORDS = {Reach.UNUSED: "not dialled now", Reach.AWAY: "not connected"}
 
@@ -14,8 +13,7 @@ def line(link: LinkInfo) -> str:
     return f"Remote {link.name}: {_WORDS.get(link.link, link.link)}{queued}{why}."
 
 
-def draw(links: Sequence[LinkInfo], with_advice: bool) -> None:
-    for link in links:
-        output.say(line(link))
-    if with_advice and (name := next((link.name for link in links if link.link is not Reach.AWAY), "")):
-        output.say(f"To list a remote's agents: mesh-status {name}. To ask one: mesh-send ID@{name} 'task'")
+def lines(links: Sequence[LinkInfo], with_advice: bool) -> list[str]:
+    name = next((link.name for link in links if link.link is not Reach.AWAY), "")
+    advice = f"To list a remote's agents: mesh-status {name}. To ask one: mesh-send ID@{name} 'task'"
+    return [*map(line, links), *([advice] if with_advice and name else [])]

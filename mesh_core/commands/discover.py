@@ -1,16 +1,22 @@
-"""agent-mesh discover"""
+"""agent-mesh discover
 
-import argparse
-from collections import defaultdict
+The rule in base/quick_start.py holds here, until the dispatcher has been asked.
+"""
 
-from mesh_core.api import fleet_status
+from __future__ import annotations
+
 from mesh_core.base.errors import UsageError
-from mesh_core.cli import output, remote_links
-from mesh_core.cli.context import Context
-from mesh_core.cli.parser import Parser
-from mesh_core.mail.endpoint import Via
+from mesh_core.base.quick_start import TYPE_CHECKING
+from mesh_core.cli import status_question
+
+if TYPE_CHECKING:
+    import argparse
+
+    from mesh_core.cli.context import Context
+    from mesh_core.cli.parser import Parser
 
 EXAMPLE = "mesh-status --json"
+DEFAULTS = {"remote": None, "all": False}
 
 
 def configure(parser: Parser) -> None:
@@ -22,40 +28,25 @@ def configure(parser: Parser) -> None:
 def run(args: argparse.Namespace, context: Context) -> int:
     if args.all or args.remote:
         return _ask_remotes(args, context)
+    printed = status_question.ask(context.mesh.workspace, context.mesh.socket, context.json)
+    return _look(context) if printed is None else context.emit_bytes(printed)
+
+
+def _look(context: Context) -> int:
+    from mesh_core.api import fleet_status
+    from mesh_core.cli import status_text
+
     status = fleet_status.status(context.mesh)
-    return context.emit(status.describe(), lambda: _draw(status, with_advice=True))
+    return context.emit(status.describe(), lambda: status_text.draw(status, with_advice=True))
 
 
 def _ask_remotes(args: argparse.Namespace, context: Context) -> int:
-    from mesh_core.api import all_remotes  # late, so that a plain look loads nothing that dials
-    from mesh_core.cli import all_projects, remotes
+    from mesh_core.api import all_remotes, fleet_status
+    from mesh_core.cli import all_projects, remotes, status_text
 
     if args.all and args.remote:
         raise UsageError("give a remote or --all, not both.")
     if args.all:
-        return all_projects.report(context, fleet_status.status, _draw, all_remotes.BRIEF_SECONDS)
+        return all_projects.report(context, fleet_status.status, status_text.draw, all_remotes.BRIEF_SECONDS)
     status = all_remotes.one(context.mesh, args.remote)
     return context.emit(status.describe(), lambda: remotes.draw(status))
-
-
-def _draw(status: fleet_status.FleetStatus, with_advice: bool = False) -> None:
-    rows, typed = [], defaultdict[str, list[str]](list)
-    for agent in status.agents:
-        route, queued = status.routes[agent.instance], status.queued[agent.instance] or ""
-        window = f"{agent.window_number}:{agent.window}" if agent.window else "-"  # as tmux's bar has it
-        doing = output.doing(status.tasks[agent.instance], status.remarks[agent.instance])
-        rows.append((agent.id, window, str(agent.state), route.via, queued, doing))
-        if route.via is Via.TYPED:
-            typed[route.reason].append(agent.id)
-    rows += [(name, "-", "joined", Via.INBOX, unread or "", "") for name, unread in status.joined.items()]
-    if rows:
-        output.table(("ID", "WINDOW", "STATE", "VIA", "QUEUED", "WORKING ON"), rows)
-        for reason, ids in typed.items():
-            output.say(f"Typed into {', '.join(ids)}: {reason}.")
-    else:
-        output.say("No agents. To start one: mesh-open TOOL")
-    if not status.is_running:
-        output.say("No fleet is running. To start it: ta")
-    remote_links.draw(status.remotes, with_advice)
-    if status.inbox:
-        output.say(f"{status.inbox} unread for operator: mesh-inbox")

@@ -6,6 +6,7 @@ from mesh_core.base import bus
 from mesh_core.base.errors import OK, MeshError
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
+from mesh_core.cli.status_server import StatusServer
 from mesh_core.dispatch import reload
 from mesh_core.dispatch.autostart import RunMode
 from mesh_core.dispatch.lock import LOG
@@ -22,9 +23,11 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     try:
-        dispatcher = Dispatcher(
-            reload.load_fleet(context.mesh.workspace, context.mesh.catalog, context.mesh.socket), args.mode
-        )
+        fleet = reload.load_fleet(context.mesh.workspace, context.mesh.catalog, context.mesh.socket)
+        dispatcher = Dispatcher(fleet, args.mode)
+        stays_with_the_fleet = args.mode in (RunMode.SUPERVISED, RunMode.FOREGROUND)
+        if stays_with_the_fleet and dispatcher.lock.take():
+            StatusServer(fleet, dispatcher.reloader.was_upgraded, dispatcher.lock.log).start()
         ran = dispatcher.run()
     except MeshError:
         if args.mode is RunMode.SUPERVISED:

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -28,6 +28,10 @@ class View:
     def instance(self, instance: str) -> Agent | None:
         return next((agent for agent in self.agents if agent.instance == instance), None)
 
+    @property
+    def captured_panes(self) -> list[str]:
+        return [pane.id for pane in self.panes if pane.screen]
+
     @functools.cached_property
     def records(self) -> list[registry.Record]:
         return [
@@ -52,8 +56,19 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
     """
     if previous and only is not None and (view := _look_again(fleet, previous, only)):
         return view
+    if previous:
+        return _look_at_all(fleet, previous.captured_panes, registered=previous.records)
+    return discover_afresh(fleet)
+
+
+def discover_afresh(fleet: Fleet, likely_panes: Sequence[str] = ()) -> View:
+    """Takes nothing for registered already. If `likely_panes` has every agent's pane, that saves a tmux call."""
+    return _look_at_all(fleet, likely_panes, registered=None)
+
+
+def _look_at_all(fleet: Fleet, likely_panes: Sequence[str], registered: list[registry.Record] | None) -> View:
     began = time.time()
-    listing = _listing(fleet, [pane.id for pane in previous.panes if pane.screen] if previous else [])
+    listing = _listing(fleet, likely_panes)
     missed_a_screen = any(not pane.screen and _claim(fleet, pane) for pane in listing.panes)
     if missed_a_screen:
         listing = _listing(fleet, [pane.id for pane in listing.panes if _claim(fleet, pane)])
@@ -62,14 +77,14 @@ def discover(fleet: Fleet, previous: View | None = None, only: Collection[str] |
     view = View(listing.server, agents, tuple(listing.panes), beside)
     if adoptions := [line for agent in view.agents for line in _adoption(agent)]:
         fleet.tmux.run(*adoptions)
-    if not previous or previous.records != view.records:
+    if registered != view.records:
         registry.register(fleet.workspace, view.records)
         relaunch.keep_up(fleet.workspace, view.server, view.agents, began)
         fleet_file.remember(fleet.workspace, socket=fleet.tmux.socket, server=view.server)
     return view
 
 
-def _listing(fleet: Fleet, capture: list[str]) -> Listing:
+def _listing(fleet: Fleet, capture: Sequence[str]) -> Listing:
     try:
         return list_panes(fleet.tmux, capture)
     except NoFleet as error:

@@ -85,11 +85,18 @@ def load(workspace: Workspace, catalog: Catalog, socket: str | None, config: byt
     """`config` stands in for the user's file, and the caller answers for where it came from."""
     programs.refuse_state_inside(workspace)
     chosen, runtimes = configure(catalog, read_config(workspace.root) if config is None else config)
+    name = socket or os.environ.get("AGENT_MESH_SOCKET") or usual_socket(workspace, chosen)
+    fallback_path = fleet_file.recall(workspace.private).path
+    return Fleet(workspace, catalog, chosen, runtimes, Tmux(socket_path(name), fallback_path, workspace.root))
+
+
+def usual_socket(workspace: Workspace, chosen: Settings) -> str:
+    """The name or path of the tmux socket, for a caller that has asked for none."""
+    if chosen.socket:
+        return chosen.socket
     known = fleet_file.recall(workspace.private)
-    name = socket or os.environ.get("AGENT_MESH_SOCKET") or chosen.socket
-    if not name:  # cron may lack the TMUX_TMPDIR that the running fleet was started with
-        name = known.socket if server_is_alive(known.server) else f"mesh-{workspace.key}"
-    return Fleet(workspace, catalog, chosen, runtimes, Tmux(socket_path(name), known.path, workspace.root))
+    # cron may lack the TMUX_TMPDIR that the running fleet was started with
+    return known.socket if server_is_alive(known.server) else f"mesh-{workspace.key}"
 
 
 def read_config(root: str) -> bytes:

@@ -4,6 +4,7 @@ Anyone can append to the bus, so each event may set only its own fields, of the 
 from the statuses where it makes sense. Any other is ignored: a late event cannot undo an earlier one.
 """
 
+import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
@@ -89,6 +90,7 @@ _WANTED = {list[str]: "a list of texts", int: "a whole number", bool: "true or f
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+@functools.cache
 def signature() -> str:
     """Differs between two releases whose folds differ, so that neither takes the other's index for its own."""
     return repr((_REVISION, vars(Message("")), _FIRST, TRANSITIONS, list(Kind), list(Hold), list(Via)))
