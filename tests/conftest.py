@@ -2,10 +2,22 @@ import contextlib
 
 import pytest
 
+from tests.support import parts
 from tests.support.harness import Mesh
 from tests.support.hosts import Host
 from tests.support.machine import Machine, link_tools
 from tests.support.tables import Mail, fleet_in
+
+
+def pytest_addoption(parser):
+    parser.addoption("--part", choices=parts.PARTS, help="run only what `make test` or `make test-rest` does")
+
+
+def pytest_collection_modifyitems(config, items):
+    if wanted := config.getoption("--part"):
+        by_part = parts.split(items)
+        items[:] = by_part.pop(wanted)
+        config.hook.pytest_deselected(items=[item for others in by_part.values() for item in others])
 
 
 @pytest.fixture(scope="session")

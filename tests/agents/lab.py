@@ -22,6 +22,7 @@ from tests.agents.isolation import SYSTEM_FOLDERS, is_isolated
 from tests.agents.model.model import Model
 from tests.agents.model.server import serve
 from tests.support.machine import merged, toml_value, wrap_ssh
+from tests.support.waiting import LONGEST_PAUSE
 
 MESH = Path(sys.executable).with_name("agent-mesh")
 SCRATCH = "/var/tmp"  # not /tmp, which Codex's sandbox may always write
@@ -88,11 +89,14 @@ class Lab:
 
 
 def wait_for(condition: Callable[[], T | None], what: str, seconds: float = 60) -> T:
+    """As in `wait_until`, a slow condition is given a longer pause."""
     deadline = time.monotonic() + seconds
-    while not (found := condition()):
+    while True:
+        began = time.monotonic()
+        if found := condition():
+            return found
         assert time.monotonic() < deadline, f"Waited {seconds} s for {what}."
-        time.sleep(0.1)
-    return found
+        time.sleep(min(max(0.1, time.monotonic() - began), LONGEST_PAUSE))
 
 
 @contextmanager

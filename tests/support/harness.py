@@ -6,10 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.machine import kill
+from tests.support.machine import kill, recorded_socket
 from tests.support.stage import Result
 from tests.support.terminal import Terminal
-from tests.support.waiting import wait_until
+from tests.support.waiting import after_each_change, wait_until
 
 COMMAND_TIMEOUT = 150
 
@@ -108,7 +108,7 @@ class Mesh:
             shown = self.show(message)
             return shown if shown.get("status") in statuses else None
 
-        return wait_until(reached, f"{message} to be {' or '.join(statuses)}")
+        return wait_until(after_each_change(reached, self.state), f"{message} to be {' or '.join(statuses)}")
 
     def bus_events(self):
         return [json.loads(line) for line in self.bus.read_bytes().split(b"\n")[:-1]]
@@ -132,6 +132,7 @@ class Mesh:
     def standin(self, agent):
         """The stand-in behind an id, or behind an agent as the CLI prints it."""
         agent = self.agents()[agent] if isinstance(agent, str) else agent
+        self._socket = self._socket or recorded_socket(self.home, self.workspace)
         standin = self.stage.in_pane(self.socket, agent["pane"])
         standin.id = agent["id"]
         return standin

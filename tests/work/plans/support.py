@@ -3,7 +3,7 @@
 import json
 
 from tests.support.machine import toml_value
-from tests.support.waiting import PATIENCE, wait_until
+from tests.support.waiting import PATIENCE, after_each_change, wait_until
 
 QUICK = {"backoff_seconds": 0.05}
 
@@ -46,7 +46,7 @@ def wait_for_step(mesh, plan, name, reason="", **wanted):
         found = steps_of(mesh.json("task", "status", plan))[name]
         return found if wanted.items() <= found.items() and reason in found["reason"] else None
 
-    return wait_until(reached, f"step {name} to have {wanted} {reason}")
+    return wait_until(after_each_change(reached, mesh.state), f"step {name} to have {wanted} {reason}")
 
 
 def note(mesh, message):
