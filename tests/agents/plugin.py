@@ -1,5 +1,6 @@
 """The pytest plugin that `tests.agents.run` loads."""
 
+import fcntl
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +24,7 @@ def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "delivery(*ways): run only with these of native, typed and default")
+    config.addinivalue_line("markers", "alone: it starts so many agents that it would starve a test beside it")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -42,7 +44,22 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 
 @pytest.fixture
-def lab(request: pytest.FixtureRequest, delivery: str) -> Iterator[Lab]:
+def turn(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """Waits until the test may run: beside others, or by itself if it is marked `alone`.
+
+    Linux shares the processor out by session, and each pane is one, so a low priority would not help the others.
+    """
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if hasattr(request.config, "workerinput") else own  # among the workers of xdist
+    with (shared / "running.lock").open("w") as running:
+        with (shared / "next.lock").open("w") as next_in_line:
+            fcntl.flock(next_in_line, fcntl.LOCK_EX)  # so that none overtakes a test that waits to be alone
+            fcntl.flock(running, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        yield
+
+
+@pytest.fixture
+def lab(request: pytest.FixtureRequest, delivery: str, turn: None) -> Iterator[Lab]:
     """A fresh lab. A test with a `tool` parameter beyond the first three runs only with --all."""
     tool = request.node.callspec.params.get("tool") if hasattr(request.node, "callspec") else None
     everything = request.config.getoption("--all")

@@ -91,6 +91,7 @@ def test_the_daily_commands_work_inside_the_codex_sandbox(lab):
     assert codex.all_prompts() == ["Use the mesh"], "an answer that --wait has printed is not typed too"
 
 
+@pytest.mark.alone
 def test_sixteen_racing_opens_get_the_sixteen_lowest_ordinals(lab):
     with ThreadPoolExecutor(16) as pool:
         opened = list(pool.map(lambda _: lab.mesh("open", "pi", "--new"), range(16)))

@@ -30,6 +30,19 @@ holder.execute("BEGIN EXCLUSIVE")
 messages.get = lambda *_: sqlite3.connect("busy.sqlite", timeout=600).execute("BEGIN EXCLUSIVE")
 sys.exit(agent_mesh.main(["wait", "--json", "--timeout", "0", "m123456"]))
 """
+# The time runs out when git has stopped, however long a busy machine takes to get that far.
+TIME_IS_UP_ONCE_GIT_STOPS = """
+import os, sys, agent_mesh
+from mesh_core.cli import time_limit
+
+def keep_time_from_then(limit, keep_time=time_limit.TimeLimit._keep_time):
+    while not os.path.exists(os.path.expanduser("~/git.pid")) and not limit._lifted.wait(0.02):
+        pass
+    keep_time(limit)
+
+time_limit.TimeLimit._keep_time, time_limit.GRACE_SECONDS = keep_time_from_then, 0.5
+sys.exit(agent_mesh.main())
+"""
 
 
 @contextlib.contextmanager
@@ -61,6 +74,12 @@ def git_that_stops(mesh, when="true"):
     return pid_file
 
 
+def held_up_by_git(mesh, *words, code):
+    done = mesh.execute("python", "-c", TIME_IS_UP_ONCE_GIT_STOPS, *words, "--timeout=0", "--json")
+    assert done.code == code and "Traceback" not in done.err, done
+    return done.json
+
+
 @pytest.mark.parametrize(
     ("words", "undone"),
     [
@@ -83,7 +102,7 @@ def test_a_stdin_that_never_ends_stores_nothing(mesh, words, undone):
 def test_a_message_that_was_stored_is_named_and_kept_and_the_slow_git_is_ended(mesh, flags, code):
     pid_file = git_that_stops(mesh, when=f"grep -qs hello {mesh.bus}")
 
-    sent = mesh.send("operator", "hello", "--timeout=0", *flags, sender="cron", code=code)
+    sent = held_up_by_git(mesh, "send", "--from=cron", "--to=operator", "--summary=hello", *flags, code=code)
 
     assert GAVE_UP in sent["error"] and f"mesh-wait {sent['id']}" in sent["error"]
     assert mesh.show(sent)["summary"] == "hello"
@@ -93,7 +112,7 @@ def test_a_message_that_was_stored_is_named_and_kept_and_the_slow_git_is_ended(m
 def test_a_plan_that_was_stored_is_named_and_kept(mesh):
     git_that_stops(mesh, when=f"test -d {mesh.state}/tasks")
 
-    run = mesh.json("task", "run", write_plan(mesh, step("a", "anyone")), "--wait", "--timeout=0", code=3)
+    run = held_up_by_git(mesh, "task", "run", write_plan(mesh, step("a", "anyone")), "--wait", code=3)
 
     assert f"Plan {run['id']} is kept" in run["error"]
     assert [plan["id"] for plan in mesh.json("task", "list")["plans"]] == [run["id"]]
