@@ -1,16 +1,23 @@
 # Each target does all the set-up that it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 BIN := .venv/bin
+# A test waits for about half of its time, so it takes this many at once to keep two cores busy.
+WORKERS ?= 5
+PARALLEL := -n $(WORKERS) --dist=worksteal
 LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap ssh:openssh-client)
 
-.PHONY: demo test lint test-agents test-drift test-macos-paths test-tmux test-bounds test-podman chaos starved killed bench programs
+.PHONY: demo test test-rest lint test-agents test-drift test-macos-paths test-tmux test-bounds test-podman chaos starved killed bench programs
 
 demo: .venv/installed
 	@scripts/need-programs tmux
 	@$(BIN)/agent-mesh demo
 
+# The ordinary suite has two parts. tests/support/parts.py has the rule.
 test: lint programs
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest $(PARALLEL) --part=first
+
+test-rest: .venv/installed-dev programs
+	$(BIN)/pytest $(PARALLEL) --part=rest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -22,7 +29,7 @@ lint: .venv/installed-dev
 test-agents: .venv/installed-dev programs
 	@scripts/need-programs ip:iproute2 npm
 	$(BIN)/python -m tests.agents.install $(if $(ALL),--all)
-	$(BIN)/python -m tests.agents.run -n 3 $(if $(ALL),--all)
+	$(BIN)/python -m tests.agents.run $(PARALLEL) $(if $(ALL),--all)
 
 # A six-month-old and the latest release of claude, codex, pi and gemini. RELEASE=codex@0.155.1 tests that one instead.
 test-drift: .venv/installed-dev programs
@@ -32,7 +39,7 @@ test-drift: .venv/installed-dev programs
 
 # The ordinary suite on Linux, with the code for macOS in use and a sandbox's denials imitated.
 test-macos-paths: .venv/installed-dev programs
-	$(BIN)/python -m tests.macos -n 3
+	$(BIN)/python -m tests.macos $(PARALLEL)
 
 chaos: .venv/installed-dev programs
 	$(BIN)/python -m tests.chaos
@@ -57,11 +64,11 @@ bench: .venv/installed-dev programs
 
 # The tmux tests again, on the oldest and newest tmux that are supported.
 test-tmux: .venv/installed-dev programs
-	scripts/test-tmux.sh -n 4
+	scripts/test-tmux.sh $(PARALLEL)
 
 # The tests again, on the newest Python, with each dependency at its lower bound.
 test-bounds: programs
-	scripts/test-bounds.sh -n 3
+	scripts/test-bounds.sh $(PARALLEL)
 
 test-podman: .venv/installed-dev programs
 	@scripts/need-programs podman runc busybox:busybox-static

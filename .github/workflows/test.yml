@@ -23,6 +23,7 @@ jobs:
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test
+      - run: make test-rest
 
   macos-paths:
     runs-on: ubuntu-latest
