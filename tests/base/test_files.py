@@ -128,6 +128,18 @@ def test_a_bus_that_git_tracks_gives_no_orders(mesh):
     assert all("planted" not in "".join(standin.typed) for standin in mesh.stage.all())
 
 
+def test_the_advice_for_a_bus_of_ones_own_that_was_added_to_git_works(mesh):
+    first = mesh.send("operator", "first", sender="script")
+    mesh.git("add", "-f", "memory/mesh/bus_queue.jsonl")
+    with mesh.bus.open("a") as bus:  # git guards what is staged and has changed since
+        bus.write('{"from": "script", "to": "operator", "task": "second"}\n')
+
+    advice = mesh.run("open", "claude").err.partition("If it is yours: ")[2].partition(". If")[0]
+
+    assert mesh.execute(*advice.split()).code == 0
+    assert mesh.open("claude") and mesh.show(first)["summary"] == "first"
+
+
 @pytest.fixture
 def small_disk(mesh):
     """`memory/` on a file system of its own, and a way to fill that."""
