@@ -28,7 +28,7 @@ def _exchange(mesh: Mesh, agent: StandIn) -> tuple[str, str]:
 def _grow(mesh: Mesh, model: Mesh, ids: tuple[str, str], events: int, notes: int) -> None:
     """Repeat a real exchange over the past year, with new ids. The newest messages get notes."""
     lines = model.bus.read_text()
-    texts = [(model.workspace / f"memory/handoff/{each}.md").read_text() for each in ids]
+    texts = [(model.workspace / f"memory/handoff/{name}.md").read_text() for name in ids]
     copies, folder = events // lines.count("\n"), mesh.workspace / "memory/handoff"
     for made in (mesh.state, folder):
         made.mkdir(parents=True, exist_ok=True)
@@ -88,7 +88,8 @@ def year(events: int = 1_000_000, notes: int = 100_000, trials: int = 15) -> lis
             "dispatcher killed, until a message arrives": lambda mesh: _restart(mesh, agents[mesh]),
         }
         rows = [_comparison(name, trials, partial(run, new), partial(run, old)) for name, run in commands.items()]
-        sizes = [path.stat().st_size for path in (old.bus, old.state / "run/index.sqlite")]
+        bus_size = old.bus.stat().st_size
+        index_size = sum(path.stat().st_size for path in old.state.glob("run/index.sqlite*"))  # with its log
         archived = rig.cost(old, "mesh-prune", "--history", "0", "--apply")
     growth = whole.seconds / part.seconds
     upkeep = [
@@ -103,7 +104,11 @@ def year(events: int = 1_000_000, notes: int = 100_000, trials: int = 15) -> lis
             verdict("constant (within 20%)", whole.memory <= 1.2 * part.memory),
         ),
         ("its progress bar, at a terminal", "shown" if bar else "not shown", verdict("shown", bar)),
-        ("the bus and its index on disk", " and ".join(map(megabytes, sizes)), ""),
+        (
+            "the bus and its index on disk",
+            f"{megabytes(bus_size)} and {megabytes(index_size)}, {index_size / bus_size:.0%}",
+            verdict("under half", index_size < bus_size / 2),
+        ),
         (f"`mesh-prune --history 0 --apply`, of {notes:,} notes", duration(archived.seconds), ""),
     ]
     return [Table(("New workspace and old", "Time", "Peak memory", "Target"), rows), Table(HEADINGS, upkeep)]

@@ -10,6 +10,11 @@ _JOINED = "joined:"  # and a name: the instance of the mailbox of an agent that 
 _LINKED = "link:"  # and a link's key, a colon and a name there
 
 
+def is_on_a_link(instance: str) -> bool:
+    """As `Endpoint.stored(...).is_remote`, for a caller that asks it of every message."""
+    return instance.startswith(_LINKED)
+
+
 class EndpointKind(StrEnum):
     AGENT = "agent"  # a running agent in a pane of the fleet
     HEADLESS = "headless"  # a name for which each message is one run

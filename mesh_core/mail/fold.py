@@ -4,7 +4,6 @@ Anyone can append to the bus, so each event may set only its own fields, of the 
 from the statuses where it makes sense. Any other is ignored: a late event cannot undo an earlier one.
 """
 
-import functools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
@@ -14,11 +13,11 @@ from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.origin import Origin
 from mesh_core.mail.endpoint import Via
 from mesh_core.mail.events import EventName
-from mesh_core.mail.message import OPEN, QUEUED, Kind, Message, MessageStatus
+from mesh_core.mail.message import OPEN, QUEUED, Kind, Message, MessageStatus, with_values
 from mesh_core.mail.usage import Usage
 
-# Raise this when a function here, in `bare_lines` or in `message_index` comes to give another result for the same bus.
-# A change to `Message` or to `TRANSITIONS` is noticed without it.
+# Raise this when a function here, in `bare_lines`, `message_index` or `packed_message` comes to give another result for
+# the same bus. A change to `Message` or to `TRANSITIONS` is noticed without it.
 _REVISION = 5
 
 
@@ -90,7 +89,6 @@ _WANTED = {list[str]: "a list of texts", int: "a whole number", bool: "true or f
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-@functools.cache
 def signature() -> str:
     """Differs between two releases whose folds differ, so that neither takes the other's index for its own."""
     return repr((_REVISION, vars(Message("")), _FIRST, TRANSITIONS, list(Kind), list(Hold), list(Via)))
@@ -119,7 +117,7 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
         changes["updated"] = when
     is_taken_back = name is EventName.RETURNED and message.via is Via.NATIVE
     changes["via"] = None if is_taken_back else message.via or changes.get("via") or _implied_via(message, name)
-    return Message(**vars(message) | changes)
+    return with_values(message, changes)
 
 
 def _implied_via(message: Message, name: EventName) -> Via | None:

@@ -1,7 +1,7 @@
 """A message, as the fold of its events leaves it. Pure."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -242,6 +242,13 @@ class Message:
             return False
         was_seen = self.printed or self.read or self.progress or self.questions or self.remarks
         return not was_seen and (self.status is MessageStatus.PENDING or bool(self.unread_by))
+
+
+def with_values(message: Message, values: Mapping[str, Any]) -> Message:
+    """As `dataclasses.replace`, which sets a frozen class's fields one by one: that would be most of a fold's time."""
+    changed = object.__new__(Message)
+    vars(changed).update(vars(message), **values)
+    return changed
 
 
 def describe(message: Message, find: Callable[[str], Message | None], note_of: Callable[[str], str]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ A program may append a great many bare lines at once. So beyond the first few, a
 backlog, which is cheap. It becomes a message when its turn nears, or when an event names it.
 """
 
-import json
 import sqlite3
 from dataclasses import replace
 from enum import StrEnum
@@ -12,18 +11,21 @@ from typing import Any
 
 from mesh_core.base import bus
 from mesh_core.base.index import Intake
-from mesh_core.mail import bare_lines
+from mesh_core.mail import bare_lines, packed_message
+from mesh_core.mail.endpoint import is_on_a_link
 from mesh_core.mail.events import EventName
-from mesh_core.mail.fold import FROM_TEXT, TRANSITIONS, fold
+from mesh_core.mail.fold import TRANSITIONS, fold
 from mesh_core.mail.message import ID, Kind, Message
 
 # `changed` is the bus line that last changed a message. `lane`, `source` and `answers` are set until it is admitted,
-# and `expires` for as long as it may expire.
+# and `expires` for as long as it may expire. `is_counted` is toward its sender's rate. `far_sender` and `far_receiver`
+# are instances at the far end of a link. `fields` is the whole message, which no query can look into.
 TABLES = """
     CREATE TABLE messages (
         number INTEGER PRIMARY KEY, id TEXT UNIQUE, changed INTEGER, todo TEXT, unread_by TEXT, expires TEXT,
-        sender TEXT, receiver TEXT, sent TEXT, is_counted INTEGER, parent TEXT, chain TEXT, status TEXT,
-        lane TEXT, source TEXT, is_held INTEGER, answers TEXT, fields TEXT
+        sender TEXT, receiver TEXT, sent TEXT, is_counted INTEGER, parent TEXT, chain TEXT,
+        woken_by TEXT, rides_with TEXT, far_sender TEXT, far_receiver TEXT, status TEXT, is_held INTEGER,
+        lane TEXT, source TEXT, answers TEXT, fields BLOB
     );
     CREATE INDEX by_change ON messages (changed);
     CREATE INDEX by_todo ON messages (todo, sender) WHERE todo IS NOT NULL;
@@ -39,7 +41,6 @@ TABLES = """
 """
 UNPACKED_AT_ONCE = 200  # bare lines
 _MOST_UNWRITTEN = 100  # messages
-_BLANK = vars(Message(""))
 
 
 class Todo(StrEnum):
@@ -70,11 +71,6 @@ def todo(message: Message) -> Todo | None:
 def source(message: Message) -> str:
     """Whose turn it waits for. Its sender is not settled until it is admitted."""
     return str(message.origin) or message.sender
-
-
-def load(stored: str) -> Message:
-    values = json.loads(stored)
-    return Message(**values | {name: read(values[name]) for name, read in FROM_TEXT.items() if name in values})
 
 
 class MessageIntake(Intake):
@@ -143,7 +139,7 @@ class MessageIntake(Intake):
         if message in self._unwritten:
             return self._unwritten[message][0]
         rows = self._query("SELECT fields FROM messages WHERE id = ?", message)
-        return load(rows[0][0]) if rows else None
+        return packed_message.unpack(rows[0][0]) if rows else None
 
     def _put(self, message: Message, changed: int) -> None:
         self._unwritten[message.id] = message, changed
@@ -159,7 +155,7 @@ class MessageIntake(Intake):
 
     def _write_messages(self) -> None:
         rows = (_row(message, changed) for message, changed in self._unwritten.values())
-        self.database.executemany(f"INSERT OR REPLACE INTO messages VALUES ({', '.join('?' * 18)})", rows)
+        self.database.executemany(_WRITE_ROW, rows)
         self._unwritten = {}
 
     def _write_backlog(self) -> None:
@@ -167,18 +163,34 @@ class MessageIntake(Intake):
         self._backlog = []
 
 
-def _row(message: Message, changed: int) -> tuple[object, ...]:
-    counts_toward_the_rate = (
-        message.depth > 0 and bool(message.accepted) and message.kind not in (Kind.REPLY, Kind.PROGRESS)
-    )
-    turn: tuple[object, ...] = (None, None, False, None)
-    if message.is_unadmitted:
-        lane = Lane.BARE if message.is_bare else Lane.POSTED
-        turn = (lane, source(message), bool(message.hold), message.reply_to or None)
-    values = {key: value for key, value in vars(message).items() if value != _BLANK[key]}
-    return (
-        *(message.number, message.id, changed, todo(message), message.unread_by or None),
-        message.expires if message.may_expire else None,
-        *(message.sender, message.to, message.sent, counts_toward_the_rate),
-        *(message.parent or None, message.chain or None, message.status, *turn, json.dumps(values, default=str)),
-    )
+def _row(message: Message, changed: int) -> dict[str, object]:
+    is_an_answer = message.kind in (Kind.REPLY, Kind.PROGRESS)
+    waits = message.is_unadmitted
+    lane = Lane.BARE if message.is_bare else Lane.POSTED
+    return {
+        "number": message.number,
+        "id": message.id,
+        "changed": changed,
+        "todo": todo(message),
+        "unread_by": message.unread_by or None,
+        "expires": message.expires if message.may_expire else None,
+        "sender": message.sender,
+        "receiver": message.to,
+        "sent": message.sent,
+        "is_counted": message.depth > 0 and bool(message.accepted) and not is_an_answer,
+        "parent": message.parent or None,
+        "chain": message.chain or None,
+        "woken_by": message.woken_by or None,
+        "rides_with": message.rides_with or None,
+        "far_sender": message.from_instance if is_on_a_link(message.from_instance) else None,
+        "far_receiver": message.to_instance if is_on_a_link(message.to_instance) else None,
+        "status": message.status,
+        "is_held": bool(message.hold),
+        "lane": lane if waits else None,
+        "source": source(message) if waits else None,
+        "answers": message.reply_to if waits and message.reply_to else None,
+        "fields": packed_message.pack(message),
+    }
+
+
+_WRITE_ROW = f"INSERT OR REPLACE INTO messages VALUES ({', '.join(f':{name}' for name in _row(Message(''), 0))})"

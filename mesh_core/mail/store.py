@@ -13,7 +13,7 @@ from mesh_core.base.index import Index
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.link import Link
 from mesh_core.fleet.origin import Origin, OriginKind
-from mesh_core.mail import fold, message_index, notes, text_search
+from mesh_core.mail import fold, message_index, notes, packed_message, text_search
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import HELD, ID, QUEUED, Kind, Message, MessageStatus, describe
 from mesh_core.mail.message_index import Lane, MessageIntake, Todo
@@ -21,12 +21,16 @@ from mesh_core.mail.usage import Usage
 
 _MOST_UNADMITTED = 1000  # that a query gives; there may be any number
 _PAGE = 500  # messages that are loaded at once, in a search
-_PARTIES = ("json_extract(fields, '$.from_instance')", "json_extract(fields, '$.to_instance')")
-_ON_A_LINK = f"({_PARTIES[0]} GLOB ?1 OR {_PARTIES[1]} GLOB ?1)"
+_ON_A_LINK = "(far_sender GLOB ?1 OR far_receiver GLOB ?1)"
 
 
 def _instances(link: Link) -> str:
     return Endpoint.remote(link, "*").instance
+
+
+def _was_given_to_a_model(message: Message) -> bool:
+    has_a_model = bool(message.to_instance) and not message.receiver.is_mailbox
+    return message.kind is Kind.REQUEST and message.via is not None and has_a_model
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Filter:
         """For all but `text`, which is mostly in the notes."""
         tests = {
             "status = ?": self.status if self.status != HELD else "",
-            "status = ? AND json_extract(fields, '$.hold') != ''": MessageStatus.PENDING if self.status == HELD else "",
+            "status = ? AND is_held": MessageStatus.PENDING if self.status == HELD else "",
             "sent >= ?": self.since,
             "sent < ?": self.until,
         }
@@ -60,7 +64,8 @@ class MessageStore:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.index = Index(workspace, message_index.TABLES, MessageIntake, fold.signature())
+        meaning = fold.signature() + packed_message.COMMON_WORDS.decode()
+        self.index = Index(workspace, message_index.TABLES, MessageIntake, meaning)
         self.refresh = self.index.refresh
 
     def record(self, *events: dict[str, object]) -> None:
@@ -69,9 +74,8 @@ class MessageStore:
             self.refresh()
 
     def _select(self, where: str, *values: object) -> list[Message]:
-        return [
-            message_index.load(row[0]) for row in self.index.rows(f"SELECT fields FROM messages WHERE {where}", *values)
-        ]
+        rows = self.index.rows(f"SELECT fields FROM messages WHERE {where}", *values)
+        return [packed_message.unpack(fields) for (fields,) in rows]
 
     def _in_order(self, where: str, *values: object) -> list[Message]:
         return sorted(self._select(where, *values), key=lambda message: message.number)
@@ -165,7 +169,7 @@ class MessageStore:
         return self._in_order(f"changed > ?2 AND {_ON_A_LINK}", _instances(link), line)
 
     def links_changed_since(self, line: int) -> set[Link]:
-        query = f"SELECT DISTINCT {_PARTIES[0]}, {_PARTIES[1]} FROM messages WHERE changed > ?"
+        query = "SELECT DISTINCT far_sender, far_receiver FROM messages WHERE changed > ?"
         instances = {instance for row in self.index.rows(query, line) for instance in row if instance}
         return {link for instance in instances if (link := Endpoint.stored("", instance).link)}
 
@@ -194,7 +198,7 @@ class MessageStore:
 
     def wakers(self, chain: str) -> set[str]:
         """The notices of a chain that woke an agent which then sent another."""
-        query = "SELECT DISTINCT json_extract(fields, '$.woken_by') FROM messages WHERE chain = ?"
+        query = "SELECT DISTINCT woken_by FROM messages WHERE chain = ?"
         return {row[0] for row in self.index.rows(query, chain)}
 
     def usage_of(self, ids: Iterable[str]) -> dict[str, Usage | None]:
@@ -202,20 +206,8 @@ class MessageStore:
 
         Any other message without one is left out, since no model has worked on it.
         """
-        query = """
-            SELECT id, json_extract(fields, '$.usage') AS usage FROM messages
-            WHERE id IN (SELECT value FROM json_each(?)) AND (
-                usage IS NOT NULL OR (
-                    json_extract(fields, '$.via') IS NOT NULL
-                    AND coalesce(json_extract(fields, '$.kind'), ?) = ?
-                    AND json_extract(fields, '$.to_instance') != ?
-                    AND json_extract(fields, '$.to_instance') NOT GLOB ?
-                )
-            )
-        """
-        any_joined = Endpoint.joined("*").instance
-        rows = self.index.rows(query, json.dumps(list(ids)), Kind.REQUEST, Kind.REQUEST, OPERATOR, any_joined)
-        return {message: Usage.parse(usage) if usage else None for message, usage in rows}
+        messages = self._select("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+        return {message.id: message.usage for message in messages if message.usage or _was_given_to_a_model(message)}
 
     def answers(self, request: Message) -> list[Message]:
         """All that its receiver has replied, in order."""

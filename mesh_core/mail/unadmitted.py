@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from mesh_core.base.index import Index
-from mesh_core.mail import message_index
+from mesh_core.mail import packed_message
 from mesh_core.mail.message import Message
 from mesh_core.mail.message_index import UNPACKED_AT_ONCE, Lane, MessageIntake
 
@@ -25,7 +25,7 @@ class Unadmitted:
 
     def oldest(self, lane: Lane, source: str, most: int, with_held: bool) -> list[Message]:
         query = f"SELECT fields FROM {_waiting(with_held)} AND source = ? ORDER BY number LIMIT ?"
-        return [message_index.load(fields) for (fields,) in self._index.rows(query, lane, source, most)]
+        return [packed_message.unpack(fields) for (fields,) in self._index.rows(query, lane, source, most)]
 
     def unpack_backlog(self, with_held: bool) -> None:
         """Make messages of the next few bare lines of each sender that has none waiting."""
