@@ -24,11 +24,14 @@ _MOST_JOINED_BYTES = 4 << 20
 
 
 class Sent:
-    def __init__(self, ids: list[str], to_several: bool, joined: str = "", notices: Sequence[str] = ()) -> None:
+    def __init__(
+        self, ids: list[str], to_several: bool, joined: str = "", notices: Sequence[str] = (), bus_offset: int = 0
+    ) -> None:
         self.ids = ids
         self.to_several = to_several  # as it was addressed, even if that came to one receiver
         self.joined = joined  # the caller's name, if it is an agent that has joined
         self.notices = notices  # for the caller, beside the outcome
+        self.bus_offset = bus_offset  # their lines come after it
 
 
 def wait_command(ids: Sequence[str], joined: str) -> str:
@@ -98,8 +101,9 @@ def send(
         "constraints": list(constraints),
         "expected_output": expected_output,
     }
+    bus_offset = _bus_size(mesh.workspace)
     ids = post(mesh, [fields | route for route in routes], summary, body, joined, expires)
-    return Sent(ids, to_several, joined, notices)
+    return Sent(ids, to_several, joined, notices, bus_offset)
 
 
 def joined_name(mesh: Mesh, sender: str | None = None) -> str:
@@ -167,8 +171,8 @@ def reply(
         from mesh_core.api import caller
 
         caller.as_joined(mesh.workspace, mesh.catalog, joined)
-    joined = joined_name(mesh, joined)
-    return Sent(post(mesh, [route], summary, body, joined), to_several=False, joined=joined)
+    joined, bus_offset = joined_name(mesh, joined), _bus_size(mesh.workspace)
+    return Sent(post(mesh, [route], summary, body, joined), to_several=False, joined=joined, bus_offset=bus_offset)
 
 
 def interrupt(mesh: Mesh, address: str, sender: str | None = None, about: str = "") -> Sent:
@@ -186,7 +190,7 @@ def _require_text(summary: str, example: str) -> None:
 
 def check_bus(mesh: Mesh) -> None:
     """With no dispatcher running, nobody has checked the bus yet."""
-    if not bus.wake(mesh.workspace):
+    if not bus.has_listener(mesh.workspace):
         from mesh_core.base import git
 
         git.refuse_tracked_bus(mesh.workspace)
@@ -231,7 +235,7 @@ def _may_be_a_persons(event: dict[str, object]) -> bool:
 def _bus_size(workspace: Workspace) -> int:
     try:
         return os.path.getsize(workspace.mesh.path(BUS))
-    except FileNotFoundError:
+    except OSError:  # if more is wrong than that there is no bus yet, the append will say so
         return 0
 
 

@@ -81,6 +81,11 @@ def wake(workspace: Workspace) -> bool:
     return wake_up.nudge(workspace.run, WAKE)
 
 
+def has_listener(workspace: Workspace) -> bool:
+    """As `wake`, but it starts no round, which a message that is about to be posted would have to wait out."""
+    return wake_up.has_listener(workspace.run, WAKE)
+
+
 def parse(line: bytes) -> dict[str, Any]:
     """Raises ValueError, with the reason, for a line that cannot be used."""
     import json

@@ -32,6 +32,17 @@ def nudge(folder: Folder, name: str) -> bool:
         return _is_polled(folder, name)  # by a listener that we may not write to, which will still look in time
 
 
+def has_listener(folder: Folder, name: str) -> bool:
+    """A FIFO that nobody reads cannot be opened for writing."""
+    try:
+        with folder.open(name, os.O_WRONLY) as file:
+            if stat.S_ISFIFO(os.fstat(file).st_mode):
+                return True
+    except OSError:
+        pass
+    return _is_polled(folder, name)
+
+
 def _is_polled(folder: Folder, name: str) -> bool:
     try:
         if stat.S_ISREG(os.lstat(folder.path(name)).st_mode):  # to read a FIFO would be to pass for its listener

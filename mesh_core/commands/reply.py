@@ -39,6 +39,6 @@ def run(args: argparse.Namespace, context: Context) -> int:
         summary, body = body.strip(), ""
     sent = posting.reply(context.mesh, request, summary, body, progress=args.progress, ask=args.ask, joined=args.joined)
 
-    from mesh_core.cli import letters
+    from mesh_core.cli import sent_report
 
-    return letters.report_sent(context, sent)
+    return sent_report.report(context, sent)

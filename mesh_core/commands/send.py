@@ -90,6 +90,6 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if len(text) > 1 and text[-1] in _SWITCHES:
         context.notice(f"{text[-1]} was sent as a part of the text. Options go before the id.")
 
-    from mesh_core.cli import letters
+    from mesh_core.cli import sent_report
 
-    return letters.report_sent(context, sent, args.wait)
+    return sent_report.report(context, sent, args.wait)
