@@ -1,7 +1,7 @@
 """A reader who does what a page says, block by block, and compares what happens with what the page shows.
 
 Only ids, times and the home folder may differ. An id on the page must stand for one real id throughout. The page
-has `...` for the lines in which a team's workers start.
+has `...` for the lines that give the states of a team's workers.
 """
 
 import re
@@ -13,7 +13,8 @@ WIDTH = 120
 ID = r"\b(?:m[0-9a-z]{9,10}|p[0-9a-f]{6})\b"
 TIME = r"\b(?:\d\d-\d\d \d\d:\d\d:\d\d|\d+m ?\d+s|\d+[sm])\b"
 LIVE_TABLE = re.compile(r"\x1b\[\?25l.*?\x1b\[\?25h(?:\r|\x1b\[[12][AK])*", re.DOTALL)  # it erases itself at its end
-WORKERS_STARTING = re.compile(r"(?:mesh-team: \S+ \(\w+\) is (?:starting|idle)\r\n)+")  # in no fixed order
+# Workers start in no fixed order, and one may still be ending its turn when the plan ends.
+WORKERS_STATES = re.compile(r"(?:^(?:mesh-team: \S+ \(\w+\) is|worker-\d  ) ?.*\n)+", re.MULTILINE)
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -44,7 +45,7 @@ class Reader:
             terminal = self.start(command)
             status = terminal.finish()
             printed = COLOUR.sub("", LIVE_TABLE.sub("", terminal.output))
-            self.compare(shown, WORKERS_STARTING.sub("...\n", printed))
+            self.compare(shown, WORKERS_STATES.sub("...\n", printed))
             assert status == 0, command
 
     def start(self, command):

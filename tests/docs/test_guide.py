@@ -1,16 +1,18 @@
 """docs/guide.md is run as it is written, with stand-ins for the agents."""
 
+import re
 import shlex
 
 import pytest
 
-from tests.docs.pages import DOCS, blocks
-from tests.docs.reader import Reader
+from tests.docs.pages import DOCS, ROOT, blocks
+from tests.docs.reader import Reader, without_what_varies
 from tests.support.harness import Mesh
 from tests.support.hosts import Host
 from tests.support.waiting import wait_until
 
 PREFIX = "\x02"  # Ctrl-b
+OPENED_FROM_THE_GUIDE = ("messages", "plans", "teams", "worktrees", "remotes")
 
 
 @pytest.fixture
@@ -37,6 +39,7 @@ def writing(name, *lines):
 def start_the_fleet(reader, mesh):
     person = reader.start(reader.take("sh").text)
     person.wait_for("zsh%")
+    mesh.wait_for_state(mesh.standin("claude-main"), "idle")
     reader.run_commands()
     return person
 
@@ -113,6 +116,8 @@ def use_a_second_machine(reader, mesh):
     box.stage.on("GPU tests", reply="DONE: 212 passed")
     reader.save_file()
     reader.run_commands()
+    box.wait_for_state(box.standin("codex-cloud"), "idle")
+    reader.run_commands()
 
 
 def test_the_first_day_goes_as_the_guide_shows(mesh):
@@ -130,3 +135,15 @@ def test_the_first_day_goes_as_the_guide_shows(mesh):
 
 def test_the_chinese_guide_has_the_same_commands_files_and_output():
     assert blocks(DOCS / "guide.zh-TW.md") == blocks(DOCS / "guide.md")
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "README.zh-TW.md", *(f"docs/{name}.md" for name in OPENED_FROM_THE_GUIDE)]
+)
+def test_a_page_that_opens_with_a_command_of_the_guide_shows_the_same_output(page):
+    in_the_guide = dict(command for block in blocks(DOCS / "guide.md") for command in block.commands)
+    opening = next(block for block in blocks(ROOT / page) if block.language == "console")
+
+    for command, shown in opening.commands:
+        pattern = ".*".join(map(re.escape, without_what_varies(shown).split("...\n")))
+        assert re.fullmatch(pattern, without_what_varies(in_the_guide[command]), re.DOTALL), command
