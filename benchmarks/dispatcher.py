@@ -16,7 +16,7 @@ from tests.support.waiting import wait_until
 
 _AGENTS = 12
 _BATCH = 500
-_SETTLE_SECONDS = 3.0  # for the work that follows a change to end
+_SETTLE_SECONDS = 10.0  # for the work that follows a change to end
 
 
 def cpu_seconds(pid: int) -> float:

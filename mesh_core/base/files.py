@@ -43,8 +43,15 @@ class Folder:
         return os.access(self.path(), os.W_OK)
 
     def enter(self, create: bool = False) -> Descriptor:
-        if create:
-            os.makedirs(self.root, 0o700, exist_ok=True)
+        try:
+            return self._walk(create=False)
+        except FileNotFoundError:
+            if not create:
+                raise
+        os.makedirs(self.root, 0o700, exist_ok=True)
+        return self._walk(create=True)
+
+    def _walk(self, create: bool) -> Descriptor:
         here = Descriptor(os.open(self.root, os.O_RDONLY))
         for part in self.parts:
             with here as parent:

@@ -118,17 +118,17 @@ class Listener:
         except BlockingIOError:
             return False
 
-    def sleep(self, seconds: float) -> None:
-        """Returns early when woken."""
+    def sleep(self, seconds: float) -> bool:
+        """Returns early, and True, when woken."""
         import select
 
         if not self._has_fifo:
-            self._poll(time.monotonic() + seconds)
-        elif select.select([self._file.number], [], [], seconds)[0]:
-            self.was_woken()
+            return self._poll(time.monotonic() + seconds)
+        return bool(select.select([self._file.number], [], [], seconds)[0]) and self.was_woken()
 
-    def _poll(self, until: float) -> None:
+    def _poll(self, until: float) -> bool:
         while not self.was_woken():
             if (left := until - time.monotonic()) <= 0:
-                return
+                return False
             time.sleep(min(left, _POLL_SECONDS))
+        return True

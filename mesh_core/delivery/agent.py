@@ -36,6 +36,7 @@ from mesh_core.mail.queues import Queues
 from mesh_core.mail.writer import hold_events
 
 _SHORT_PAUSE = 0.1
+_HELD_PAUSE = 0.2
 
 
 class AgentTransport:
@@ -183,8 +184,7 @@ class AgentTransport:
             return Decision(typed.events, actions=typed.actions, look_again=typed.look_again)
         if waits := native.why_wait(message, agent, snapshot.now.epoch, self._may_steer(message, agent)):
             holds = [*hold_events(message, *waits), *hold_the_rest(queue[1:], agent, *waits)]
-            is_told_by_its_bridge = agent.channel and agent.channel.state is agent.state and waits[1] is not Hold.TYPING
-            return Decision(holds, look_again=now + (native.LONG_PAUSE if is_told_by_its_bridge else 0.2))
+            return Decision(holds, look_again=now + _pause_while_held(agent, waits[1]))
         if not has_started(agent, snapshot):
             return Decision(look_again=now + _SHORT_PAUSE)
         handing = self._native.hand_over(queue, agent, snapshot)
@@ -211,6 +211,13 @@ class AgentTransport:
         intents = (EventName.TYPING, EventName.STARTING, EventName.BUNDLED)
         going = (self._queues.get(str(event["id"])) for event in decision.events if event["event"] in intents)
         return [_set(agent, participation.BY_MAIL)] if any(one and one.by_person for one in going) else []
+
+
+def _pause_while_held(agent: Agent, hold: Hold) -> float:
+    is_told_by_its_bridge = agent.channel and agent.channel.state is agent.state and hold is not Hold.TYPING
+    if not is_told_by_its_bridge:
+        return _HELD_PAUSE
+    return native.TOLD_PAUSE if native.is_busy_until_told(agent) else native.LONG_PAUSE
 
 
 def _unfinished(

@@ -55,9 +55,12 @@ class DispatcherLock:
         self._lock = None
         self._stop_listening()
 
-    def sleep(self, seconds: float) -> None:
-        """Returns early when woken."""
-        (self._listener.sleep if self._listener else time.sleep)(max(seconds, 0))
+    def sleep(self, seconds: float) -> bool:
+        """Returns early, and True, when woken."""
+        if self._listener:
+            return self._listener.sleep(max(seconds, 0))
+        time.sleep(max(seconds, 0))
+        return False
 
     def log(self, text: str) -> None:
         """A problem that lasts is written once."""

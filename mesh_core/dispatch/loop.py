@@ -15,13 +15,16 @@ from typing import ParamSpec
 
 from mesh_core.base import processes
 from mesh_core.base.errors import NoFleet
+from mesh_core.base.workspace import BUS
 from mesh_core.delivery.agent import AgentTransport
 from mesh_core.delivery.headless.transport import HeadlessTransport
 from mesh_core.delivery.link import LinkTransport
 from mesh_core.delivery.mailbox import MailboxTransport
+from mesh_core.delivery.native.transport import TOLD_PAUSE
 from mesh_core.delivery.pane.transport import PaneTransport
 from mesh_core.dispatch import autostart, leftovers
 from mesh_core.dispatch.autostart import RunMode
+from mesh_core.dispatch.calm import Calm, CalmWatch
 from mesh_core.dispatch.follow_up import FollowUp
 from mesh_core.dispatch.heartbeat import Heartbeat
 from mesh_core.dispatch.intake import Intake
@@ -54,6 +57,7 @@ from mesh_core.work.teams.assign import assigner_for
 from mesh_core.work.teams.layout_watch import LayoutWatch
 
 _WATCH_SECONDS = 1.0  # between looks at the whole fleet while anything is open; with nothing, a heartbeat
+_RESTING_SECONDS = 20.0  # between such looks while the fleet is `Calm.RESTING`
 _THREAD_SWITCH_SECONDS = 0.0005  # a round would otherwise wait 5 ms at each system call, while a thread computes
 _FAULT_PAUSE = 0.25
 _ONCE_SECONDS = 30.0
@@ -85,6 +89,7 @@ class Dispatcher:
         self.tracked_bus = TrackedBusGuard(self.workspace)
         self.lookout = Lookout()
         self.heartbeat = Heartbeat()
+        self.calm_watch, self.calm = CalmWatch(queues), Calm.NONE
         self.rollback = RollbackGuard(store, writer)
         self.intake = Intake(self.router, self.heartbeat, queues, writer, faults)
         self.turns = Turns(panes, queues, writer, faults)
@@ -118,7 +123,7 @@ class Dispatcher:
             self._contained(self._round)
             if self._is_done():
                 break
-            self.lock.sleep(self._pause())
+            self._sleep(self._pause())
         self.lock.leave()
         self.tracked_bus.close()
         if self.snapshot.view and self.mode in (RunMode.DETACHED, RunMode.ONCE):
@@ -134,7 +139,9 @@ class Dispatcher:
         self.queues.refresh()
         self.rollback.check()
         posted = self.intake.choose(before)
-        is_survey = is_beat or bool(posted) or before.now.awake >= self._survey_at()
+        has_beat_for_a_look = is_beat and self.calm is not Calm.RESTING
+        is_survey = has_beat_for_a_look or bool(posted) or before.now.awake >= self._survey_at()
+        self.calm = Calm.NONE  # until the round has come to its end
         self.snapshot = snapshot = self._look(before, is_survey)
 
         do = self._part
@@ -167,6 +174,8 @@ class Dispatcher:
             with self.faults.contained("notifications"):
                 self.needs.run(snapshot)
         do(self.rollback.note)
+        if not (self.faulted or self.router.has_work_in_hand):
+            self.calm = self.calm_watch.judge(snapshot, self.surveyed)
         if is_beat and self.reloader.was_upgraded() and self._may_restart():
             os.execv(sys.executable, sys.orig_argv)
 
@@ -201,9 +210,14 @@ class Dispatcher:
     def _survey_at(self) -> float:
         snapshot = self.snapshot
         is_fleet_in_doubt = not snapshot.view or not processes.server_is_alive(snapshot.server)
-        is_anything_open = self.queues.all() or self.queues.untold() or self.plans.is_watching
-        if is_fleet_in_doubt or is_anything_open or self.silence.is_on(snapshot):
+        is_mail_open = (self.queues.all() or self.queues.untold()) and self.calm is not Calm.WORKING
+        if is_fleet_in_doubt or is_mail_open or self.plans.is_watching or self.silence.is_on(snapshot):
             return min(self.surveyed + _WATCH_SECONDS, self.plans.look_at(), self.needs.look_at)
+        if self.calm is Calm.WORKING:
+            return min(self.surveyed + TOLD_PAUSE, self.needs.look_at)
+        if self.calm is Calm.RESTING:
+            longest = max(_RESTING_SECONDS, snapshot.fleet.settings.heartbeat_seconds)
+            return min(self.surveyed + longest, self.needs.look_at)
         return min(self.heartbeat.next_at(), self.needs.look_at)
 
     def _is_mid_delivery(self) -> bool:
@@ -237,9 +251,29 @@ class Dispatcher:
         if self.intake.has_mail(self.snapshot):
             return 0.0
         now = time.monotonic()
-        polled = now + (0.02 if self.sandbox_requests.running else _WATCH_SECONDS)
         looks = (*self.router.due.values(), *self.turns.due.values())
-        return min(polled, self.heartbeat.next_at(), self._survey_at(), *looks) - now
+        return min(now + self._longest_pause(), self.heartbeat.next_at(), self._survey_at(), *looks) - now
+
+    def _longest_pause(self) -> float:
+        """Nothing tells of the end of a sandbox's command, of a link's process, or of a bridge."""
+        if self.sandbox_requests.running:
+            return 0.02
+        has_nothing_to_poll = self.calm is Calm.RESTING and not self.snapshot.fleet.settings.remotes
+        return _RESTING_SECONDS if has_nothing_to_poll else _WATCH_SECONDS
+
+    def _sleep(self, seconds: float) -> None:
+        """Returns early when woken, or when the bus has changed, since bare lines wake nobody."""
+        while seconds > _WATCH_SECONDS:
+            if self.lock.sleep(_WATCH_SECONDS) or self._has_unread_lines():
+                return
+            seconds -= _WATCH_SECONDS
+        self.lock.sleep(seconds)
+
+    def _has_unread_lines(self) -> bool:
+        try:
+            return os.path.getsize(self.workspace.mesh.path(BUS)) != self.queues.store.index.offset
+        except OSError:
+            return True
 
 
 def _disown_waiters(snapshot: FleetSnapshot) -> None:

@@ -73,7 +73,8 @@ class Turns:
             return []
         relaunch.note_conversation(snapshot.fleet.workspace, instance, signal.conversation)
         self._signals[file] = signal
-        if signal.answer is not None and self._queues.to(instance):
+        will_report_its_end = agent and agent.channel and agent.channel.in_turn and agent.runtime.channel_reports_state
+        if signal.answer is not None and self._queues.to(instance) and not will_report_its_end:
             self.due[instance] = 0.0
         return open_turns.mark_pane(record, agent.pasted if agent else "", signal) if record else []
 

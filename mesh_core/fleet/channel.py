@@ -7,6 +7,7 @@
 """
 
 import contextlib
+import functools
 import json
 import os
 from dataclasses import asdict, dataclass
@@ -99,7 +100,7 @@ class Channel:
         """None unless a bridge is there, and its runtime has said that it is ready."""
         try:
             self.folder.open(FIFO, os.O_WRONLY).close()
-            return schema.build_known(Report, json.loads(self.folder.read(REPORT)))
+            return _parse_report(self.folder.read(REPORT))
         except (OSError, ValueError, MeshError):
             return None
 
@@ -110,8 +111,9 @@ class Channel:
             return ""
 
     def changed_at(self) -> tuple[int, ...]:
-        """Differs after each new report or answer."""
+        """Differs after each new report or answer, and is empty with no bridge."""
         try:
+            os.close(os.open(self.folder.path(FIFO), os.O_WRONLY | os.O_NONBLOCK))
             found = os.stat(self.folder.path(REPORT)), os.stat(self._orders.path())
         except OSError:
             return ()
@@ -170,6 +172,12 @@ class Channel:
         except FileNotFoundError:
             return False
         return True
+
+
+@functools.lru_cache(maxsize=128)
+def _parse_report(data: bytes) -> Report:
+    """Most looks find the report that the last one did."""
+    return schema.build_known(Report, json.loads(data))
 
 
 def _as_json(value: Report | Order | Answer) -> bytes:

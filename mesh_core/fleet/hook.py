@@ -1,10 +1,10 @@
 """What an agent's turn hook runs: it leaves the payload in the state folder, and wakes the dispatcher.
 
-It judges nothing and imports little, since the agent may be waiting for it.
+The agent may be waiting for it, so it judges nothing, imports little, and skips the interpreter's own clean-up.
 """
 
+import _signal  # type: ignore[import-not-found]  # `signal` loads `enum`, which takes as long as all the rest
 import os
-import signal
 import sys
 import time
 
@@ -18,8 +18,9 @@ _MOST_SECONDS = 2
 
 def main() -> None:
     """The payload is the last of the runtime's arguments, or stdin if there are none."""
-    signal.alarm(_MOST_SECONDS)
+    _signal.alarm(_MOST_SECONDS)
     workspace, private, *given = sys.argv[1:]
     name = f"{os.environ['AGENT_MESH_INSTANCE']}.{time.time_ns()}"
     (Folder(private) / FOLDER).write(name, os.fsencode(given[-1]) if given else sys.stdin.buffer.read())
     bus.wake(Workspace(workspace))
+    os._exit(0)

@@ -45,7 +45,8 @@ def signal_program(workspace: Workspace) -> str:
 
     It names this installation, so each launch also points the agents that are already running at it.
     """
-    record = shlex.join(own_module(hook.__name__, workspace.root, workspace.private.path()))
+    python, *arguments = own_module(hook.__name__, workspace.root, workspace.private.path())
+    record = shlex.join([python, "-S", *arguments])  # it needs no package, and so not `site`
     script = f'#!/bin/sh\n{{ {record} "$@"; }} >/dev/null 2>&1\n[ $# -gt 1 ] && exec "$@"\nexit 0\n'
     workspace.private.write_if_different("signal", encode(script), 0o700)
     return workspace.private.path("signal")

@@ -25,10 +25,12 @@ from mesh_core.mail.message import Kind, Message
 from mesh_core.mail.writer import hold_events
 
 LONG_PAUSE = 1.0  # a bridge wakes the dispatcher when anything changes
+TOLD_PAUSE = 5.0  # for an agent that `is_busy_until_told`
 _SHORT_PAUSE = 0.2
 _SLOW_SECONDS = 3.0  # after which a sender is told that there is no receipt yet
 _NO_BRIDGE_SECONDS = 15.0  # for a plugin that is being reloaded to come back
-_REPAINT_SECONDS, _REPAINT_PAUSE = 1.0, 0.05
+_REPAINT_SECONDS = 1.0
+_LEAST_REPAINT_PAUSE, _MOST_REPAINT_PAUSE = 0.005, 0.05
 _STOP_SECONDS = 20.0
 _MOST_DECLINED = 5  # then the message is typed
 
@@ -88,8 +90,10 @@ class NativeTransport:
             if self._channel(agent).stage(name):  # a crash kept it from being forgotten, or the bus was replaced
                 return self._after_earlier_order(message, agent, name, now)
         op = Op.STEER if is_at_work(agent) else Op.SUBMIT
-        if op is Op.SUBMIT and _screen_lags(agent) and self._waited(message, "a repaint", now) < _REPAINT_SECONDS:
-            return Decision(look_again=now + _REPAINT_PAUSE)
+        if op is Op.SUBMIT and _screen_lags(agent):
+            waited = self._waited(message, "a repaint", now)
+            if waited < _REPAINT_SECONDS:
+                return Decision(look_again=now + min(max(waited / 2, _LEAST_REPAINT_PAUSE), _MOST_REPAINT_PAUSE))
         text, riding = prompt.compose(queue[:1] if op is Op.STEER else queue, agent, snapshot.fleet)
         order = Order(op, message.id, _conversation(agent), text)
         intent = events.starting(message.id, Via.NATIVE, agent.background)
@@ -187,6 +191,13 @@ def _screen_lags(agent: Agent) -> bool:
 def is_at_work(agent: Agent) -> bool:
     """In a turn, also while that waits for an approval, or waiting for its own subagents."""
     return agent.state is State.BUSY or bool(agent.channel and agent.channel.in_turn)
+
+
+def is_busy_until_told(agent: Agent) -> bool:
+    """Its bridge will report whatever ends that, a dialog included, so its screen has nothing to add."""
+    wiring, report = agent.runtime.channel, agent.channel
+    reports_all = wiring and wiring.reports_state and wiring.reports_dialogs
+    return bool(reports_all and report and report.state is State.BUSY and agent.state is State.BUSY)
 
 
 def why_wait(message: Message, agent: Agent, now: float, may_steer: bool = False) -> tuple[str, Hold] | None:
