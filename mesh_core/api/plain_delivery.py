@@ -1,7 +1,7 @@
 """Seeing a message that has just been posted go the usual way, without the index or the fold.
 
 To load those takes far longer than a delivery, and takes the processor from it. So this reads only the bus's new lines,
-and gives up at anything out of the ordinary, for `following` to explain. The rule in base/quick_start.py holds here.
+and gives up at anything out of the ordinary, for `following` to explain.
 """
 
 from __future__ import annotations

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from mesh_core.base import state_keys
 from mesh_core.base.files import Folder
@@ -53,12 +52,9 @@ class Workspace:
 
 
 def digest(text: str) -> str:
-    """SHA-256, by Python's own module if it has one. hashlib loads OpenSSL, which takes a tenth of a send."""
-    try:
-        sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
-    except ImportError:
-        from hashlib import sha256
-    return str(sha256(text.encode(errors="surrogatepass")).hexdigest())
+    import hashlib
+
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
 def user_folder(variable: str, default: str) -> str:

@@ -1,4 +1,4 @@
-"""Saying how a send or a reply went. The rule in base/quick_start.py holds here."""
+"""Saying how a send or a reply went."""
 
 from mesh_core.api import plain_delivery
 from mesh_core.api.posting import Sent
