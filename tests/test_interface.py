@@ -14,6 +14,7 @@ from mesh_core.cli import main as cli
 from mesh_core.fleet.states import State
 from mesh_core.mail import message
 from mesh_core.work.plans import plan, planfile
+from mesh_core.work.plans.step import StepStatus
 from tests.work.plans.support import step, wait_for_step, write_plan
 
 ROOT = Path(__file__).parents[1]
@@ -59,7 +60,7 @@ def names(mesh):
         "exit statuses": {f"{name}={getattr(errors, name)}" for name in statuses},
         "agent states": set(State),
         "message statuses": set(message.MessageStatus),
-        "step statuses": set(plan.StepStatus),
+        "step statuses": set(StepStatus),
         "phases": set(plan.Phase),
         "AGENTS": {",".join(dataclasses.astuple(row)[:4]) for row in agent_mesh.AGENTS},
         "DEFAULT_FLEET": set(agent_mesh.DEFAULT_FLEET),

@@ -18,7 +18,8 @@ from mesh_core.mail.message import ID, QUEUED, Message
 from mesh_core.work import needs, restore
 from mesh_core.work.needs import Need
 from mesh_core.work.plans import outcome_text
-from mesh_core.work.plans.plan import Phase, Plan, Stage, Step, StepStatus
+from mesh_core.work.plans.plan import Phase, Plan
+from mesh_core.work.plans.step import Stage, Step, StepStatus
 
 _NEWEST_MAIL = 50
 _MOST_STEPS = 40  # of one plan
@@ -119,7 +120,7 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
         screen=live.pane.screen.screen if live and live.pane.screen else "",
         request=next((message.id for message in (owed, *its_mail) if message and not message.untold), ""),
         plan=plan.id if plan else "",
-        step=step.reviews or step.id if step else "",
+        step=step.reviewed_step or step.id if step else "",
         queued=sum(message.status in QUEUED for message in its_mail),
     )
 
@@ -184,7 +185,7 @@ def _lately_ended(glance: Glance) -> list[Plan]:
 
 def _plan(project: Project, plan: Plan, agents: dict[str, Item]) -> list[Item]:
     header, steps = plan.header, plan.listed()
-    name = plan.trusted.team or header.name or plan.id
+    name = plan.label
     counts = Counter(_STATUSES.get(step.status, step.status) for step in steps)
     summary = ", ".join(f"{count} {status}" for status, count in counts.items()) or "no steps yet"
     heading = Item(
@@ -193,10 +194,10 @@ def _plan(project: Project, plan: Plan, agents: dict[str, Item]) -> list[Item]:
         key=plan.id,
         name=name,
         plan_name=name,
-        status="cancelled" if header.cancelled else "held" if plan.held else _PHASES.get(plan.phase, plan.phase),
+        status="cancelled" if header.cancelled else "held" if plan.why_held else _PHASES.get(plan.phase, plan.phase),
         since=clock.seconds(header.ended or header.started),
         text=summary,
-        detail=outcome_text.outcome(plan) if header.ended else f"Plan {plan.id}: {summary}. {plan.held}",
+        detail=outcome_text.outcome(plan) if header.ended else f"Plan {plan.id}: {summary}. {plan.why_held}",
         plan=plan.id,
         is_plan_running=not plan.is_at_rest,
     )

@@ -7,7 +7,7 @@ from mesh_core.api.posting import Sent
 from mesh_core.base.errors import MeshError
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import MessageStatus
-from mesh_core.work.plans import actions
+from mesh_core.work.plans import step_actions
 from mesh_core.work.teams.diff import in_a_shared_tree
 
 
@@ -73,7 +73,7 @@ def diff(item: Item) -> str:
         if team := journal.plan.trusted.team:
             found = teams.diff(mesh, teams.find(mesh, team), item.step or None)
         elif item.step:
-            found = [in_a_shared_tree(journal.private, actions.named(journal.plan, item.step))]
+            found = [in_a_shared_tree(journal.private, step_actions.named(journal.plan, item.step))]
         else:
             raise MeshError("select one of its steps to see what that has changed.")
     parts = (f"{diff.title}: {diff.work.summary}\n{diff.patch}" for diff in found)

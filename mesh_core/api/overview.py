@@ -20,7 +20,8 @@ from mesh_core.work import needs, remote_needs
 from mesh_core.work.needs import Need
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans import recent, report
-from mesh_core.work.plans.plan import Plan, Stage, is_internal
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.step import Stage, is_internal
 from mesh_core.work.teams.remote import last_heard
 
 UNSEEN = "unseen"  # the key of the need that says why the fleet cannot be seen

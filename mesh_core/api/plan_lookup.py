@@ -47,5 +47,7 @@ def _current(mesh: Mesh, stored: list[str]) -> str:
     running = sorted({*journals.active(mesh.workspace), *team_names} & {*stored})
     if len(running) > 1:
         choices = ", ".join(team_names.get(plan_id, plan_id) for plan_id in running)
-        raise MeshError(f"several plans are running. Name one (for add and claim, with --plan): {choices}.")
+        raise MeshError(
+            f"several plans are running. Name one (with --plan, if the action is about one step): {choices}."
+        )
     return (running or stored)[-1]

@@ -17,10 +17,10 @@ from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.registry import Record
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import Kind, Message, MessageStatus
-from mesh_core.work.plans import actions, planfile, report
-from mesh_core.work.plans.decisions import Assignee
+from mesh_core.work.plans import planfile, report, step_actions
+from mesh_core.work.plans.assignee import Assignee
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Stage, Step
+from mesh_core.work.plans.step import Stage, Step
 from mesh_core.work.teams.assign import assigner_for
 
 _ACCEPT_SECONDS = 10.0
@@ -55,7 +55,7 @@ def add(mesh: Mesh, new: NewStep, plan: str | None = None) -> StepReport:
     row |= {"to": new.to or planfile.ANYONE, "dependencies": list(new.after), "fresh": new.fresh}
     row |= {"check": new.check} if new.check else {}
     assigner = assigner_for(mesh.fleet, journal.plan)
-    step = actions.add(journal, assigner, row, plans.present_agents(mesh), is_a_person(mesh))
+    step = step_actions.add(journal, assigner, row, plans.present_agents(mesh), is_a_person(mesh))
     dispatching.nudge(mesh)
     return _report(mesh, journal, step)
 
@@ -64,7 +64,7 @@ def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claim
     """Take a pending step, by default the first that the claimer may. By default, that is the caller."""
     journal = plan_lookup.find(mesh, plan)
     assignee, record = _claimer(mesh, claimer)
-    step = actions.claim(journal, mesh.store, assigner_for(mesh.fleet, journal.plan), step_id, assignee, record)
+    step = step_actions.claim(journal, mesh.store, assigner_for(mesh.fleet, journal.plan), step_id, assignee, record)
     dispatching.nudge(mesh)
     mesh.store.refresh()
     letter = messages.letter(mesh, mesh.store.get(step.message_id)) if step.stage is Stage.WORKING else None
@@ -77,13 +77,13 @@ def reassign(mesh: Mesh, step_id: str, to: list[str], plan: str | None = None) -
     is_its_starter = mesh.caller.mailbox == journal.plan.header.starter != OPERATOR
     if not by_a_person and not is_its_starter:
         raise MeshError(f"only a person, or the agent that started plan {journal.id}, may reassign its steps.")
-    assigner, name = assigner_for(mesh.fleet, journal.plan), actions.named(journal.plan, step_id).id
-    withdrawn = actions.reassign(journal, mesh.store, assigner, name, to, plans.present_agents(mesh), by_a_person)
+    assigner, name = assigner_for(mesh.fleet, journal.plan), step_actions.named(journal.plan, step_id).id
+    withdrawn = step_actions.reassign(journal, mesh.store, assigner, name, to, plans.present_agents(mesh), by_a_person)
     dispatching.nudge(mesh)
     notice = ""
     if withdrawn:
         notice = _stop_work_on(mesh, withdrawn)
-        actions.go_on(journal, name)
+        step_actions.release(journal, name)
         dispatching.nudge(mesh)
     return replace(_report(mesh, journal, journal.plan.steps[name]), notice=notice)
 
@@ -102,11 +102,11 @@ def _stop_work_on(mesh: Mesh, withdrawn: Message) -> str:
 
 def accept(mesh: Mesh, step_id: str, plan: str | None = None) -> StepReport:
     journal = plan_lookup.find(mesh, plan)
-    step = actions.undecided(journal.plan, step_id, mesh.store)
+    step = step_actions.undecided(journal.plan, step_id, mesh.store)
     if not step.is_under_review:
         _answer_done(mesh, step)
     elif is_a_person(mesh):
-        actions.approve(journal, step)
+        step_actions.approve(journal, step)
         dispatching.nudge(mesh)
     else:
         raise MeshError(f"step {step.id} has a review, and only a person may take its work without an approval.")

@@ -17,13 +17,16 @@ from mesh_core.fleet.registry import Record
 from mesh_core.fleet.teams import LEADER
 from mesh_core.mail import waiting
 from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.work.plans import actions, planfile, report, reviews
+from mesh_core.work.plans import actions, lost_checks, planfile, report, reviews, validation
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.actions import Starter
 from mesh_core.work.plans.assign import Assigner
+from mesh_core.work.plans.dependencies import waves
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import REPLAN, Phase, Plan, TrustedCommands, waves
+from mesh_core.work.plans.plan import Phase, Plan
 from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.plans.step import REPLAN
+from mesh_core.work.plans.terms import TrustedCommands
 
 LISTED = 20
 _LOOK_SECONDS = 0.05
@@ -186,7 +189,7 @@ def parse(mesh: Mesh, source: PlanText, assigner: Assigner) -> ParsedPlan:
     """A plan that has been checked whole."""
     present = present_agents(mesh)
     try:
-        parsed = actions.validated(assigner, planfile.parse(source.text), present)
+        parsed = validation.validated(assigner, planfile.parse(source.text), present)
         if not parsed.steps and not assigner.plan.trusted.team:
             raise MeshError("it has no steps. Add a [[steps]] table with an id, an action and a to.")
     except MeshError as error:
@@ -249,7 +252,7 @@ def _restore_checks(mesh: Mesh, journal: Journal, source: PlanText) -> list[str]
         parsed = planfile.parse(source.text)
     except MeshError as error:
         raise MeshError(f"{source.name} cannot be read as a plan: {error}") from None
-    actions.restore_checks(journal, mesh.store, parsed)
+    lost_checks.restore(journal, mesh.store, parsed)
     own = [f"the plan's check is now: {parsed.check}"] if parsed.check else []
     return [*(f"the check of step {name} is now: {check}" for name, check in parsed.checks.items()), *own]
 
@@ -270,13 +273,13 @@ def _report(mesh: Mesh, journal: Journal) -> PlanReport:
 
 
 def _is_going(plan: Plan) -> bool:
-    is_held = plan.held and not plan.is_at_rest
+    is_held = plan.why_held and not plan.is_at_rest
     return not plan.header.ended and not is_held and plan.phase is not Phase.PLAN
 
 
 def _needs_its_starter(mesh: Mesh, plan: Plan) -> bool:
     """An agent takes no mail while it waits, and the plan would wait for it in turn."""
-    running = [plan.steps[name] for name in plan.running]
+    running = plan.running_steps()
     requests = list(filter(None, (mesh.store.find(step.message_id) for step in running)))
     is_stopped = any(request.hold is Hold.STOPPED for request in requests)
-    return is_stopped or any(map(report.is_undecided, running)) or any(map(mesh.store.open_questions, requests))
+    return is_stopped or any(step.is_undecided for step in running) or any(map(mesh.store.open_questions, requests))

@@ -23,16 +23,19 @@ from mesh_core.fleet.panes import last_lines, list_panes
 from mesh_core.fleet.states import State
 from mesh_core.fleet.teams import LEADER, Policy, Standing, Team
 from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.work.plans import actions, report
+from mesh_core.work.plans import actions, report, step_actions
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Phase, Plan, StepStatus, TrustedCommands
+from mesh_core.work.plans.plan import Phase, Plan
 from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.plans.step import StepStatus
+from mesh_core.work.plans.terms import TrustedCommands
 from mesh_core.work.teams import diff as diffing
 from mesh_core.work.teams import files, layout_watch, sources, worker_list, worktrees
 from mesh_core.work.teams import merge as merging
 from mesh_core.work.teams import start as starting
 from mesh_core.work.teams import stop as stopping
+from mesh_core.work.teams.address_rules import why_commands_are_needed
 from mesh_core.work.teams.assign import TeamAssigner
 from mesh_core.work.teams.clear_away import Cleared
 from mesh_core.work.teams.remote.workers import RemoteWorkers
@@ -150,7 +153,7 @@ def start(mesh: Mesh, new: NewTeam, tell: Tell) -> Team:
             origin = worktrees.starting_point(workspace, os.getcwd(), new.plan_path, new.allow_edits)
         starting.refuse_if_taken(fleet, team, origin)
         starting.refuse_unless_installed(fleet, team)
-        _remote_workers(mesh, team, tell).refuse_unless_hosted(partial(assigner.first_command, parsed))
+        _remote_workers(mesh, team, tell).refuse_unless_hosted(partial(why_commands_are_needed, team, parsed))
         team = starting.start(fleet, team, origin, parsed, _as_starter(mesh, tell))
     mesh.stored_plan = lambda: team.plan
     dispatching.start(mesh)
@@ -217,7 +220,7 @@ def diff(mesh: Mesh, team: Team, step: str | None = None, tell: Tell = lambda _:
         _remote_workers(mesh, team, tell).bring_home()
     if step is None or (step == team.name and step not in plan.steps):  # the other commands take its name so
         return diffing.of_team(mesh.workspace, team, plan)
-    return [diffing.of_step(mesh.workspace, team, plan, actions.named(plan, step))]
+    return [diffing.of_step(mesh.workspace, team, plan, step_actions.named(plan, step))]
 
 
 def has_work_to_merge(mesh: Mesh, team: Team) -> bool | None:
@@ -239,7 +242,7 @@ def merge(mesh: Mesh, team: Team, tell: Tell) -> merging.Merge:
         except merging.Clashed as error:
             conflict, step = error.conflict, ""
             if teams.get(mesh.workspace, team.name).standing is Standing.RUNNING:
-                step = actions.have_settled(Journal(mesh.workspace, team.plan), mesh.store, conflict)
+                step = actions.hand_over_conflict(Journal(mesh.workspace, team.plan), mesh.store, conflict)
                 dispatching.nudge(mesh)
             raise Conflicted(str(error), conflict.files, step, (conflict.ours, conflict.theirs)) from None
 

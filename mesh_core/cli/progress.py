@@ -15,7 +15,8 @@ from mesh_core.cli import bodies, letters, output, usage_text, values
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 from mesh_core.mail.message import MessageStatus
-from mesh_core.work.plans.plan import Phase, StepStatus
+from mesh_core.work.plans.plan import Phase
+from mesh_core.work.plans.step import StepStatus
 
 _HEADINGS = ("STEP", "AFTER", "STATUS", "AGENT", "TRY", "TIME", "WHAT")
 _USAGE_COLUMNS = {"TOKENS": usage_text.tokens, "COST": usage_text.marked_cost}

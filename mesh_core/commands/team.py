@@ -12,7 +12,7 @@ from mesh_core.cli import main as cli
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 from mesh_core.fleet.teams import Standing, Team
-from mesh_core.work.changes import some
+from mesh_core.work.listing import first_few
 from mesh_core.work.plans.plan import Phase
 from mesh_core.work.teams.merge import Merge
 
@@ -158,12 +158,12 @@ def _merge(args: argparse.Namespace, context: Context) -> int:
 
 def _merge_lines(merge: Merge, phase: Phase) -> Iterator[str]:
     into = f"{merge.branch or 'the detached HEAD'}, in {merge.tree}"
-    steps = f" ({'step' if len(merge.steps) == 1 else 'steps'} {some(merge.steps)})" if merge.steps else ""
+    steps = f" ({'step' if len(merge.steps) == 1 else 'steps'} {first_few(merge.steps)})" if merge.steps else ""
     what = ", ".join(merge.merged) + steps
     yield f"Merged {what.strip()} into {into}." if what else f"There was nothing to merge into {into}."
     if merge.checked:
         yield f"The plan's check passed on the result: {merge.checked}"
-    yield from (f"Not committed, so not merged, in {who}: {some(files)}" for who, files in merge.left.items())
+    yield from (f"Not committed, so not merged, in {who}: {first_few(files)}" for who, files in merge.left.items())
     yield from (f"Not finished, so not merged: the branch {branch}" for branch in merge.set_aside)
     if phase not in (Phase.COMPLETE, Phase.PLAN):
         yield f"The plan is not complete; its phase is {phase}."

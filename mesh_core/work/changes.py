@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from mesh_core.base.git import Git, scratch_folder
 
-FINDERS = ".DS_Store"  # what macOS's Finder writes in any folder that a person looks at
-_NAMED = 8
+FINDER_FILE = ".DS_Store"  # what macOS's Finder writes in any folder that a person looks at
 # A sandbox protects these paths by mounting over them, which leaves an empty file where there was none.
 _PROTECTED = frozenset(
     (
@@ -25,16 +24,12 @@ _CACHE = re.compile(
 )
 
 
-def some(paths: Sequence[str]) -> str:
-    return ", ".join(paths[:_NAMED]) + (f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else "")
-
-
 def edited(checkout: Git) -> list[str]:
     """The tracked files that are not as HEAD has them."""
     listed = checkout.paths(
         "status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty"
     )
-    return [line[3:] for line in listed if not (is_finders(line[3:]) and line[:2] in _ADDED_OR_MODIFIED)]
+    return [line[3:] for line in listed if not (is_finder_file(line[3:]) and line[:2] in _ADDED_OR_MODIFIED)]
 
 
 def untracked(checkout: Git) -> list[str]:
@@ -50,13 +45,13 @@ def unmerged(checkout: Git) -> dict[str, list[str]]:
     return found
 
 
-def is_finders(path: str) -> bool:
+def is_finder_file(path: str) -> bool:
     """To write one is nobody's work, even if the project tracks it. To delete one may be."""
-    return os.path.basename(path) == FINDERS
+    return os.path.basename(path) == FINDER_FILE
 
 
 def is_cache(path: str) -> bool:
-    return is_finders(path) or bool(_CACHE.search(path))
+    return is_finder_file(path) or bool(_CACHE.search(path))
 
 
 def is_nobodys_work(tree: str, path: str) -> bool:
@@ -79,16 +74,16 @@ def differing(checkout: Git) -> list[str]:
     modified = (
         path
         for path in checkout.paths("ls-files", "--modified")
-        if not (is_finders(path) and os.path.lexists(os.path.join(checkout.tree, path)))
+        if not (is_finder_file(path) and os.path.lexists(os.path.join(checkout.tree, path)))
     )
     return list(dict.fromkeys([*modified, *new]))
 
 
-def unstage_finders(checkout: Git, head: str) -> None:
+def unstage_finder_files(checkout: Git, head: str) -> None:
     """As `git add -A` stages them."""
     listed = checkout.paths("diff-index", "--cached", "--raw", "--no-renames", "--diff-filter=AM", head)
     staged = [(about[1:].split(), path) for about, path in zip(listed[::2], listed[1::2], strict=True)]
-    if as_before := "".join(f"{mode} {blob}\t{path}\0" for (mode, _, blob, *_), path in staged if is_finders(path)):
+    if as_before := "".join(f"{mode} {blob}\t{path}\0" for (mode, _, blob, *_), path in staged if is_finder_file(path)):
         checkout.run("update-index", "-z", "--index-info", stdin=as_before)
 
 

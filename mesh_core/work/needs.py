@@ -11,8 +11,9 @@ from mesh_core.mail import waiting
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.mail.message import Kind, Message
 from mesh_core.mail.store import MessageStore
-from mesh_core.work.plans import outcome_text, report
-from mesh_core.work.plans.plan import FINAL, REPLAN, Phase, Plan, Step, StepStatus
+from mesh_core.work.plans import outcome_text
+from mesh_core.work.plans.plan import Phase, Plan
+from mesh_core.work.plans.step import FINAL, REPLAN, Step, StepStatus
 
 _FAILURES_NAMED = 5
 _LONGEST_NAME = 60
@@ -151,13 +152,13 @@ def of_faults(unread: Iterable[Message], store: MessageStore) -> list[Need]:
 def of_plan(plan: Plan, store: MessageStore) -> list[Need]:
     has_failures = plan.has_failures and REPLAN not in plan.steps and not plan.header.cancelled
     failed = plan.listed(StepStatus.FAILED)[:_FAILURES_NAMED] if has_failures else []
-    running = [plan.steps[name] for name in plan.running]
+    running = plan.running_steps()
     needs = []
-    if plan.lost_checks and plan.held:
+    if plan.lost_checks and plan.why_held:
         needs.append(_waits(plan, "held", f"plan {plan.id}: {plan.lost_checks}", "is held"))
     for audience, why in plan.header.waiting.items():
         needs.append(_waits(plan, f"for {audience}", why, "has a step that no agent can take"))
-    needs += [_undecided(plan, step, store) for step in running if report.is_undecided(step)]
+    needs += [_undecided(plan, step, store) for step in running if step.is_undecided]
     needs += [_failure(plan, step, f"step {step.id} failed: {step.problem}") for step in failed]
     if has_failures and (final := plan.steps.get(FINAL)):
         needs.append(_failure(plan, final, f"plan {plan.id}: {final.problem}"))
@@ -165,7 +166,7 @@ def of_plan(plan: Plan, store: MessageStore) -> list[Need]:
 
 
 def _title(plan: Plan) -> str:
-    return f"plan {(plan.trusted.team or plan.header.name or plan.id)[:_LONGEST_NAME]}"
+    return f"plan {plan.label[:_LONGEST_NAME]}"
 
 
 def _waits(plan: Plan, cause: str, detail: str, what: str) -> Need:
@@ -204,7 +205,7 @@ def _the_operators(plan: Plan, step: Step) -> Need:
 
 def of_limited_runs(plan: Plan) -> list[Need]:
     """A headless agent has no state between its runs, so only its step shows the limit."""
-    paused = (plan.steps[name] for name in plan.retrying)
+    paused = plan.retrying_steps()
     limited = {step.assignee: step for step in paused if step.problem.startswith(f"{step.assignee} is limited: ")}
     return [
         replace(
@@ -227,7 +228,7 @@ def of_the_end(plan: Plan) -> list[Need]:
     if not plan.header.ended or not plan.is_at_rest or plan.header.cancelled:
         return []
     is_complete = plan.phase is Phase.COMPLETE
-    done = f"{plan.counts[StepStatus.COMPLETED]} of {plan.counts.total()} steps completed"
+    done = outcome_text.progress(plan)
     fix = f"See it with mesh-task status {plan.id}"
     if is_complete and plan.terms.is_merged:
         fix = f"See its work with mesh-team diff --team {plan.trusted.team}, and take it with mesh-team merge"

@@ -1,50 +1,29 @@
-"""Who takes a plan's steps, and where they work. This is the fleet's answer; a team gives its own."""
+"""Who takes a plan's steps, and where they work. This is for the fleet; teams/assign.py has it for a team."""
 
-import contextlib
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import replace
 from typing import Protocol
 
 from mesh_core.base import clock
-from mesh_core.base.errors import MeshError, NoFleet, suggest
+from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import Isolation
-from mesh_core.fleet import addresses, capacity, environment, launch, participation
-from mesh_core.fleet.agent import Agent
-from mesh_core.fleet.discovery import View
+from mesh_core.fleet import addresses, environment
 from mesh_core.fleet.fleet import Fleet
-from mesh_core.fleet.origin import Origin, OriginKind
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.states import State
 from mesh_core.mail.endpoint import OPERATOR, Endpoint, EndpointKind
 from mesh_core.mail.queues import Queues
 from mesh_core.mail.store import MessageStore
-from mesh_core.work.plans import outcome_text, remote_steps
-from mesh_core.work.plans.decisions import Assignee
+from mesh_core.work.plans import of_a_kind, outcome_text, remote_steps
+from mesh_core.work.plans.address_rules import AddressRules, why_not_openable
+from mesh_core.work.plans.assignee import Assignee, Availability, Shortage
 from mesh_core.work.plans.jobs import Command
-from mesh_core.work.plans.plan import Plan, Stage, Step, is_internal
-from mesh_core.work.plans.planfile import ANYONE
+from mesh_core.work.plans.of_a_kind import KindSearch
+from mesh_core.work.plans.plan import Plan
 from mesh_core.work.plans.remote_steps import FarPlace
-
-_FINISHING_SECONDS = 30  # an agent replies from within its turn, so it is still busy for a moment
-
-
-class Availability(Enum):
-    """Of one of a step's choices, best first."""
-
-    USABLE = auto()  # it may be busy
-    LIMITED = auto()
-    MISSING = auto()
-
-
-@dataclass(frozen=True)
-class Shortage:
-    """Why nobody takes a step."""
-
-    trouble: str = ""  # what needs a person; empty if it is only a matter of waiting
-    to_open: str = ""  # a runtime or a profile that one more agent should be opened of
+from mesh_core.work.plans.step import Stage, Step
 
 
 class Worktrees(Protocol):
@@ -63,13 +42,7 @@ class Worktrees(Protocol):
         """Whether another step's review takes place in its worktree."""
 
     def note_completed(self, step: Step) -> None:
-        """Its worktree no longer holds unfinished work."""
-
-
-def _is_kept(agent: Agent, kind: str) -> bool:
-    """For the person who has been chatting with it. A step that gives a profile names the agent of that name too."""
-    is_named_by_the_step = bool(agent.profile) and agent.id == kind
-    return participation.has_chatted(agent) and not is_named_by_the_step
+        """Note that a step's worktree no longer holds unfinished work."""
 
 
 class Assigner:
@@ -77,55 +50,7 @@ class Assigner:
 
     def __init__(self, fleet: Fleet, plan: Plan) -> None:
         self.fleet, self.plan = fleet, plan
-
-    def wrong_with(self, to: str, present: list[Record]) -> str:
-        """What is wrong with an address in a plan, or nothing."""
-        fleet, living = self.fleet, [record for record in present if record.alive]
-        if not to:
-            return f'to is missing. Name a runtime, an agent or "{ANYONE}"; or run the plan with mesh-team start.'
-        if remote_steps.is_remote(to) and "," not in to:
-            return remote_steps.wrong_with(fleet, to)
-        is_running = any(addresses.answers_to(record, to, fleet.runtimes) for record in living)
-        if is_running or fleet.headless_name(to) or addresses.pick(to, [OPERATOR]):
-            return ""
-        if kind := fleet.kind_name(to):
-            return self._why_not_openable(kind)
-        if "," in to:
-            return f'{to!r} is one name. For several, write a list, as ["codex", "claude"], or repeat --to.'
-        names = [*(record.id for record in living), *fleet.settings.headless, *fleet.kinds]
-        return f"there is no agent or runtime {to!r}.{suggest(to, names)} Use one of: {', '.join(names)}."
-
-    def _why_not_openable(self, kind: str) -> str:
-        workspace = self.fleet.workspace
-        try:
-            if workspace.private.is_writable():  # a sandbox may hide the program
-                launch.check(self.fleet, self.fleet.kinds[kind], environment.user_environment(workspace))
-        except MeshError as error:
-            return str(error)
-        return ""
-
-    def wrong_with_commands(self, to: str) -> str:
-        """Why a check could not run where an address's agent works, if that is known."""
-        with contextlib.suppress(MeshError, PermissionError):
-            if remote_steps.is_remote(to) and (link := remote_steps.endpoint(self.fleet, to).link):
-                return remote_steps.why_no_commands(self.fleet.workspace, link)
-        return ""
-
-    def wrong_with_planner(self, to: str, present: list[Record]) -> str:
-        return self.wrong_with(to, present)
-
-    def wrong_with_reviewer(self, step: Step, to: str, present: list[Record]) -> str:
-        is_one_agent = not self.fleet.means_a_kind(to)
-        if is_one_agent and any(self._is_same(to, author, present) for author in step.choices):
-            return f"{to} would review its own work. Name another reviewer."
-        return Assigner.wrong_with(self, to, present)
-
-    def _is_same(self, one: str, other: str, present: list[Record]) -> bool:
-        if self.fleet.kind_name(other):
-            return False
-        named = (record for record in present if addresses.answers_to(record, one, self.fleet.runtimes))
-        is_same_agent = any(addresses.answers_to(record, other, self.fleet.runtimes) for record in named)
-        return is_same_agent or bool(addresses.pick(one, [other]))
+        self.address_rules = AddressRules(fleet)
 
     def may_claim(self, step: Step, claimer: Assignee, record: Record | None) -> bool:
         if not step.to:
@@ -143,21 +68,22 @@ class Assigner:
         to = Endpoint.stored(step.assignee, step.instance, step.server)
         if not to.is_remote:
             return {"to": step.assignee, "to_instance": step.instance, "server": step.server}
-        earlier = self.plan.messages.get(step.id, [])[-2:-1] if step.is_rework else []
-        if answered := next(map(store.find, earlier), None):  # it goes back to its author
+        attempts = self.plan.messages.get(step.id, [])  # the last is the one that is being addressed
+        answered = store.find(attempts[-2]) if step.is_rework and len(attempts) > 1 else None
+        if answered:  # it goes back to its author
             return {**remote_steps.bound_receiver(answered).as_fields()}
         return {**to.as_fields(), "opens": True}
 
     def far_place(self, step: Step, store: MessageStore) -> FarPlace | None:
-        """Where the work of a step that has been answered is, unless it is here."""
+        """Where the work of a step that has been answered is. None if it is in this workspace."""
         link = store.get(step.message_id).receiver.link
         return FarPlace(link) if link else None
 
     def note_posted(self, step: Step) -> None:
-        """An attempt's note has been written."""
+        """Is called once an attempt's note has been written."""
 
     def find(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
-        """From the first of its choices that is usable. With none, it waits for one that is only limited."""
+        """An assignee from the first of a step's choices that is usable. With none, it waits for a limited one."""
         if not (choices := self.plan.choices(step)):
             return Shortage(f"{step.title} is no review that the plan was started with.")
         if step.is_rework and (author := self.find_author(step, queues, snapshot)):
@@ -171,19 +97,13 @@ class Assigner:
         found = self.find_among(replace(step, to=choice, fresh=step.begins_afresh), queues, snapshot)
         if not isinstance(found, Assignee):
             return found
-        if found.instance and found.instance == self.author_of(step):
-            return Shortage(f"{step.title} can go only to {found.name}, its author. {self.way_past(step)}")
+        if found.instance and found.instance == self.plan.author_of(step):
+            way_on = outcome_text.how_to_skip_review(self.plan, step)
+            return Shortage(f"{step.title} can go only to {found.name}, its author. {way_on}")
         return replace(found, choice=choice)
 
-    def way_past(self, review: Step) -> str:
-        return f"To take the work unreviewed: {outcome_text.command('accept', self.plan, review.reviews)}"
-
-    def author_of(self, step: Step) -> str:
-        """Of a review: the instance that may not take it."""
-        return self.plan.steps[step.reviews].instance if step.reviews else ""
-
     def find_author(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage | None:
-        """For a step that has come back from its reviewers. None if its author is gone."""
+        """The author of a step that has come back from its reviewers, once it is free. None if it is gone."""
         author = Endpoint.stored(step.assignee, step.instance, step.server)
         if author.is_remote and self.load()[step.instance]:
             return Shortage()
@@ -199,14 +119,14 @@ class Assigner:
         return {name for name, stamp in self.plan.header.passed_over.items() if clock.seconds(stamp) > since}
 
     def what_is_limited(self, step: Step) -> str:
-        """When its assignee is: the name by which that is passed over."""
+        """The name to pass over when a step's assignee is at a usage limit."""
         return self._proper_name(step.chosen or step.to)
 
     def _proper_name(self, to: str) -> str:
         return self.fleet.headless_name(to) or self.fleet.kind_name(to) or to
 
     def has_another(self, step: Step, limited: str, snapshot: FleetSnapshot) -> bool:
-        """Whether a step has a usable choice besides this one."""
+        """Whether a step has a usable choice besides the one called `limited`."""
         passed_over, choices = self.passed_over(snapshot) | {limited}, self.plan.choices(step)
         return any(self.availability(step, to, passed_over, snapshot) is Availability.USABLE for to in choices)
 
@@ -226,27 +146,22 @@ class Assigner:
         if remote_steps.is_remote(to):  # one that cannot be reached is not missing
             return Availability.MISSING if remote_steps.wrong_with(self.fleet, to) else Availability.USABLE
         if kind := self.fleet.kind_name(to):
-            states = self._states_of_kind(kind, snapshot)
+            states = of_a_kind.states(self.fleet, kind, snapshot)
         else:
             named = (record for record in snapshot.present if addresses.answers_to(record, to, self.fleet.runtimes))
             states = {agent.state for record in named if (agent := snapshot.agent(record.instance)) and agent.alive}
         if not states:
             return self._if_installed(kind) if kind else Availability.MISSING
-        return Availability.LIMITED if State.LIMITED in states and State.IDLE not in states else Availability.USABLE
-
-    def _states_of_kind(self, kind: str, snapshot: FleetSnapshot) -> set[State]:
-        """Of the agents that a step may go to, with the limit of any that keeps one more from being opened."""
-        own = (agent for agent in snapshot.agents if capacity.serves(agent, kind) and not _is_kept(agent, kind))
-        alike = (agent for agent in snapshot.agents if capacity.shares_account(agent, self.fleet.kinds[kind]))
-        return {agent.state for agent in own} | {agent.state for agent in alike if agent.state is State.LIMITED}
+        is_limited = State.LIMITED in states and State.IDLE not in states
+        return Availability.LIMITED if is_limited else Availability.USABLE
 
     def _if_installed(self, kind: str) -> Availability:
         can_tell = kind and environment.is_ready(self.fleet.workspace)
-        is_missing = can_tell and self._why_not_openable(self.fleet.kind(kind).name)
+        is_missing = can_tell and why_not_openable(self.fleet, self.fleet.kind(kind).name)
         return Availability.MISSING if is_missing else Availability.USABLE
 
     def find_among(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
-        """Of those that its `to` names."""
+        """An assignee among those that a step's `to` names."""
         if not step.to:
             return Shortage()
         if remote_steps.is_remote(step.to):
@@ -258,11 +173,11 @@ class Assigner:
         if addresses.pick(step.to, [OPERATOR]):
             return Assignee.at(Endpoint.mailbox())
         if kind := self.fleet.kind_name(step.to):
-            return self._of_kind(kind, step, queues, snapshot)
+            return KindSearch(self.fleet, self.plan, step, kind, self.load()).find(queues, snapshot)
         return self._by_name(step.to, snapshot)
 
     def is_only_choice(self, step: Step, snapshot: FleetSnapshot) -> bool:
-        """Whether a fresh step can go to nobody but its assignee. The journal's word for who that is proves nothing."""
+        """Whether a fresh step can go to nobody but its assignee. That is looked up, as a journal may be edited."""
         to = step.chosen if step.chosen in step.fallbacks else step.to
         if not to or self.fleet.kind_name(to) or remote_steps.is_remote(to):
             return False
@@ -277,20 +192,20 @@ class Assigner:
 
     def steps_in_hand(self) -> list[Step]:
         """A step that waits for a person or a reviewer frees its agent, unless its work is in that agent's worktree."""
-        running = (self.plan.steps[name] for name in self.plan.running)
-        return [
-            step for step in running if self.worktrees or not (step.is_under_review or step.stage is Stage.UNDECIDED)
-        ]
+        running = self.plan.running_steps()
+        if self.worktrees:
+            return running
+        return [step for step in running if not step.is_under_review and step.stage is not Stage.UNDECIDED]
 
     def _on_a_remote(self, to: str) -> Assignee | Shortage:
-        """One step at a time for each address."""
+        """Each address on a remote gets one step at a time."""
         if wrong := remote_steps.wrong_with(self.fleet, to):
             return Shortage(wrong)
         agent = remote_steps.endpoint(self.fleet, to)
         return Shortage() if self.load()[agent.instance] else Assignee.at(agent)
 
     def _by_name(self, to: str, snapshot: FleetSnapshot) -> Assignee | Shortage:
-        """One step at a time, so that the rest stay free to be claimed or cancelled."""
+        """A named agent gets one step at a time, so that the rest stay free to be claimed or cancelled."""
         if any(step.assignee == to for step in self.steps_in_hand()):
             return Shortage()
         try:
@@ -301,77 +216,3 @@ class Assigner:
         if agent and agent.state in (State.FOREIGN, State.EXITED):
             return Assignee(to)
         return Shortage() if self.load()[record.instance] else Assignee(record.id, record.instance, record.server)
-
-    def _of_kind(self, kind: str, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
-        view, header, load = snapshot.view, self.plan.header, self.load()
-        if not view:
-            return Shortage(to_open=kind) if isinstance(snapshot.unseen, NoFleet) else Shortage(str(snapshot.unseen))
-        author = self.author_of(step)
-        agents = [agent for agent in view.agents if capacity.serves(agent, kind) and agent.instance != author]
-        if sum(load[agent.instance] for agent in agents) >= header.agents_per_runtime:
-            return Shortage()
-        just_posted = queues.store.unadmitted_from(Origin(OriginKind.MESH))
-        has_mail = {message.to_instance for message in (*queues.all(), *just_posted)}
-        engaged = {*load, *has_mail, author, header.starter}  # the starter may be waiting for this very plan
-        engaged |= {agent.instance for agent in agents if _is_kept(agent, kind)}
-        if step.fresh:
-            engaged |= {agent.instance for agent in agents if participation.has_a_person(agent)}
-        for passed_over in (engaged | {agent.instance for agent in agents if agent.was_stopped}, engaged):
-            if free := self._free_agent(kind, step, view, passed_over, snapshot):
-                return Assignee(free.id, free.instance, view.server)
-        return self._shortage_of(kind, step, agents, view)
-
-    def _free_agent(
-        self, kind: str, step: Step, view: View, engaged: set[str], snapshot: FleetSnapshot
-    ) -> Agent | None:
-        header, agents = self.plan.header, (agent for agent in view.agents if capacity.serves(agent, kind))
-        ours = [agent for agent in agents if agent.instance not in engaged and self.is_at_hand(agent, snapshot)]
-        # The one that made the last attempt, and else an idle one.
-        ours.sort(key=lambda agent: (agent.instance != step.instance, agent.state is not State.IDLE))
-        caller, asked_at = header.starter or OPERATOR, clock.seconds(header.started)
-        request = capacity.Request(self.fleet.kinds[kind], caller, asked_at=asked_at)
-        return ours[0] if ours else capacity.reusable(view, request, engaged, snapshot.now.epoch)
-
-    def _shortage_of(self, kind: str, step: Step, agents: list[Agent], view: View) -> Shortage:
-        """When none of a runtime's agents is free: wait for one, open another, or ask for a person."""
-        header, load = self.plan.header, self.load()
-        one_is_at_work = any(load[agent.instance] for agent in agents)
-        kept = [] if step.fresh else [agent for agent in agents if _is_kept(agent, kind) and not load[agent.instance]]
-        try:
-            capacity.refuse_if_stuck(view, self.fleet.kinds[kind])
-            capacity.refuse_if_full(self.fleet, view)
-        except MeshError as error:
-            return Shortage() if one_is_at_work else Shortage(f"{error}{self._about_kept(step, kept)}")
-        if kept and environment.is_ready(self.fleet.workspace) and (why := self._why_not_openable(kind)):
-            return Shortage() if one_is_at_work else Shortage(f"{why}{self._about_kept(step, kept)}")
-        used = [agent for agent in agents if agent.instance in header.agents or load[agent.instance]]
-        used = [agent for agent in used if agent not in kept]
-        if step.fresh:  # those that it opened count in any case, or it could open one after another
-            used = [agent for agent in used if agent.instance in header.opened or not participation.has_a_person(agent)]
-        if len(used) < header.agents_per_runtime:
-            one_is_starting = any(agent.state is State.STARTING for agent in agents)
-            return Shortage() if one_is_starting else Shortage(to_open=kind)
-        if one_is_at_work:
-            return Shortage()
-        if step.fresh and (taken := next(filter(participation.has_a_person, used), None)):
-            return Shortage(
-                f"a person has used {taken.id}, so a fresh step passes it over, and agents_per_runtime allows no more "
-                f"{kind} agents. To make room: agent-mesh close {taken.id}"
-            )
-        return Shortage(f"none of its {len(used)} {kind} agents is free, and agents_per_runtime allows no more.")
-
-    def _about_kept(self, step: Step, kept: list[Agent]) -> str:
-        """For a step that no other agent can be opened for."""
-        if not kept:
-            return ""
-        why = f" {kept[0].id} is passed over, since a person has been chatting with it."
-        if step.reviews:
-            return f"{why} {self.way_past(step)}"
-        if is_internal(step.id):
-            return why
-        return f"{why} To give it the step: {outcome_text.command('reassign', self.plan, step.id, '--to', kept[0].id)}"
-
-    def is_at_hand(self, agent: Agent, snapshot: FleetSnapshot) -> bool:
-        """Whether it has just been opened for this plan, or has just answered it."""
-        last_used = clock.seconds(self.plan.header.agents.get(agent.instance, ""))
-        return snapshot.now.epoch - last_used < _FINISHING_SECONDS and agent.state in (State.IDLE, State.BUSY)

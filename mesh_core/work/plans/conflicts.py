@@ -5,15 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 from mesh_core.mail.store import MessageStore
-from mesh_core.work.changes import some
 from mesh_core.work.events import PlanEvent
+from mesh_core.work.listing import first_few
 from mesh_core.work.plans import decisions, planfile, prompts, trusted_commands
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import FINAL, Change, Conflict, Plan, Step, StepStatus
+from mesh_core.work.plans.plan import Change, Plan
+from mesh_core.work.plans.step import FINAL, Step, StepStatus
+from mesh_core.work.plans.terms import Conflict
 
 
 def open_step(plan: Plan) -> Step | None:
-    """A step that is to settle a conflict, and has not."""
+    """A step that is to settle a conflict, and is not completed."""
     steps = (plan.steps.get(name) for name in plan.terms.conflicts)
     return next((step for step in steps if step and step.status is not StepStatus.COMPLETED), None)
 
@@ -21,11 +23,13 @@ def open_step(plan: Plan) -> Step | None:
 def hand_to_an_agent(journal: Journal, store: MessageStore, conflict: Conflict, waiting: Step | None = None) -> Change:
     """`waiting` is the step whose worktree was being prepared. It goes on afterwards, with no attempt spent."""
     plan, steps = journal.plan, dict[str, Any]()
-    if not (name := _already_meant(plan, conflict, waiting)):
-        name = next(name for n in itertools.count(1) if (name := f"conflict-{n}") not in plan.messages | plan.steps)
+    name = _step_for_the_same(plan, conflict, waiting) if waiting else ""
+    if not name:
+        name = _free_name(plan)
         steps[name] = planfile.stored_fields(_step(plan, store, name, conflict))
         checks = {step: check for step, check in plan.terms.added_checks.items() if step != name}
-        checks |= {name: check} if (check := _check(plan, conflict)) else {}
+        if check := _check(plan, conflict):
+            checks[name] = check
         terms = replace(plan.terms, added_checks=checks, conflicts=plan.terms.conflicts | {name: conflict})
         trusted_commands.write_terms(journal.private, terms)
     if waiting:
@@ -34,13 +38,18 @@ def hand_to_an_agent(journal: Journal, store: MessageStore, conflict: Conflict, 
     return decisions.with_more_work(plan, PlanEvent.STEP_CONFLICTED, steps, decisions.needing_terms(plan))
 
 
-def _already_meant(plan: Plan, conflict: Conflict, waiting: Step | None) -> str:
-    """Two agents that settled one conflict would make another."""
-    for name, earlier in plan.terms.conflicts.items() if waiting else ():
-        is_new_to_it = waiting is not None and name in plan.steps and name not in (waiting.id, *waiting.dependencies)
-        if is_new_to_it and set(earlier.our_steps + earlier.their_steps) == set(
-            conflict.our_steps + conflict.their_steps
-        ):
+def _free_name(plan: Plan) -> str:
+    """One that no step has had, not even one that has been dropped."""
+    names = (f"conflict-{number}" for number in itertools.count(1))
+    return next(name for name in names if name not in plan.steps and name not in plan.messages)
+
+
+def _step_for_the_same(plan: Plan, conflict: Conflict, waiting: Step) -> str:
+    """The id of a step that is to settle this conflict already. Two agents that settled it would make another."""
+    between = {*conflict.our_steps, *conflict.their_steps}
+    for name, earlier in plan.terms.conflicts.items():
+        can_be_waited_for = name in plan.steps and name not in (waiting.id, *waiting.dependencies)
+        if can_be_waited_for and {*earlier.our_steps, *earlier.their_steps} == between:
             return name
     return ""
 
@@ -55,14 +64,15 @@ def _step(plan: Plan, store: MessageStore, name: str, conflict: Conflict) -> Ste
     authors = list(dict.fromkeys(step.assignee for step in reversed(ours + theirs) if step.assignee))
     to, *fallbacks = [*authors[:2], ""]
     body = prompts.for_conflict(store, conflict, ours, theirs)
-    return Step(name, f"Settle the conflict in {some(conflict.files)}", body, to, tuple(fallbacks))
+    return Step(name, f"Settle the conflict in {first_few(conflict.files)}", body, to, tuple(fallbacks))
 
 
 def _check(plan: Plan, conflict: Conflict) -> str:
-    """Those of both sides, and the plan's if this gives its whole result."""
+    """One command with the checks of both sides' steps, and the plan's own if no other work is left to merge."""
     checks = [plan.checks.get(name, "") for name in (*conflict.our_steps, *conflict.their_steps)]
     has_all_steps = plan.counts[StepStatus.COMPLETED] == plan.counts.total()
-    checks += [plan.terms.check] if conflict.gives_whole_result and has_all_steps else []
+    if conflict.gives_whole_result and has_all_steps:
+        checks.append(plan.terms.check)
     distinct = list(dict.fromkeys(filter(None, checks)))
     return distinct[0] if len(distinct) == 1 else " && ".join(f"(\n{check}\n)" for check in distinct)
 
@@ -75,5 +85,5 @@ def left_to_a_person(plan: Plan) -> Change | None:
     if any(step.id in other.dependencies for other in plan.steps.values()):
         return None
     conflict = plan.terms.conflicts[step.id]
-    why = f"{conflict.source} conflicts in {some(conflict.files)}, and {step.assignee or 'no agent'} did not settle it"
+    why = f"{conflict.summary}, and {step.assignee or 'no agent'} did not settle it"
     return Change(PlanEvent.PLAN_UNSETTLED, {step.id: None, FINAL: None}, {"unsettled": f"{why}: {step.problem}"})

@@ -1,18 +1,18 @@
 """What happens next to a step, given what has happened to it. Pure: each decision is one `Change`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
-from mesh_core.mail import message as mail
-from mesh_core.mail.endpoint import Endpoint
-from mesh_core.mail.message import Message
+from mesh_core.mail.message import Message, MessageStatus
 from mesh_core.mail.verdict import DONE, FAIL
 from mesh_core.work.events import PlanEvent
 from mesh_core.work.plans import planfile
-from mesh_core.work.plans.plan import FINAL, FIX_ROUNDS, REPLAN, Change, Plan, Stage, Step, StepStatus
+from mesh_core.work.plans.assignee import Assignee
+from mesh_core.work.plans.plan import FIX_ROUNDS, Change, Plan
 from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.plans.step import FINAL, REPLAN, Stage, Step, StepStatus
 
 LONGEST_PROBLEM = 500
 MOVED = "its step was moved: "  # begins the reason for which such an attempt's message is cancelled
@@ -27,20 +27,11 @@ _EVENT_OF_STAGE = {
 }
 
 
-@dataclass(frozen=True)
-class Assignee:
-    name: str
-    instance: str = ""  # empty: admission finds out who has that name, or that nobody does
-    server: str = ""
-    choice: str = ""  # which of the step's it is
-
-    @classmethod
-    def at(cls, endpoint: Endpoint) -> "Assignee":
-        return cls(endpoint.name, endpoint.instance, endpoint.server)
-
-
 def cleared(step: Step, *names: str) -> dict[str, Any]:
-    """Those of these fields that are set, with their defaults. The first release passes over a line that has one."""
+    """The journal's fields that reset these fields of a step.
+
+    One that has its default already is left out, since release 0.1.0 passes over a line with a field that it lacks.
+    """
     defaults = {name: getattr(_BLANK, name) for name in names if getattr(step, name) != getattr(_BLANK, name)}
     return {name: [] if value == () else value for name, value in defaults.items()}
 
@@ -53,26 +44,31 @@ def reopened(step: Step) -> dict[str, Any]:
 def with_more_work(plan: Plan, event: PlanEvent, steps: dict[str, Any], header: dict[str, Any] | None = None) -> Change:
     """A change after which the plan goes on, and its whole result is tested anew."""
     unfinished = {"ended": "", "notice": "", "cancelled": False} | ({"unsettled": ""} if plan.header.unsettled else {})
-    return Change(event, steps | ({FINAL: None} if FINAL in plan.steps else {}), unfinished | (header or {}))
+    without_the_final = {FINAL: None} if FINAL in plan.steps else {}
+    return Change(event, steps | without_the_final, unfinished | (header or {}))
 
 
 def taken(step: Step, message_id: str, stage: Stage, to: Assignee, claimed: bool) -> Change:
     who = {"assignee": to.name, "instance": to.instance, "server": to.server, "claimed": claimed}
     who |= {"chosen": to.choice} if step.fallbacks else {}
     attempt: dict[str, Any] = {"token": message_id, "ended": "", "reply": ""}
-    if not (step.is_rework and to.instance == step.instance):
+    is_back_with_its_author = step.is_rework and to.instance == step.instance
+    if not is_back_with_its_author:
         attempt |= {"attempts": step.attempts + 1, "started": clock.stamp()} | cleared(step, "is_rework")
     fields = {"status": StepStatus.IN_PROGRESS, "stage": stage, "pause": 0.0} | who | attempt
     return Change(PlanEvent.STEP_CLAIMED if claimed else PlanEvent.STEP_STARTED, {step.id: fields})
 
 
 def after_message(plan: Plan, step: Step, message: Message, reply: Message | None, limit_pause: float) -> Change | None:
-    """None while the attempt is open, or still waits for a person. `limit_pause` is how long a usage limit is left."""
-    if message.status is mail.MessageStatus.CANCELLED and message.reason.startswith(MOVED):
+    """What follows from an attempt's message. None while that is open, or the step still waits for a person.
+
+    `limit_pause` is how many seconds a step waits after its agent has reported a usage limit.
+    """
+    if message.status is MessageStatus.CANCELLED and message.reason.startswith(MOVED):
         return moved(step, message.reason.removeprefix(MOVED))
-    if message.status is mail.MessageStatus.CANCELLED:  # a person's decision, which a retry would overrule
+    if message.status is MessageStatus.CANCELLED:  # a person's decision, which a retry would overrule
         return attempt_failed(plan, step, f"its message was cancelled: {message.reason}", retry=False)
-    if message.status not in (mail.MessageStatus.COMPLETED, mail.MessageStatus.FAILED):
+    if message.status not in (MessageStatus.COMPLETED, MessageStatus.FAILED):
         return None
     if not reply:
         return attempt_failed(plan, step, message.reason)
@@ -83,19 +79,19 @@ def after_message(plan: Plan, step: Step, message: Message, reply: Message | Non
         )
     is_done = reply.verdict == DONE or reply.by_person
     can_be_tested = step.id in plan.checks or step.id == REPLAN  # a planner's steps are checked as a file is
-    if step.reviews and reply.verdict and not reply.inferred:
-        change = moved_on(step, Stage.SAVING)
-    elif step.reviews:
+    if step.is_review and reply.verdict and not reply.inferred:
+        change = entered(step, Stage.SAVING)
+    elif step.is_review:
         said = reply.summary.removeprefix("DONE: " if reply.inferred else "")
         change = attempt_failed(plan, step, f"{reply.sender} gave no verdict: {said}")
-    elif message.status is mail.MessageStatus.FAILED or reply.verdict == FAIL:
+    elif message.status is MessageStatus.FAILED or reply.verdict == FAIL:
         change = attempt_failed(plan, step, f"{reply.sender} answered {reply.summary}")
     elif is_done or can_be_tested:
-        change = moved_on(step, Stage.CHECKING)
+        change = entered(step, Stage.CHECKING)
     elif step.stage is Stage.UNDECIDED:
         return None
     else:
-        change = moved_on(step, Stage.UNDECIDED)
+        change = entered(step, Stage.UNDECIDED)
     return _with_answer(plan, step, change, reply)
 
 
@@ -106,18 +102,19 @@ def _with_answer(plan: Plan, step: Step, change: Change, reply: Message) -> Chan
     return replace(change, header=change.header | in_a_pane)
 
 
-def moved_on(step: Step, stage: Stage) -> Change:
+def entered(step: Step, stage: Stage) -> Change:
+    """The step goes on to another stage of the same attempt."""
     return Change(_EVENT_OF_STAGE[stage], {step.id: {"stage": stage}})
 
 
 def moved(step: Step, why: str, header: dict[str, Any] | None = None) -> Change:
-    """It leaves its agent for another, with no retry spent."""
+    """The step is taken from its agent, to go to another, with no retry spent."""
     fields = {"status": StepStatus.PENDING, "moved": why[:LONGEST_PROBLEM], "pause": 0.0, "reply": ""}
     return Change(PlanEvent.STEP_MOVED, {step.id: fields | cleared(step, "is_rework")}, header or {})
 
 
 def passing_over(plan: Plan, name: str) -> dict[str, Any]:
-    """The header's fields once a step has had to leave a runtime or an agent."""
+    """The header's fields that keep steps from a runtime or an agent for a while, as after a usage limit."""
     return {"passed_over": plan.header.passed_over | {name: clock.stamp()}}
 
 
@@ -151,7 +148,7 @@ def opened(plan: Plan, instance: str) -> Change:
 
 
 def not_started(plan: Plan, step: Step, problem: str) -> Change:
-    """No agent could be opened for it, which counts as an attempt."""
+    """No agent could be opened for the step, which counts as a failed attempt."""
     change = attempt_failed(plan, step, problem)
     if fields := change.steps[step.id]:
         fields |= {"attempts": step.attempts + 1, "assignee": "", "instance": "", "reply": ""}
@@ -165,7 +162,7 @@ def added(plan: Plan, parsed: ParsedPlan) -> Change:
 
 
 def needing_terms(plan: Plan) -> dict[str, Any]:
-    """The header's fields from which a loss of the terms is noticed."""
+    """The header's field that says that the plan has terms, so that their loss is noticed."""
     return {"sealed": list(plan.header.sealed or ())}
 
 
@@ -198,19 +195,19 @@ def resumed(plan: Plan, by_planner: bool = False) -> Change | None:
 def cancelled(plan: Plan) -> Change:
     ended = {"status": StepStatus.FAILED, "problem": "the plan was cancelled", "evidence": "", "ended": clock.stamp()}
     steps: dict[str, Any] = {step.id: ended for step in plan.listed(StepStatus.PENDING, StepStatus.IN_PROGRESS)}
-    reviews = (step.id for step in plan.steps.values() if step.reviews and step.reviews in steps)
+    reviews = (step.id for step in plan.steps.values() if step.is_review and step.reviewed_step in steps)
     dropped = dict.fromkeys([REPLAN, FINAL, *reviews], None)
     return Change(PlanEvent.PLAN_CANCELLED, steps | dropped, {"cancelled": True, "waiting": {}})
 
 
 def taken_back(steps: list[Step]) -> Change:
-    """With no retry spent."""
+    """The steps are pending again, with no retry spent."""
     return Change(PlanEvent.STEPS_TAKEN_BACK, {step.id: {"status": StepStatus.PENDING} for step in steps})
 
 
 def paused(plan: Plan, why: str) -> Change:
-    """A step whose work is with its reviewers, or past them, is not done again."""
-    running = (plan.steps[name] for name in plan.running)
+    """Every running step is taken back, unless its work is with its reviewers or has their approval."""
+    running = plan.running_steps()
     at_work = (step for step in running if not step.is_under_review and step.stage is not Stage.APPROVED)
     steps = {step.id: None if step.id == FINAL else {"status": StepStatus.PENDING} for step in at_work}
     return Change(PlanEvent.PLAN_PAUSED, steps, {"paused": why})

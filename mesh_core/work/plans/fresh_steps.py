@@ -1,7 +1,7 @@
 """Which fresh steps may drop a conversation that a person has taken part in: those that a person wrote.
 
-The journal cannot show that, since any agent can edit it. So each such step has a seal in the plan's part of the state
-folder, named for what the step says and whom it is for. A step that has been changed has none.
+The journal cannot show that, since any agent can edit it. So each such step has an empty file in the plan's part of the
+state folder, named for what the step says and whom it is for. A step that has been changed has none.
 """
 
 import json
@@ -10,34 +10,35 @@ from collections.abc import Iterable
 
 from mesh_core.base.files import Folder
 from mesh_core.base.workspace import digest
-from mesh_core.work.plans.plan import Plan, Step
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.step import Step
 
 
-def _seals(private: Folder) -> Folder:
+def _folder(private: Folder) -> Folder:
     return private / "fresh"
 
 
-def _seal_name(step: Step) -> str:
-    """Without its dependencies, which a replan of other steps may change."""
+def _file_name(step: Step) -> str:
+    """It leaves out the step's dependencies, which a replan of other steps may change."""
     return digest(json.dumps([step.id, step.to, step.action, step.body, *step.fallbacks]))[:32]
 
 
-def seal(private: Folder, steps: Iterable[Step]) -> None:
+def record_as_a_persons(private: Folder, steps: Iterable[Step]) -> None:
     for step in (step for step in steps if step.fresh):
-        _seals(private).open(_seal_name(step), os.O_WRONLY | os.O_CREAT).close()
+        _folder(private).open(_file_name(step), os.O_WRONLY | os.O_CREAT).close()
 
 
-def is_sealed(private: Folder, step: Step) -> bool:
-    return os.path.exists(_seals(private).path(_seal_name(step)))
+def is_a_persons(private: Folder, step: Step) -> bool:
+    return os.path.exists(_folder(private).path(_file_name(step)))
 
 
-def unseal(private: Folder, step: Step) -> None:
-    """Once it has completed, so that an edited journal cannot run it again on the person's word."""
-    if is_sealed(private, step):
-        _seals(private).remove(_seal_name(step))
+def forget(private: Folder, step: Step) -> None:
+    """Call this once a step is completed, so that an edited journal cannot run it again as a person's."""
+    if is_a_persons(private, step):
+        _folder(private).remove(_file_name(step))
 
 
-def why_not_sealed(plan: Plan, step: Step) -> str:
+def why_only_a_persons(plan: Plan, step: Step) -> str:
     if team := plan.trusted.team:
         renew = f"agent-mesh close {step.assignee}; mesh-team resume {team}; mesh-task resume {plan.id}"
         otherwise = f"or give it a new worker: {renew}"

@@ -42,14 +42,15 @@ class Progress:
 
 
 def run(workspace: Workspace, link: Link, key: str, command: Command) -> Progress:
-    """Start it unless it has been started, and wait a little."""
+    """Start a check unless it has been started, and wait a little for its end."""
     job = _job(workspace, link, key)
     with remotes.folder(workspace, link).lock("checks.lock"):
         if not job.is_running() and job.problem() is None:
             job.remove()  # if it was cut off, as by a reboot, that is no fault of the step's
             _remove_old(workspace, link)
             jobs.start(job, workspace, command)
-    if all(job.is_running() for _ in polling.watch(ANSWER_SECONDS)) or not (ending := jobs.ending_of(job)):
+    has_ended = any(not job.is_running() for _ in polling.watch(ANSWER_SECONDS))
+    if not has_ended or not (ending := jobs.ending_of(job)):
         return Progress()
     return Progress(True, ending.problem, ending.output)
 

@@ -22,11 +22,11 @@ class Command:
     argv: list[str]
     folder: str
     seconds: float = 600.0
-    adapt: Callable[[dict[str, str]], dict[str, str]] = dict  # its variables, from the user's
+    adapt: Callable[[dict[str, str]], dict[str, str]] = dict  # makes its variables from the user's
 
 
 def shell_command(text: str) -> list[str]:
-    """Its errors are among its output, in order."""
+    """The arguments that run a command line, with its errors among its output, in order."""
     return ["/bin/sh", "-c", 'exec /bin/sh -c "$1" 2>&1', "sh", text]
 
 
@@ -37,13 +37,16 @@ class Ending:
     is_lasting: bool = False  # no retry could help
 
 
+PASSED = Ending("", "")  # of a check that there is no need to run
+
+
 def exited_with(status: int) -> str:
-    """The problem of a job that did."""
+    """The `problem` of a job that ended with this exit status."""
     return f"it exited with status {status}"
 
 
 def ending_of(job: Job) -> Ending | None:
-    """Of a job that is not running. None if it was cut off, or never started."""
+    """How a job that is not running has ended. None if it was cut off, or never started."""
     problem = job.problem()
     return None if problem is None else Ending(problem, job.tail(runner.OUTPUT, _SHOWN_OUTPUT))
 
@@ -58,7 +61,7 @@ def start(job: Job, workspace: Workspace, command: Command, path: str = "") -> N
 
 
 def run_and_wait(workspace: Workspace, folder: Folder, command: Command, path: str = "") -> Ending:
-    """For a command line, which can wait. If that is interrupted, the job is ended first."""
+    """For a command, which unlike the dispatcher may wait. If the wait is interrupted, the job is ended first."""
     job = Job(folder)
     _end(job)  # one that a killed command has left
     try:
@@ -91,7 +94,10 @@ class PlanJobs:
         return self._folder.names()
 
     def run(self, name: str, command: Callable[[], Command], again_after: str | None = None) -> Ending | None:
-        """Start a job unless it has been started. None until it ends, with another problem than `again_after`."""
+        """Start a job unless it has been started, and return how it ended, or None until then.
+
+        A job whose problem is `again_after` is started again.
+        """
         job, workspace = Job(self._folder / name), self._journal.workspace
         self._wanted.add(name)
         if job.is_running():
@@ -106,7 +112,7 @@ class PlanJobs:
         return None
 
     def keep(self, name: str) -> None:
-        """One that has ended is otherwise removed by the next sweep."""
+        """Keep a job that has ended, which the next sweep would otherwise remove."""
         self._wanted.add(name)
 
     def remove(self, name: str) -> None:

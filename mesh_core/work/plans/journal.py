@@ -19,7 +19,9 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.workspace import Workspace
 from mesh_core.work.plans import trusted_commands
-from mesh_core.work.plans.plan import FINAL, Change, Plan, StepStatus, Terms, TrustedCommands
+from mesh_core.work.plans.plan import Change, Plan
+from mesh_core.work.plans.step import FINAL, StepStatus
+from mesh_core.work.plans.terms import Terms, TrustedCommands
 from mesh_core.work.plans.trusted_commands import Gate
 
 VERSION = 1
@@ -63,7 +65,7 @@ class Journal:
         self._offset, self._checksum = 0, 0  # how far the file has been read
         self._inode: int | None = None
         self._trusted: TrustedCommands | None = None  # as it was when the file was last read from its start
-        self._terms_version: object = None
+        self._terms_version: tuple[int, ...] = ()
 
     def create(self, change: Change, trusted: TrustedCommands, terms: Terms) -> None:
         if trusted != TrustedCommands():
@@ -76,7 +78,7 @@ class Journal:
         self._announce(change)
 
     def activate(self) -> None:
-        """Under the lock and before the change, so that the dispatcher neither misses nor retires it."""
+        """Have the dispatcher look at the plan. Call it under the lock and before the change, or that may be missed."""
         (self._tasks / "active").write(self.id, b"")
 
     def retire(self) -> None:
@@ -113,7 +115,7 @@ class Journal:
         )
 
     def commit(self, change: Change) -> None:
-        """Only inside `locked`."""
+        """Append a change, and tell of it on the bus. Call it only inside `locked`."""
         log = self._locked_log
         assert log
         log.append(_line(change))
@@ -168,10 +170,10 @@ class Journal:
                 self.plan.apply(steps, header)
 
     def _skips_a_gate(self, step: str, fields: Any) -> bool:
+        """Whether a line would drop a step that has a check or a review, or complete one that has not passed."""
         plan = self.plan
-        gates = [
-            gate for gate, steps in ((Gate.CHECK, plan.checks), (Gate.REVIEW, plan.terms.reviews)) if step in steps
-        ]
+        gated = {Gate.CHECK: plan.checks, Gate.REVIEW: plan.terms.reviews}
+        gates = [gate for gate, steps in gated.items() if step in steps]
         if not gates:
             return False
         if not isinstance(fields, dict):  # it would drop the step
@@ -180,6 +182,7 @@ class Journal:
         return completes and any(trusted_commands.passed_attempt(self.private, step, gate) is None for gate in gates)
 
     def _verify(self) -> None:
+        """Raises MeshError if the file holds no plan, or has lost a step that has a check or a review."""
         plan = self.plan
         is_first_reading = not plan.order  # no later line can drop such a step, so once is enough
         gated = (*plan.trusted.checks, *plan.terms.reviews) if is_first_reading else ()

@@ -5,8 +5,8 @@ from dataclasses import replace
 from mesh_core.base.errors import MeshError
 from mesh_core.work.plans import remote_steps, trusted_commands
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Step
 from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.plans.step import Step
 
 
 def add(journal: Journal, parsed: ParsedPlan, by_a_person: bool) -> None:
@@ -20,7 +20,7 @@ def add(journal: Journal, parsed: ParsedPlan, by_a_person: bool) -> None:
 
 
 def follow(journal: Journal, reassigned: Step, by_a_person: bool) -> None:
-    """Let a step's check run on the remotes among its new choices. In a team, the manifest says where a worker is."""
+    """Let a reassigned step's check run on the remotes that it now names. A team's manifest does that for a team."""
     plan, step, remotes = journal.plan, reassigned.id, remote_steps.among_choices(reassigned)
     if step not in plan.checks or plan.trusted.team or set(remotes) <= set(plan.terms.check_remotes.get(step, ())):
         return

@@ -37,7 +37,7 @@ class PlanNotices:
         return receivers.agent_or_mailbox(self._plan.header.starter, self._snapshot)
 
     def _titled(self, text: str) -> str:
-        return f"Plan {self._plan.header.name or self._plan.id}: {text}"
+        return f"Plan {self._plan.name}: {text}"
 
     def _send(self, key: str, text: str, to: Endpoint) -> str:
         summary, _, body = text.partition("\n")

@@ -2,8 +2,8 @@
 
 import shlex
 
-from mesh_core.work.changes import some
-from mesh_core.work.plans.plan import FINAL, Phase, Plan, Stage, Step, StepStatus
+from mesh_core.work.plans.plan import Phase, Plan
+from mesh_core.work.plans.step import FINAL, Stage, Step, StepStatus
 
 _FAILURES_NAMED = 10
 _EVIDENCE_LINES = 8
@@ -28,20 +28,27 @@ def how_to_decide(plan: Plan, step: Step) -> str:
     )
 
 
+def how_to_skip_review(plan: Plan, review: Step) -> str:
+    return f"To take the work unreviewed: {command('accept', plan, review.reviewed_step)}"
+
+
 def how_to_settle(plan: Plan, step: Step) -> str:
     """For a conflict that an agent has failed to settle."""
     conflict = plan.terms.conflicts[step.id]
     return (
-        f"{conflict.source} conflicts in {some(conflict.files)}, and step {step.id} has not settled it. To settle it "
-        f"in the leader's tree, run git merge on each of {conflict.ours[:12]}, {conflict.theirs[:12]}; "
-        "the next attempt takes that."
+        f"{conflict.summary}, and step {step.id} has not settled it. To settle it in the leader's tree, run git merge "
+        f"on each of {conflict.ours[:12]}, {conflict.theirs[:12]}; the next attempt takes that."
     )
+
+
+def progress(plan: Plan) -> str:
+    return f"{plan.counts[StepStatus.COMPLETED]} of {plan.counts.total()} steps completed"
 
 
 def outcome(plan: Plan) -> str:
     """How a plan that is at rest has ended, and what to do next."""
     title = f"Plan {plan.header.name} ({plan.id})" if plan.header.name else f"Plan {plan.id}"
-    done = f"{plan.counts[StepStatus.COMPLETED]} of {plan.counts.total()} steps completed"
+    done = progress(plan)
     if plan.phase is Phase.COMPLETE:
         unsettled = plan.header.unsettled and f" Its work cannot be merged yet: {plan.header.unsettled}"
         return f"{title} is complete: {done}.{unsettled}"

@@ -1,10 +1,9 @@
-"""A plan, its steps, and how changes fold into it. Pure.
+"""A plan, and how the changes in its journal fold into it. Pure.
 
 What is ready, running or blocked is derived and kept up to date, so a step costs the same in a plan of any size.
 """
 
-import re
-from collections import ChainMap, Counter, defaultdict
+from collections import ChainMap, Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -12,41 +11,12 @@ from typing import Any
 
 from mesh_core.base import schema
 from mesh_core.work.events import PlanEvent
+from mesh_core.work.plans.dependencies import dependents_of, waves
+from mesh_core.work.plans.step import FINAL, REPLAN, Step, StepStatus, is_internal, review_id
+from mesh_core.work.plans.terms import Terms, TrustedCommands
 
 FIX_ROUNDS = 3
 REPLANS = 2
-REVIEW_ROUNDS = 3
-# The planner's turn, each review, and the test of the whole result are steps too, under ids that no file can give.
-REPLAN = "(replan)"
-FINAL = "(final)"
-_REVIEW = re.compile(r"\(review ([0-9]{1,2}) of (.+)\)")
-
-
-def review_id(step: str, number: int) -> str:
-    return f"(review {number} of {step})"
-
-
-def is_internal(step: str) -> bool:
-    return step in (REPLAN, FINAL) or bool(_REVIEW.fullmatch(step))
-
-
-class StepStatus(StrEnum):
-    PENDING = "pending"  # waiting for its dependencies, for an agent, or for its next attempt
-    IN_PROGRESS = "in_progress"  # taken; `stage` says how far it has got
-    COMPLETED = "completed"
-    FAILED = "failed"  # out of retries, or cancelled
-    BLOCKED = "blocked"  # it depends on a step that failed
-
-
-class Stage(StrEnum):
-    PREPARING = "preparing"  # its dependencies' commits are being merged into a worktree
-    WORKING = "working"  # its message is on its way, or with the agent
-    UNDECIDED = "undecided"  # it was answered with no verdict and has no check, so it waits for a person
-    CHECKING = "checking"
-    SAVING = "saving"  # its work is being committed in a worktree; or after a review, that worktree is put back
-    REVIEWING = "reviewing"  # its reviewers have it
-    UNAPPROVED = "unapproved"  # its reviewers have not approved it, and are asked no more, so it waits for a person
-    APPROVED = "approved"  # its worktree is being put back to what was approved
 
 
 class Phase(StrEnum):
@@ -55,71 +25,6 @@ class Phase(StrEnum):
     FIX = "team-fix"  # only failures remain, and a fix round is left
     COMPLETE = "complete"
     FAILED = "failed"
-
-
-@dataclass(frozen=True)
-class Step:
-    id: str
-    action: str
-    body: str = ""
-    to: str = ""  # empty: any worker of the team, or whoever claims it
-    fallbacks: tuple[str, ...] = ()  # who is next, if `to` is limited or missing
-    dependencies: tuple[str, ...] = ()
-    timeout_seconds: float = 0.0  # 0: the plan's
-    fresh: bool = False  # each attempt begins a new conversation
-    status: StepStatus = StepStatus.PENDING
-    attempts: int = 0
-    failures: int = 0  # the attempts that spent a retry, since it was last opened
-    pause: float = 0.0  # before its next attempt
-    problem: str = ""  # why the last attempt failed
-    evidence: str = ""  # and what its check printed, or its agent said
-    moved: str = ""  # why it has left its last agent, whose work the next one goes on from
-    rejections: int = 0  # the rounds of review that ended in a FAIL
-    findings: tuple[str, ...] = ()  # the reviews that the last of those had
-    is_rework: bool = False  # it has come back from its reviewers, which is no new attempt
-    # The latest attempt:
-    chosen: str = ""  # which of its choices it went to, if it has several
-    stage: Stage = Stage.WORKING
-    token: str = ""  # as the journal has it; read it as `message_id`
-    assignee: str = ""
-    instance: str = ""
-    server: str = ""
-    claimed: bool = False
-    started: str = ""
-    ended: str = ""
-    reply: str = ""
-    commit: str = ""
-
-    @property
-    def message_id(self) -> str:
-        return self.token
-
-    @property
-    def choices(self) -> tuple[str, ...]:
-        return (self.to, *self.fallbacks)
-
-    @property
-    def audience(self) -> str:
-        """The same for steps that the same agents can take."""
-        return self.id if self.reviews else ", ".join(self.choices)
-
-    @property
-    def reviews(self) -> str:
-        """Of a review: the step that it is about."""
-        return found[2] if (found := _REVIEW.fullmatch(self.id)) else ""
-
-    @property
-    def title(self) -> str:
-        return f"the review of step {self.reviews}" if self.reviews else f"step {self.id}"
-
-    @property
-    def begins_afresh(self) -> bool:
-        """Its author needs its own conversation to mend what a review has found."""
-        return self.fresh and not self.is_rework
-
-    @property
-    def is_under_review(self) -> bool:
-        return self.status is StepStatus.IN_PROGRESS and self.stage in (Stage.REVIEWING, Stage.UNAPPROVED)
 
 
 @dataclass(frozen=True)
@@ -148,51 +53,10 @@ class PlanHeader:
     waiting: dict[str, str] = field(default_factory=dict)  # a step's audience -> why nobody can take it
     passed_over: dict[str, str] = field(default_factory=dict)  # a runtime or an agent -> when a step had to leave it
     unsettled: str = ""  # the conflict in its whole result that an agent has tried in vain
-    # What its trusted commands must hold. Anyone can edit these, so they only show that those are lost.
+    # What its part of the state folder must hold. Anyone can edit these, so they serve only to notice a loss there.
     checked: tuple[str, ...] | None = None  # the steps with a check; None in a plan that did not record them
     team: str = ""
     sealed: tuple[str, ...] | None = None  # what its file put in its terms, in words; None if it needs no terms
-
-
-@dataclass(frozen=True)
-class TrustedCommands:
-    """What no edit of the workspace may change. It is kept in the user's state folder."""
-
-    checks: dict[str, str] = field(default_factory=dict)  # by step
-    path: str = ""  # the PATH that they run with
-    team: str = ""
-
-
-@dataclass(frozen=True)
-class Review:
-    reviewers: tuple[str, ...]  # all must approve
-    rounds: int = REVIEW_ROUNDS
-
-
-@dataclass(frozen=True)
-class Conflict:
-    """Two commits that git cannot merge."""
-
-    source: str  # what to call theirs
-    ours: str
-    theirs: str
-    files: tuple[str, ...]
-    our_steps: tuple[str, ...] = ()  # those that changed these files
-    their_steps: tuple[str, ...] = ()
-    gives_whole_result: bool = False  # once it is settled, nothing else is left to merge
-
-
-@dataclass(frozen=True)
-class Terms:
-    """More that no edit of the workspace may change. It has a file of its own, which release 0.1.0 does not read."""
-
-    reviews: dict[str, Review] = field(default_factory=dict)  # by step
-    setup: str = ""
-    check: str = ""  # of the whole result
-    is_merged: bool = False  # its steps are done in worktrees, and only their recorded commits count
-    added_checks: dict[str, str] = field(default_factory=dict)  # by step, for those that were added later
-    conflicts: dict[str, Conflict] = field(default_factory=dict)  # by the step that is to settle it
-    check_remotes: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by step: where else its check may run
 
 
 @dataclass(frozen=True)
@@ -222,8 +86,18 @@ class Plan:
         self._stale = False
 
     @property
+    def name(self) -> str:
+        """What its file calls it, or else its id."""
+        return self.header.name or self.id
+
+    @property
+    def label(self) -> str:
+        """What a person knows it by: its team's name, if it has a team."""
+        return self.trusted.team or self.name
+
+    @property
     def owner(self) -> str:
-        """Marks its messages on the bus."""
+        """The `owner` field of its messages on the bus."""
         return f"plan {self.id}"
 
     @property
@@ -236,7 +110,13 @@ class Plan:
     def is_final_due(self) -> bool:
         """Whether all its steps are completed, and the whole result has yet to be tested."""
         has_a_final = bool(self.terms.check or self.terms.is_merged)
-        return has_a_final and FINAL not in self.steps and 0 < self.counts[StepStatus.COMPLETED] == self.counts.total()
+        return has_a_final and FINAL not in self.steps and self.are_all_completed
+
+    @property
+    def are_all_completed(self) -> bool:
+        """False for a plan with no steps."""
+        completed = self.counts[StepStatus.COMPLETED]
+        return completed > 0 and completed == self.counts.total()
 
     @property
     def phase(self) -> Phase:
@@ -258,10 +138,11 @@ class Plan:
 
     @property
     def is_at_rest(self) -> bool:
+        """Whether nothing more will happen to it until somebody resumes it or adds a step."""
         return self.phase is not Phase.EXEC and REPLAN not in self.steps
 
     @property
-    def held(self) -> str:
+    def why_held(self) -> str:
         """Why nothing of it moves, or an empty string."""
         if self.lost_checks and self.phase is not Phase.COMPLETE:
             return self.lost_checks
@@ -271,6 +152,13 @@ class Plan:
         """The plan's own steps in order: all, or those with one of these statuses."""
         steps = (self.steps[name] for name in self.order if not is_internal(name))
         return [step for step in steps if not statuses or step.status in statuses]
+
+    def running_steps(self) -> list[Step]:
+        """The steps that are in progress, with the reviews and the mesh's other own steps."""
+        return [self.steps[name] for name in self.running]
+
+    def retrying_steps(self) -> list[Step]:
+        return [self.steps[name] for name in self.retrying]
 
     def time_limit(self, step: Step) -> float:
         return step.timeout_seconds or self.header.timeout_seconds
@@ -282,16 +170,21 @@ class Plan:
 
     def choices(self, step: Step) -> tuple[str, ...]:
         """Who may take a step, best first. Only the terms say who reviews."""
-        if not step.reviews:
+        if not step.is_review:
             return step.choices
-        reviews = self.reviews_of(self.steps[step.reviews]) if step.reviews in self.steps else []
+        reviews = self.reviews_of(self.steps[step.reviewed_step]) if step.reviewed_step in self.steps else []
         return tuple(to for to, review in reviews if review and review.id == step.id)
+
+    def author_of(self, review: Step) -> str:
+        """The instance whose work a review is about, and which may not take it. Empty for any other step."""
+        return self.steps[review.reviewed_step].instance if review.is_review else ""
 
     def to_be_replaced(self) -> list[Step]:
         """The failed steps that the planner was last asked about."""
         return [step for step in self.listed(StepStatus.FAILED) if step.id in self.header.replacing]
 
     def unmet(self, step: Step) -> list[str]:
+        """The ids of a step's dependencies that are not completed."""
         needed = (self.steps.get(name) for name in step.dependencies)
         return [other.id for other in needed if other and other.status is not StepStatus.COMPLETED]
 
@@ -313,7 +206,8 @@ class Plan:
     def _put(self, step: Step) -> None:
         before = self.steps.get(step.id)
         self.steps[step.id] = step
-        if step.message_id and not (before and before.message_id == step.message_id):
+        is_new_attempt = not before or before.message_id != step.message_id
+        if step.message_id and is_new_attempt:
             self.messages.setdefault(step.id, []).append(step.message_id)
         if self._stale or not before or not _only_moves_on(before, step):
             self._stale = True
@@ -349,7 +243,7 @@ class Plan:
                 del self.ready[audience]
 
     def settle(self) -> None:
-        """Derive everything anew, if steps were added, dropped, reopened or have failed."""
+        """Work out the order, the counts and what is ready from the start, if a change has made them stale."""
         if not self._stale:
             return
         self._stale, self._dependents = False, dependents_of(self.steps)
@@ -374,26 +268,3 @@ def _only_moves_on(before: Step, after: Step) -> bool:
     """Whether a change of a step leaves the plan's order as it is, and blocks or unblocks no other step."""
     was_open = before.status in (StepStatus.PENDING, StepStatus.IN_PROGRESS)
     return was_open and after.status is not StepStatus.FAILED and after.dependencies == before.dependencies
-
-
-def dependents_of(steps: dict[str, Step]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for step in steps.values():
-        for name in step.dependencies:
-            found[name].append(step.id)
-    return dict(found)
-
-
-def waves(steps: dict[str, Step]) -> list[list[str]]:
-    """The steps that can run side by side, wave after wave. Those in or behind a cycle are left out."""
-    dependents, unmet = dependents_of(steps), {step.id: len(step.dependencies) for step in steps.values()}
-    found, wave = [], [name for name, count in unmet.items() if not count]
-    while wave:
-        found.append(wave)
-        wave = []
-        for done in found[-1]:
-            for name in dependents.get(done, ()):
-                unmet[name] -= 1
-                if not unmet[name]:
-                    wave.append(name)
-    return found

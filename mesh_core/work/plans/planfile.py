@@ -7,9 +7,8 @@ import sys
 import tomllib
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any
 
 from mesh_core.base import schema
@@ -17,20 +16,15 @@ from mesh_core.base.errors import MeshError, suggest
 from mesh_core.fleet.addresses import ANYONE as ANYONE
 from mesh_core.fleet.addresses import pick
 from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.work.plans.plan import REVIEW_ROUNDS, PlanHeader, Review, Step, is_internal
+from mesh_core.work.plans.plan import PlanHeader
+from mesh_core.work.plans.step import Step, is_internal
+from mesh_core.work.plans.terms import REVIEW_ROUNDS, Review
 
 _LONGEST_ID = 64
 _MOST_NAMES = 10  # in a step's `to`, and in its `review`
 _MOST_REVIEW_ROUNDS = 20
 _SHOWN_FAULTS = 20
 _JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
-_LONGEST_ANSWER = 300_000  # characters of steps from a planner, which the dispatcher parses
-_MOST_FENCES = 200_000
-_MOST_KEY_PARTS = 32  # tomllib's time grows with the square of a dotted key's length
-_FENCE = re.compile(r"^[ \t]*+(`{3,}+)[ \t]*+(\w*+)[ \t]*+$", re.MULTILINE)
-_KEY_PART = r"""[A-Za-z0-9_-]++|"(?:[^"\\\n]|\\.)*"|'[^'\n]*+'"""
-_LONG_DOTTED_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{_MOST_KEY_PARTS}}}")
-_STEPS = re.compile(r"\[\[\s*steps\s*\]\]|\bsteps\s*=|\{\s*\"|\[\s*\{")
 
 # Says what is wrong with an address, or nothing.
 AddressCheck = Callable[[str], str]
@@ -85,16 +79,23 @@ class ParsedPlan:
 
     @property
     def first_command(self) -> str:
-        """For a refusal: that it has a command, and where. Empty if it has none."""
+        """Words for a refusal, such as `step 2 has a check`. Empty if the plan has no command."""
         if self.checks:
             return f"step {next(iter(self.checks))} has a check"
-        return "the plan has a check" if self.check else "the plan has a setup" if self.setup else ""
+        if self.check:
+            return "the plan has a check"
+        return "the plan has a setup" if self.setup else ""
+
+
+def is_json(text: str) -> bool:
+    """By how it opens. Any other text is taken for TOML."""
+    return bool(_JSON.match(text))
 
 
 def parse(text: str, most_steps: int = sys.maxsize) -> ParsedPlan:
     """TOML or JSON. Numbers with a point are kept as written, so that steps 1.1 and 1.10 stay apart."""
     try:
-        if _JSON.match(text):
+        if is_json(text):
             table = json.loads(text, parse_float=_Decimal, object_pairs_hook=_without_repeats)
         else:
             table = tomllib.loads(text, parse_float=_Decimal)
@@ -106,40 +107,6 @@ def parse(text: str, most_steps: int = sys.maxsize) -> ParsedPlan:
         return from_table({"steps": table} if isinstance(table, list) else table, most_steps)
     except (ValueError, OverflowError, RecursionError):
         raise MeshError("it holds a number that is too large, or a value nested too deeply. Correct that.") from None
-
-
-def parse_answer(text: str, most_steps: int = sys.maxsize) -> ParsedPlan:
-    """The steps in a planner's reply, which may have words or a fence around them."""
-    blocks_with_steps = [block for block in _fenced_blocks(text) if _STEPS.search(block)]
-    text = blocks_with_steps[-1] if blocks_with_steps else text
-    if not (start := _STEPS.search(text)):
-        raise MeshError("it holds no steps, in TOML or in JSON.")
-    text = text[start.start() :]
-    is_json = bool(_JSON.match(text))
-    if is_json:
-        last_bracket = max(text.rfind("]"), text.rfind("}"))
-        text = text[: last_bracket + 1]
-    if len(text) > _LONGEST_ANSWER:
-        raise MeshError(f"its steps take more than {_LONGEST_ANSWER:,} characters. Put long instructions in files.")
-    if not is_json and _LONG_DOTTED_KEY.search(text):
-        raise MeshError(f"it joins more than {_MOST_KEY_PARTS} words with dots, as no key of a plan does. Use JSON.")
-    return parse(text, most_steps)
-
-
-def _fenced_blocks(text: str) -> Iterator[str]:
-    """What lies between a fence and the next bare one of its length. A fence that is never closed opens nothing."""
-    fences = list(islice(_FENCE.finditer(text), _MOST_FENCES + 1))
-    if len(fences) > _MOST_FENCES:
-        raise MeshError(f"it has more than {_MOST_FENCES:,} code fences. Answer with the steps alone.")
-    last_closing = {fence[1]: fence.start() for fence in fences if not fence[2]}
-    opening = None
-    for fence in fences:
-        ticks, language = fence.groups()
-        if not opening:
-            opening = fence if last_closing.get(ticks, -1) > fence.start() else None
-        elif ticks == opening[1] and not language:
-            yield text[opening.end() + 1 : fence.start()]
-            opening = None
 
 
 class _Decimal(str):
@@ -154,7 +121,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _tidied(table: dict[str, Any]) -> dict[str, Any]:
-    """In JSON, null is how a key is left out."""
+    """Without the keys that are null, as JSON leaves one out, and with decimals as numbers, unless they are ids."""
     given = {key: value for key, value in table.items() if value is not None}
     return {key: float(value) if isinstance(value, _Decimal) and key != "id" else value for key, value in given.items()}
 
@@ -208,7 +175,8 @@ def _step(row: object) -> tuple[Step, str, Review | None]:
     ids = {"id": as_id(row["id"])} if "id" in row else {}
     ids |= {key: [as_id(name) for name in _as_list(row.get(key))] for key in ("to", "dependencies", "review")}
     written = schema.build(WrittenStep, _tidied(row | ids))
-    if not 0 < len(written.id) <= _LONGEST_ID or not written.id.isprintable() or is_internal(written.id):
+    is_one_short_line = 0 < len(written.id) <= _LONGEST_ID and written.id.isprintable()
+    if not is_one_short_line or is_internal(written.id):
         raise MeshError(f"id must be one line of 1 to {_LONGEST_ID} characters.")
     if not written.action.strip():
         raise MeshError("action is empty. Say what the agent should do.")
@@ -264,10 +232,12 @@ def validate(
             faults.append(f"step {step.id}: that id is used twice. Give each step its own.")
         known[step.id] = step
     _refuse_too_many(len(known), most)
-    address_faults = {to: wrong_with(to) for to in {to for step in parsed.steps for to in step.choices} - {ANYONE}}
+    named = {to for step in parsed.steps for to in step.choices} - {ANYONE}
+    address_faults = {to: wrong_with(to) for to in named}
     for step in (step for step in parsed.steps if step.action):  # one with no action is faulty already
         wrong = [to for to in step.choices if address_faults.get(to)]
-        if len(wrong) < len(step.choices):
+        has_a_usable_choice = len(wrong) < len(step.choices)
+        if has_a_usable_choice:
             wrong = [to for to in wrong if not pick(to, runtimes)]
         faults += [f"step {step.id}: {address_faults[to]}" for to in wrong]
         if step.fresh and (why := _why_not_fresh(step, wrong_with)):
@@ -295,9 +265,9 @@ def _why_not_fresh(step: Step, wrong_with: AddressCheck) -> str:
 
 
 def stored_fields(step: Step) -> dict[str, Any]:
-    """What a file says of a step, apart from its id, its check and its review, as the journal has it.
+    """The journal's fields for what a file says of a step, apart from its id, its check and its review.
 
-    The last two are there only if they are set, since the first release passes over a line that has them.
+    `fresh` and `fallbacks` are there only if they are set, since release 0.1.0 passes over a line that has them.
     """
     kept = {key: getattr(step, key) for key in ("action", "body", "to", "timeout_seconds")}
     newer = {"fresh": step.fresh, "fallbacks": list(step.fallbacks)}

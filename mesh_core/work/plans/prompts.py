@@ -11,7 +11,9 @@ from mesh_core.mail.store import MessageStore
 from mesh_core.work.plans import planfile, step_work
 from mesh_core.work.plans.assign import Assigner
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import FINAL, REPLAN, Conflict, Plan, Step, StepStatus
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.step import FINAL, REPLAN, Step, StepStatus
+from mesh_core.work.plans.terms import Conflict
 
 _ANSWERS_SHOWN = 200_000  # characters, shared by a step's dependencies
 _DIFF_SHOWN = 60_000
@@ -52,7 +54,7 @@ def compose(store: MessageStore, journal: Journal, step: Step, assigner: Assigne
     fields["fresh"] = step.begins_afresh and not is_for_a_mailbox
     if step.id == REPLAN:
         parts = _for_planner(plan, step)
-    elif step.reviews:
+    elif step.is_review:
         parts = _for_review(store, journal, step, setting)
     else:
         parts = _for_step(store, plan, step, setting)
@@ -75,6 +77,7 @@ def findings(store: MessageStore, step: Step) -> str:
 
 
 def _texts(store: MessageStore, messages: list[str], most: int) -> str:
+    """The texts of these messages, in `most` characters together. One that is cut says where the rest is."""
     workspace, distinct = store.workspace, list(filter(None, dict.fromkeys(messages)))
     texts = []
     for message in distinct:
@@ -93,7 +96,7 @@ def _fenced(text: str) -> str:
 def _for_step(store: MessageStore, plan: Plan, step: Step, setting: str) -> list[str]:
     parts = [
         step.body,
-        f"This is step {step.id} of plan {plan.header.name or plan.id}, attempt {step.attempts}.",
+        f"This is step {step.id} of plan {plan.name}, attempt {step.attempts}.",
         setting,
     ]
     if check := plan.checks.get(step.id):
@@ -147,10 +150,10 @@ def _why_no_diff(step: Step, review: Step) -> str:
 
 def _for_review(store: MessageStore, journal: Journal, review: Step, setting: str) -> list[str]:
     plan = journal.plan
-    step = plan.steps[review.reviews]
+    step = plan.steps[review.reviewed_step]
     rounds = f"round {step.rejections + 1} of {plan.terms.reviews[step.id].rounds}"
     parts = [
-        f"This is a review of step {step.id} of plan {plan.header.name or plan.id}, {rounds}.",
+        f"This is a review of step {step.id} of plan {plan.name}, {rounds}.",
         _HOW_TO_REVIEW,
         setting,
     ]

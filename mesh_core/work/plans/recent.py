@@ -15,7 +15,7 @@ _LATEST = 20  # as many as `task list` shows
 
 
 def latest(workspace: Workspace, seconds: float = float("inf")) -> list[str]:
-    """The plans that changed last, and no longer ago than that."""
+    """The ids of the plans that changed last, and no more than `seconds` ago."""
     tasks, oldest = workspace.mesh / "tasks", time.time() - seconds
     names = journals.stored(workspace)[-_LATEST:]
     return [name for name in names if os.lstat(tasks.path(f"{name}.jsonl")).st_mtime > oldest]

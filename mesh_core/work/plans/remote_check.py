@@ -39,7 +39,7 @@ class RemoteCheck:
 
 
 def as_it_ended_there(ending: Ending) -> Ending:
-    """From how the job here has ended."""
+    """How the check ended on the remote, read from how the job that waited for it ended."""
     if ending.problem not in (exited_with(_FAILED), exited_with(_NOT_ALLOWED)):
         return ending
     output, _, problem = ending.output.rpartition("\n")
@@ -52,10 +52,10 @@ def main() -> None:
     if sys.argv[2:] == [_STOPPING]:
         _stop_it_there(workspace, link, task.asked)
     else:
-        _see_through(workspace, link, task)
+        _follow_to_its_end(workspace, link, task)
 
 
-def _see_through(workspace: Workspace, link: Link, task: RemoteCheck) -> None:
+def _follow_to_its_end(workspace: Workspace, link: Link, task: RemoteCheck) -> None:
     signal.signal(signal.SIGTERM, _on_stop)
     private, progress = Journal(workspace, task.plan).private, Progress()
 
@@ -81,13 +81,13 @@ def _fail(status: int, problem: str, output: str = "") -> NoReturn:
 
 
 def _on_stop(*_: object) -> None:
-    """Its step was withdrawn. A job that is being stopped has no time to wait for a link."""
+    """The step was withdrawn. A job that is stopping cannot wait for a link, so another process tells the remote."""
     start_detached(own_module(__name__, sys.argv[1], _STOPPING))
     sys.exit(1)
 
 
 def _stop_it_there(workspace: Workspace, link: Link, check: Check) -> None:
-    """By its time limit, it has ended anyway."""
+    """Keep trying until the check's time limit, after which it has ended anyway."""
     for _ in polling.watch(check.seconds, 10.0, 1.0):
         if not bus.wake(workspace):
             return

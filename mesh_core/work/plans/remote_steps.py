@@ -11,8 +11,9 @@ from mesh_core.link import state
 from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.message import Message
 from mesh_core.work.plans import outcome_text
-from mesh_core.work.plans.plan import Plan, Step
+from mesh_core.work.plans.plan import Plan
 from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.plans.step import Step
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,17 @@ def is_remote(to: str) -> bool:
 
 
 def among_choices(step: Step) -> tuple[str, ...]:
-    """The remotes that it may go to."""
+    """The names of the remotes that a step may go to."""
     return tuple(parts[1].casefold() for to in step.choices if (parts := split_address(to)))
 
 
 def check_remotes(parsed: ParsedPlan) -> dict[str, tuple[str, ...]]:
-    """For its terms."""
+    """By step, the remotes on which its check may run."""
     return {step.id: named for step in parsed.steps if step.id in parsed.checks and (named := among_choices(step))}
 
 
 def why_not_checked_there(plan: Plan, step: Step, far: FarPlace) -> str:
-    """The journal and the bus could move a step to a remote where its check passes with no work done."""
+    """A check runs only where a person has put its step. An edited journal could move it to where it passes anyway."""
     if far.worker or far.link.name.casefold() in plan.terms.check_remotes.get(step.id, ()):
         return ""
     reassign = outcome_text.command("reassign", plan, step.id, "--to", far.link.address("ID"))
@@ -46,14 +47,15 @@ def why_not_checked_there(plan: Plan, step: Step, far: FarPlace) -> str:
 
 
 def endpoint(fleet: Fleet, to: str) -> Endpoint:
-    """Of an address such as codex@box. Raises MeshError if there is no such remote."""
+    """The receiver at an address such as codex@box. Raises MeshError if there is no such remote."""
     found = remotes.resolve(fleet, to)
     assert found
-    return Endpoint.remote(found[1], found[0])
+    name, link = found
+    return Endpoint.remote(link, name)
 
 
 def wrong_with(fleet: Fleet, to: str) -> str:
-    """Only the remote can tell whether it has such an agent."""
+    """Why the remote in an address cannot be used. Only that remote can tell whether it has such an agent."""
     try:
         endpoint(fleet, to)
     except MeshError as error:
@@ -79,6 +81,9 @@ def how_to_allow_commands(remote: str) -> str:
 
 
 def bound_receiver(message: Message) -> Endpoint:
-    """On a remote, the very agent that a name such as codex@box has come to mean."""
-    link, bound = message.receiver.link, split_address(message.far_name)
-    return Endpoint.remote(link, bound[0]) if link and bound else message.receiver
+    """A message's receiver. On a remote, that is the very agent that a name such as codex@box turned out to mean."""
+    link, parts = message.receiver.link, split_address(message.far_name)
+    if not link or not parts:
+        return message.receiver
+    name, _ = parts
+    return Endpoint.remote(link, name)

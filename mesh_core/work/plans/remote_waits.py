@@ -32,7 +32,7 @@ class NotYet(Unreachable):
 
 
 def patiently(work: Callable[[], T], on_wait: Callable[[Wait], None]) -> T:
-    """`work` must be safe to repeat."""
+    """Try `work` until the remote can be reached and is ready for it. It must be safe to repeat."""
     for _ in polling.watch(None, _LONGEST_PAUSE, _SHORTEST_PAUSE):
         try:
             return work()
@@ -44,7 +44,10 @@ def patiently(work: Callable[[], T], on_wait: Callable[[Wait], None]) -> T:
 
 
 def in_a_job(workspace: Workspace, private: Folder, attempt: str, work: Callable[[], T]) -> T:
-    """`private` is the plan's part of the state folder. With no dispatcher the job ends, and the next one runs it."""
+    """As `patiently`, and note the wait in `private`, the plan's part of the state folder, for `mesh-task status`.
+
+    If no dispatcher is running, the job ends, and the next dispatcher starts it again.
+    """
     noted = _document(private, attempt)
 
     def on_wait(wait: Wait) -> None:
@@ -60,7 +63,7 @@ def in_a_job(workspace: Workspace, private: Folder, attempt: str, work: Callable
 
 
 def of_attempt(private: Folder, attempt: str) -> Wait | None:
-    """What its job waits for. None also where a sandbox hides that."""
+    """What an attempt's job waits for. None if it does not wait, or a sandbox hides that."""
     with contextlib.suppress(PermissionError):
         return _document(private, attempt).read()
     return None

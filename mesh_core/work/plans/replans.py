@@ -6,9 +6,11 @@ from typing import Any
 
 from mesh_core.base.errors import MeshError
 from mesh_core.work.events import PlanEvent
-from mesh_core.work.plans import decisions, planfile
-from mesh_core.work.plans.plan import FINAL, FIX_ROUNDS, REPLAN, REPLANS, Change, Plan, Step, StepStatus, dependents_of
+from mesh_core.work.plans import decisions, planfile, planner_answer
+from mesh_core.work.plans.dependencies import dependents_of
+from mesh_core.work.plans.plan import FIX_ROUNDS, REPLANS, Change, Plan
 from mesh_core.work.plans.planfile import AddressCheck, ParsedPlan
+from mesh_core.work.plans.step import FINAL, REPLAN, Step, StepStatus
 
 
 def due(plan: Plan) -> Change | None:
@@ -22,7 +24,7 @@ def due(plan: Plan) -> Change | None:
         return None
     failed = [step.id for step in plan.listed(StepStatus.FAILED)]
     step = {
-        "action": f"Replan {header.name or plan.id}: {', '.join(failed) or 'its check'} failed",
+        "action": f"Replan {plan.name}: {', '.join(failed) or 'its check'} failed",
         "to": header.planner,
     }
     rounds = {"replans": header.replans + 1, "fix_rounds": header.fix_rounds + 1, "replacing": failed}
@@ -31,7 +33,7 @@ def due(plan: Plan) -> Change | None:
 
 def answered(plan: Plan, answer: str, wrong_with: AddressCheck, most: int, runtimes: Iterable[str] = ()) -> Change:
     try:
-        return _replaced(plan, planfile.parse_answer(answer, most), wrong_with, most, runtimes)
+        return _replaced(plan, planner_answer.parse(answer, most), wrong_with, most, runtimes)
     except MeshError as error:
         return decisions.attempt_failed(plan, plan.steps[REPLAN], "the planner's answer was refused:", str(error))
 
@@ -42,22 +44,22 @@ def _replaced(plan: Plan, parsed: ParsedPlan, wrong_with: AddressCheck, most: in
     given = [step for step in parsed.steps if step.id not in kept]
     named = {step.id for step in given}
     dropped = [step.id for step in plan.to_be_replaced() if step.id not in named]
-    faults = [*parsed.faults, *_sealed_faults(plan, parsed, dropped)]
+    faults = [*parsed.faults, *_changes_to_terms(plan, parsed, dropped)]
     if not given:
         faults.append("it replaces nothing. Give at least one step that is not completed yet.")
     steps = {step.id: step for step in (*plan.listed(), *given) if step.id not in dropped}
     untouched = [step for step in steps.values() if step.id not in named]
-    stranded = [step for step in untouched if not set(step.dependencies).isdisjoint(dropped)]
+    dependents = [step for step in untouched if not set(step.dependencies).isdisjoint(dropped)]
     new = [step.id for step in given if step.id not in plan.steps]
-    replacements = _not_waiting_for(stranded, new or list(named), steps)
-    if stranded and given and not replacements:
-        faults.append(f"step {stranded[0].id} needs {', '.join(dropped)}, and nothing replaces that. Keep its id.")
-    for step in stranded:
+    replacements = _not_waiting_for(dependents, new or list(named), steps)
+    if dependents and given and not replacements:
+        faults.append(f"step {dependents[0].id} needs {', '.join(dropped)}, and nothing replaces that. Keep its id.")
+    for step in dependents:
         needs = [name for name in step.dependencies if name not in dropped] + replacements
         steps[step.id] = replace(step, dependencies=tuple(dict.fromkeys(needs)))
     others = [steps[step.id] for step in untouched]
     valid = planfile.validate(ParsedPlan(steps=tuple(given), faults=tuple(faults)), others, wrong_with, most, runtimes)
-    changes: dict[str, Any] = {step.id: {"dependencies": list(steps[step.id].dependencies)} for step in stranded}
+    changes: dict[str, Any] = {step.id: {"dependencies": list(steps[step.id].dependencies)} for step in dependents}
     for step in valid.steps:
         before = plan.steps.get(step.id, step)
         forgotten = decisions.cleared(before, "fresh", "fallbacks", "findings", "chosen")
@@ -66,23 +68,24 @@ def _replaced(plan: Plan, parsed: ParsedPlan, wrong_with: AddressCheck, most: in
     return Change(PlanEvent.PLAN_REPLANNED, changes, {"replan_problem": ""})
 
 
-def _sealed_faults(plan: Plan, parsed: ParsedPlan, dropped: list[str]) -> list[str]:
+def _changes_to_terms(plan: Plan, parsed: ParsedPlan, dropped: list[str]) -> list[str]:
+    """A fault for each check, review or setup that a planner's answer would add, change or drop."""
     faults = []
-    for key, given, sealed in (("check", parsed.checks, plan.checks), ("review", parsed.reviews, plan.terms.reviews)):
-        changed = (name for name in given if given[name] != sealed.get(name))
+    for key, given, agreed in (("check", parsed.checks, plan.checks), ("review", parsed.reviews, plan.terms.reviews)):
+        changed = (name for name in given if given[name] != agreed.get(name))
         faults += [f"step {name}: a replan cannot add or change a {key}. Leave `{key}` out." for name in changed]
-        lost = (name for name in dropped if name in sealed)
+        lost = (name for name in dropped if name in agreed)
         faults += [f"step {name} has a {key}, which a replan cannot drop. Keep its id." for name in lost]
     changed = (key for key in ("setup", "check") if getattr(parsed, key) not in ("", getattr(plan.terms, key)))
     return faults + [f"a replan cannot add or change the plan's {key}. Leave `{key}` out." for key in changed]
 
 
-def _not_waiting_for(stranded: list[Step], candidates: list[str], steps: dict[str, Step]) -> list[str]:
+def _not_waiting_for(dependents: list[Step], candidates: list[str], steps: dict[str, Step]) -> list[str]:
     """The candidates that a dropped step's dependents can wait for instead, without making a cycle."""
-    dependents, behind = dependents_of(steps), [step.id for step in stranded]
+    later_steps, behind = dependents_of(steps), [step.id for step in dependents]
     seen = set(behind)
     while behind:
-        later = [name for name in dependents.get(behind.pop(), ()) if name not in seen]
+        later = [name for name in later_steps.get(behind.pop(), ()) if name not in seen]
         seen.update(later)
         behind += later
     return [name for name in candidates if name not in seen]

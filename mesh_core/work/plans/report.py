@@ -9,10 +9,15 @@ from mesh_core.mail.usage import Usage, describe_total
 from mesh_core.mail.verdict import DONE
 from mesh_core.work.plans import outcome_text, prompts, remote_waits, step_work
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import FINAL, REPLAN, Phase, Plan, Stage, Step, StepStatus
+from mesh_core.work.plans.plan import Phase, Plan
+from mesh_core.work.plans.step import FINAL, REPLAN, Stage, Step, StepStatus
 
-_DOING = {Stage.PREPARING: "preparing its worktree", Stage.CHECKING: "running its check", Stage.SAVING: "committing"}
-_DOING[Stage.APPROVED] = "approved"
+_DOING = {
+    Stage.PREPARING: "preparing its worktree",
+    Stage.CHECKING: "running its check",
+    Stage.SAVING: "committing",
+    Stage.APPROVED: "approved",
+}
 
 
 def heading(plan: Plan) -> dict[str, Any]:
@@ -26,7 +31,7 @@ def heading(plan: Plan) -> dict[str, Any]:
         "fix_rounds": header.fix_rounds,
         "replans": header.replans,
         "cancelled": header.cancelled,
-        "paused": plan.held or None,
+        "paused": plan.why_held or None,
         "started": header.started,
         "ended": header.ended or None,
         "outcome": outcome_text.outcome(plan) if header.ended and plan.phase is not Phase.PLAN else None,
@@ -52,7 +57,7 @@ def describe_step(journal: Journal, step: Step, store: MessageStore) -> dict[str
 
 
 def _messages(plan: Plan, step: Step) -> list[str]:
-    """Of all its attempts and reviews."""
+    """The messages of all of a step's attempts and reviews."""
     steps = [step, *(review for _, review in plan.reviews_of(step) if review)]
     return [message for asked in steps for message in plan.messages.get(asked.id, ())]
 
@@ -79,7 +84,7 @@ def _described(journal: Journal, step: Step, store: MessageStore, spent: dict[st
         "reply": step.reply or None,
         "answer": reply.summary if reply else None,
         "diffstat": work.describe() if work else None,
-        "undecided": _to_decide(step, store) if is_undecided(step) else None,
+        "undecided": _to_decide(step, store) if step.is_undecided else None,
         "commit": step.commit or None,
         "started": step.started or None,
         "ended": step.ended or None,
@@ -87,12 +92,10 @@ def _described(journal: Journal, step: Step, store: MessageStore, spent: dict[st
     }
 
 
-def is_undecided(step: Step) -> bool:
-    return step.status is StepStatus.IN_PROGRESS and step.stage in (Stage.UNDECIDED, Stage.UNAPPROVED)
-
-
 def _to_decide(step: Step, store: MessageStore) -> str:
-    return (step.stage is Stage.UNAPPROVED and prompts.findings(store, step)) or prompts.answer(store, step)
+    """What a person must read to decide about a step."""
+    findings = prompts.findings(store, step) if step.stage is Stage.UNAPPROVED else ""
+    return findings or prompts.answer(store, step)
 
 
 def _review(plan: Plan, step: Step, store: MessageStore) -> dict[str, Any]:
@@ -141,7 +144,7 @@ def _reason(plan: Plan, step: Step, store: MessageStore) -> str:
 def _why_pending(plan: Plan, step: Step) -> str:
     if plan.unmet(step):
         return ""
-    if trouble := plan.held or plan.header.waiting.get(step.audience):
+    if trouble := plan.why_held or plan.header.waiting.get(step.audience):
         return trouble
     if step.is_rework:
         return f"rejected in review, and waiting for {step.assignee}"
@@ -155,18 +158,18 @@ def _why_pending(plan: Plan, step: Step) -> str:
 def _while_in_progress(plan: Plan, step: Step, store: MessageStore) -> str:
     if plan.lost_checks:
         return plan.lost_checks
-    if is_undecided(step):
+    if step.is_undecided:
         return outcome_text.how_to_decide(plan, step)
     if step.stage is Stage.REVIEWING:
         return _while_reviewed(plan, step, store)
-    if step.reviews and step.stage in (Stage.CHECKING, Stage.SAVING):
+    if step.is_review and step.stage in (Stage.CHECKING, Stage.SAVING):
         return "has answered"
     message = store.find(step.message_id) if step.stage is Stage.WORKING else None
     return _while_working(message, store) if message else _DOING.get(step.stage, "")
 
 
 def _doubt_about(plan: Plan, step: Step, store: MessageStore) -> str:
-    """For a step that was completed, though its agent did not say that it was done, or its reviewers."""
+    """Why a completed step may not be done: its agent gave no DONE, or its reviewers did not. Empty otherwise."""
     if step.id in plan.terms.reviews:
         verdicts = (store.find(review.reply) if review else None for _, review in plan.reviews_of(step))
         is_approved = all(reply and reply.verdict == DONE and not reply.inferred for reply in verdicts)

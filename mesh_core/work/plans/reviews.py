@@ -14,7 +14,8 @@ from mesh_core.mail.verdict import DONE, FAIL
 from mesh_core.work.events import PlanEvent
 from mesh_core.work.plans import decisions, remote_steps, trusted_commands
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Change, Plan, Stage, Step, StepStatus, review_id
+from mesh_core.work.plans.plan import Change, Plan
+from mesh_core.work.plans.step import Stage, Step, StepStatus, review_id
 from mesh_core.work.plans.trusted_commands import Gate
 
 _ASKED = "asked"
@@ -31,11 +32,11 @@ def asked(plan: Plan, step: Step) -> Change:
     return Change(PlanEvent.STEP_REVIEWING, steps)
 
 
-def needless(plan: Plan) -> list[Step]:
+def no_longer_needed(plan: Plan) -> list[Step]:
     """The open reviews whose step has been accepted, moved or failed meanwhile."""
     waiting = (next(iter(names)) for names in plan.ready.values())  # each review has an audience of its own
     steps = (plan.steps[name] for name in (*plan.running, *plan.retrying, *waiting))
-    return [step for step in steps if step.reviews and not _is_being_reviewed(plan.steps.get(step.reviews))]
+    return [step for step in steps if step.is_review and not _is_being_reviewed(plan.steps.get(step.reviewed_step))]
 
 
 def _is_being_reviewed(step: Step | None) -> bool:
@@ -47,12 +48,12 @@ def _request(step: Step, message_id: str, instance: str) -> bytes:
 
 
 def note_asked(journal: Journal, review: Step, message_id: str, instance: str) -> None:
-    request = _request(journal.plan.steps[review.reviews], message_id, instance)
+    request = _request(journal.plan.steps[review.reviewed_step], message_id, instance)
     (journal.private / _ASKED).write(trusted_commands.file_name(review.id), request)
 
 
 def _verdict(journal: Journal, store: MessageStore, step: Step, review: Step) -> str:
-    """DONE or FAIL in the words of the reviewer that was asked about this very attempt, or else nothing."""
+    """DONE or FAIL, if the reviewer that was asked about this very attempt has said so itself. Else it is empty."""
     noted = b""
     with contextlib.suppress(FileNotFoundError):
         noted = (journal.private / _ASKED).read(trusted_commands.file_name(review.id))
@@ -71,7 +72,7 @@ def _is_the_authors(request: Message, reply: Message, written: Message) -> bool:
 
 
 def counted(journal: Journal, store: MessageStore, step: Step) -> Change | None:
-    """None until every reviewer has ended, so that the author gets all the findings at once."""
+    """What a step's reviews come to. None until all have ended, so that the author gets the findings at once."""
     plan = journal.plan
     reviews = [review for _, review in plan.reviews_of(step) if review]
     if len(reviews) < len(plan.reviews_of(step)):  # the journal was edited
@@ -85,7 +86,7 @@ def counted(journal: Journal, store: MessageStore, step: Step) -> Change | None:
         why = silent.problem or f"{silent.assignee} was not the reviewer that was asked"
         return _unapproved(step, f"its review came to no verdict: {why}", findings=[])
     trusted_commands.record_pass(journal.private, step, Gate.REVIEW)
-    return decisions.moved_on(step, Stage.APPROVED)
+    return decisions.entered(step, Stage.APPROVED)
 
 
 def _rejected(plan: Plan, step: Step, rejecting: list[Step]) -> Change:
@@ -113,7 +114,7 @@ def unapproved(plan: Plan) -> list[Step]:
 
 
 def resumed(plan: Plan, step: Step) -> Change:
-    """For a step that waits for a person: its rounds begin again, with its author or with its silent reviewers."""
+    """Give an unapproved step new rounds. It goes to its author if there are findings, and else to its reviewers."""
     if not step.findings:
         return asked(plan, step)
     return Change(PlanEvent.STEP_REJECTED, {step.id: {"rejections": 0} | _back_to_its_author(step)})

@@ -9,7 +9,8 @@ from mesh_core.base import json_store
 from mesh_core.base.files import Folder, encode
 from mesh_core.base.git import Git
 from mesh_core.work import changes
-from mesh_core.work.plans.plan import Conflict, Step
+from mesh_core.work.plans.step import Step
+from mesh_core.work.plans.terms import Conflict
 from mesh_core.work.plans.trusted_commands import file_name
 
 T = TypeVar("T")
@@ -23,9 +24,9 @@ class Work:
     base: str  # what it began from, and what it came to: commits in a worktree, and trees otherwise
     commit: str
     worker: str = ""
-    brings: tuple[str, ...] = ()  # its commit, and what its worker had finished before if that has left it out
+    brings: tuple[str, ...] = ()  # what a merge takes: its commit, and what it began from if that is not in its history
     paths: tuple[str, ...] = ()  # the files that it changed
-    renames: dict[str, str] = field(default_factory=dict)  # each has both its paths among those
+    renames: dict[str, str] = field(default_factory=dict)  # the old path by the new one; both are in `paths`
     files: int = 0
     insertions: int = 0
     deletions: int = 0
@@ -37,7 +38,8 @@ class Work:
     def summary(self) -> str:
         files = f"{self.files or 'no'} file{'' if self.files == 1 else 's'} changed"
         lines = f", +{self.insertions} -{self.deletions}" if self.files else ""
-        return files + lines + (", with other steps at work in the same tree" if self.is_shared and self.files else "")
+        shared = ", with other steps at work in the same tree" if self.is_shared and self.files else ""
+        return files + lines + shared
 
     def listed(self) -> list[str]:
         """A line for each file that the summary counts."""
@@ -51,11 +53,12 @@ class Work:
 
 
 def document(kind: type[T], private: Folder, folder: str, step: str) -> json_store.Document[T]:
-    """One of the things that are kept for each step."""
+    """A step's file in one of the folders of `private`, which is the plan's part of the state folder."""
     return json_store.Document(kind, private / folder, f"{file_name(step)}.json")
 
 
 def measured(work: Work, checkout: Git, variables: Mapping[str, str] = {}) -> Work:
+    """The same work, with its files and its counts of lines filled in."""
     between = checkout, work.base, work.commit, variables
     files, insertions, deletions = changes.counts(*between)
     paths = tuple(changes.paths_between(*between)) if files else ()
@@ -64,7 +67,7 @@ def measured(work: Work, checkout: Git, variables: Mapping[str, str] = {}) -> Wo
 
 
 def record(private: Folder, work: Work, checkout: Git, variables: Mapping[str, str] = {}) -> None:
-    """With its figures and its patch."""
+    """Store a step's work, with its figures and its patch."""
     work = measured(work, checkout, variables)
     patch = changes.patch(checkout, work.base, work.commit, variables=variables) if work.files else ""
     kept = patch if len(patch) <= _LONGEST_PATCH else patch[:_LONGEST_PATCH] + "\n[The rest was not kept.]"
@@ -78,7 +81,7 @@ def discard(private: Folder, step: str) -> None:
 
 
 def latest(private: Folder, step: str) -> Work | None:
-    """None also where a sandbox hides it."""
+    """The work that was last recorded for a step. None if there is none, or a sandbox hides it."""
     with contextlib.suppress(PermissionError):
         return document(Work, private, "work", step).read()
     return None
@@ -98,5 +101,5 @@ def note_conflict(private: Folder, attempt: str, conflict: Conflict) -> None:
 
 
 def conflict_met(private: Folder, step: Step) -> Conflict | None:
-    """The one that kept this attempt from beginning."""
+    """The conflict that kept this attempt from beginning, if any."""
     return document(Conflict, private, "conflicts", step.message_id).read()

@@ -5,14 +5,15 @@ should have them and has none is held: it never runs without its checks.
 """
 
 import contextlib
-import os
 from enum import StrEnum
 
 from mesh_core.base import json_store
-from mesh_core.base.files import Folder, encode
+from mesh_core.base.files import Folder, encode, file_version
 from mesh_core.base.workspace import Workspace, digest
 from mesh_core.fleet import relaunch, teams
-from mesh_core.work.plans.plan import Plan, Step, Terms, TrustedCommands
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.step import Step
+from mesh_core.work.plans.terms import Terms, TrustedCommands
 
 _FILE = "seal.json"
 _TERMS = "terms.json"
@@ -46,20 +47,15 @@ def write_terms(folder: Folder, terms: Terms) -> None:
 
 
 def read_terms(folder: Folder) -> Terms | None:
-    """As `read`."""
+    """None if they are missing or damaged, or a sandbox hides them."""
     try:
         return json_store.Document(Terms, folder, _TERMS).read()
     except PermissionError:
         return None
 
 
-def terms_version(folder: Folder) -> object:
-    """It differs once they have been written again."""
-    try:
-        found = os.lstat(folder.path(_TERMS))
-    except OSError:
-        return None
-    return found.st_ino, found.st_mtime_ns, found.st_size
+def terms_version(folder: Folder) -> tuple[int, ...]:
+    return file_version(folder.path(_TERMS))
 
 
 def why_unusable(workspace: Workspace, plan: Plan, trusted: TrustedCommands | None, terms: Terms | None) -> str:
@@ -69,7 +65,8 @@ def why_unusable(workspace: Workspace, plan: Plan, trusted: TrustedCommands | No
     if has_its_terms and has_its_checks:
         return ""
     team = team_of(workspace, plan)
-    if has_its_terms and not trusted and not team and _has_all_its_checks(workspace, plan):
+    is_only_the_file_missing = has_its_terms and not trusted and not team
+    if is_only_the_file_missing and _needs_no_file(workspace, plan):
         return ""
     place = (workspace.private / "plans" / plan.id).path(_TERMS if has_its_checks else _FILE)
     lost = f"{place} is missing or damaged, as when a project is moved or copied"
@@ -84,8 +81,8 @@ def why_unusable(workspace: Workspace, plan: Plan, trusted: TrustedCommands | No
     )
 
 
-def _has_all_its_checks(workspace: Workspace, plan: Plan) -> bool:
-    """Of a plan with no trusted commands: whether it was started with none."""
+def _needs_no_file(workspace: Workspace, plan: Plan) -> bool:
+    """Whether a plan whose trusted commands cannot be found was started without any."""
     if plan.header.checked is not None:
         return plan.checks.keys() >= set(plan.header.checked)
     # An older plan does not say. If it was started here and has no such file, it was begun in a sandbox.
@@ -93,7 +90,7 @@ def _has_all_its_checks(workspace: Workspace, plan: Plan) -> bool:
 
 
 def team_of(workspace: Workspace, plan: Plan) -> str:
-    """By what the workspace says, for a plan whose trusted commands are lost."""
+    """A plan's team as the workspace has it, which is all that is known once its trusted commands are lost."""
     if plan.header.checked is not None:
         return plan.header.team
     for name in (workspace.mesh / "teams").names():
@@ -104,12 +101,12 @@ def team_of(workspace: Workspace, plan: Plan) -> str:
 
 
 def file_name(step: str) -> str:
-    """For what is kept of a step, whose id may be any text."""
+    """A name for a file about a step, whose id may be any text."""
     return digest(step)[:32]
 
 
 def _attempt(step: Step) -> bytes:
-    """With its agent, since that decides the worktree in which the check ran."""
+    """What identifies an attempt. Its agent is part of that, since it decides the worktree in which the check ran."""
     return encode(f"{step.message_id} {step.assignee}")
 
 
@@ -131,5 +128,5 @@ def passed_attempt(folder: Folder, step: str, gate: Gate) -> bytes | None:
 
 
 def has_passed(folder: Folder, step: Step, gate: Gate) -> bool:
-    """Whether this very attempt has."""
+    """Whether this very attempt has passed, and not an earlier one of the step."""
     return passed_attempt(folder, step.id, gate) == _attempt(step)

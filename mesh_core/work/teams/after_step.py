@@ -6,9 +6,10 @@ import re
 from mesh_core.base.errors import MeshError
 from mesh_core.base.git import Git
 from mesh_core.work import changes
+from mesh_core.work.listing import first_few
 from mesh_core.work.plans import step_work
-from mesh_core.work.plans.plan import Conflict
 from mesh_core.work.plans.step_work import Work
+from mesh_core.work.plans.terms import Conflict
 from mesh_core.work.teams import commits, lost_base, records, submodules
 from mesh_core.work.teams.records import Mark
 from mesh_core.work.teams.worker_tree import WorkerTree
@@ -67,11 +68,11 @@ def _record(tree: WorkerTree, step: str, attempt: str, title: str, conflict: Con
     tree.tell(*submodules.hand_over(git, commit, tree.trees.home, worker.branch))
     if nested := [path for path in changes.untracked(git) if path.endswith("/")]:
         tree.tell(
-            f"step {step} made a repository of its own, which is not merged: {changes.some(nested)}, in {git.tree}. "
+            f"step {step} made a repository of its own, which is not merged: {first_few(nested)}, in {git.tree}. "
             "To have its files merged, a step must remove its .git."
         )
     if inside := submodules.own_work(git):
-        tree.tell(f"step {step} left work in a submodule, which is not merged: {changes.some(inside)}, in {git.tree}")
+        tree.tell(f"step {step} left work in a submodule, which is not merged: {first_few(inside)}, in {git.tree}")
     work = Work(step, attempt, fork, commit, worker.id, brings, notice="\n".join(tree.notices))
     step_work.record(tree.records.private, work, git)
     return work
@@ -97,7 +98,7 @@ def refuse_unresolved(tree: WorkerTree, mark: Mark, conflict: Conflict | None) -
     sides = [mark.base, *([conflict.theirs] if conflict else [])]
     left = [path for path in suspects if _has_new_markers(git, path, sides) or _is_untouched(git, path, unmerged)]
     if left:
-        raise MeshError(f"a conflict is not resolved in {changes.some(left)}. Settle it, and remove every marker.")
+        raise MeshError(f"a conflict is not resolved in {first_few(left)}. Settle it, and remove every marker.")
 
 
 def _has_new_markers(git: Git, path: str, sides: list[str]) -> bool:

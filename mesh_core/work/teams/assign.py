@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from mesh_core.base.errors import MeshError, suggest
-from mesh_core.fleet import addresses, participation, teams
+from mesh_core.base.errors import MeshError
+from mesh_core.fleet import participation, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.holds import Hold
@@ -18,13 +18,14 @@ from mesh_core.mail import notes, receivers, waiting
 from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.queues import Queues
 from mesh_core.mail.store import MessageStore
-from mesh_core.work.plans import remote_steps
-from mesh_core.work.plans.assign import Assigner, Availability, Shortage
-from mesh_core.work.plans.decisions import Assignee
-from mesh_core.work.plans.plan import REPLAN, Plan, Step
-from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.plans import of_a_kind, outcome_text
+from mesh_core.work.plans.assign import Assigner
+from mesh_core.work.plans.assignee import Assignee, Availability, Shortage
+from mesh_core.work.plans.plan import Plan
 from mesh_core.work.plans.remote_steps import FarPlace
+from mesh_core.work.plans.step import REPLAN, Step
 from mesh_core.work.teams import files
+from mesh_core.work.teams.address_rules import TeamAddressRules, is_leader, why_no_commands, workers_meant
 from mesh_core.work.teams.remote import last_heard
 from mesh_core.work.teams.step_trees import StepTrees
 
@@ -50,72 +51,24 @@ def _obstacle(agent: Agent, queues: Queues) -> str:
     return next(map(waiting.question, asked), "")
 
 
-def _is_leader(to: str) -> bool:
-    return bool(addresses.pick(to, [LEADER]))
-
-
 class TeamAssigner(Assigner):
     def __init__(self, fleet: Fleet, plan: Plan, team: Team) -> None:
         super().__init__(fleet, plan)
         self.team, self.has_worktrees = team, team.policy.worktrees
+        self.address_rules = TeamAddressRules(fleet, team)
         self._trees = self.worktrees = StepTrees(fleet.workspace, team, plan) if self.has_worktrees else None
 
-    def _meant(self, to: str) -> list[Worker]:
-        """The workers that a step's `to` names: by name, id, role, profile or runtime, or with none, all of them."""
-
-        def is_meant(worker: Worker) -> bool:
-            names = worker.name, worker.id, worker.role, worker.kind, worker.kind_and_place
-            return any(addresses.pick(to, [name]) for name in names)
-
-        return [worker for worker in self.team.workers if not to or is_meant(worker)]
-
-    def wrong_with(self, to: str, present: list[Record]) -> str:
-        if self._meant(to) or (_is_leader(to) and not self.has_worktrees):
-            return ""
-        if "," in to:
-            return super().wrong_with(to, present)
-        if _is_leader(to):
-            return "the leader has no worktree, so it takes no step in this team. Leave `to` out, or name a worker."
-        names = dict.fromkeys(name for w in self.team.workers for name in (w.name, w.kind_and_place, w.role) if name)
-        return f"{to!r} is no worker of this team.{suggest(to, names)} Leave `to` out, or use: {', '.join(names)}."
-
-    def wrong_with_commands(self, to: str) -> str:
-        wrongs = [self._why_no_commands(worker) for worker in self._meant(to)]
-        return wrongs[0] if wrongs and all(wrongs) else ""
-
-    def _why_no_commands(self, worker: Worker) -> str:
-        return remote_steps.why_no_commands(self.fleet.workspace, Link(worker.remote)) if worker.remote else ""
-
-    def first_command(self, parsed: ParsedPlan, worker: Worker) -> str:
-        """Why a plan may have a command run where a worker is. Empty if it will not."""
-        if parsed.setup:
-            return "the plan has a setup"
-        checked = (step for step in parsed.steps if step.id in parsed.checks)
-        own = next((step for step in checked if any(worker in self._meant(to) for to in step.choices)), None)
-        return f"step {own.id} has a check and may go to {worker.kind_and_place}" if own else ""
-
-    def wrong_with_planner(self, to: str, present: list[Record]) -> str:
-        return "" if _is_leader(to) or self._meant(to) else super().wrong_with(to, present)
-
-    def wrong_with_reviewer(self, step: Step, to: str, present: list[Record]) -> str:
-        """A reviewer may be from outside the team."""
-        reviewers, authors = self._meant(to), {worker for choice in step.choices for worker in self._meant(choice)}
-        if len(reviewers) == 1 and authors == set(reviewers):
-            return f"{reviewers[0].name} would review its own work. Name another reviewer, or add a worker."
-        return "" if reviewers or _is_leader(to) else super().wrong_with(to, present)
-
     def may_claim(self, step: Step, claimer: Assignee, record: Record | None) -> bool:
-        if record and any(worker.id == claimer.name for to in step.choices for worker in self._meant(to)):
+        meant = {worker.id for to in step.choices for worker in workers_meant(self.team, to)}
+        if record and claimer.name in meant:
             return True
-        return (
-            not self.has_worktrees
-            and (not step.to or any(map(_is_leader, step.choices)))
-            and claimer.instance == (self.team.leader or OPERATOR)
-        )
+        is_the_leader = claimer.instance == (self.team.leader or OPERATOR)
+        is_open_to_the_leader = not step.to or any(map(is_leader, step.choices))
+        return is_the_leader and is_open_to_the_leader and not self.has_worktrees
 
     def setting(self, step: Step) -> str:
         worker = self.team.worker(step.assignee)
-        if step.reviews and self._trees and (host := self._trees.host(step, step.assignee)):
+        if step.is_review and self._trees and (host := self._trees.host(step, step.assignee)):
             if worker and worker.remote:
                 return "The work is checked out in your own worktree. Read it and run it there."
             if Endpoint.stored(step.assignee, step.instance).is_remote:
@@ -140,12 +93,12 @@ class TeamAssigner(Assigner):
 
     def _takers(self, step: Step, to: str) -> list[Worker]:
         """A step's author does not review it, and its only reviewer does not write it if another can."""
-        meant = self._meant(to)
+        meant = workers_meant(self.team, to)
         if step.id in self.plan.checks:
-            meant = [worker for worker in meant if not self._why_no_commands(worker)] or meant
-        if step.reviews:
-            return [worker for worker in meant if worker.id != self.plan.steps[step.reviews].assignee]
-        reviewers = (self._meant(reviewer) for reviewer, _ in self.plan.reviews_of(step))
+            meant = [worker for worker in meant if not why_no_commands(self.fleet, worker)] or meant
+        if step.is_review:
+            return [worker for worker in meant if worker.id != self.plan.steps[step.reviewed_step].assignee]
+        reviewers = (workers_meant(self.team, reviewer) for reviewer, _ in self.plan.reviews_of(step))
         needed = {workers[0] for workers in reviewers if len(workers) == 1}
         return [worker for worker in meant if worker not in needed] or meant
 
@@ -161,12 +114,12 @@ class TeamAssigner(Assigner):
         return kind.name if kind and kind.account else worker.tool
 
     def availability(self, step: Step, to: str, passed_over: Collection[str], snapshot: FleetSnapshot) -> Availability:
-        if not self._meant(to):
-            return Availability.USABLE if _is_leader(to) else super().availability(step, to, passed_over, snapshot)
+        if not workers_meant(self.team, to):
+            return Availability.USABLE if is_leader(to) else super().availability(step, to, passed_over, snapshot)
         states = {agent.id: agent.state for agent in snapshot.agents if agent.alive}
         present = [worker for worker in self._takers(step, to) if self._needs_no_pane(worker) or worker.id in states]
         if step.id in self.plan.checks:
-            present = [worker for worker in present if not self._why_no_commands(worker)]
+            present = [worker for worker in present if not why_no_commands(self.fleet, worker)]
         unlimited = (worker for worker in present if states.get(worker.id) is not State.LIMITED)
         if any(self._account(worker) not in passed_over for worker in unlimited):
             return Availability.USABLE
@@ -186,38 +139,40 @@ class TeamAssigner(Assigner):
         return replace(found, choice=step.chosen) if isinstance(found, Assignee) else found
 
     def find_among(self, step: Step, queues: Queues, snapshot: FleetSnapshot) -> Assignee | Shortage:
-        if takers := self._takers(step, step.to) if not self._is_for_the_leader(step) else []:
+        takers = [] if self._is_for_the_leader(step) else self._takers(step, step.to)
+        if takers:
             passed_over = self.passed_over(snapshot)
             if self.availability(step, step.to, passed_over, snapshot) is Availability.USABLE:
                 takers = [worker for worker in takers if self._account(worker) not in passed_over]
             return self._of_workers(step, takers, queues, snapshot)
-        if self._trees and step.reviews and self._trees.is_lent(self._trees.host(step, ""), step):
+        if self._trees and step.is_review and self._trees.is_lent(self._trees.host(step, ""), step):
             return Shortage()
         if self._is_for_the_leader(step):
             leader = next((known for known in snapshot.present if known.instance == self.team.leader), None)
             return self._by_name(leader.id, snapshot) if leader and leader.alive else Assignee.at(Endpoint.mailbox())
-        if step.reviews and self._meant(step.to):
-            return Shortage(f"{step.title} can go only to its author. {self.way_past(step)}")
-        if step.reviews or step.id == REPLAN:  # only these may go outside the team
+        if step.is_review and workers_meant(self.team, step.to):
+            way_on = outcome_text.how_to_skip_review(self.plan, step)
+            return Shortage(f"{step.title} can go only to its author. {way_on}")
+        if step.is_review or step.id == REPLAN:  # only these may go outside the team
             return super().find_among(step, queues, snapshot)
-        return Shortage(self.wrong_with(step.to, []))
+        return Shortage(self.address_rules.wrong_with(step.to, []))
 
     def _of_workers(
         self, step: Step, workers: list[Worker], queues: Queues, snapshot: FleetSnapshot
     ) -> Assignee | Shortage:
         if not self.team.policy.headless:
             return self._in_a_pane(step, workers, queues, snapshot)
-        endpoints = (Endpoint.headless(worker.id) for worker in self._in_turn(step, workers))
+        endpoints = (Endpoint.headless(worker.id) for worker in self._best_first(step, workers))
         return next((Assignee.at(to) for to in endpoints if self._is_free_for(step, to, queues)), Shortage())
 
     def _is_for_the_leader(self, step: Step) -> bool:
-        return step.to == LEADER or (_is_leader(step.to) and not self._meant(step.to))
+        return step.to == LEADER or (is_leader(step.to) and not workers_meant(self.team, step.to))
 
     def is_only_choice(self, step: Step, snapshot: FleetSnapshot) -> bool:
         """A team opens no agent, so that is also so once a person has used every worker that the step may go to."""
         if self._is_for_the_leader(step):
             return step.instance == self.team.leader
-        meant = {worker.id for to in step.choices for worker in self._meant(to)}
+        meant = {worker.id for to in step.choices for worker in workers_meant(self.team, to)}
         running = [agent for agent in snapshot.agents if agent.alive and agent.id in meant]
         has_no_other = len(meant) == 1 or all(map(participation.has_a_person, running))
         return has_no_other and any(agent.instance == step.instance for agent in running)
@@ -238,7 +193,7 @@ class TeamAssigner(Assigner):
                 return bool(state.read(self.fleet.workspace, Link(worker.remote)).error)
             return living[worker.id].was_stopped
 
-        for worker in sorted(self._in_turn(step, running), key=comes_last):
+        for worker in sorted(self._best_first(step, running), key=comes_last):
             to = self._if_at_rest(worker, living, snapshot)
             if to and self._is_free_for(step, to, queues):
                 return Assignee.at(to)
@@ -250,26 +205,27 @@ class TeamAssigner(Assigner):
         if worker.remote:
             return replace(last_heard.endpoint(self.team, worker), name=worker.id)
         agent = living[worker.id]
-        is_finishing = self.is_at_hand(agent, snapshot) and not self.has_worktrees
+        is_finishing = of_a_kind.is_at_hand(self.plan, agent, snapshot) and not self.has_worktrees
         return receivers.of_agent(agent, snapshot) if agent.state is State.IDLE or is_finishing else None
 
-    def _in_turn(self, step: Step, workers: list[Worker]) -> list[Worker]:
-        """A worker that answered a failed attempt has that work in its tree, so the retry is kept for it."""
-        is_retry_of_an_answer = bool(step.reply and step.pause) and not step.reviews
-        if (is_retry_of_an_answer or step.is_rework) and (
-            own := [each for each in workers if each.id == step.assignee]
-        ):
-            return own
-        other_retries = (self.plan.steps[name] for name in self.plan.retrying if name != step.id)
-        kept = {retry.assignee for retry in other_retries if retry.reply and not (retry.reviews or step.reviews)}
-        available = (worker for worker in workers if worker.id not in kept)
-        # One that gave no answer comes last, and one that was only stopped comes first.
-        has_let_it_down = bool(step.pause or step.moved)
-        return sorted(available, key=lambda worker: (worker.id == step.assignee) == has_let_it_down)
+    def _best_first(self, step: Step, workers: list[Worker]) -> list[Worker]:
+        """A worker that answered a failed attempt has that work in its tree, so the retry is kept for that worker."""
+        last_assignee = [worker for worker in workers if worker.id == step.assignee]
+        is_retry_of_an_answer = bool(step.reply and step.pause) and not step.is_review
+        if last_assignee and (is_retry_of_an_answer or step.is_rework):
+            return last_assignee
+        other_retries = (retry for retry in self.plan.retrying_steps() if retry.id != step.id and not retry.is_review)
+        reserved = set() if step.is_review else {retry.assignee for retry in other_retries if retry.reply}
+        available = [worker for worker in workers if worker.id not in reserved]
+        last_assignee = [worker for worker in available if worker.id == step.assignee]
+        others = [worker for worker in available if worker.id != step.assignee]
+        # One that gave no answer comes last. One that was only stopped, as with its team, comes first.
+        has_given_no_answer = bool(step.pause or step.moved)
+        return others + last_assignee if has_given_no_answer else last_assignee + others
 
     def _is_free_for(self, step: Step, worker: Endpoint, queues: Queues) -> bool:
         """While its own step is under review, a worker may review, or two could wait for each other."""
-        in_hand = (other for other in self.steps_in_hand() if not (step.reviews and other.is_under_review))
+        in_hand = (other for other in self.steps_in_hand() if not (step.is_review and other.is_under_review))
         if any(other.assignee == worker.name for other in in_hand):
             return False
         if self._trees and self._trees.is_lent(self._trees.host(step, worker.name), step):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from mesh_core.base.errors import MeshError
-from mesh_core.work.plans.plan import Conflict
+from mesh_core.work.plans.terms import Conflict
 from mesh_core.work.teams import commits
 from mesh_core.work.teams.commits import Clash
 from mesh_core.work.teams.records import Holder, Mark, Records

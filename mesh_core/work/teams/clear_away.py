@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mesh_core.base.errors import MeshError
 from mesh_core.fleet.teams import Worker
-from mesh_core.work import changes
+from mesh_core.work.listing import first_few
 from mesh_core.work.teams import commits, records, review_tree, set_aside, sources, unsaved
 from mesh_core.work.teams.records import Commits, Records
 from mesh_core.work.teams.remote import mirror
@@ -90,9 +90,9 @@ def _own_work(trees: Trees, worker: Worker, merged: list[str]) -> str:
                 mirror.note_a_change(trees, worker)
             review_tree.take_back(tree)
         if files := unsaved.files(tree):
-            return f"it has files that are not committed: {changes.some(files)}"
+            return f"it has files that are not committed: {first_few(files)}"
         if files := unsaved.in_submodules(tree):
-            return f"it has work in a submodule: {changes.some(files)}"
+            return f"it has work in a submodule: {first_few(files)}"
         return _UNMERGED if commits.beyond(tree.git, [tree.head()], merged) else ""
     except (MeshError, OSError) as error:
         return f"what it holds could not be told: {error}"

@@ -8,8 +8,10 @@ from mesh_core.base.git import Git
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.teams import Team
 from mesh_core.work import changes
+from mesh_core.work.listing import first_few
 from mesh_core.work.plans import step_work
-from mesh_core.work.plans.plan import Plan, Step, StepStatus
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.step import Step, StepStatus
 from mesh_core.work.plans.step_work import Work
 from mesh_core.work.teams import commits, sources
 from mesh_core.work.teams.commits import Clash
@@ -40,7 +42,7 @@ def of_team(workspace: Workspace, team: Team, plan: Plan) -> list[Diff]:
         return [_between(git, f"What a merge would bring into {trees.start.branch or 'your tree'}", "", target, result)]
     names = {source.commit: source for source in reversed(found)}
     parts = (names[commit] for commit in commits.independent(git, [source.commit for source in found]))
-    title = f"A merge would conflict in {changes.some(result.files)}. Up to"
+    title = f"A merge would conflict in {first_few(result.files)}. Up to"
     return [
         _between(git, f"{title} {part.name}", part.step, git.run("merge-base", target, part.commit), part.commit)
         for part in parts
@@ -62,7 +64,7 @@ def of_step(workspace: Workspace, team: Team, plan: Plan, step: Step) -> Diff:
     if work := step_work.of_attempt(known.private, step) or known.of_step(plan, step):
         return _between(trees.shared, title, step.id, work.base, work.commit)
     if not (holder := known.holder(step.id).read()) or not (worker := team.worker(holder.worker)):
-        raise MeshError(f"step {step.id} has not begun, so it has changed nothing. See: mesh-task status")
+        raise MeshError(f"step {step.id} has not begun, so it has changed nothing. See: mesh-task status {plan.id}")
     lent = known.lent(worker).read()
     if not (so_far := holder.commit or (lent.snapshot if lent else "")):
         tree = WorkerTree(trees, worker)

@@ -23,6 +23,7 @@ from mesh_core.base.files import Folder
 from mesh_core.base.git import Git, scratch_folder
 from mesh_core.base.repository import Repository
 from mesh_core.base.system import real_path
+from mesh_core.work.listing import first_few
 
 FILE = ".worktreeinclude"
 _NEVER = re.compile(r"(^|/)(\.git|\.mesh-worktrees|memory/mesh|memory/handoff)(/|$)", re.IGNORECASE)
@@ -52,12 +53,8 @@ def copy(source: Git, target: Git) -> list[str]:
         *folders, name = path.split("/")
         Folder(target.tree, *folders).remove(name)
         passed_over["no committed .gitignore covers it, so a step would commit it"].append(path)
-    return [f"{FILE}: did not copy {_some(paths)}: {why}." for why, paths in passed_over.items()]
-
-
-def _some(paths: list[str]) -> str:
-    paths = sorted(set(paths))
-    return ", ".join(paths[:_NAMED]) + (f" and {len(paths) - _NAMED} more" if len(paths) > _NAMED else "")
+    named = {why: first_few(sorted(set(paths)), _NAMED) for why, paths in passed_over.items()}
+    return [f"{FILE}: did not copy {paths}: {why}." for why, paths in named.items()]
 
 
 def _read_patterns(tree: str) -> str | None:
@@ -81,8 +78,8 @@ def _wanted(source: Git, patterns: str) -> list[str]:
     ]
     inside = []
     for start in range(0, len(folders), _FOLDERS_IN_A_CALL):
-        some = folders[start : start + _FOLDERS_IN_A_CALL]
-        inside += source.paths(*_IGNORED, "--", *some, variables={"GIT_LITERAL_PATHSPECS": "1"})
+        batch = folders[start : start + _FOLDERS_IN_A_CALL]
+        inside += source.paths(*_IGNORED, "--", *batch, variables={"GIT_LITERAL_PATHSPECS": "1"})
     files = {path for path in matching if not path.endswith("/")}
     return sorted(files | _matching(source, patterns, [path for path in inside if not _NEVER.search(path)]))
 

@@ -7,6 +7,7 @@ changed is the step's own change. What a reset dropped is put back. It may be re
 from itertools import pairwise
 
 from mesh_core.work import changes
+from mesh_core.work.listing import first_few
 from mesh_core.work.teams import commits, set_aside
 from mesh_core.work.teams.commits import Clash
 from mesh_core.work.teams.records import Mark
@@ -30,7 +31,7 @@ def bring_back(tree: WorkerTree, mark: Mark, message: str) -> None:
     tree.update_submodules()
     if back := changes.paths_between(git, own, result):
         tree.tell(
-            f"{worker.id} reset away finished work in step {mark.step}, and it was put back: {changes.some(back)}. "
+            f"{worker.id} reset away finished work in step {mark.step}, and it was put back: {first_few(back)}. "
             "To undo finished work, a step must change the files, as git revert does."
         )
 

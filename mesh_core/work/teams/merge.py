@@ -11,8 +11,10 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.teams import Team, Worker
 from mesh_core.work import changes
 from mesh_core.work.events import TeamEvent
+from mesh_core.work.listing import first_few
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Conflict, Plan
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.terms import Conflict
 from mesh_core.work.teams import commits, fast_forward, set_aside, set_up, sources, submodules, unsaved
 from mesh_core.work.teams.commits import Clash
 from mesh_core.work.teams.records import Records
@@ -34,7 +36,7 @@ class Merge:
 
 class Clashed(MeshError):
     def __init__(self, conflict: Conflict) -> None:
-        super().__init__(f"{conflict.source} conflicts in {changes.some(conflict.files)}")
+        super().__init__(f"{conflict.source} conflicts in {first_few(conflict.files)}")
         self.conflict = conflict
 
 
@@ -65,7 +67,7 @@ def merge(workspace: Workspace, team: Team, tell: Callable[[str], None]) -> Merg
         except MeshError as error:
             raise MeshError(f"nothing was merged, and your tree is as it was: {error}") from None
     if moved := sorted(submodules.moved(trees.home, start, result)):
-        tell(f"the merge has changed the commit of {changes.some(moved)}. Run: git submodule update --init --recursive")
+        tell(f"the merge has changed the commit of {first_few(moved)}. Run: git submodule update --init --recursive")
     branches = list(dict.fromkeys(source.branch for source in found if source.branch))
     steps = list(dict.fromkeys(source.step for source in found if source.step))
     bus.append(workspace, bus.event(TeamEvent.MERGED, team.name, commit=result, branches=branches))
@@ -87,7 +89,7 @@ def _ready_head(trees: Trees) -> str:
             f"{now or 'a detached HEAD'}; nothing was merged. First, there: git switch {branch or '--detach'}"
         )
     if dirty := changes.edited(home):
-        raise MeshError(f"the leader's tree is dirty: {changes.some(dirty)}; nothing was merged. Commit or stash them.")
+        raise MeshError(f"the leader's tree is dirty: {first_few(dirty)}; nothing was merged. Commit or stash them.")
     return commits.head(home)
 
 
@@ -102,7 +104,7 @@ def _refuse_to_bring_back(trees: Trees, target: str, found: list[sources.Source]
     if files := with_it.files if isinstance(with_it, Clash) else changes.paths_between(git, target, with_it):
         raise MeshError(
             f"the team began from {first[:12]}, which your branch no longer has, so a merge would bring back "
-            f"{changes.some(files)} as it was there; nothing was merged. To keep your files as they are, with that "
+            f"{first_few(files)} as it was there; nothing was merged. To keep your files as they are, with that "
             f"commit in your history, run this and merge again: git merge -s ours {first[:12]}"
         )
 

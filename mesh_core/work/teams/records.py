@@ -11,7 +11,8 @@ from mesh_core.fleet import teams
 from mesh_core.fleet.teams import Team, Worker
 from mesh_core.work.plans import step_work
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Plan, Step, StepStatus
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.step import Step, StepStatus
 from mesh_core.work.plans.step_work import Work
 
 T = TypeVar("T")

@@ -10,6 +10,7 @@ from mesh_core.base.git import Git
 from mesh_core.base.jobs.job import Job
 from mesh_core.fleet.teams import Worker
 from mesh_core.work import changes
+from mesh_core.work.listing import first_few
 from mesh_core.work.plans import jobs
 from mesh_core.work.plans.jobs import Command, Ending
 from mesh_core.work.plans.plan import Plan
@@ -94,7 +95,7 @@ def _set_up(trees: Trees, worker: Worker, commands: Commands, tell: Callable[[st
     if ending.problem:
         raise MeshError(f"The plan's setup failed for {worker.id}: {ending.problem}\n{ending.output}".rstrip())
     if edited := changes.edited(trees.of(worker)):
-        tell(f"the plan's setup has changed {changes.some(edited)}, which a worker's first step will commit.")
+        tell(f"the plan's setup has changed {first_few(edited)}, which a worker's first step will commit.")
 
 
 def _not_committed(checkout: Git) -> dict[str, str]:

@@ -7,7 +7,8 @@ from mesh_core.base.errors import MeshError
 from mesh_core.fleet.teams import Worker
 from mesh_core.work import changes
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Conflict, Plan
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.terms import Conflict
 from mesh_core.work.teams import commits, records
 from mesh_core.work.teams.commits import Clash
 from mesh_core.work.teams.records import Records

@@ -14,8 +14,8 @@ from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.launch import Launch
 from mesh_core.fleet.teams import LEADER, Standing, Team, Worker
 from mesh_core.mail.endpoint import Endpoint
-from mesh_core.work import changes
 from mesh_core.work.events import TeamEvent
+from mesh_core.work.listing import first_few
 from mesh_core.work.plans import actions
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import PlanHeader
@@ -66,7 +66,7 @@ def refuse_if_taken(fleet: Fleet, team: Team, origin: teams.Start | None) -> Non
             if earlier
             else "remove those, if you no longer need them"
         )
-        raise MeshError(f"the name {name} is in use, by {changes.some(left)}. Choose another, or first: {how}.")
+        raise MeshError(f"the name {name} is in use, by {first_few(left)}. Choose another, or first: {how}.")
 
 
 def refuse_unless_installed(fleet: Fleet, team: Team) -> None:

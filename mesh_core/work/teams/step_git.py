@@ -12,10 +12,11 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.installation import own_module
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
-from mesh_core.work import changes
+from mesh_core.work.listing import first_few
 from mesh_core.work.plans import step_work, trusted_commands
-from mesh_core.work.plans.plan import FINAL, Conflict, Stage, Terms
+from mesh_core.work.plans.step import FINAL, Stage
 from mesh_core.work.plans.step_work import Work
+from mesh_core.work.plans.terms import Conflict, Terms
 from mesh_core.work.teams import after_step, before_step, commits, review_tree, sources
 from mesh_core.work.teams.commits import Clash
 from mesh_core.work.teams.records import Holder, Records
@@ -99,7 +100,7 @@ def _prepare(tree: WorkerTree, task: StepGit, so_far: Holder | None) -> None:
     needs = {commit: name for name, commit in task.needs.items()}
     clash = before_step.prepare(tree, task.step, needs, so_far)
     if clash and not task.attempt:
-        raise MeshError(f"{clash.source} conflicts in {changes.some(clash.files)}.")
+        raise MeshError(f"{clash.source} conflicts in {first_few(clash.files)}.")
     if clash:
         step_work.note_conflict(tree.records.private, task.attempt, sources.as_conflict(tree.trees, clash, False))
 

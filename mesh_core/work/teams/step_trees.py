@@ -10,7 +10,8 @@ from mesh_core.delivery.prompt_text import plain_start
 from mesh_core.fleet.teams import Team, Worker
 from mesh_core.work.plans import step_work
 from mesh_core.work.plans.jobs import Command
-from mesh_core.work.plans.plan import FINAL, Plan, Stage, Step
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.step import FINAL, Stage, Step
 from mesh_core.work.teams import variables
 from mesh_core.work.teams.records import Records
 from mesh_core.work.teams.step_git import StepGit
@@ -27,9 +28,9 @@ class StepTrees:
     def host(self, step: Step, assignee: str) -> Worker | None:
         """Whose worktree it takes place in. A reviewer in a pane cannot leave its own, which is lent to the review."""
         own = self._team.worker(assignee)
-        if not step.reviews or (own and not self._team.policy.headless):
+        if not step.is_review or (own and not self._team.policy.headless):
             return own
-        reviewed = self._plan.steps.get(step.reviews)
+        reviewed = self._plan.steps.get(step.reviewed_step)
         return self._team.worker(reviewed.assignee) if reviewed else None
 
     def _worker(self, step: Step) -> Worker:
@@ -39,7 +40,7 @@ class StepTrees:
 
     def is_lent(self, worker: Worker | None, but: Step) -> bool:
         running = (self._plan.steps[name] for name in self._plan.running if name != but.id)
-        return any(step.reviews and self.host(step, step.assignee) == worker for step in running)
+        return any(step.is_review and self.host(step, step.assignee) == worker for step in running)
 
     def is_used_by_another(self, step: Step) -> bool:
         return self.is_lent(self._worker(step), step)
@@ -62,8 +63,8 @@ class StepTrees:
             title,
             self._needs(step) if is_preparing else {},
             attempt=step.message_id,
-            goes_on=is_preparing and bool(step.moved or step.findings) and not step.reviews,
-            shown=self._under_review(step) if step.reviews else "",
+            goes_on=is_preparing and bool(step.moved or step.findings) and not step.is_review,
+            shown=self._under_review(step) if step.is_review else "",
         )
         command = Command(task.command(), self._workspace.root)
         may_wait_for_a_link = any(worker.remote for worker in self._team.workers)
@@ -80,9 +81,9 @@ class StepTrees:
         return needs
 
     def _under_review(self, review: Step) -> str:
-        reviewed = self._plan.steps.get(review.reviews)
+        reviewed = self._plan.steps.get(review.reviewed_step)
         if not (work := reviewed and step_work.of_attempt(self._records.private, reviewed)):
-            raise MeshError(f"step {review.reviews} has no recorded work to review")
+            raise MeshError(f"step {review.reviewed_step} has no recorded work to review")
         return work.commit
 
     def note_completed(self, step: Step) -> None:

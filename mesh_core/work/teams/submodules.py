@@ -108,7 +108,7 @@ class _Submodule:
     def update(self) -> Git:
         """Raises with the reason to leave it as it is."""
         with self.tree.enter() as folder:
-            is_empty = all(map(changes.is_finders, os.listdir(folder)))
+            is_empty = all(map(changes.is_finder_file, os.listdir(folder)))
         if is_empty:
             return self._create()
         if not (copy := _copy(self.outer, self.path)):
@@ -252,7 +252,7 @@ def own_work(checkout: Git) -> list[str]:
     is_the_users = project and project.tree != checkout.tree
     users = Git(checkout.root, project) if project and is_the_users else None
     found = _own_work(checkout, users, project or checkout.repository)
-    return sorted({path for path in found if not changes.is_finders(path)})
+    return sorted({path for path in found if not changes.is_finder_file(path)})
 
 
 def _own_work(outer: Git, source: Git | None, project: Repository) -> Iterator[str]:

@@ -27,5 +27,5 @@ def _differing(tree: WorkerTree) -> set[str]:
     staged = checkout.paths("diff-index", "--cached", "--name-only", "--diff-filter=d", "HEAD")
     inner = tuple(f"{path}/" for path in submodules.paths(checkout))
     untracked = (path for path in set_up.files_in(checkout.tree) if path not in tracked and not path.startswith(inner))
-    changed = (path for path in (*edited, *staged) if not changes.is_finders(path))
+    changed = (path for path in (*edited, *staged) if not changes.is_finder_file(path))
     return {*changed, *(path for path in untracked if not changes.is_nobodys_work(checkout.tree, path))}

@@ -64,7 +64,7 @@ class WorkerTree:
         self.git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join([*paths, ""]))
         head, other = self.head(), self.being_merged()
         if not other:  # a merge stages the other side's files too
-            changes.unstage_finders(self.git, head)
+            changes.unstage_finder_files(self.git, head)
         tree = self.git.run("write-tree")
         parents = [head, other] if other and not commits.contains(self.git, head, other) else [head]
         is_same = len(parents) == 1 and tree == self.git.run("rev-parse", f"{head}^{{tree}}")

@@ -16,6 +16,7 @@ from mesh_core.base.workspace import PROJECT_POINTER, Workspace, read_pointer, u
 from mesh_core.fleet import teams
 from mesh_core.fleet.teams import Start, Team, Worker
 from mesh_core.work import changes
+from mesh_core.work.listing import first_few
 from mesh_core.work.teams import commits
 
 FOLDER = ".mesh-worktrees"  # not under memory/, which every worker may write
@@ -63,7 +64,7 @@ def starting_point(workspace: Workspace, folder: str, plan_file: str, allow_edit
     new = [path for path in changes.untracked(home) if not _is_same_file(os.path.join(home.tree, path), plan_file)]
     if dirty := [*changes.edited(home), *new]:
         raise MeshError(
-            f"the leader's tree is dirty, and workers would not see: {changes.some(dirty)}. Commit or stash them."
+            f"the leader's tree is dirty, and workers would not see: {first_few(dirty)}. Commit or stash them."
         )
     return Start(home.repository, commits.branch_of(home), allow_edits, commits.head(home))
 
@@ -180,7 +181,7 @@ class Trees:
             with parent.enter() as descriptor:
                 shutil.rmtree(worker.id, dir_fd=descriptor)
         self.forget(worker)
-        nobodys = {".gitignore", changes.FINDERS, _PACKAGES}
+        nobodys = {".gitignore", changes.FINDER_FILE, _PACKAGES}
         if os.path.isdir(parent.path()) and set(os.listdir(parent.path())) <= nobodys:
             with contextlib.suppress(OSError):  # another team may be starting
                 for name in os.listdir(parent.path()):

@@ -17,6 +17,14 @@ def test_of_32_racing_claims_exactly_one_wins(mesh):
     assert stored["started"]
 
 
+def test_a_refusal_points_at_its_own_plan_when_several_are_running(mesh):
+    plan, _ = start(mesh, step("a", "anyone")), start(mesh, step("b", "anyone"))
+
+    advice = mesh.json("task", "claim", "b", "--plan", plan, code=1)["error"].partition("See: ")[2]
+
+    assert mesh.execute(*advice.split(), "--json").json["id"] == plan
+
+
 def test_an_agent_adds_a_step_claims_what_is_ready_and_is_typed_nothing(mesh):
     codex = mesh.open("codex")
     plan = start(mesh, step("a", "anyone", body="The details."))

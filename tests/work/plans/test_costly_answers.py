@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mesh_core.base.errors import MeshError
-from mesh_core.work.plans import planfile, prompts
+from mesh_core.work.plans import planfile, planner_answer, prompts
 from tests.support.cost import quickly
 
 STEPS = '[{"id": "a", "action": "Mend it"}]'
@@ -27,7 +27,7 @@ REFUSED = {
 def test_a_costly_answer_is_refused_quickly_with_its_reason(name):
     answer, reason = REFUSED[name]
     with quickly(), pytest.raises(MeshError, match=reason):
-        planfile.validate(planfile.parse_answer(answer, 1000), [], lambda _: "", 1000)
+        planfile.validate(planner_answer.parse(answer, 1000), [], lambda _: "", 1000)
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_a_costly_answer_is_refused_quickly_with_its_reason(name):
 )
 def test_the_steps_are_those_of_the_last_closed_block_that_has_any(answer):
     with quickly():
-        assert [step.id for step in planfile.parse_answer(answer).steps] == ["a"]
+        assert [step.id for step in planner_answer.parse(answer).steps] == ["a"]
 
 
 @pytest.mark.parametrize(("inside", "around"), [(2, 3), (3, 4), (200_000, 200_001)])

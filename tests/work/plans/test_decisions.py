@@ -6,7 +6,9 @@ from mesh_core.base.errors import MeshError
 from mesh_core.mail.message import Kind, Message
 from mesh_core.mail.message import MessageStatus as Mail
 from mesh_core.work.plans import decisions, replans
-from mesh_core.work.plans.plan import REPLAN, Change, Plan, Stage, StepStatus, TrustedCommands
+from mesh_core.work.plans.plan import Change, Plan
+from mesh_core.work.plans.step import REPLAN, Stage, StepStatus
+from mesh_core.work.plans.terms import TrustedCommands
 
 
 def plan_with(name="a", check=False, header=None, **fields):

@@ -5,7 +5,9 @@ import json
 import pytest
 
 from mesh_core.work.plans import planfile, replans
-from mesh_core.work.plans.plan import REPLAN, Plan, TrustedCommands
+from mesh_core.work.plans.plan import Plan
+from mesh_core.work.plans.step import REPLAN
+from mesh_core.work.plans.terms import TrustedCommands
 from tests.support.waiting import wait_until
 from tests.work.plans.support import (
     finish,

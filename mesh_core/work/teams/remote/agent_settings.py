@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.git import Git
-from mesh_core.work import changes
+from mesh_core.work.listing import first_few
 
 _OF_ANY_RUNTIME = r"\.mcp\.json|\.agents|\.env|\.github(?=/(hooks|copilot|extensions|(mcp|lsp)\.json)(/|$)|$)"
 
@@ -21,6 +21,6 @@ def refuse_unless_known(checkout: Git, runtimes: Iterable[str], sent: Iterable[s
 
     if new := sorted({path for path, _ in entries(sent) - entries(known)}):
         raise MeshError(
-            f"an agent may take commands from {changes.some(new)}, which this side's HEAD does not have as they were "
+            f"an agent may take commands from {first_few(new)}, which this side's HEAD does not have as they were "
             "sent, and this key may run no command. Commit the same here, or add --allow-commands for the key."
         )

@@ -13,8 +13,8 @@ from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import hosted
 from mesh_core.fleet.hosted import Hosted
 from mesh_core.fleet.teams import Start, Team
-from mesh_core.work import changes
-from mesh_core.work.plans.plan import Conflict
+from mesh_core.work.listing import first_few
+from mesh_core.work.plans.terms import Conflict
 from mesh_core.work.teams import after_step, before_step, commits, set_up, submodules, unsaved
 from mesh_core.work.teams.records import Mark, Placed, Records
 from mesh_core.work.teams.remote import agent_settings, bundles, tree_state
@@ -122,9 +122,9 @@ class HostedTree:
                 return "it has changed since its work last came home"
             at_home = set(tree.git.paths("ls-tree", "-r", "--name-only", state.files))
             if files := [path for path in unsaved.files(tree) if path not in at_home]:
-                return f"it has files that no commit can hold: {changes.some(files)}, in {self.worker.worktree}"
+                return f"it has files that no commit can hold: {first_few(files)}, in {self.worker.worktree}"
             if files := unsaved.in_submodules(tree):
-                return f"it has work in a submodule: {changes.some(files)}, in {self.worker.worktree}"
+                return f"it has work in a submodule: {first_few(files)}, in {self.worker.worktree}"
         except (MeshError, OSError) as error:
             return f"what it holds could not be told: {error}"
         return ""

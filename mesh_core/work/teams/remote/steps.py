@@ -7,7 +7,7 @@ from typing import TypeVar
 from mesh_core.base.errors import MeshError
 from mesh_core.work.plans import remote_waits
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Stage
+from mesh_core.work.plans.step import Stage
 from mesh_core.work.teams.records import Records
 from mesh_core.work.teams.remote.mirror import Mirror, note_a_change
 from mesh_core.work.teams.set_up import Commands

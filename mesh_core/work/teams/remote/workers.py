@@ -45,7 +45,7 @@ class RemoteWorkers:
     def _trees(self) -> Trees:
         return Trees(self.workspace, self.team)
 
-    def refuse_unless_hosted(self, first_command: Callable[[Worker], str]) -> None:
+    def refuse_unless_hosted(self, why_commands_are_needed: Callable[[Worker], str]) -> None:
         """`first_command` says why a worker's remote must run a command, if it must."""
         for worker in self:
             far = self._far(worker)
@@ -55,7 +55,7 @@ class RemoteWorkers:
                 refusal = MeshError(f"no team was started, since {worker.kind}@{worker.remote} cannot be had. {error}")
                 refusal.status = error.status
                 raise refusal from None
-            if (command := first_command(worker)) and not offer.allows_commands:
+            if (command := why_commands_are_needed(worker)) and not offer.allows_commands:
                 fix = remote_steps.how_to_allow_commands(worker.remote)
                 raise MeshError(f"no team was started: {command}, and {fix}")
 
