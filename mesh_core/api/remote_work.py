@@ -143,7 +143,8 @@ def _close(mesh: Mesh, question: Question, asked: Asked) -> Answer:
         with contextlib.suppress(FileNotFoundError):  # it has just been cleared away
             job.stop()
     with own.lock():
-        if not stop.end_all(mesh.fleet, own.team, "", running)[0]:
+        have_ended, _ = stop.end_all(mesh.fleet, own.team, "", running)
+        if not have_ended:
             raise MeshError(f"{own.worker.id} has not ended yet.")
     return Answer()
 

@@ -31,7 +31,7 @@ from mesh_core.work.plans.planfile import ParsedPlan
 from mesh_core.work.plans.step import StepStatus
 from mesh_core.work.plans.terms import TrustedCommands
 from mesh_core.work.teams import diff as diffing
-from mesh_core.work.teams import files, layout_watch, sources, worker_list, worktrees
+from mesh_core.work.teams import files, sources, worker_list, worktrees
 from mesh_core.work.teams import merge as merging
 from mesh_core.work.teams import start as starting
 from mesh_core.work.teams import stop as stopping
@@ -90,15 +90,6 @@ class TeamReport:
 class Resumed:
     team: Team
     problems: tuple[str, ...]  # with each agent that did not come back; the others go on
-
-
-class Conflicted(MeshError):
-    """Nothing was merged."""
-
-    def __init__(self, what: str, files: tuple[str, ...], step: str, sides: tuple[str, str]) -> None:
-        super().__init__(what)
-        self.files, self.sides = files, sides
-        self.step = step  # that is to settle it; empty if that is left to a person
 
 
 def find(mesh: Mesh, name: str | None = None) -> Team:
@@ -234,17 +225,17 @@ def has_work_to_merge(mesh: Mesh, team: Team) -> bool | None:
 
 
 def merge(mesh: Mesh, team: Team, tell: Tell) -> merging.Merge:
-    """Merge all of its finished work, or none. Raises Conflicted."""
+    """Merge all of its finished work, or none. Raises merge.Conflicted."""
     with _lock_for_a_change(mesh, team.name):
         _remote_workers(mesh, team, tell).bring_home()
         try:
             return merging.merge(mesh.workspace, team, tell)
-        except merging.Clashed as error:
+        except merging.Conflicted as error:
             conflict, step = error.conflict, ""
             if teams.get(mesh.workspace, team.name).standing is Standing.RUNNING:
                 step = actions.hand_over_conflict(Journal(mesh.workspace, team.plan), mesh.store, conflict)
                 dispatching.nudge(mesh)
-            raise Conflicted(str(error), conflict.files, step, (conflict.ours, conflict.theirs)) from None
+            raise merging.Conflicted(conflict, step) from None
 
 
 def stop(mesh: Mesh, team: Team, discard: bool = False, tell: Tell = lambda _: None) -> Cleared:
@@ -252,8 +243,8 @@ def stop(mesh: Mesh, team: Team, discard: bool = False, tell: Tell = lambda _: N
         if discard and not is_a_person(mesh):
             raise MeshError("only a person may discard a team's work; nothing was done. Drop --discard.")
         team = teams.get(mesh.workspace, team.name)
-        afar = _remote_workers(mesh, team, tell)
-        cleared = stopping.stop(mesh.fleet, team, mesh.store, afar, mesh.fleet.tmux.own_pane, discard)
+        remote_workers = _remote_workers(mesh, team, tell)
+        cleared = stopping.stop(mesh.fleet, team, mesh.store, remote_workers, mesh.fleet.tmux.own_pane, discard)
     bus.wake(mesh.workspace)
     return cleared
 
@@ -266,7 +257,7 @@ def _lock_for_a_change(mesh: Mesh, name: str) -> Descriptor:
         raise MeshError(f"{worker} is a worker; nothing was done. Ask the leader: mesh-send leader '...'")
     for _ in polling.watch(_LOCK_SECONDS):
         with contextlib.suppress(BlockingIOError):
-            return layout_watch.lock(mesh.workspace, name)
+            return files.lock(mesh.workspace, name)
     raise MeshError(
         f"another command has been changing team {name} for {_LOCK_SECONDS} s; nothing was done. "
         "Let it finish, or end it, and run this again."

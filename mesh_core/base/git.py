@@ -17,7 +17,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from mesh_core.base import git_settings, programs, repository
 from mesh_core.base.errors import MeshError
@@ -52,7 +52,11 @@ _SECONDS = 600
 _QUICK_SECONDS = 5  # for reading one file, which an agent may have replaced with a FIFO
 _WAS_UNTRACKED = "bus-was-untracked"  # in the state folder
 
-Outcome = tuple[int, str, str]  # an exit status, the output and the errors
+
+class Outcome(NamedTuple):
+    status: int
+    output: str
+    errors: str
 
 
 @dataclass(frozen=True)
@@ -80,10 +84,10 @@ class Git:
         return self.run(words[0], "-z", *words[1:], variables=variables).split("\0")[:-1]
 
     def succeeds(self, *words: str) -> bool:
-        return not self.attempt(*words)[0]
+        return not self.attempt(*words).status
 
     def attempt(self, *words: str, stdin: str | BinaryIO = "", variables: Mapping[str, str] = {}) -> Outcome:
-        """Its exit status, output and errors."""
+        """As `run`, but a failure is returned and not raised."""
         # Git checks a file out unfiltered if a required filter has no command at all. An empty one stops it.
         stops = [(f"filter.{name}.smudge", "") for name in self._filters_without("smudge")]
         with _confined(self.root, self._inspected, [*self.settings, *stops]) as confinement:
@@ -219,7 +223,7 @@ def _start(
         )
     except subprocess.TimeoutExpired:
         raise MeshError(f"git {words[0]} did not end in {seconds} s, in {root}.") from None
-    return done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr)
+    return Outcome(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
 
 
 def _path() -> str:

@@ -14,7 +14,7 @@ from mesh_core.cli.parser import Parser
 from mesh_core.fleet.teams import Standing, Team
 from mesh_core.work.listing import first_few
 from mesh_core.work.plans.plan import Phase
-from mesh_core.work.teams.merge import Merge
+from mesh_core.work.teams.merge import Conflicted, Merge
 
 EXAMPLE = "mesh-team start fix-auth --workers codex,claude:reviewer --worktree --plan plan.toml"
 
@@ -136,14 +136,8 @@ def _merge(args: argparse.Namespace, context: Context) -> int:
         if teams.has_work_to_merge(context.mesh, team):  # it may have come just too late
             context.notice("interrupted; nothing was merged, and your tree is as it was.")
         raise
-    except teams.Conflicted as conflict:
-        way_on = f"To settle it yourself, run git merge on each of {', '.join(side[:12] for side in conflict.sides)}."
-        if conflict.step:
-            wait = f"mesh-team status {team.name} --wait"
-            way_on = f"A worker is to settle it, as step {conflict.step}. Merge again after: {wait}"
-        document = teams.status(context.mesh, team).describe()
-        document |= {"merged": [], "conflicts": conflict.files, "conflict_step": conflict.step or None}
-        return context.fail(f"{conflict}; nothing was merged, and your tree is as it was. {way_on}", REFUSED, document)
+    except Conflicted as error:
+        return _report_conflict(context, team, error)
     report = teams.status(context.mesh, team)
     result: dict[str, object] = {
         "commit": merge.commit,
@@ -154,6 +148,18 @@ def _merge(args: argparse.Namespace, context: Context) -> int:
     result |= {"into": {"tree": merge.tree, "branch": merge.branch or None}, "steps": merge.steps}
     result |= {"checked": merge.checked or None, "set_aside": merge.set_aside}
     return context.emit(report.describe() | result, "\n".join(_merge_lines(merge, report.phase)))
+
+
+def _report_conflict(context: Context, team: Team, error: Conflicted) -> int:
+    conflict = error.conflict
+    if error.step:
+        wait = f"mesh-team status {team.name} --wait"
+        way_on = f"A worker is to settle it, as step {error.step}. Merge again after: {wait}"
+    else:
+        way_on = f"To settle it yourself, run git merge on each of {conflict.ours[:12]}, {conflict.theirs[:12]}."
+    document = teams.status(context.mesh, team).describe()
+    document |= {"merged": [], "conflicts": conflict.files, "conflict_step": error.step or None}
+    return context.fail(f"{error}; nothing was merged, and your tree is as it was. {way_on}", REFUSED, document)
 
 
 def _merge_lines(merge: Merge, phase: Phase) -> Iterator[str]:

@@ -231,7 +231,8 @@ def of_the_end(plan: Plan) -> list[Need]:
     done = outcome_text.progress(plan)
     fix = f"See it with mesh-task status {plan.id}"
     if is_complete and plan.terms.is_merged:
-        fix = f"See its work with mesh-team diff --team {plan.trusted.team}, and take it with mesh-team merge"
+        team = plan.trusted.team
+        fix = f"See its work with mesh-team diff --team {team}, and take it with mesh-team merge {team}"
     ending = Need(
         key=f"{plan.owner} ended {plan.header.ended}",
         detail=outcome_text.outcome(plan),

@@ -92,7 +92,7 @@ class TeamAssigner(Assigner):
             files.write_inbox(self.fleet.workspace, self.team, worker, f"{text}\n\n{answer}")
 
     def _takers(self, step: Step, to: str) -> list[Worker]:
-        """A step's author does not review it, and its only reviewer does not write it if another can."""
+        """Who may take a step. Its author cannot review it, and its only reviewer writes it only if no other can."""
         meant = workers_meant(self.team, to)
         if step.id in self.plan.checks:
             meant = [worker for worker in meant if not why_no_commands(self.fleet, worker)] or meant
@@ -107,7 +107,7 @@ class TeamAssigner(Assigner):
         return self._account(worker) if worker else super().what_is_limited(step)
 
     def _account(self, worker: Worker) -> str:
-        """The workers of one runtime share its account, unless a profile gives them other variables."""
+        """The name of what a usage limit applies to: a runtime, or a profile with variables of its own."""
         if worker.remote:
             return worker.kind_and_place
         kind = self.fleet.kinds.get(worker.kind)
@@ -169,7 +169,7 @@ class TeamAssigner(Assigner):
         return step.to == LEADER or (is_leader(step.to) and not workers_meant(self.team, step.to))
 
     def is_only_choice(self, step: Step, snapshot: FleetSnapshot) -> bool:
-        """A team opens no agent, so that is also so once a person has used every worker that the step may go to."""
+        """A team opens no agent, so this is also true once a person has used every worker that the step may go to."""
         if self._is_for_the_leader(step):
             return step.instance == self.team.leader
         meant = {worker.id for to in step.choices for worker in workers_meant(self.team, to)}
@@ -201,7 +201,7 @@ class TeamAssigner(Assigner):
         return Shortage(obstacles[0] if all(obstacles) else "")
 
     def _if_at_rest(self, worker: Worker, living: dict[str, Agent], snapshot: FleetSnapshot) -> Endpoint | None:
-        """A worktree is not changed under an agent that is still at work. A remote sees to that for its own."""
+        """A worker's address, unless it is still at work, when its worktree must not change. A remote checks that."""
         if worker.remote:
             return replace(last_heard.endpoint(self.team, worker), name=worker.id)
         agent = living[worker.id]

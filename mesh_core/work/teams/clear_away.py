@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from mesh_core.base.errors import MeshError
 from mesh_core.fleet.teams import Worker
 from mesh_core.work.listing import first_few
-from mesh_core.work.teams import commits, records, review_tree, set_aside, sources, unsaved
-from mesh_core.work.teams.records import Commits, Records
+from mesh_core.work.teams import commits, review_tree, set_aside, sources, unsaved
+from mesh_core.work.teams.records import WorkerFile
 from mesh_core.work.teams.remote import mirror
+from mesh_core.work.teams.sources import Source
 from mesh_core.work.teams.worker_tree import WorkerTree
 from mesh_core.work.teams.worktrees import Trees
 
@@ -19,65 +20,80 @@ _UNMERGED = "it has unmerged commits"
 @dataclass
 class Cleared:
     removed: list[str] = field(default_factory=list)
-    kept: dict[str, str] = field(default_factory=dict)  # why each was
+    kept: dict[str, str] = field(default_factory=dict)  # why each was kept
     discarded: dict[str, str] = field(default_factory=dict)  # what each held; they are among the removed
     has_finished_work: bool = False  # which a merge would take
-    unfinished: list[str] = field(default_factory=list)  # the kept branches with commits that it would not
+    unfinished: list[str] = field(default_factory=list)  # the kept branches with commits that a merge would not take
+
+    def note(self, what: str, holds: str, discard: bool) -> None:
+        """List something that holds work, as discarded or as kept."""
+        (self.discarded if discard else self.kept)[what] = holds
+
+    def may_remove(self, what: str, holds: str, discard: bool) -> bool:
+        """`holds` says what work it has, if any, and is noted."""
+        if holds:
+            self.note(what, holds, discard)
+        return discard or not holds
 
 
 def clear_away(trees: Trees, discard: bool = False, needed: Mapping[Worker, str] = {}) -> Cleared:
     """`needed` says why a worktree is to be kept even if it holds nothing."""
-    known, cleared = Records(trees.workspace, trees.team), Cleared()
-
-    def goes(what: str, holds: str) -> bool:
-        if holds:
-            (cleared.discarded if discard else cleared.kept)[what] = holds
-        return discard or not holds
-
-    # A step that never began its work has left only merges of finished ones.
-    merged = [trees.target(), *(mark.base for mark in map(known.mark, trees.team.workers) if mark)]
-    unmerged = sources.unmerged(trees, sources.plan_of(trees), merged[0])
-    merged = merged[:1] if unmerged else merged
-    held = {
-        worker: _own_work(trees, worker, merged) or needed.get(worker, "")
-        for worker in trees.team.workers
-        if os.path.lexists(worker.worktree)
-    }
-    set_aside.of_all(trees)
-    for worker in trees.team.workers:
-        if worker not in held or goes(worker.worktree, held[worker]):
-            trees.remove(worker)
-            known.forget(worker, "review", "placed")
-            cleared.removed += [worker.worktree] if worker in held else []
-    branches, in_use = trees.branches(), trees.shared.run("worktree", "list", "--porcelain").split("\n")
-    on_no_branch = commits.beyond(trees.shared, (source.commit for source in unmerged), branches.values())
-    for branch, commit in branches.items():
-        holds = f"{_UNMERGED}, up to {commit[:12]}" if commits.beyond(trees.shared, [commit], merged) else ""
-        if f"branch refs/heads/{branch}" in in_use:
-            cleared.kept[branch] = holds or "it is checked out"
-        elif goes(branch, holds):
-            trees.shared.run("update-ref", "-d", f"refs/heads/{branch}", commit)
-            cleared.removed.append(branch)
-    for source in (source for source in unmerged if source.commit in on_no_branch):
-        goes(f"the work of {source.name}", f"it is not merged, and is at {source.commit[:12]}")
-    unfinished = commits.beyond(trees.shared, branches.values(), [*merged, *(source.commit for source in unmerged)])
-    cleared.unfinished = [branch for branch in cleared.kept if branches.get(branch) in unfinished]
+    target, cleared = trees.target(), Cleared()
+    unmerged = sources.unmerged(trees, sources.plan_of(trees), target)
+    # What an unfinished step began from only merges finished work, so it can go once all of that is merged.
+    bases = [] if unmerged else [mark.base for mark in map(trees.records.mark, trees.team.workers) if mark]
+    merged = [target, *bases]
+    _remove_worktrees(trees, merged, needed, discard, cleared)
+    _remove_branches(trees, merged, unmerged, discard, cleared)
     cleared.has_finished_work = bool(unmerged) and not discard
-    _forget(trees, known, [source.commit for source in unmerged], discard)
+    _forget(trees, [source.commit for source in unmerged], discard)
     return cleared
 
 
-def _forget(trees: Trees, known: Records, unmerged: list[str], discard: bool) -> None:
-    for work in known.completed(sources.plan_of(trees)) if discard else ():
-        if set(work.brings) & set(unmerged):
-            known.discard(work)
+def _remove_worktrees(
+    trees: Trees, merged: list[str], needed: Mapping[Worker, str], discard: bool, cleared: Cleared
+) -> None:
+    existing = (worker for worker in trees.team.workers if os.path.lexists(worker.worktree))
+    held = {worker: _own_work(trees, worker, merged) or needed.get(worker, "") for worker in existing}
+    set_aside.of_all(trees)
     for worker in trees.team.workers:
-        mark = known.mark(worker)
+        if not cleared.may_remove(worker.worktree, held.get(worker, ""), discard):
+            continue
+        trees.remove(worker)
+        trees.records.forget(worker, WorkerFile.LENT, WorkerFile.PLACED)
+        if worker in held:
+            cleared.removed.append(worker.worktree)
+
+
+def _remove_branches(trees: Trees, merged: list[str], unmerged: list[Source], discard: bool, cleared: Cleared) -> None:
+    git, branches, finished = trees.shared, trees.branches(), [source.commit for source in unmerged]
+    checked_out, on_no_branch = commits.checked_out_branches(git), commits.beyond(git, finished, branches.values())
+    for branch, commit in branches.items():
+        holds = f"{_UNMERGED}, up to {commit[:12]}" if commits.beyond(git, [commit], merged) else ""
+        if branch in checked_out:
+            cleared.kept[branch] = holds or "it is checked out"
+        elif cleared.may_remove(branch, holds, discard):
+            git.run("update-ref", "-d", f"refs/heads/{branch}", commit)
+            cleared.removed.append(branch)
+    for source in (source for source in unmerged if source.commit in on_no_branch):
+        cleared.note(f"the work of {source.name}", f"it is not merged, and is at {source.commit[:12]}", discard)
+    unfinished = commits.beyond(git, branches.values(), [*merged, *finished])
+    cleared.unfinished = [branch for branch in cleared.kept if branches.get(branch) in unfinished]
+
+
+def _forget(trees: Trees, unmerged: list[str], discard: bool) -> None:
+    """Drop the records and pins that no merge will need."""
+    records = trees.records
+    for work in records.completed(sources.plan_of(trees)) if discard else ():
+        if set(work.brings) & set(unmerged):
+            records.discard(work)
+    for worker in trees.team.workers:
+        mark = records.mark(worker)
         if mark and not trees.tip(worker):
-            records.add(known.left_behind(worker), mark.before)
-            known.write_mark(worker, None)
+            records.left_behind(worker).add(mark.before)
+            records.write_mark(worker, None)
         if discard:
-            known.left_behind(worker).write(Commits())
+            records.left_behind(worker).clear()
     for ref in trees.pins() if discard or not unmerged else ():
         trees.shared.run("update-ref", "-d", ref)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from mesh_core.base.errors import MeshError
 from mesh_core.base.git import Git
 
-# By the file or folder that git keeps while it is under way.
+# Each of git's operations, by the file or folder that it keeps while that is under way.
 OPERATIONS = {
     "rebase-merge": "rebase",
     "rebase-apply": "rebase",
@@ -20,8 +20,10 @@ OPERATIONS = {
 
 
 @dataclass(frozen=True)
-class Clash:
-    source: str  # what to call theirs
+class GitConflict:
+    """As git reports it. `sources.as_conflict` adds the steps that made each side."""
+
+    source: str  # what a message calls the second commit
     ours: str
     theirs: str
     files: tuple[str, ...]
@@ -29,8 +31,8 @@ class Clash:
 
 
 def resolve(checkout: Git, name: str) -> str:
-    """Empty if it names no commit."""
-    return checkout.attempt("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")[1].strip()
+    """The commit that a name stands for, or an empty string."""
+    return checkout.attempt("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}").output.strip()
 
 
 def head(checkout: Git) -> str:
@@ -39,7 +41,13 @@ def head(checkout: Git) -> str:
 
 def branch_of(checkout: Git) -> str:
     """Empty if HEAD is detached."""
-    return checkout.attempt("symbolic-ref", "--quiet", "HEAD")[1].strip().removeprefix("refs/heads/")
+    return checkout.attempt("symbolic-ref", "--quiet", "HEAD").output.strip().removeprefix("refs/heads/")
+
+
+def checked_out_branches(checkout: Git) -> list[str]:
+    """In any worktree of its repository."""
+    prefix, lines = "branch refs/heads/", checkout.run("worktree", "list", "--porcelain").split("\n")
+    return [line.removeprefix(prefix) for line in lines if line.startswith(prefix)]
 
 
 def contains(checkout: Git, commit: str, earlier: str) -> bool:
@@ -47,7 +55,7 @@ def contains(checkout: Git, commit: str, earlier: str) -> bool:
 
 
 def beyond(checkout: Git, commits: Iterable[str], known: Iterable[str]) -> list[str]:
-    """Those of these commits that none of the known ones contains."""
+    """Those of `commits` that are in the history of none of the `known` ones."""
     wanted = list(dict.fromkeys(filter(None, commits)))
     lines = "".join(f"{line}\n" for line in (*wanted, *(f"^{commit}" for commit in known if commit)))
     found = set(checkout.run("rev-list", "--ignore-missing", "--stdin", stdin=lines).split()) if wanted else set()
@@ -55,14 +63,14 @@ def beyond(checkout: Git, commits: Iterable[str], known: Iterable[str]) -> list[
 
 
 def independent(checkout: Git, commits: Sequence[str]) -> list[str]:
-    """Those that no other of them contains, in their order."""
+    """Those of these commits that no other of them contains, in their order."""
     distinct = list(dict.fromkeys(commits))
     kept = checkout.run("merge-base", "--independent", *distinct).split() if len(distinct) > 1 else distinct
     return [commit for commit in distinct if commit in kept]
 
 
 def operation(checkout: Git) -> str:
-    """The one that git is in the middle of, if any."""
+    """What git is in the middle of, such as `rebase`, or an empty string."""
     return next((name for file, name in OPERATIONS.items() if os.path.lexists(os.path.join(checkout.folder, file))), "")
 
 
@@ -85,8 +93,8 @@ def make(checkout: Git, tree: str, parents: Sequence[str], message: str) -> str:
     return checkout.run(*words, stdin=f"{message}\n", variables=identity(checkout))
 
 
-def merged(checkout: Git, start: str, sources: Mapping[str, str]) -> str | Clash:
-    """`sources` says what to call each commit. One that another contains comes in with that one."""
+def merged(checkout: Git, start: str, sources: Mapping[str, str]) -> str | GitConflict:
+    """A commit that merges `sources` into `start`, or the first conflict. `sources` has a name for each commit."""
     result, *rest = independent(checkout, [start, *sources])
     for commit in rest:
         source, merging = sources[commit], ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
@@ -95,6 +103,6 @@ def merged(checkout: Git, start: str, sources: Mapping[str, str]) -> str | Clash
             raise MeshError(f"git cannot merge {source}: {errors.strip()}")
         tree, *files = output.split("\0")[:-1]
         if status:
-            return Clash(source, result, commit, tuple(files), commit == rest[-1])
+            return GitConflict(source, result, commit, tuple(files), commit == rest[-1])
         result = make(checkout, tree, [result, commit], f"Merge {source}")
     return result

@@ -14,7 +14,7 @@ from mesh_core.work.plans.plan import Plan
 from mesh_core.work.plans.step import Step, StepStatus
 from mesh_core.work.plans.step_work import Work
 from mesh_core.work.teams import commits, sources
-from mesh_core.work.teams.commits import Clash
+from mesh_core.work.teams.commits import GitConflict
 from mesh_core.work.teams.records import Records
 from mesh_core.work.teams.worker_tree import WorkerTree
 from mesh_core.work.teams.worktrees import Trees
@@ -38,7 +38,7 @@ def of_team(workspace: Workspace, team: Team, plan: Plan) -> list[Diff]:
     trees = Trees(workspace, team)
     git, target = trees.shared, trees.target()
     found = sources.unmerged(trees, plan, target)
-    if not isinstance(result := sources.merged(trees, target, found), Clash):
+    if not isinstance(result := sources.merged(trees, target, found), GitConflict):
         return [_between(git, f"What a merge would bring into {trees.start.branch or 'your tree'}", "", target, result)]
     names = {source.commit: source for source in reversed(found)}
     parts = (names[commit] for commit in commits.independent(git, [source.commit for source in found]))
@@ -57,16 +57,16 @@ def in_a_shared_tree(private: Folder, step: Step) -> Diff:
 
 
 def of_step(workspace: Workspace, team: Team, plan: Plan, step: Step) -> Diff:
-    known, title = Records(workspace, team), f"Step {step.id}"
+    records, title = Records(workspace, team), f"Step {step.id}"
     if not team.policy.worktrees:
-        return in_a_shared_tree(known.private, step)
+        return in_a_shared_tree(records.private, step)
     trees = Trees(workspace, team)
-    if work := step_work.of_attempt(known.private, step) or known.of_step(plan, step):
+    if work := step_work.of_attempt(records.private, step) or records.of_step(plan, step):
         return _between(trees.shared, title, step.id, work.base, work.commit)
-    if not (holder := known.holder(step.id).read()) or not (worker := team.worker(holder.worker)):
+    if not (unfinished := records.unfinished(step.id).read()) or not (worker := team.worker(unfinished.worker)):
         raise MeshError(f"step {step.id} has not begun, so it has changed nothing. See: mesh-task status {plan.id}")
-    lent = known.lent(worker).read()
-    if not (so_far := holder.commit or (lent.snapshot if lent else "")):
+    lent = records.lent(worker).read()
+    if not (so_far := unfinished.commit or (lent.snapshot if lent else "")):
         tree = WorkerTree(trees, worker)
-        so_far = changes.tree_with(tree.git, list(dict.fromkeys([*tree.differing(), *changes.unmerged(tree.git)])))
-    return _between(trees.shared, f"{title}, so far", step.id, holder.base, so_far)
+        so_far = changes.tree_with(tree.git, tree.files_to_save())
+    return _between(trees.shared, f"{title}, so far", step.id, unfinished.base, so_far)

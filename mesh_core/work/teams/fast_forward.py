@@ -37,7 +37,7 @@ def _is_folder(path: str) -> bool:
 
 
 def _state(file: str) -> tuple[int, ...]:
-    """Empty unless it is a file or a link, and has no link on its way."""
+    """What changes when a file is replaced. Empty for a folder, a missing file, or one behind a symbolic link."""
     if not os.path.lexists(file) or _is_folder(file) or not all(map(_is_folder, upwards(os.path.dirname(file)))):
         return ()
     found = os.lstat(file)

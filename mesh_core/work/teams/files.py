@@ -1,21 +1,22 @@
-"""What is written for a team: its manifest, and each worker's `identity.json` and `inbox.md`."""
+"""A team's files: its manifest, its lock, and each worker's `identity.json` and `inbox.md`."""
 
+import fcntl
 import os
 import shutil
 
 from mesh_core.base import json_store
-from mesh_core.base.files import Folder, encode
+from mesh_core.base.files import Descriptor, Folder, encode
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
 from mesh_core.fleet.teams import Team, Worker
 from mesh_core.work.teams.records import Records
 
-_HOW_TO_ASK_FROM_AFAR = (
+_HOW_TO_ASK_FROM_A_REMOTE = (
     "The rest of the team is in another workspace. To ask about a step: mesh-reply --ask MSG 'text'."
 )
 
 
-def _public(workspace: Workspace, team: Team) -> Folder:
+def _in_workspace(workspace: Workspace, team: Team) -> Folder:
     return workspace.mesh / "teams" / team.name
 
 
@@ -24,29 +25,34 @@ def save(workspace: Workspace, team: Team) -> None:
     teams.manifest_copy(workspace, team.name).write(team)
 
 
+def lock(workspace: Workspace, team: str) -> Descriptor:
+    """Held by whoever changes a team. Raises BlockingIOError if another has it."""
+    return teams.folder(workspace).lock(f"{team}.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 def remove(workspace: Workspace, team: Team) -> None:
     for name in (f"{team.name}.json", f"{team.name}.start"):
         teams.folder(workspace).remove(name)
     for worker in team.workers:
         Records(workspace, team).forget(worker)
-    if os.path.lexists(_public(workspace, team).path()):
+    if os.path.lexists(_in_workspace(workspace, team).path()):
         with (workspace.mesh / "teams").enter() as parent:
             shutil.rmtree(team.name, dir_fd=parent)
 
 
-def introduce(workspace: Workspace, team: Team, worker: Worker) -> None:
+def write_identity(workspace: Workspace, team: Team, worker: Worker) -> None:
     identity = {"version": json_store.VERSION, "name": worker.name, "id": worker.id, "team": team.name}
     identity |= {"runtime": worker.tool, "role": worker.role or None}
     identity |= {"profile": worker.profile} if worker.profile else {}
     identity |= {"remote": worker.remote} if worker.remote else {}
     identity |= {"worktree": worker.worktree or None, "branch": worker.branch or None}
-    (_public(workspace, team) / worker.name).write_json("identity.json", identity)
+    (_in_workspace(workspace, team) / worker.name).write_json("identity.json", identity)
     write_inbox(workspace, team, worker, "None yet. Each step comes as a message.")
 
 
 def write_inbox(workspace: Workspace, team: Team, worker: Worker, step: str) -> None:
     text = f"# {worker.id}\n\n{instructions(team, worker)}\n\n# Your latest step\n\n{step}\n"
-    (_public(workspace, team) / worker.name).write("inbox.md", encode(text))
+    (_in_workspace(workspace, team) / worker.name).write("inbox.md", encode(text))
 
 
 def instructions(team: Team, worker: Worker, is_set_up: bool = False) -> str:
@@ -58,12 +64,12 @@ def instructions(team: Team, worker: Worker, is_set_up: bool = False) -> str:
         f"To ask a teammate ({others}): mesh-send NAME 'text'; with --no-reply it only tells them. "
         "mesh-inbox prints your mail, mesh-task status the plan, and mesh-task add 'text' adds a step."
     )
-    return " ".join([*parts, _HOW_TO_ASK_FROM_AFAR if worker.remote else how_to_ask])
+    return " ".join([*parts, _HOW_TO_ASK_FROM_A_REMOTE if worker.remote else how_to_ask])
 
 
 def when_hosted(team: str, worker: Worker) -> str:
     """What the remote that hosts a worker tells it."""
-    return " ".join([*_who_and_where(team, worker, worker.worktree), _HOW_TO_ASK_FROM_AFAR])
+    return " ".join([*_who_and_where(team, worker, worker.worktree), _HOW_TO_ASK_FROM_A_REMOTE])
 
 
 def _who_and_where(team: str, worker: Worker, worktree: str) -> list[str]:

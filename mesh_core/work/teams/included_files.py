@@ -85,7 +85,7 @@ def _wanted(source: Git, patterns: str) -> list[str]:
 
 
 def _matching(source: Git, patterns: str, paths: list[str]) -> set[str]:
-    """Asked of an empty repository, where these patterns are the only ones."""
+    """The paths that the patterns match. An empty repository is asked, where they are the only ones."""
     if not paths:
         return set()
     with scratch_folder(source.root) as scratch:
@@ -126,7 +126,7 @@ def _leads_into(pattern: list[str], folder: str) -> bool:
 
 
 def _named_links(tree: str, patterns: str) -> Iterator[str]:
-    """Git looks behind no link to a folder, so the person would never hear why those files are missing."""
+    """The links to folders that a pattern goes through. Git looks behind none, so the person must be told why."""
     for parts in _with_folders(patterns):
         if ".." not in parts:
             folders = accumulate(parts[:-1], os.path.join)

@@ -84,7 +84,7 @@ def _stack_workers(team: Team, everywhere: list[Place]) -> list[str]:
 
 
 def _join(workers: list[Place], leader: Place, rows: int) -> list[str]:
-    """The first takes the leader's right half, and each other one what is left below the one before it."""
+    """The script that stacks the workers: the first takes the leader's right half, and each next goes below it."""
     script, before, rows_left = [], leader, leader.height
     for place in workers:
         split = ("-h", "-l", "50%") if before is leader else ("-v", "-l", str(rows_left))

@@ -1,24 +1,16 @@
 """The dispatcher's part for teams: it brings a closed HUD back, and rearranges a window whose size has changed."""
 
 import contextlib
-import fcntl
 
-from mesh_core.base.files import Descriptor
-from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
 from mesh_core.fleet.panes import Pane
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.teams import Standing, Team
 from mesh_core.mail.faults import Faults
-from mesh_core.work.teams import layout
+from mesh_core.work.teams import files, layout
 
-# A HUD that cannot start would else keep resizing the workers, and mail waits for their screens to be still.
+# Without a pause, a HUD that cannot start would keep resizing the workers, whose mail waits for a still screen.
 _HUD_PAUSE_SECONDS = 20.0
-
-
-def lock(workspace: Workspace, team: str) -> Descriptor:
-    """Held by whoever changes a team. Raises BlockingIOError if another has it."""
-    return teams.folder(workspace).lock(f"{team}.lock", fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 class LayoutWatch:
@@ -46,9 +38,10 @@ class LayoutWatch:
         has_hud = any(pane.option("part") == layout.HUD for pane in panes)
         needs_hud = not has_hud and team.name not in self._hud_due
         is_zoomed = any(pane.flag("window_zoomed_flag") for pane in panes)
-        if not panes or is_zoomed or (not needs_hud and self._arranged[team.name] == size):
+        was_resized = self._arranged[team.name] != size
+        if not panes or is_zoomed or not (needs_hud or was_resized):
             return
-        with contextlib.suppress(BlockingIOError), lock(fleet.workspace, team.name):
+        with contextlib.suppress(BlockingIOError), files.lock(fleet.workspace, team.name):
             if teams.find(fleet.workspace, team.name) == team:  # no command has changed it meanwhile
                 if not has_hud:
                     self._hud_due[team.name] = snapshot.now.awake + _HUD_PAUSE_SECONDS

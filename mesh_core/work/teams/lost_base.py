@@ -9,7 +9,7 @@ from itertools import pairwise
 from mesh_core.work import changes
 from mesh_core.work.listing import first_few
 from mesh_core.work.teams import commits, set_aside
-from mesh_core.work.teams.commits import Clash
+from mesh_core.work.teams.commits import GitConflict
 from mesh_core.work.teams.records import Mark
 from mesh_core.work.teams.worker_tree import WorkerTree
 
@@ -19,12 +19,12 @@ AMEND = "commit (amend)"  # in a reflog
 def bring_back(tree: WorkerTree, mark: Mark, message: str) -> None:
     """If the two conflict, the base stays out, and that conflict is met as any other."""
     git, worker, own = tree.git, tree.worker, tree.snapshot(message)
-    fork = git.attempt("merge-base", mark.base, own, *_amended_into(tree, own))[1].strip()
+    fork = git.attempt("merge-base", mark.base, own, *_amended_into(tree, own)).output.strip()
     fork = fork or git.run("rev-list", "--max-parents=0", "--first-parent", mark.base)  # as after checkout --orphan
     if not commits.contains(git, own, fork):
         own = commits.make(git, f"{own}^{{tree}}", [fork, own], message)
     merged = commits.merged(git, own, {mark.base: f"what step {mark.step} began from"})
-    result = own if isinstance(merged, Clash) else merged
+    result = own if isinstance(merged, GitConflict) else merged
     tree.set_aside_commits(f"what {worker.id} committed and left out of step {mark.step}", accounted=[result])
     tree.replace_files(result)
     tree.put_branch(result, f"commit: step {mark.step}")

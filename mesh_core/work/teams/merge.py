@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -15,9 +16,17 @@ from mesh_core.work.listing import first_few
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Plan
 from mesh_core.work.plans.terms import Conflict
-from mesh_core.work.teams import commits, fast_forward, set_aside, set_up, sources, submodules, unsaved
-from mesh_core.work.teams.commits import Clash
-from mesh_core.work.teams.records import Records
+from mesh_core.work.teams import (
+    commits,
+    fast_forward,
+    set_aside,
+    set_up,
+    sources,
+    submodule_work,
+    submodules,
+    unsaved,
+)
+from mesh_core.work.teams.commits import GitConflict
 from mesh_core.work.teams.worker_tree import WorkerTree
 from mesh_core.work.teams.worktrees import Trees
 
@@ -28,20 +37,23 @@ class Merge:
     tree: str
     branch: str  # empty if that tree's HEAD is detached
     merged: list[str]  # the workers' branches that had anything to bring
-    steps: list[str]  # and the steps
+    steps: list[str]  # the steps whose work came with those
     checked: str  # the command that passed on the result, if one was run
     left: dict[str, list[str]]  # by worker: files that are not committed, and so were not merged
     set_aside: list[str]  # the branches with commits that were not merged
 
 
-class Clashed(MeshError):
-    def __init__(self, conflict: Conflict) -> None:
-        super().__init__(f"{conflict.source} conflicts in {first_few(conflict.files)}")
+class Conflicted(MeshError):
+    """Nothing was merged."""
+
+    def __init__(self, conflict: Conflict, step: str = "") -> None:
+        super().__init__(conflict.summary)
         self.conflict = conflict
+        self.step = step  # the one that is to settle it; empty if that is left to a person
 
 
 def merge(workspace: Workspace, team: Team, tell: Callable[[str], None]) -> Merge:
-    """Raises Clashed, or any MeshError, with the user's tree as it was."""
+    """Raises Conflicted, or any MeshError, with the user's tree as it was."""
     if not team.policy.worktrees:
         raise MeshError(f"team {team.name} has no worktrees, so its work is in your tree already.")
     trees, plan = Trees(workspace, team), Journal(workspace, team.plan).read()
@@ -51,10 +63,12 @@ def merge(workspace: Workspace, team: Team, tell: Callable[[str], None]) -> Merg
     set_aside.of_all(trees)
     found = sources.unmerged(trees, plan, start)
     _refuse_to_bring_back(trees, start, found)
-    if isinstance(result := sources.merged(trees, start, found), Clash):
-        raise Clashed(sources.as_conflict(trees, result, is_of_all=True))
-    for tree in _worker_trees(trees) if found else ():  # a commit between steps has not been seen to
-        for notice in submodules.hand_over(tree.git, result, trees.home, tree.worker.branch):
+    if isinstance(result := sources.merged(trees, start, found), GitConflict):
+        raise Conflicted(sources.as_conflict(trees, result, is_whole_team=True))
+    for tree in (
+        _worker_trees(trees) if found else ()
+    ):  # a step's commits have been handed over, but not those between steps
+        for notice in submodule_work.hand_over(tree.git, result, trees.home, tree.worker.branch):
             tell(notice)
     check = plan.terms.check if found else ""
     if check:
@@ -76,11 +90,13 @@ def merge(workspace: Workspace, team: Team, tell: Callable[[str], None]) -> Merg
 
 
 def _ready_head(trees: Trees) -> str:
+    """The commit to merge into. Raises MeshError if the tree that the team was started from cannot take a merge."""
     home, branch = trees.home, trees.start.branch
     if not os.path.isdir(home.tree) or not os.path.isdir(home.folder):
+        # Git still lists a worktree whose folder was simply deleted, and then asks for --force.
+        add = shlex.join(["git", "worktree", "add", "--force", home.tree, branch or "BRANCH"])
         raise MeshError(
-            f"the team was started from {home.tree}, which is gone; nothing was merged. "
-            f"To bring it back: git worktree add {home.tree} {branch or 'BRANCH'}"
+            f"the team was started from {home.tree}, which is gone; nothing was merged. To bring it back: {add}"
         )
     commits.refuse_in_an_operation(home, "nothing was merged")
     if branch is not None and (now := commits.branch_of(home)) != branch:
@@ -94,14 +110,15 @@ def _ready_head(trees: Trees) -> str:
 
 
 def _refuse_to_bring_back(trees: Trees, target: str, found: list[sources.Source]) -> None:
-    """What the user has amended or reset away since the start is still in the workers' history."""
+    """What the user has amended or reset away since the start is still in the workers' history, and would return."""
     git, first = trees.shared, trees.start.commit
     if not first or not commits.beyond(git, [first], [target]):
         return
     if commits.beyond(git, [first], (source.commit for source in found)):
         return
     with_it = commits.merged(git, target, {first: "the commit that the team began from"})
-    if files := with_it.files if isinstance(with_it, Clash) else changes.paths_between(git, target, with_it):
+    files = with_it.files if isinstance(with_it, GitConflict) else changes.paths_between(git, target, with_it)
+    if files:
         raise MeshError(
             f"the team began from {first[:12]}, which your branch no longer has, so a merge would bring back "
             f"{first_few(files)} as it was there; nothing was merged. To keep your files as they are, with that "
@@ -110,8 +127,8 @@ def _refuse_to_bring_back(trees: Trees, target: str, found: list[sources.Source]
 
 
 def _check(trees: Trees, plan: Plan, result: str, tell: Callable[[str], None]) -> None:
-    """In a worktree of its own, which is set up as a worker's is."""
-    name, known = f"{trees.team.name}-merged", Records(trees.workspace, trees.team)
+    """Run the plan's check on the merged result, in a worktree of its own that is set up as a worker's is."""
+    name, records = f"{trees.team.name}-merged", trees.records
     place = Worker("merged", name, "", worktree=os.path.join(os.path.dirname(trees.team.workers[0].worktree), name))
     commands = set_up.Commands.of(plan)
     trees.remove(place)  # a killed merge may have left it
@@ -123,19 +140,21 @@ def _check(trees: Trees, plan: Plan, result: str, tell: Callable[[str], None]) -
         raise MeshError(f"nothing was merged, since the merged result could not be checked. {error}") from None
     finally:
         trees.remove(place)
-        known.forget(place)
+        records.forget(place)
     if ending.problem:
         raise MeshError(
             f"the plan's check failed on the merged result, {result[:12]}: {ending.problem}\n{ending.output}\n"
-            f"Nothing was merged. To have it mended: mesh-task add --plan {trees.team.name} "
-            f"{''.join(f'--after {name} ' for name in _last_steps(plan))}'what to do'"
+            f"Nothing was merged. To have it mended: {_command_to_add_a_last_step(trees.team, plan)}"
         )
 
 
-def _last_steps(plan: Plan) -> list[str]:
-    """A step that depends on these sees the work of all."""
+def _command_to_add_a_last_step(team: Team, plan: Plan) -> str:
+    """A step that depends on all those that no other needs sees the work of all."""
     needed = {name for step in plan.listed() for name in step.dependencies}
-    return [step.id for step in plan.listed() if step.id not in needed]
+    words = ["mesh-task", "add", "--plan", team.name]
+    for name in (step.id for step in plan.listed() if step.id not in needed):
+        words += [f"--after={name}"] if name.startswith("-") else ["--after", name]
+    return shlex.join([*words, "what to do"])
 
 
 def _worker_trees(trees: Trees) -> Iterator[WorkerTree]:
@@ -155,7 +174,8 @@ def _uncommitted(trees: Trees) -> dict[str, list[str]]:
 
 
 def _unfinished(trees: Trees, result: str) -> list[str]:
-    known, branches = Records(trees.workspace, trees.team), trees.branches()
-    bases = (mark.base for mark in map(known.mark, trees.team.workers) if mark)
+    """The team's branches that have commits which `result` lacks."""
+    records, branches = trees.records, trees.branches()
+    bases = (mark.base for mark in map(records.mark, trees.team.workers) if mark)
     unmerged = commits.beyond(trees.shared, branches.values(), [result, *bases])
     return [branch for branch, tip in branches.items() if tip in unmerged]

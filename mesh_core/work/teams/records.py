@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from enum import StrEnum
 
 from mesh_core.base import json_store
-from mesh_core.base.files import Descriptor
+from mesh_core.base.files import Descriptor, Folder
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import teams
 from mesh_core.fleet.teams import Team, Worker
@@ -15,9 +15,23 @@ from mesh_core.work.plans.plan import Plan
 from mesh_core.work.plans.step import Step, StepStatus
 from mesh_core.work.plans.step_work import Work
 
-T = TypeVar("T")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _COMPLETED = "completed"
+
+
+class WorkerFile(StrEnum):
+    """What is kept of each worker, by how its file's name ends."""
+
+    MARK = "step"
+    LENT = "review"
+    PLACED = "placed"
+    LEFT_BEHIND = "behind"
+    SET_ASIDE = "named"
+    MIRROR = "mirror"
+    LOCK = "git-lock"
+
+    def of(self, worker: Worker) -> str:
+        return f"{worker.id}.{self}"
 
 
 @dataclass(frozen=True)
@@ -39,25 +53,39 @@ class Lent:
     """How a worktree was before a review took place in it."""
 
     shown: str  # the commit under review
-    snapshot: str  # of its files
+    snapshot: str  # a commit of the files that it held
     head: str
-    branch: str  # that HEAD named
-    tip: str  # of the worker's own
-    entered: bool = False
+    branch: str  # the one that HEAD was on
+    tip: str  # of the worker's own branch
+    entered: bool = False  # True while its files are those under review
 
 
 @dataclass(frozen=True)
-class Holder:
+class Unfinished:
     """Where a step's latest unfinished work is."""
 
     worker: str
     base: str
-    commit: str = ""  # once it has left that worktree
+    commit: str = ""  # of that work, once the worktree has gone on to another step
 
 
 @dataclass(frozen=True)
-class Commits:
+class _Commits:
     commits: tuple[str, ...] = ()
+
+
+class CommitList:
+    def __init__(self, folder: Folder, name: str) -> None:
+        self._file = json_store.Document(_Commits, folder, name)
+
+    def read(self) -> tuple[str, ...]:
+        return (self._file.read() or _Commits()).commits
+
+    def add(self, commit: str) -> None:
+        self._file.write(_Commits(tuple(dict.fromkeys((*self.read(), commit)))))
+
+    def clear(self) -> None:
+        self._file.write(_Commits())
 
 
 @dataclass(frozen=True)
@@ -70,47 +98,44 @@ class Placed:
 
 class Records:
     def __init__(self, workspace: Workspace, team: Team) -> None:
-        self._team, self._folder = team, teams.folder(workspace)
+        self._folder = teams.folder(workspace)
         self.private = Journal(workspace, team.plan).private
 
-    def _of_worker(self, kind: type[T], worker: Worker, suffix: str) -> json_store.Document[T]:
-        return json_store.Document(kind, self._folder, f"{worker.id}.{suffix}")
-
     def mark(self, worker: Worker) -> Mark | None:
-        stored = self._folder.read_json(f"{worker.id}.step")
+        stored = self._folder.read_json(WorkerFile.MARK.of(worker))
         return Mark(**stored) if stored else None
 
     def write_mark(self, worker: Worker, mark: Mark | None) -> None:
         if mark:
-            self._folder.write_json(f"{worker.id}.step", vars(mark))
+            self._folder.write_json(WorkerFile.MARK.of(worker), vars(mark))
         else:
-            self._folder.remove(f"{worker.id}.step")
+            self._folder.remove(WorkerFile.MARK.of(worker))
 
     def lent(self, worker: Worker) -> json_store.Document[Lent]:
-        return self._of_worker(Lent, worker, "review")
+        return json_store.Document(Lent, self._folder, WorkerFile.LENT.of(worker))
 
     def placed(self, worker: Worker) -> json_store.Document[Placed]:
-        return self._of_worker(Placed, worker, "placed")
+        return json_store.Document(Placed, self._folder, WorkerFile.PLACED.of(worker))
 
-    def left_behind(self, worker: Worker) -> json_store.Document[Commits]:
-        """What its branch held between steps, and holds no longer."""
-        return self._of_worker(Commits, worker, "behind")
+    def left_behind(self, worker: Worker) -> CommitList:
+        """The commits that a worker's branch held between steps, and holds no longer. A merge still takes them."""
+        return CommitList(self._folder, WorkerFile.LEFT_BEHIND.of(worker))
 
-    def named(self, worker: Worker) -> json_store.Document[Commits]:
-        """Its commits that have been given a branch, which the user may have deleted since."""
-        return self._of_worker(Commits, worker, "named")
+    def set_aside(self, worker: Worker) -> CommitList:
+        """A worker's commits that have been given a branch, which the user may have deleted since."""
+        return CommitList(self._folder, WorkerFile.SET_ASIDE.of(worker))
 
-    def holder(self, step: str) -> json_store.Document[Holder]:
-        return step_work.document(Holder, self.private, "holders", step)
+    def unfinished(self, step: str) -> json_store.Document[Unfinished]:
+        return step_work.document(Unfinished, self.private, "holders", step)
 
     def lock(self, worker: Worker) -> Descriptor:
         """The mesh changes a worktree in one process at a time."""
-        return self._folder.lock(f"{worker.id}.git-lock")
+        return self._folder.lock(WorkerFile.LOCK.of(worker))
 
-    def forget(self, worker: Worker, *suffixes: str) -> None:
-        """By default, all that is known of a worker."""
-        for suffix in suffixes or ("step", "review", "placed", "behind", "named", "mirror", "git-lock"):
-            self._folder.remove(f"{worker.id}.{suffix}")
+    def forget(self, worker: Worker, *only: WorkerFile) -> None:
+        """By default, all that is kept of a worker."""
+        for file in only or WorkerFile:
+            self._folder.remove(file.of(worker))
 
     def complete(self, work: Work) -> None:
         step_work.document(Work, self.private, _COMPLETED, work.step).write(work)
@@ -124,22 +149,14 @@ class Records:
         work = step_work.document(Work, self.private, _COMPLETED, step.id).read()
         if work or plan.terms.is_merged or step.status is not StepStatus.COMPLETED:
             return work
-        is_known = _COMMIT.fullmatch(step.commit)
-        known = Work(step.id, step.message_id, f"{step.commit}^", step.commit, step.assignee, (step.commit,))
-        return known if is_known else None
+        if not _COMMIT.fullmatch(step.commit):
+            return None
+        return Work(step.id, step.message_id, f"{step.commit}^", step.commit, step.assignee, (step.commit,))
 
     def completed(self, plan: Plan | None) -> list[Work]:
-        """In the plan's order, and then any that the journal no longer has."""
+        """The work of all completed steps: in the plan's order, and then any that the journal no longer has."""
         folder = self.private / _COMPLETED
         files = (name for name in sorted(folder.names()) if name.endswith(".json"))
         recorded = filter(None, (json_store.Document(Work, folder, name).read() for name in files))
         listed = filter(None, (self.of_step(plan, step) for step in plan.listed())) if plan else ()
         return list({work.step: work for work in (*listed, *recorded)}.values())
-
-
-def listed(document: json_store.Document[Commits]) -> tuple[str, ...]:
-    return (document.read() or Commits()).commits
-
-
-def add(document: json_store.Document[Commits], commit: str) -> None:
-    document.write(Commits(tuple(dict.fromkeys((*listed(document), commit)))))

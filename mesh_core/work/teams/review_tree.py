@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from mesh_core.work.teams import commits
-from mesh_core.work.teams.records import Lent
+from mesh_core.work.teams.records import Lent, WorkerFile
 from mesh_core.work.teams.worker_tree import WorkerTree
 
 
@@ -34,5 +34,5 @@ def take_back(tree: WorkerTree) -> None:
         tree.put_branch(lent.tip)
     if lent.branch != tree.worker.branch:  # which it may have moved meanwhile
         tree.detach(lent.head)
-    tree.records.forget(tree.worker, "review")
+    tree.records.forget(tree.worker, WorkerFile.LENT)
     tree.update_submodules()

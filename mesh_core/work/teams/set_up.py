@@ -14,8 +14,8 @@ from mesh_core.work.listing import first_few
 from mesh_core.work.plans import jobs
 from mesh_core.work.plans.jobs import Command, Ending
 from mesh_core.work.plans.plan import Plan
-from mesh_core.work.teams import included_files, set_aside, submodules, variables
-from mesh_core.work.teams.records import Placed, Records
+from mesh_core.work.teams import included_files, set_aside, submodule_set_up, variables
+from mesh_core.work.teams.records import Placed, Records, WorkerFile
 from mesh_core.work.teams.worktrees import Trees
 
 RUNNING = "running the plan's setup"
@@ -35,15 +35,15 @@ class Commands:
 
 
 def run(trees: Trees, worker: Worker, text: str, commands: Commands, is_setup: bool = False) -> Ending:
-    """A shell command in a worktree. A setup that found the user's own environment would install into it."""
+    """Run a shell command in a worktree, and wait for it."""
     adapt = partial(variables.adapted, trees.home.tree, worker.worktree, is_setup=is_setup)
     command = Command(jobs.shell_command(text), worker.worktree, commands.seconds, adapt)
     return jobs.run_and_wait(trees.workspace, job_of(trees, worker).folder, command, commands.path)
 
 
 def job_of(trees: Trees, worker: Worker) -> Job:
-    """That `run` uses."""
-    return Job(Records(trees.workspace, trees.team).private / "waited-for" / worker.id)
+    """The job in which `run` runs a worker's commands."""
+    return Job(trees.records.private / "waited-for" / worker.id)
 
 
 def all_worktrees(trees: Trees, commands: Commands, tell: Callable[[str], None]) -> None:
@@ -53,7 +53,9 @@ def all_worktrees(trees: Trees, commands: Commands, tell: Callable[[str], None])
         if os.path.lexists(worker.worktree):
             fill(trees, worker, commands, tell_once)
         else:
-            set_aside.strays(trees, worker, accounted=trees.branches().values())  # its reflog goes with its git folder
+            set_aside.give_branches(
+                trees, worker, accounted=trees.branches().values()
+            )  # its reflog goes with its git folder
             new_worktree(trees, worker, trees.target(), commands, tell_once)
     has_own_worktrees = any(worker.worktree and not worker.remote for worker in trees.team.workers)
     if has_own_worktrees and not commands.setup and variables.has_editable_install(trees.home.tree, os.environ):
@@ -64,22 +66,22 @@ def all_worktrees(trees: Trees, commands: Commands, tell: Callable[[str], None])
 
 
 def new_worktree(trees: Trees, worker: Worker, commit: str, commands: Commands, tell: Callable[[str], None]) -> None:
-    known = Records(trees.workspace, trees.team)
-    known.forget(worker, "review")
-    known.placed(worker).write(Placed({}, is_set_up=bool(worker.remote)))  # nothing is run in a mirror
+    records = trees.records
+    records.forget(worker, WorkerFile.LENT)
+    records.placed(worker).write(Placed({}, is_set_up=bool(worker.remote)))  # nothing is run in a mirror
     trees.make(worker, commit)
     fill(trees, worker, commands, tell)
 
 
 def fill(trees: Trees, worker: Worker, commands: Commands, tell: Callable[[str], None]) -> None:
-    """Once for each worktree. What it puts there is noted even if it fails, so that it can be cleared away."""
-    checkout, noted = trees.of(worker), Records(trees.workspace, trees.team).placed(worker)
+    """Set a worktree up, once. What is put there is noted even after a failure, so that it can be cleared away."""
+    checkout, noted = trees.of(worker), trees.records.placed(worker)
     if not (placed := noted.read()) or placed.is_set_up:
         return
     before = _not_committed(checkout)
     is_set_up = False
     try:
-        for notice in (*included_files.copy(trees.home, checkout), *submodules.populate(trees.home, checkout)):
+        for notice in (*included_files.copy(trees.home, checkout), *submodule_set_up.populate(trees.home, checkout)):
             tell(notice)
         if commands.setup:
             _set_up(trees, worker, commands, tell)
@@ -113,7 +115,7 @@ def files_in(tree: str) -> Iterator[str]:
 
 
 def signature(tree: str, path: str) -> str:
-    """Empty if it is not there."""
+    """What changes when a file is written. Empty if the file is not there."""
     try:
         found = os.lstat(os.path.join(tree, path))
     except (FileNotFoundError, NotADirectoryError):
@@ -121,8 +123,8 @@ def signature(tree: str, path: str) -> str:
     return f"{found.st_size} {found.st_mtime_ns}"
 
 
-def unchanged(known: Records, worker: Worker, paths: Iterable[str]) -> set[str]:
+def unchanged(records: Records, worker: Worker, paths: Iterable[str]) -> set[str]:
     """Those of these files that were placed in a worktree, and are as they were."""
-    placed = known.placed(worker).read()
+    placed = records.placed(worker).read()
     files = placed.files if placed else {}
     return {path for path in paths if path in files and files[path] == signature(worker.worktree, path)}

@@ -9,8 +9,8 @@ from mesh_core.work import changes
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.plan import Plan
 from mesh_core.work.plans.terms import Conflict
-from mesh_core.work.teams import commits, records
-from mesh_core.work.teams.commits import Clash
+from mesh_core.work.teams import commits
+from mesh_core.work.teams.commits import GitConflict
 from mesh_core.work.teams.records import Records
 from mesh_core.work.teams.worktrees import Trees
 
@@ -18,8 +18,8 @@ from mesh_core.work.teams.worktrees import Trees
 @dataclass(frozen=True)
 class Source:
     commit: str
-    branch: str  # its worker's
-    step: str = ""  # empty if none covers it
+    branch: str  # of the worker that made it
+    step: str = ""  # empty if it was made between steps
 
     @property
     def name(self) -> str:
@@ -27,30 +27,30 @@ class Source:
 
 
 def plan_of(trees: Trees) -> Plan | None:
-    """The records say what was completed even if the journal is lost."""
+    """None if the journal is lost or damaged. The records say what was completed even then."""
     with contextlib.suppress(FileNotFoundError, MeshError):
         return Journal(trees.workspace, trees.team.plan).read()
     return None
 
 
 def finished(trees: Trees, plan: Plan | None) -> list[Source]:
-    known, found = Records(trees.workspace, trees.team), []
-    for work in known.completed(plan):
+    records, found = trees.records, []
+    for work in records.completed(plan):
         worker = trees.team.worker(work.worker)
         found += [Source(commit, worker.branch if worker else "", work.step) for commit in work.brings]
     tips = trees.branches()
     for worker in trees.team.workers:
-        tip = _finished_tip(known, worker, tips.get(worker.branch, ""))
-        between_steps = (*records.listed(known.left_behind(worker)), tip)
+        tip = _finished_tip(records, worker, tips.get(worker.branch, ""))
+        between_steps = (*records.left_behind(worker).read(), tip)
         found += [Source(commit, worker.branch) for commit in between_steps if commit]
     return found
 
 
-def _finished_tip(known: Records, worker: Worker, tip: str) -> str:
-    """`tip` was read before the mark, which is written before a step moves the branch."""
-    if mark := known.mark(worker):
+def _finished_tip(records: Records, worker: Worker, tip: str) -> str:
+    """A worker's branch without its unfinished work. Read `tip` first: a step writes its mark before it moves."""
+    if mark := records.mark(worker):
         return mark.before
-    lent = known.lent(worker).read()
+    lent = records.lent(worker).read()
     return lent.tip if lent else tip
 
 
@@ -60,25 +60,25 @@ def unmerged(trees: Trees, plan: Plan | None, target: str) -> list[Source]:
     return [source for source in found if source.commit in new]
 
 
-def merged(trees: Trees, target: str, found: list[Source]) -> str | Clash:
+def merged(trees: Trees, target: str, found: list[Source]) -> str | GitConflict:
     names: dict[str, str] = {}
     for source in found:
         names.setdefault(source.commit, source.name)
     return commits.merged(trees.shared, target, names)
 
 
-def as_conflict(trees: Trees, clash: Clash, is_of_all: bool) -> Conflict:
-    """With the steps that made each side. `is_of_all` says that all of the team's work was being merged."""
-    git, works = trees.shared, Records(trees.workspace, trees.team).completed(plan_of(trees))
-    trees.pin(clash.ours, clash.theirs)
+def as_conflict(trees: Trees, found: GitConflict, is_whole_team: bool) -> Conflict:
+    """With the steps that made each side. `is_whole_team` says that all of the team's work was being merged."""
+    git, works = trees.shared, trees.records.completed(plan_of(trees))
+    trees.pin(found.ours, found.theirs)
 
     def steps_of(side: str, other: str) -> tuple[str, ...]:
         not_in_other = commits.beyond(git, (work.commit for work in works), [other])
         only_here = set(not_in_other).difference(commits.beyond(git, not_in_other, [side]))
         made = (work for work in works if work.commit in only_here)
         return tuple(
-            work.step for work in made if set(changes.paths_between(git, work.base, work.commit)) & set(clash.files)
+            work.step for work in made if set(changes.paths_between(git, work.base, work.commit)) & set(found.files)
         )
 
-    sides = steps_of(clash.ours, clash.theirs), steps_of(clash.theirs, clash.ours)
-    return Conflict(clash.source, clash.ours, clash.theirs, clash.files, *sides, is_of_all and clash.is_last)
+    sides = steps_of(found.ours, found.theirs), steps_of(found.theirs, found.ours)
+    return Conflict(found.source, found.ours, found.theirs, found.files, *sides, is_whole_team and found.is_last)

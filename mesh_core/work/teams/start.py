@@ -41,26 +41,26 @@ class Caller:
 
     @property
     def as_leader(self) -> str:
-        """Its instance. An agent that has only joined is not in the fleet, so it starts a team without leading it."""
+        """The instance that leads. An agent that has only joined is outside the fleet, so it cannot."""
         return "" if Endpoint.stored("", self.starter.instance).is_joined else self.starter.instance
 
 
-def refuse_if_taken(fleet: Fleet, team: Team, origin: teams.Start | None) -> None:
+def refuse_if_taken(fleet: Fleet, team: Team, starting_point: teams.Start | None) -> None:
     workspace, name = fleet.workspace, team.name
     earlier = teams.find(workspace, name)
     if earlier and earlier.standing is not Standing.STOPPED:
         raise MeshError(f"the name {name} is in use. Choose another, or: mesh-team resume {name}, or stop {name}.")
-    if clash := next((worker.id for worker in team.workers if worker.id in fleet.settings.headless), None):
-        raise MeshError(f"the name {clash} is in use, by a headless agent. Choose another name for the team.")
+    if headless := next((worker.id for worker in team.workers if worker.id in fleet.settings.headless), None):
+        raise MeshError(f"the name {headless} is in use, by a headless agent. Choose another name for the team.")
     hosted = (worker for worker in earlier.workers if mirror.record(workspace, worker).read()) if earlier else ()
-    if left_there := next(iter(hosted), None):
+    if still_hosted := next(iter(hosted), None):
         raise MeshError(
-            f"the name {name} is in use, by the worktree of {left_there.id} on {left_there.remote}. "
+            f"the name {name} is in use, by the worktree of {still_hosted.id} on {still_hosted.remote}. "
             f"Choose another, or first: mesh-team stop {name}"
         )
     workers = dict.fromkeys(team.workers + (earlier.workers if earlier else ()))
     with_worktrees = [worker for worker in workers if worker.worktree]
-    if with_worktrees and (left := Trees(workspace, team, origin).leftovers(with_worktrees)):
+    if with_worktrees and (left := Trees(workspace, team, starting_point).leftovers(with_worktrees)):
         how = (
             f"mesh-team merge {name} and stop {name}, or stop {name} --discard"
             if earlier
@@ -76,20 +76,20 @@ def refuse_unless_installed(fleet: Fleet, team: Team) -> None:
         launch.check(fleet, fleet.kind(name), environment)
 
 
-def start(fleet: Fleet, team: Team, origin: teams.Start | None, parsed: ParsedPlan, caller: Caller) -> Team:
+def start(fleet: Fleet, team: Team, starting_point: teams.Start | None, parsed: ParsedPlan, caller: Caller) -> Team:
     """The caller holds the team's lock, and has made the refusals. If this fails, it is rolled back."""
     workspace, had_fleet = fleet.workspace, bool(_look(fleet))
     if earlier := teams.find(workspace, team.name):
         files.remove(workspace, earlier)
     try:
-        if origin:
-            teams.start_file(workspace, team.name).write(origin)
+        if starting_point:
+            teams.start_file(workspace, team.name).write(starting_point)
         files.save(workspace, team)
         seconds = parsed.settings.get("timeout_seconds", PlanHeader.timeout_seconds)
-        commands, afar = set_up.Commands(parsed.setup, "", seconds), caller.remote_workers(fleet, team)
+        commands, remote_workers = set_up.Commands(parsed.setup, "", seconds), caller.remote_workers(fleet, team)
         set_up.all_worktrees(Trees(workspace, team), commands, caller.tell)
-        for worker in afar:
-            afar.open(worker, commands, is_patient=True)
+        for worker in remote_workers:
+            remote_workers.open(worker, commands, is_patient=True)
         team, problems = _build(fleet, team, caller, all_or_none=True)
         if problems:
             raise MeshError("\n".join(problems))
@@ -120,9 +120,9 @@ def resume(fleet: Fleet, team: Team, caller: Caller) -> tuple[Team, list[str]]:
         mirror.note_a_change(trees, worker)
     set_up.all_worktrees(trees, commands, caller.tell)
     team, problems = _build(fleet, team, caller, all_or_none=False)
-    for worker in (afar := caller.remote_workers(fleet, team)):
+    for worker in (remote_workers := caller.remote_workers(fleet, team)):
         try:
-            afar.open(worker, commands, is_patient=False)
+            remote_workers.open(worker, commands, is_patient=False)
         except MeshError as error:
             problems.append(f"{worker.id}: {str(error).rstrip('.')}. That is tried again before its next step.")
     team = _now_running(fleet, team)
@@ -145,7 +145,7 @@ def _look(fleet: Fleet) -> View | None:
 
 
 def _roll_back(fleet: Fleet, team: Team, caller: Caller, had_fleet: bool) -> dict[str, str]:
-    kept = stop.take_down(fleet, team, caller.remote_workers(fleet, team), spare="").kept
+    kept = stop.take_down(fleet, team, caller.remote_workers(fleet, team), callers_pane="").kept
     if kept:
         files.save(fleet.workspace, replace(team, standing=Standing.STOPPED))
     else:
@@ -162,7 +162,7 @@ def _build(fleet: Fleet, team: Team, caller: Caller, all_or_none: bool) -> tuple
     needs_a_window = not team.policy.headless or team.policy.leader_tool or caller.pane
     if not needs_a_window:
         for worker in team.workers:
-            files.introduce(fleet.workspace, team, worker)
+            files.write_identity(fleet.workspace, team, worker)
         return replace(team, leader=caller.as_leader or team.leader), []
     with capacity.allocating(fleet) as (view, environment):
         team, launched = _fill_window(fleet, team, caller, view, environment)
@@ -179,7 +179,7 @@ def _build(fleet: Fleet, team: Team, caller: Caller, all_or_none: bool) -> tuple
 def _fill_window(
     fleet: Fleet, team: Team, caller: Caller, view: View, environment: dict[str, str]
 ) -> tuple[Team, dict[str, str]]:
-    """Also returns the ids of the agents that it launched, by instance."""
+    """Launch whoever is missing. Returns the team, and the ids of the agents that were launched, by instance."""
     keeps_leader = team.server == view.server and any(pane.id == team.leader_pane for pane in view.panes)
     launches = _prepare_workers(fleet, team, view, environment)
     if team.policy.leader_tool and not keeps_leader:
@@ -198,11 +198,11 @@ def _fill_window(
 
 
 def _prepare_workers(fleet: Fleet, team: Team, view: View, environment: dict[str, str]) -> dict[str, Launch]:
-    """Those that are not running, by part. A headless worker gets only its files."""
+    """A launch for each worker that is not running, by its name. A headless worker gets only its files."""
     living = {agent.id for agent in view.agents if agent.alive}
     missing = [worker for worker in team.workers if worker.id not in living]
     for worker in missing:
-        files.introduce(fleet.workspace, team, worker)
+        files.write_identity(fleet.workspace, team, worker)
     if team.policy.headless:
         return {}
     return {worker.name: _prepare(fleet, team, worker, environment) for worker in missing if not worker.remote}
@@ -231,7 +231,7 @@ def _prepare(fleet: Fleet, team: Team, worker: Worker, environment: dict[str, st
 
 
 def _new_pane(fleet: Fleet, team: Team, part: str, environment: dict[str, str]) -> str:
-    """In a window of its own, where it stays if the team's has no room for it."""
+    """It is made in a window of its own, where it stays if the team's window has no room for it."""
     name = f"team-{team.name}" if part == LEADER else f"{team.name}-{part}"
     held = part != LEADER or bool(team.policy.leader_tool)
     pane = session.new_window(fleet, environment, name, held)

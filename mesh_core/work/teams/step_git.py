@@ -18,8 +18,8 @@ from mesh_core.work.plans.step import FINAL, Stage
 from mesh_core.work.plans.step_work import Work
 from mesh_core.work.plans.terms import Conflict, Terms
 from mesh_core.work.teams import after_step, before_step, commits, review_tree, sources
-from mesh_core.work.teams.commits import Clash
-from mesh_core.work.teams.records import Holder, Records
+from mesh_core.work.teams.commits import GitConflict
+from mesh_core.work.teams.records import Unfinished
 from mesh_core.work.teams.remote import steps as remote_steps
 from mesh_core.work.teams.worker_tree import WorkerTree
 from mesh_core.work.teams.worktrees import Trees
@@ -35,8 +35,8 @@ class StepGit:
     title: str  # of the step's commit
     needs: dict[str, str]  # the commits of its dependencies, by what to call them
     attempt: str = ""  # its message; a dispatcher of release 0.1.0 gives nothing from here on
-    goes_on: bool = False  # from what another worker has done of it
-    shown: str = ""  # of a review: the commit that it is about
+    goes_on: bool = False  # whether it starts from what another worker has done of it
+    shown: str = ""  # for a review, the commit that it is about
 
     def command(self) -> list[str]:
         return own_module(__name__, json.dumps(asdict(self)))
@@ -57,9 +57,9 @@ def main() -> None:
 def _try_merge(trees: Trees, task: StepGit) -> str:
     target = trees.target()
     result = sources.merged(trees, target, sources.unmerged(trees, sources.plan_of(trees), target))
-    if isinstance(result, Clash):
-        private = Records(trees.workspace, trees.team).private
-        step_work.note_conflict(private, task.attempt, sources.as_conflict(trees, result, is_of_all=True))
+    if isinstance(result, GitConflict):
+        private = trees.records.private
+        step_work.note_conflict(private, task.attempt, sources.as_conflict(trees, result, is_whole_team=True))
     return ""
 
 
@@ -67,7 +67,8 @@ def _in_its_worktree(trees: Trees, task: StepGit) -> str:
     worker = trees.team.worker(task.worker)
     assert worker
     tree = WorkerTree(trees, worker)
-    conflict, so_far = (trusted_commands.read_terms(tree.records.private) or Terms()).conflicts.get(task.step), None
+    terms = trusted_commands.read_terms(tree.records.private) or Terms()
+    conflict, so_far = terms.conflicts.get(task.step), None
     if task.goes_on and not conflict:  # before this worktree is locked, since it locks another
         tree.tell(remote_steps.before_it_is_taken_up(trees, task.step, worker.id))
         so_far = before_step.work_so_far(trees, task.step, worker.id)
@@ -78,7 +79,7 @@ def _in_its_worktree(trees: Trees, task: StepGit) -> str:
         return work()
 
 
-def _do_stage(tree: WorkerTree, task: StepGit, conflict: Conflict | None, so_far: Holder | None) -> str:
+def _do_stage(tree: WorkerTree, task: StepGit, conflict: Conflict | None, so_far: Unfinished | None) -> str:
     review_tree.take_back(tree)
     if task.shown:
         if task.stage == Stage.PREPARING:
@@ -88,7 +89,7 @@ def _do_stage(tree: WorkerTree, task: StepGit, conflict: Conflict | None, so_far
     elif task.stage == Stage.PREPARING:
         _prepare(tree, task, so_far)
     elif task.stage == Stage.CHECKING:
-        after_step.make_whole(tree, task.step, task.title)
+        after_step.restore_its_base(tree, task.step, task.title)
     elif task.stage == Stage.SAVING:
         return _save(tree, task, conflict)
     elif work := step_work.latest(tree.records.private, task.step):
@@ -96,13 +97,15 @@ def _do_stage(tree: WorkerTree, task: StepGit, conflict: Conflict | None, so_far
     return "\n".join(tree.notices)
 
 
-def _prepare(tree: WorkerTree, task: StepGit, so_far: Holder | None) -> None:
+def _prepare(tree: WorkerTree, task: StepGit, so_far: Unfinished | None) -> None:
     needs = {commit: name for name, commit in task.needs.items()}
-    clash = before_step.prepare(tree, task.step, needs, so_far)
-    if clash and not task.attempt:
-        raise MeshError(f"{clash.source} conflicts in {first_few(clash.files)}.")
-    if clash:
-        step_work.note_conflict(tree.records.private, task.attempt, sources.as_conflict(tree.trees, clash, False))
+    met = before_step.prepare(tree, task.step, needs, so_far)
+    if not met:
+        return
+    if not task.attempt:  # a dispatcher of release 0.1.0 hands no conflict to an agent
+        raise MeshError(f"{met.source} conflicts in {first_few(met.files)}.")
+    conflict = sources.as_conflict(tree.trees, met, is_whole_team=False)
+    step_work.note_conflict(tree.records.private, task.attempt, conflict)
 
 
 def _prepare_conflict(tree: WorkerTree, task: StepGit, conflict: Conflict) -> None:

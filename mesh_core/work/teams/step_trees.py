@@ -39,8 +39,9 @@ class StepTrees:
         return worker
 
     def is_lent(self, worker: Worker | None, but: Step) -> bool:
-        running = (self._plan.steps[name] for name in self._plan.running if name != but.id)
-        return any(step.is_review and self.host(step, step.assignee) == worker for step in running)
+        """Whether a review, other than `but`, takes place in a worker's worktree."""
+        reviews = (step for step in self._plan.running_steps() if step.is_review and step.id != but.id)
+        return any(self.host(review, review.assignee) == worker for review in reviews)
 
     def is_used_by_another(self, step: Step) -> bool:
         return self.is_lent(self._worker(step), step)
@@ -74,7 +75,9 @@ class StepTrees:
         needs: dict[str, str] = {}
         for needed in (self._plan.steps[name] for name in step.dependencies if name in self._plan.steps):
             work = self._records.of_step(self._plan, needed)
-            if not (work and work.brings) and (work or self._plan.terms.is_merged):
+            was_discarded = work is not None and not work.brings
+            is_unrecorded = work is None and self._plan.terms.is_merged  # release 0.1.0 recorded none
+            if was_discarded or is_unrecorded:
                 raise MeshError(f"the work of step {needed.id} was discarded, or never recorded. Put it in a new plan.")
             names = f"step {needed.id}", f"what step {needed.id} began from"
             needs |= dict(zip(names, work.brings if work else (), strict=False))

@@ -1,19 +1,19 @@
 """The files in a worktree that no commit holds, and that a worker made."""
 
 from mesh_core.work import changes
-from mesh_core.work.teams import set_up, submodules
+from mesh_core.work.teams import set_up, submodule_work, submodules
 from mesh_core.work.teams.worker_tree import WorkerTree
 
 
 def files(tree: WorkerTree) -> list[str]:
-    """Ignored ones too. A nested repository's own files stand as its `.git`."""
+    """Ignored files count too. A nested repository's `.git` is listed once, in place of all that is in it."""
     found = _differing(tree)
     placed = set_up.unchanged(tree.records, tree.worker, found)
     return sorted({"".join(path.partition("/.git/")[:2]) for path in found if path not in placed})
 
 
 def in_submodules(tree: WorkerTree) -> list[str]:
-    found = submodules.own_work(tree.git)
+    found = submodule_work.own_work(tree.git)
     placed = set_up.unchanged(tree.records, tree.worker, found)
     return [path for path in found if path not in placed and not changes.is_cache(path)]
 

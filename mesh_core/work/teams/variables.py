@@ -16,7 +16,7 @@ _LISTS = ("PATH", "PYTHONPATH")
 
 
 def _counterpart(path: str, home: str, worktree: str) -> str:
-    """Empty unless a path is in the user's tree."""
+    """The same place in the worktree as `path` is in the user's tree. Empty if it is not in that tree."""
     real = Path(real_path(path))
     is_in_home = (
         os.path.isabs(path) and real.is_relative_to(home) and not real.is_relative_to(os.path.dirname(worktree))
@@ -25,13 +25,15 @@ def _counterpart(path: str, home: str, worktree: str) -> str:
 
 
 def adapted(home: str, worktree: str, variables: Mapping[str, str], is_setup: bool = False) -> dict[str, str]:
-    """But for a setup, the user's own tools stay as a fallback."""
+    """The variables for a command in a worktree. The user's own tools stay as a fallback, except for a setup."""
     result = dict(variables)
     for name in (name for name in _LISTS if variables.get(name)):
         entries = []
         for entry in variables[name].split(os.pathsep):
             own = _counterpart(entry, home, worktree)
-            entries += [entry] if not own else [own] if is_setup else [own, entry]
+            keeps_the_users = not own or not is_setup
+            entries += [own] if own else []
+            entries += [entry] if keeps_the_users else []
         result[name] = os.pathsep.join(entries)
     if own := _counterpart(variables.get("VIRTUAL_ENV", ""), home, worktree):
         if os.path.isdir(own):
@@ -45,7 +47,7 @@ def adapted(home: str, worktree: str, variables: Mapping[str, str], is_setup: bo
 
 
 def _in_site_packages(variables: Mapping[str, str], pattern: str) -> Iterator[Path]:
-    """Of each Python on PATH."""
+    """The files that match a pattern in the site-packages of each Python on PATH."""
     for folder in filter(os.path.isabs, variables.get("PATH", "").split(os.pathsep)):
         prefix = glob.escape(os.path.dirname(folder.rstrip("/")))
         found = glob.glob(os.path.join(prefix, "lib", "python*", "site-packages", pattern))

@@ -17,10 +17,11 @@ _COMMA = re.compile("[,，、]")
 def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapping[str, str]) -> tuple[Worker, ...]:
     chosen = []
     for number, (entry, source) in enumerate(_entries(fleet, given.strip(), variables), 1):
+        name = f"worker-{number}"
         tool, _, role = (part.strip() for part in entry.replace("：", ":", 1).partition(":"))
         try:
-            if afar := remotes.resolve(fleet, tool):
-                chosen.append(_on_a_remote(fleet, team, f"worker-{number}", *afar, role, policy))
+            if kind_and_link := remotes.resolve(fleet, tool):
+                chosen.append(_on_a_remote(fleet, team, name, *kind_and_link, role, policy))
                 continue
             kind = fleet.kind(tool)
         except MeshError as error:
@@ -36,7 +37,6 @@ def workers(fleet: Fleet, team: str, given: str, policy: Policy, variables: Mapp
                 f"{runtime.tool} has no one-shot form, so it cannot be a --headless worker. "
                 f"Use another runtime, or set runtimes.{runtime.tool}.headless_flags."
             )
-        name = f"worker-{number}"
         place = worktrees.place(fleet.workspace, team, name) if policy.worktrees else ("", "")
         chosen.append(Worker(name, f"{team}-{name}", runtime.tool, role, *place, profile=profile))
     return tuple(chosen)

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator
 from mesh_core.base.polling import watch
 from mesh_core.fleet.teams import Worker
 from mesh_core.work import changes
-from mesh_core.work.teams import commits, set_aside, set_up, submodules
-from mesh_core.work.teams.records import Records
+from mesh_core.work.teams import commits, set_aside, set_up, submodule_set_up
 from mesh_core.work.teams.set_aside import MOVED_BY_THE_MESH
 from mesh_core.work.teams.worktrees import Trees
 
@@ -21,7 +20,7 @@ _OPERATION_FILES = (*commits.OPERATIONS, "MERGE_MSG", "MERGE_MODE", "AUTO_MERGE"
 class WorkerTree:
     def __init__(self, trees: Trees, worker: Worker) -> None:
         self.trees, self.worker, self.git = trees, worker, trees.of(worker)
-        self.records = Records(trees.workspace, trees.team)
+        self.records = trees.records
         self.notices: list[str] = []  # for the plan's starter
 
     @contextlib.contextmanager
@@ -31,7 +30,7 @@ class WorkerTree:
             yield self
 
     def remove_stale_locks(self) -> None:
-        """A git that was killed leaves its lock. The worker's turn is over, so one that stays is of that kind."""
+        """A git that was killed leaves its lock. The worker's turn is over, so a lock that stays is such a one."""
         own = [os.path.join(self.git.folder, name) for name in ("index", "HEAD", "ORIG_HEAD", "AUTO_MERGE")]
         branch = os.path.join(self.git.repository.common, "refs", "heads", self.worker.branch)
         for lock in (f"{path}.lock" for path in (*own, branch)):
@@ -42,33 +41,39 @@ class WorkerTree:
                 os.unlink(lock)
 
     def head(self) -> str:
-        """A worker may have left HEAD on a branch with no commit."""
+        """The commit that it is at. If a worker has left HEAD on a branch with no commit, it is the nearest known."""
         return commits.resolve(self.git, "HEAD") or self.trees.tip(self.worker) or self.trees.target()
 
     def being_merged(self) -> str:
+        """The other side of a merge that has begun, or an empty string."""
         return commits.resolve(self.git, "MERGE_HEAD") if commits.operation(self.git) == "merge" else ""
 
-    def differing(self) -> list[str]:
-        """The files that a snapshot takes from the disk."""
+    def _differing(self) -> list[str]:
+        """The files that are not as the index has them, without those that only the mesh or the setup has put there."""
         paths = changes.differing(self.git)
         placed = set_up.unchanged(self.records, self.worker, paths)
         tracked = set(self.git.paths("ls-files")) if placed else set()
         return [path for path in paths if path in tracked or path not in placed]
+
+    def files_to_save(self) -> list[str]:
+        """The files that a snapshot takes from the disk."""
+        return list(dict.fromkeys([*self._differing(), *changes.unmerged(self.git)]))
 
     def snapshot(self, message: str) -> str:
         """A commit of all that the tree holds, on no branch yet; or HEAD, if that holds it already.
 
         `git add` would run git inside any repository that a worker has nested there, with that one's config.
         """
-        paths = dict.fromkeys([*self.differing(), *changes.unmerged(self.git)])
+        paths = self.files_to_save()
         self.git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join([*paths, ""]))
         head, other = self.head(), self.being_merged()
         if not other:  # a merge stages the other side's files too
             changes.unstage_finder_files(self.git, head)
         tree = self.git.run("write-tree")
-        parents = [head, other] if other and not commits.contains(self.git, head, other) else [head]
-        is_same = len(parents) == 1 and tree == self.git.run("rev-parse", f"{head}^{{tree}}")
-        return head if is_same else commits.make(self.git, tree, parents, message)
+        if other and not commits.contains(self.git, head, other):
+            return commits.make(self.git, tree, [head, other], message)
+        is_unchanged = tree == self.git.run("rev-parse", f"{head}^{{tree}}")
+        return head if is_unchanged else commits.make(self.git, tree, [head], message)
 
     def set_aside(self, what: str, message: str, *accounted: str) -> str:
         """Give a branch to all that it holds and has held, but for the accounted commits. Returns a snapshot."""
@@ -77,19 +82,19 @@ class WorkerTree:
         return commit
 
     def set_aside_commits(self, what: str, accounted: Iterable[str], also: str = "") -> None:
-        branches = set_aside.strays(self.trees, self.worker, [also, self.trees.tip(self.worker)], accounted)
+        branches = set_aside.give_branches(self.trees, self.worker, [also, self.trees.tip(self.worker)], accounted)
         self.tell(set_aside.notice(what, branches))
 
     def tell(self, *notices: str) -> None:
         self.notices += filter(None, notices)
 
     def replace_files(self, commit: str) -> None:
-        """Only after a snapshot."""
+        """Make its files those of a commit. What they were is lost, so take a snapshot first."""
         self.git.run("read-tree", "--reset", "-u", commit)
         self.end_operation()
 
     def update_files(self, commit: str) -> bool:
-        """Keep what is not committed. False, with nothing changed, if that is in the way."""
+        """Change its files to a commit's, keeping what is uncommitted. False, and no change, if that is in the way."""
         self.git.attempt("update-index", "-q", "--ignore-submodules", "--refresh")
         return self.git.succeeds("read-tree", "-m", "-u", "HEAD", commit)
 
@@ -103,7 +108,7 @@ class WorkerTree:
                         os.unlink(name, dir_fd=folder)
 
     def put_branch(self, commit: str, reason: str = MOVED_BY_THE_MESH) -> None:
-        """By name: HEAD is the worker's to change, and may point at any branch."""
+        """Move the worker's branch to a commit, and put HEAD on it. The worker may have left HEAD on any branch."""
         self.git.run("update-ref", "--no-deref", "-m", reason, f"refs/heads/{self.worker.branch}", commit)
         self.git.run("symbolic-ref", "HEAD", f"refs/heads/{self.worker.branch}")
 
@@ -115,6 +120,6 @@ class WorkerTree:
         self.put_branch(commit)
 
     def update_submodules(self) -> None:
-        """What cannot be had was said when the team started. A mirror has none, or it would record their commits."""
+        """Any that cannot be had was reported at the team's start. A mirror has none, or it would record them."""
         if not self.worker.remote:
-            submodules.populate(self.trees.home, self.git)
+            submodule_set_up.populate(self.trees.home, self.git)

@@ -18,6 +18,7 @@ from mesh_core.fleet.teams import Start, Team, Worker
 from mesh_core.work import changes
 from mesh_core.work.listing import first_few
 from mesh_core.work.teams import commits
+from mesh_core.work.teams.records import Records
 
 FOLDER = ".mesh-worktrees"  # not under memory/, which every worker may write
 _OLDEST_GIT = (2, 38)  # for merge-tree --write-tree
@@ -25,7 +26,7 @@ _PACKAGES = "node_modules"
 
 
 def place(workspace: Workspace, team: str, name: str) -> tuple[str, str]:
-    """A worker's worktree and branch. Jest runs every test file under a project, ignored or not."""
+    """A worker's worktree and branch. In a Node project it is outside, since Jest runs even ignored test files."""
     if os.path.isfile(os.path.join(workspace.root, "package.json")):
         data = real_path(user_folder("XDG_DATA_HOME", "~/.local/share"))
         parent = os.path.join(data, "agent-mesh", "worktrees", workspace.key)
@@ -89,8 +90,12 @@ class Trees:
         self._common = self.start.checkout.common
 
     @cached_property
+    def records(self) -> Records:
+        return Records(self.workspace, self.team)
+
+    @cached_property
     def shared(self) -> Git:
-        """For what all checkouts share. The one that the team was started from may have been removed."""
+        """A checkout for asking about commits and refs. The one that the team was started from may be gone."""
         project = _project(self.workspace)
         return Git(self.workspace.root, project) if project and project.common == self._common else self.home
 
@@ -100,7 +105,7 @@ class Trees:
         return on_its_branch or commits.head(self.home if os.path.isdir(self.home.folder) else self.shared)
 
     def of(self, worker: Worker) -> Git:
-        """A link put in a worktree's place is refused."""
+        """A worker's checkout. Raises MeshError if it is missing, or a symbolic link has been put in its place."""
         try:
             (self._parent(worker) / worker.id).enter().close()
             self.git_folder(worker).enter().close()
@@ -115,14 +120,15 @@ class Trees:
         return Folder(*os.path.split(os.path.dirname(worker.worktree)))
 
     def tip(self, worker: Worker) -> str:
-        """Of its branch; empty if that is gone."""
+        """The commit of a worker's branch. Empty if that is gone."""
         return commits.resolve(self.shared, f"refs/heads/{worker.branch}")
 
     def branches(self) -> dict[str, str]:
-        """The commit of each of the team's."""
+        """The commit of each of the team's branches."""
         return self._refs("refs/heads/", f"mesh/{self.team.name}")
 
     def pins(self) -> dict[str, str]:
+        """The refs that `pin` has made, each with its commit."""
         return self._refs("", f"refs/mesh/{self.team.name}")
 
     def _refs(self, prefix: str, below: str) -> dict[str, str]:
@@ -130,7 +136,7 @@ class Trees:
         return {name.removeprefix(prefix): commit for name, commit in map(str.split, rows)}
 
     def pin(self, *kept: str) -> list[str]:
-        """So that git's garbage collection spares commits that may be on no branch. Returns their refs."""
+        """Keep commits that may be on no branch from git's garbage collection. Returns the refs that do so."""
         refs = {f"refs/mesh/{self.team.name}/{commit}": commit for commit in kept}
         for ref, commit in refs.items():
             self.shared.run("update-ref", ref, commit)
@@ -142,7 +148,7 @@ class Trees:
         return [*(f"branch {name}" for name in self.branches()), *filter(os.path.lexists, paths), *self.pins()]
 
     def make(self, worker: Worker, commit: str) -> Git:
-        """On the worker's branch, which begins at `commit` if it is new. One with no branch is detached there."""
+        """Make a worktree on the worker's branch, which begins at `commit` if it is new; or with none, detached."""
         self._make_parent(worker)
         self.forget(worker)
         if not worker.branch:
@@ -173,7 +179,7 @@ class Trees:
             os.symlink(os.path.join(self.workspace.root, _PACKAGES), parent.path(_PACKAGES))
 
     def remove(self, worker: Worker) -> None:
-        """`git worktree remove` would run git by the worktree's own `.git` file."""
+        """Delete a worktree's files. `git worktree remove` would trust its `.git` file, which a worker can write."""
         parent = self._parent(worker)
         if os.path.islink(worker.worktree):
             parent.remove(worker.id)
@@ -189,5 +195,6 @@ class Trees:
                 os.rmdir(parent.path())
 
     def forget(self, worker: Worker) -> None:
+        """Delete what git keeps of a worktree."""
         with contextlib.suppress(FileNotFoundError), Folder(self._common, "worktrees").enter() as parent:
             shutil.rmtree(worker.id, dir_fd=parent)

@@ -103,7 +103,7 @@ def test_an_encrypted_submodule_is_given_its_key(project):
     shell(outer, f"git commit -qm lib; cd lib; git-crypt unlock {project.workspace}/.git/git-crypt/keys/default")
     tree = add_worktree(outer)
 
-    assert call(outer, "submodules.populate", outer.workspace, tree) == []
+    assert call(outer, "submodule_set_up.populate", outer.workspace, tree) == []
 
     assert (tree / "lib/a.secret").read_text() == "one\n"
 

@@ -1,6 +1,7 @@
 """A merge takes exactly the finished work, into the tree that the team was started from, or changes nothing."""
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from tests.support.machine import kill
 from tests.support.waiting import wait_until
 from tests.work.plans.support import finish, forge, outcomes, step, write_plan
+from tests.work.teams.checkouts import add_worktree, shell
 from tests.work.teams.support import WAIT, branches, commit, run_team, start, tracked, trees
 
 COMMIT = "git add -A; git commit -qm"
@@ -204,17 +206,31 @@ def test_a_dead_attempts_commit_is_set_aside_and_one_made_between_steps_is_merge
 
 def test_the_plans_check_runs_on_the_merged_result_before_the_branch_moves(mesh):
     writes(mesh, "a", "b")
-    mesh.stage.on("Mend it", run="cat a.txt b.txt > c.txt", reply="DONE: ok")
+    mesh.stage.on("what to do", run="cat a.txt b.txt > c.txt", reply="DONE: ok")
     commit(mesh, {".gitignore": "tool\n"})
-    run_team(mesh, step("a", "claude"), step("b", "pi"), setup="touch tool", check="ls tool a.txt b.txt c.txt")
+    steps = step("a", "claude", id="-a"), step("b", "pi", id="it's b")
+    run_team(mesh, *steps, setup="touch tool", check="ls tool a.txt b.txt c.txt")
 
     error = mesh.json("team", "merge", code=1)["error"]
 
-    assert "c.txt" in error and "--after a --after b" in error and tracked(mesh) == [".gitignore"]
-    mesh.json("task", "add", "--after", "a", "--after", "b", "Mend it")
+    assert "c.txt" in error and tracked(mesh) == [".gitignore"]
+    shell(mesh, error.partition("To have it mended: ")[2])
     finish(mesh, "fix")
     assert mesh.json("team", "merge")["checked"] and "c.txt" in tracked(mesh)
     assert mesh.json("team", "stop")["kept"] == [] and mesh.git("worktree", "list").count("\n") == 0
+
+
+def test_the_advice_brings_back_a_deleted_tree_that_the_team_was_started_from(mesh):
+    writes(mesh, "a")
+    side = add_worktree(mesh, "../other trees/side")
+    flags = ("--workers=pi", "--headless", "--worktree", "--plan", write_plan(mesh, step("a", "pi")), *WAIT)
+    mesh.json("team", "start", "fix", "--workspace", mesh.workspace, *flags, cwd=side)
+    shutil.rmtree(side)
+
+    shell(mesh, mesh.json("team", "merge", code=1)["error"].partition("To bring it back: ")[2])
+
+    mesh.json("team", "merge")
+    assert (side / "a.txt").exists()
 
 
 def test_a_merge_that_fails_halfway_leaves_the_tree_as_it_was(mesh):

@@ -26,11 +26,11 @@ def project(mesh):
 
 
 def populate(mesh, tree, source=None):
-    return call(mesh, "submodules.populate", source or mesh.workspace, tree)
+    return call(mesh, "submodule_set_up.populate", source or mesh.workspace, tree)
 
 
 def own_work(mesh, tree):
-    return call(mesh, "submodules.own_work", tree)
+    return call(mesh, "submodule_work.own_work", tree)
 
 
 def populated(mesh, how="by the mesh"):

@@ -12,8 +12,8 @@ MOST_NAMED = 2000  # commits in one question
 _NEWEST = 300
 
 
-def landmarks(checkout: Git, wanted: Sequence[str], known: Iterable[str]) -> list[str]:
-    """Commits of their history that the other side may have: all the newest, and of a long history, some older."""
+def sample_of_history(checkout: Git, wanted: Sequence[str], known: Iterable[str]) -> list[str]:
+    """Commits before `wanted` to ask the other side about: all the newest, and of a long history some older ones."""
     history = checkout.run("rev-list", "--stdin", stdin=_lines([*wanted, *(f"^{commit}" for commit in known)])).split()
     stride = len(history) // (MOST_NAMED - _NEWEST) + 1
     return history[:_NEWEST] + history[_NEWEST::stride]
@@ -26,7 +26,7 @@ def present(checkout: Git, named: Iterable[str]) -> list[str]:
 
 
 def write(trees: Trees, wanted: Sequence[str], known: Iterable[str], path: str) -> bool:
-    """Of what the known commits do not bring. False, with no file written, if that is nothing."""
+    """Bundle what `wanted` has and `known` lacks. False, with no file written, if that is nothing."""
     git = trees.shared
     known = present(git, known)
     if not (lacking := commits.independent(git, commits.beyond(git, wanted, known))):

@@ -32,7 +32,7 @@ def why_not_at_rest(agent: Agent) -> Wait | None:
 
 
 def open_agent(fleet: Fleet, team: Team, worker: Worker, instructions: str) -> Wait | None:
-    """Unless it is running. None once it has started."""
+    """Start the agent unless it is running. None once it is ready, and else what it waits for."""
     with capacity.allocating(fleet) as (view, environment):
         agent = _among(view, worker)
         instance = agent.instance if agent else _launch(fleet, team, worker, instructions, view, environment)
@@ -50,7 +50,8 @@ def _launch(fleet: Fleet, team: Team, worker: Worker, role: str, view: View, env
     capacity.refuse_if_full(fleet, view)
     if stale := [place for place in layout.places(fleet, team) if place.part]:
         layout.close(fleet, team, stale, unhook=False)
-    pane, ordinal = session.new_window(fleet, environment, worker.id), names.lowest_free(a.ordinal for a in view.agents)
+    pane = session.new_window(fleet, environment, worker.id)
+    ordinal = names.lowest_free(agent.ordinal for agent in view.agents)
     layout.stamp(fleet, team, pane, worker.name)
     launch.start(fleet, pane, prepared, ordinal, team=team.name, name=worker.id, part=worker.name)
     return prepared.instance

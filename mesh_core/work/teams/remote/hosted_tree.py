@@ -15,8 +15,15 @@ from mesh_core.fleet.hosted import Hosted
 from mesh_core.fleet.teams import Start, Team
 from mesh_core.work.listing import first_few
 from mesh_core.work.plans.terms import Conflict
-from mesh_core.work.teams import after_step, before_step, commits, set_up, submodules, unsaved
-from mesh_core.work.teams.records import Mark, Placed, Records
+from mesh_core.work.teams import (
+    after_step,
+    before_step,
+    commits,
+    set_up,
+    submodule_work,
+    unsaved,
+)
+from mesh_core.work.teams.records import Mark, Placed
 from mesh_core.work.teams.remote import agent_settings, bundles, tree_state
 from mesh_core.work.teams.remote.tree_state import TreeState
 from mesh_core.work.teams.remote.wire import Answer, Asked
@@ -39,10 +46,8 @@ class HostedTree:
         self.worker, self._folder = known.worker, hosted.folder(workspace) / known.worker.id
         # A team of its own, with no manifest, so that no command here takes it for one of this side's.
         self.team = Team(self.worker.id, f"hosted-{self.worker.id}", (self.worker,))
-        self.trees, self.records = (
-            Trees(workspace, self.team, Start(known.checkout, None)),
-            Records(workspace, self.team),
-        )
+        self.trees = Trees(workspace, self.team, Start(known.checkout, None))
+        self.records = self.trees.records
         self._put = json_store.Document(_Put, self._folder, "put.json")
 
     def lock(self) -> Descriptor:
@@ -98,7 +103,7 @@ class HostedTree:
         state = tree_state.look(tree)
         answer = Answer(state=state, made=tuple(tree_state.made_in(tree)), unresolved=self._unresolved(tree))
         bundles.write(self.trees, answer.brings, asked.commits, bundle)
-        notices = submodules.hand_over(tree.git, state.files, self.trees.home, self.worker.branch)
+        notices = submodule_work.hand_over(tree.git, state.files, self.trees.home, self.worker.branch)
         return replace(answer, notices=tuple(notices))
 
     def _unresolved(self, tree: WorkerTree) -> str:
@@ -130,10 +135,10 @@ class HostedTree:
         return ""
 
     def remove(self) -> None:
-        git, branch = self.trees.shared, f"refs/heads/{self.worker.branch}"
+        git, branch = self.trees.shared, self.worker.branch
         self.trees.remove(self.worker)
-        is_checked_out = f"branch {branch}" in git.run("worktree", "list", "--porcelain").split("\n")
-        for ref in (*self.trees.pins(), *([] if is_checked_out else [branch])):
+        own_branch = [] if branch in commits.checked_out_branches(git) else [f"refs/heads/{branch}"]
+        for ref in (*self.trees.pins(), *own_branch):
             git.run("update-ref", "-d", ref)
         self.records.forget(self.worker)
         for folder in (self.records.private, self._folder):

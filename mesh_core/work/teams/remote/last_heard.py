@@ -18,7 +18,7 @@ def endpoint(team: Team, worker: Worker) -> Endpoint:
 
 
 def state_of(workspace: Workspace, team: Team, worker: Worker, mail: Sequence[Message]) -> tuple[State, str]:
-    """With its reason. `mail` is all that is open."""
+    """A remote worker's state, and the reason for it. `mail` is every open message."""
     link, where = Link(worker.remote), f"on {worker.remote}"
     if team.standing is Standing.STOPPED and not _has_been_closed(workspace, worker):
         return State.UNKNOWN, f"it may still be running {where}. To end it: mesh-team stop {team.name}"

@@ -10,6 +10,7 @@ from mesh_core.fleet import teams
 from mesh_core.fleet.teams import Worker
 from mesh_core.work import changes
 from mesh_core.work.teams import set_aside
+from mesh_core.work.teams.records import WorkerFile
 from mesh_core.work.teams.remote import bundles, tree_state, wire
 from mesh_core.work.teams.remote.far_worker import FarWorker
 from mesh_core.work.teams.remote.tree_state import TreeState
@@ -17,25 +18,23 @@ from mesh_core.work.teams.set_up import Commands
 from mesh_core.work.teams.worker_tree import WorkerTree
 from mesh_core.work.teams.worktrees import Trees
 
-SUFFIX = "mirror"  # of its record
-
 
 @dataclass(frozen=True)
 class Mirrored:
-    """It is kept from when the remote is first asked to open the worker, until it has cleared that away."""
+    """How a remote worker's two worktrees stand. It is kept until the remote has cleared its own away."""
 
     state: TreeState | None = None  # in which both worktrees last were
     is_ahead: bool = False  # the mesh may have changed the mirror since, and then the mirror counts
-    puts: int = 0
+    puts: int = 0  # how many pushes there have been, which numbers the next
     is_closed: bool = False  # the remote has ended its agent
 
 
 def record(workspace: Workspace, worker: Worker) -> json_store.Document[Mirrored]:
-    return json_store.Document(Mirrored, teams.folder(workspace), f"{worker.id}.{SUFFIX}")
+    return json_store.Document(Mirrored, teams.folder(workspace), WorkerFile.MIRROR.of(worker))
 
 
 def note_a_change(trees: Trees, worker: Worker) -> None:
-    """Before the mesh changes a worktree, in case that is a mirror."""
+    """Call this before the mesh changes a worktree. If that is a mirror, it then counts over the remote's."""
     if known := record(trees.workspace, worker).read():
         record(trees.workspace, worker).write(replace(known, is_ahead=True))
 
@@ -46,7 +45,7 @@ class Mirror:
         self._far = FarWorker(self._trees.workspace, self._trees.team, tree.worker, keep_dispatching)
         self._must_put = False
         self._there: list[str] = []  # the commits that the latest pull found there
-        self.unresolved = ""  # as the latest pull found it
+        self.unresolved = ""  # why the files there cannot be a result, as the latest pull found them
 
     @property
     def _known(self) -> Mirrored:
@@ -61,7 +60,10 @@ class Mirror:
         self.tree.tell(*self._far.send(self._trees, wire.OPEN, asked, state).notices)
 
     def pull(self, reopen: Commands | None = None) -> bool:
-        """False if the worktree there is gone. `reopen` is for the start of a step, which needs an agent at rest."""
+        """Make the mirror the same as the worktree there, unless it is ahead. False if that worktree is gone.
+
+        `reopen` is given at the start of a step: the agent must then be at rest, and is opened again if it is missing.
+        """
         answer = self._get(before_a_step=bool(reopen))
         if answer.is_missing and reopen:
             self.open(reopen)
@@ -82,7 +84,7 @@ class Mirror:
         return True
 
     def catch_up(self) -> None:
-        """Apart from any step. Where the mirror counts, what the worker has done meanwhile comes home as commits."""
+        """Pull, outside any step. A mirror that is ahead is pushed, and the worker's work comes home as commits."""
         if self.pull() and self._known.is_ahead:
             self.push()
             self.pull()
@@ -93,6 +95,7 @@ class Mirror:
         return self._far.get(trees, bundles.present(trees.shared, known), before_a_step)
 
     def push(self) -> None:
+        """Make the worktree there the same as the mirror."""
         known, state = self._known, tree_state.look(self.tree)
         begins_merge = bool(changes.unmerged(self.tree.git))
         if self._must_put or state != known.state:

@@ -8,7 +8,6 @@ from mesh_core.base.errors import MeshError
 from mesh_core.work.plans import remote_waits
 from mesh_core.work.plans.journal import Journal
 from mesh_core.work.plans.step import Stage
-from mesh_core.work.teams.records import Records
 from mesh_core.work.teams.remote.mirror import Mirror, note_a_change
 from mesh_core.work.teams.set_up import Commands
 from mesh_core.work.teams.worker_tree import WorkerTree
@@ -44,13 +43,18 @@ def before_it_is_taken_up(trees: Trees, step: str, taker: str) -> str:
 
     This does not wait for the link, since that may be why the step was moved.
     """
-    known = Records(trees.workspace, trees.team)
-    holder = known.holder(step).read()
-    if not holder or holder.worker == taker or not (worker := trees.team.worker(holder.worker)) or not worker.remote:
+    records = trees.records
+    unfinished = records.unfinished(step).read()
+    if (
+        not unfinished
+        or unfinished.worker == taker
+        or not (worker := trees.team.worker(unfinished.worker))
+        or not worker.remote
+    ):
         return ""
     with contextlib.suppress(MeshError), WorkerTree(trees, worker).locked() as tree:  # it may have lost its mirror
-        mark, mirror, notice = known.mark(worker), Mirror(tree), ""
-        if not mark or mark.step != step or known.lent(worker).read():
+        mark, mirror, notice = records.mark(worker), Mirror(tree), ""
+        if not mark or mark.step != step or records.lent(worker).read():
             return ""
         try:
             mirror.pull()

@@ -15,7 +15,7 @@ _MOST_MADE = 1000
 
 
 def refuse_unless_commits(named: Iterable[str]) -> None:
-    """They are the other side's word, and go into git's arguments."""
+    """Names of commits from the other side go into git's arguments, so only whole ids are taken."""
     if not all(map(_COMMIT.fullmatch, named)):
         raise ValueError("a commit must be named by its whole id.")
 
@@ -47,15 +47,16 @@ class Made:
 
 
 def look(tree: WorkerTree) -> TreeState:
-    """It changes nothing, so the worker may be at work."""
+    """What a worktree holds. It changes nothing, so the worker may be at work."""
     git, head = tree.git, tree.head()
-    files = changes.tree_with(git, list(dict.fromkeys([*tree.differing(), *changes.unmerged(git)])))
-    tip = "" if commits.branch_of(git) == tree.worker.branch else tree.trees.tip(tree.worker) or head
+    files = changes.tree_with(git, tree.files_to_save())
+    is_on_its_branch = commits.branch_of(git) == tree.worker.branch
+    tip = "" if is_on_its_branch else tree.trees.tip(tree.worker) or head
     return TreeState(head, _commit_of(tree, files, head), tip, tree.being_merged())
 
 
 def _commit_of(tree: WorkerTree, files: str, head: str) -> str:
-    """It has the same id whenever and wherever it is made, so that states can be compared."""
+    """A commit of `files` on `head`. Its id is the same whenever and wherever it is made, so states can be compared."""
     heads_files, time = tree.git.run("log", "-1", "--no-show-signature", "--format=%T %ct", head, "--").split()
     if files == heads_files:
         return head
@@ -65,7 +66,7 @@ def _commit_of(tree: WorkerTree, files: str, head: str) -> str:
 
 
 def become(tree: WorkerTree, state: TreeState, is_accounted: bool, made: Iterable[Made] = ()) -> None:
-    """Unless what the tree holds is accounted for, that is first made a commit of the worker's."""
+    """Make a worktree hold `state`. Unless its own files are known elsewhere, they are first committed."""
     snapshot = tree.snapshot(f"Uncommitted work of {tree.worker.id}")
     if not is_accounted and snapshot != tree.head():
         _move_head(tree, snapshot, _MADE)
@@ -80,7 +81,7 @@ def become(tree: WorkerTree, state: TreeState, is_accounted: bool, made: Iterabl
 
 
 def made_in(tree: WorkerTree) -> list[Made]:
-    """The oldest first."""
+    """The commits that were made in a worktree, with the oldest first."""
     of_head = pairwise(set_aside.reflog(tree.git, "HEAD"))
     amended = {new: old for (new, what), (old, _) in of_head if what.startswith(lost_base.AMEND)}
     latest = list(dict.fromkeys(set_aside.made_by(tree.trees, tree.worker)))[:_MOST_MADE]
@@ -88,11 +89,11 @@ def made_in(tree: WorkerTree) -> list[Made]:
 
 
 def _note_made(tree: WorkerTree, made: Iterable[Made]) -> None:
-    """In the reflog, where what was left behind or amended is looked for. It moves HEAD."""
-    for one in made:
-        if one.amends:
-            tree.detach(one.amends)
-        _move_head(tree, one.commit, lost_base.AMEND if one.amends else _MADE)
+    """Enter commits in HEAD's reflog, which is where those left behind or amended are looked for. It moves HEAD."""
+    for entry in made:
+        if entry.amends:
+            tree.detach(entry.amends)
+        _move_head(tree, entry.commit, lost_base.AMEND if entry.amends else _MADE)
 
 
 def _move_head(tree: WorkerTree, commit: str, reason: str) -> None:

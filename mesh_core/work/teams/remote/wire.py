@@ -79,5 +79,5 @@ class Answer:
     @property
     def brings(self) -> list[str]:
         """The commits that the asker needs."""
-        made = (commit for one in self.made for commit in (one.commit, one.amends) if commit)
+        made = (commit for entry in self.made for commit in (entry.commit, entry.amends) if commit)
         return list(dict.fromkeys([*(self.state.commits if self.state else ()), *made]))

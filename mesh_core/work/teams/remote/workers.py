@@ -3,14 +3,15 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from mesh_core.base.errors import MeshError
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.teams import Team, Worker
 from mesh_core.work.plans import remote_steps, remote_waits
-from mesh_core.work.teams.records import Records
+from mesh_core.work.teams.clear_away import Cleared
+from mesh_core.work.teams.records import Records, WorkerFile
 from mesh_core.work.teams.remote import mirror as mirrors
 from mesh_core.work.teams.remote import wire
 from mesh_core.work.teams.remote.far_worker import FarWorker
@@ -18,14 +19,6 @@ from mesh_core.work.teams.remote.mirror import Mirror
 from mesh_core.work.teams.set_up import Commands
 from mesh_core.work.teams.worker_tree import WorkerTree
 from mesh_core.work.teams.worktrees import Trees
-
-
-@dataclass
-class ClearedThere:
-    removed: list[str] = field(default_factory=list)
-    kept: dict[str, str] = field(default_factory=dict)  # why each was
-    discarded: dict[str, str] = field(default_factory=dict)  # what each held
-    unreached: dict[Worker, str] = field(default_factory=dict)  # why its mirror is still needed
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,7 @@ class RemoteWorkers:
         return Trees(self.workspace, self.team)
 
     def refuse_unless_hosted(self, why_commands_are_needed: Callable[[Worker], str]) -> None:
-        """`first_command` says why a worker's remote must run a command, if it must."""
+        """`why_commands_are_needed` says why a worker's remote must run a command, if it must."""
         for worker in self:
             far = self._far(worker)
             try:
@@ -76,7 +69,7 @@ class RemoteWorkers:
             self.tell(notice)
 
     def bring_home(self) -> None:
-        """What they hold now, as far as they can be reached. What a step has recorded is here in any case."""
+        """Fetch what each holds now, if it can be reached. What a step has recorded is here in any case."""
         for worker in self:
             if not mirrors.record(self.workspace, worker).read():
                 continue
@@ -92,9 +85,12 @@ class RemoteWorkers:
             for notice in tree.notices:
                 self.tell(notice)
 
-    def take_down(self, discard: bool) -> ClearedThere:
-        """End their agents, bring their work home, and remove each worktree there that holds no more than that."""
-        cleared = ClearedThere()
+    def take_down(self, discard: bool) -> tuple[Cleared, dict[Worker, str]]:
+        """End their agents, bring their work home, and remove each worktree there that holds no more than that.
+
+        Also returns, for each worker that could not be reached, why its mirror must be kept.
+        """
+        cleared, unreached = Cleared(), {}
         for worker in self:
             record, far = mirrors.record(self.workspace, worker), self._far(worker)
             what = f"the worktree of {worker.id} on {worker.remote}"
@@ -108,12 +104,10 @@ class RemoteWorkers:
                 holds = far.ask(wire.CLEAR, replace(far.asked, seen=seen, discard=discard)).holds
             except MeshError as error:
                 cleared.kept[what] = f"{str(error).rstrip('.')}; its agent may be running, so stop again"
-                cleared.unreached[worker] = f"what {worker.remote} holds has yet to come home to it"
+                unreached[worker] = f"what {worker.remote} holds has yet to come home to it"
                 continue
             record.update(lambda known: known and replace(known, is_closed=True))
-            if holds:
-                (cleared.discarded if discard else cleared.kept)[what] = holds
-            if discard or not holds:
+            if cleared.may_remove(what, holds, discard):
                 cleared.removed.append(what)
-                Records(self.workspace, self.team).forget(worker, mirrors.SUFFIX)
-        return cleared
+                Records(self.workspace, self.team).forget(worker, WorkerFile.MIRROR)
+        return cleared, unreached
