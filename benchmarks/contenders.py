@@ -122,8 +122,8 @@ class Hcom(Contender):
 
         def name() -> list[str]:
             listed = self.mesh.execute("hcom", "list", "--json").json
-            ready = (each for each in listed if each["status"] == "listening" and each["hooks_bound"])
-            return [each["name"] for each in ready if each["launch_context"]["pane_id"] == agent.pane]
+            ready = (row for row in listed if row["status"] == "listening" and row["hooks_bound"])
+            return [row["name"] for row in ready if row["launch_context"]["pane_id"] == agent.pane]
 
         agent.id = wait_until(name)[0]
         return agent

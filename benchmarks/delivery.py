@@ -23,7 +23,7 @@ from benchmarks.report import Table, duration, times, verdict
 from tests.support.stage import StandIn
 from tests.support.waiting import wait_until
 
-_HCOM_REST_SECONDS = 2.0  # it submits no sooner than 1.5 s after its last submit
+_HCOM_REST_SECONDS = 1.8  # it submits no sooner than 1.5 s after its last submit
 
 Seconds = Mapping[str, Sequence[float]]  # of each trial, by the contender's name
 

@@ -16,7 +16,7 @@ from tests.support.waiting import wait_until
 
 _AGENTS = 12
 _BATCH = 500
-_SETTLE_SECONDS = 10.0  # for the work that follows a change to end
+_SETTLE_SECONDS = 10.0  # after a change, the dispatcher goes on looking for up to two heartbeats
 
 
 def cpu_seconds(pid: int) -> float:
@@ -55,7 +55,7 @@ def hud(seconds: float = 30) -> Table:
             watching = mesh.terminal("agent-mesh", "hud", "--watch")
             watching.wait_for("interrupt")
             groups.append((watching.process.pid, _tmux_server(mesh)))
-        time.sleep(_SETTLE_SECONDS)
+        time.sleep(_SETTLE_SECONDS / 2)
         shares, memory = shares_of_a_core(seconds, *groups), [resident(pid) for pid, _ in groups]
     rows = [
         (
@@ -86,8 +86,8 @@ def _cpu_row(what: str, shares: Sequence[float], target: float | None = None) ->
     return what, f"{native:.2%}", f"{typed:.2%}", met
 
 
-def _cpu(seconds: float = 30) -> Table:
-    """The two fleets are measured over the same seconds."""
+def _cpu(seconds: float = 20) -> Table:
+    """Both fleets are measured over the same seconds. A fleet at rest is looked at once in each 20."""
     with rig.scratch(native=True) as native, rig.scratch() as typed:
         fleets = {mesh: rig.open_agents(mesh, _AGENTS) for mesh in (native, typed)}
         rig.wait_for_channels(native)
@@ -98,19 +98,19 @@ def _cpu(seconds: float = 30) -> Table:
             for mesh in fleets:
                 mesh.json("send", "--from", "operator", "all", text)
 
-        def measure() -> list[float]:
+        def measure(seconds: float) -> list[float]:
             time.sleep(_SETTLE_SECONDS)
             own = [[mesh.dispatcher_pid(), _tmux_server(mesh)] for mesh in fleets]
             return shares_of_a_core(seconds, own[0] + bridges, own[1])
 
         for mesh in fleets:
             mesh.stage.on("think", seconds=3600)
-        at_rest = measure()
+        at_rest = measure(2 * seconds)
         assert not any(mesh.bus.stat().st_size for mesh in fleets)
         send_to_all("think")
-        working = measure()
+        working = measure(seconds)
         send_to_all("then this")
-        holding = measure()
+        holding = measure(seconds)
         assert all(len(agent.prompts) == 1 for agents in fleets.values() for agent in agents)
         assert not any(agent.typed for agent in fleets[native])
     rows = [

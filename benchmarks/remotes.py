@@ -53,7 +53,7 @@ def _latency(trials: int = 40) -> Table:
             host.stage.on("question", reply="DONE: ok")
         ways = (partial(_until_prompt, mesh, "claude", here), partial(_until_prompt, mesh, "claude@box", there))
         ways += (partial(_until_answer, mesh, "claude"), partial(_until_answer, mesh, "claude@box"))
-        local, remote, local_answer, remote_answer = map(statistics.median, rig.interleaved(trials, *ways))
+        local, remote, local_answer, remote_answer = map(statistics.median, rig.interleaved(trials, *ways, rest=0))
         assert len(box.ssh.dials()) == 1
     rows = [
         (label, duration(near), duration(far), times(far / near), verdict("at most 1.5×", far <= 1.5 * near))
@@ -65,7 +65,8 @@ def _latency(trials: int = 40) -> Table:
     return Table((f"Median of {trials}", "Local", "Over a live link", "Ratio", "Target"), rows)
 
 
-def _idle(seconds: float = 60) -> Table:
+def _idle(seconds: float = 45) -> Table:
+    """Over three pings of each link."""
     with _laptop() as mesh:
         hosts = [Host(mesh, f"box{number}", accept=["claude"]) for number in range(_REMOTES)]  # which keeps them up
         mesh.open("claude")

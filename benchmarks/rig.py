@@ -66,7 +66,7 @@ def cost(mesh: Mesh, *argv: object, code: int = 0) -> Cost:
 
 
 def typical(costs: Sequence[Cost]) -> Cost:
-    return Cost(statistics.median(each.seconds for each in costs), statistics.median(each.memory for each in costs))
+    return Cost(statistics.median(run.seconds for run in costs), statistics.median(run.memory for run in costs))
 
 
 def interleaved(trials: int, *ways: Callable, rest: float = REST_SECONDS) -> list[list]:

@@ -134,6 +134,19 @@ def test_typing_runs_on_a_simulated_clock(mail_with):
     assert (mail.store.get(sent).status, mail.router.due) == ("delivered", {})
 
 
+def test_a_busy_screen_is_read_again_at_once_when_a_hook_has_told_of_the_turns_end(mail_with):
+    mail = mail_with(agent("claude", **READY))
+    mail.post(to="claude")
+
+    def pause_after(seconds, **options):
+        a_round(mail, agent("claude", State.BUSY, **READY, **options), after=seconds)
+        return mail.router.due["claude"] - mail.snapshot.now.awake
+
+    pause_after(0)
+    assert pause_after(60) == pytest.approx(0.2)
+    assert pause_after(0, turn_ended=str(mail.snapshot.now.epoch)) == pytest.approx(0.01)
+
+
 def test_mail_for_the_operator_that_a_torn_write_left_accepted_still_arrives(mail):
     sent = mail.post(to="operator")
     mail.record(events.accepted(sent, to_instance="operator"))

@@ -141,19 +141,20 @@ def _choose(queue: Sequence[Message], agent: Agent, timing: PaneTiming, snapshot
             move = _paste(queue, agent, snapshot.fleet)
         else:
             move = Move(Act.HOLD, still_drawing(agent), Hold.BUSY) if timing.stillness.is_moving else Move(Act.WAIT)
-    timing.look_again = now + _pause(move, message, agent, watch.quiet)
+    timing.look_again = now + _pause(move, message, agent, watch.quiet, snapshot.now.epoch)
     if move.act is Act.DELIVERED and agent.state is not State.BUSY:
         timing.resting_until = now + agent.runtime.linger_seconds
     return move
 
 
-def _pause(move: Move, message: Message, agent: Agent, quiet: float) -> float:
+def _pause(move: Move, message: Message, agent: Agent, quiet: float, epoch: float) -> float:
     if move.act is Act.WAIT:
         return min(quiet / 4, 0.1)
     if move.act not in (Act.HOLD, Act.LEAVE):
         return 0.0
-    if agent.state is State.BUSY:  # it has often just replied, and so is about to end its turn
-        return min(max(quiet / 4, 0.01), _HELD_PAUSE)
+    if agent.state is State.BUSY:  # it has often just replied, or its hook has told of an end that is yet to be drawn
+        since_its_hook = abs(epoch - float(agent.option("turn_ended") or 0))
+        return min(max(min(quiet, since_its_hook) / 4, 0.01), _HELD_PAUSE)
     return _LONG_HELD_PAUSE if quiet > 60 and not message.is_handed_over else _HELD_PAUSE
 
 
