@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 
 from mesh_core.api import plain_delivery
 from mesh_core.base import bus
+from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.holds import Hold
 from mesh_core.mail import events
 from mesh_core.mail.endpoint import Via
 from mesh_core.mail.fold import fold
 from mesh_core.mail.message import MessageStatus
+from tests.support.waiting import wait_until
 
 ID = "maaaaaaaaa"
 POSTED = bus.event("message", ID, to="codex", summary="hello")
@@ -60,6 +62,7 @@ def test_a_receiver_is_named_only_if_the_fold_has_nothing_more_to_tell(between):
 
 def test_only_a_send_with_more_to_tell_loads_the_index(mesh):
     codex = mesh.open("codex")
+    wait_until(lambda: bus.has_listener(Workspace(str(mesh.workspace))))  # or the send would have to start one
 
     def send():
         words = ("send", "--from", "operator", "--no-reply", "codex", "hello")
