@@ -3,7 +3,7 @@
 The agent may be waiting for it, so it judges nothing, imports little, and skips the interpreter's own clean-up.
 """
 
-import _signal  # type: ignore[import-not-found]  # `signal` loads `enum`, which takes as long as all the rest
+import faulthandler
 import os
 import sys
 import time
@@ -18,7 +18,7 @@ _MOST_SECONDS = 2
 
 def main() -> None:
     """The payload is the last of the runtime's arguments, or stdin if there are none."""
-    _signal.alarm(_MOST_SECONDS)
+    faulthandler.dump_traceback_later(_MOST_SECONDS, exit=True)  # to import `signal` would take as long as the rest
     workspace, private, *given = sys.argv[1:]
     name = f"{os.environ['AGENT_MESH_INSTANCE']}.{time.time_ns()}"
     (Folder(private) / FOLDER).write(name, os.fsencode(given[-1]) if given else sys.stdin.buffer.read())
