@@ -12,7 +12,7 @@ A shortcut is kept only if it saves a tenth of a send, 5 ms, or more:
     TYPE_CHECKING      in place of `typing`, for names that only annotations use                       13 ms
     are_distinct_ids   in place of resolving each name, in a send to several                           73 ms
     may_have_joined    in place of reading who has joined, in a send with `--from`                     84 ms
-    plain_delivery     in place of the index and the fold, to say that a message was delivered         120 ms
+    plain_delivery     in place of the index and the fold, to say that a message was delivered         113 ms
     agent_mesh.AGENTS  is built on first use; it needs `dataclasses` (15 ms) and the screen rules      32 ms
     late imports       in those modules, a function imports what only it needs: for the outcome        79 ms
                        and in `api/`: what starts a dispatcher, and what looks at the fleet            22 ms
