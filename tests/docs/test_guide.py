@@ -9,6 +9,7 @@ from tests.docs.pages import DOCS, ROOT, blocks
 from tests.docs.reader import Reader, without_what_varies
 from tests.support.harness import Mesh
 from tests.support.hosts import Host
+from tests.support.native import give_channels
 from tests.support.waiting import wait_until
 
 PREFIX = "\x02"  # Ctrl-b
@@ -18,6 +19,7 @@ OPENED_FROM_THE_GUIDE = ("messages", "plans", "teams", "worktrees", "remotes")
 @pytest.fixture
 def mesh(machine):
     """~/app, on a desktop that has Claude and Codex, and the default fleet."""
+    give_channels(machine)
     mesh = Mesh(machine, "home/app")
     (mesh.workspace / "login.py").write_text("def login(token):\n    return True\n")
     (mesh.workspace / "Makefile").write_text("test:\n\tgrep -q expired login.py\n")
@@ -28,7 +30,7 @@ def mesh(machine):
     (mesh.bin / "notify-send").chmod(0o755)
     mesh.env["DISPLAY"] = "nowhere"
     del machine.config["default_fleet"]
-    mesh.configure(runtimes={"claude": {"delivery": "typed"}}, notify={"delay_seconds": 0})
+    mesh.configure(notify={"delay_seconds": 0})
     return mesh
 
 
@@ -40,6 +42,7 @@ def start_the_fleet(reader, mesh):
     person = reader.start(reader.take("sh").text)
     person.wait_for("zsh%")
     mesh.wait_for_state(mesh.standin("claude-main"), "idle")
+    wait_until(lambda: mesh.agents()["claude-main"]["via"] == "native")
     reader.run_commands()
     return person
 
@@ -72,7 +75,7 @@ def loop_through_review(reader, mesh):
 
 def work_as_a_team(reader, mesh):
     # A worker's prompt is short, and may have no room for the task or for the command that answers it.
-    reply = r"""mesh-reply "$(echo "$PROMPT" | sed -E 's/^.mesh ([0-9a-z]+).*/\1/')" """
+    reply = r"""mesh-reply "$(echo "$PROMPT" | sed -nE 's/^.mesh ([0-9a-z]+).*/\1/p')" """
     code, docs = writing("logout.py", "def logout():", "    pass"), writing("logout.md", "Call logout().")
     mesh.stage.on("", who="codex", nth=1, run=f"{code}; {reply} 'DONE: added logout()'")
     mesh.stage.on("", who="claude", nth=1, run=f"{docs}; {reply} 'DONE: see logout.md'")
