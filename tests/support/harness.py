@@ -9,9 +9,9 @@ from pathlib import Path
 from tests.support.machine import kill, recorded_socket
 from tests.support.stage import Result
 from tests.support.terminal import Terminal
-from tests.support.waiting import after_each_change, wait_until
+from tests.support.waiting import LONG_PATIENCE, after_each_change, wait_until
 
-COMMAND_TIMEOUT = 150
+COMMAND_TIMEOUT = LONG_PATIENCE + 10
 
 
 class Mesh:

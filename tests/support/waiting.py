@@ -4,6 +4,7 @@ import inspect
 import time
 
 PATIENCE = 40  # seconds; only a failing test waits this long
+LONG_PATIENCE = 240  # for a whole plan that starts some hundred processes, beside other tests
 LONGEST_PAUSE = 0.25
 
 

@@ -5,6 +5,7 @@ import sysconfig
 import venv
 from collections import Counter
 
+from tests.support.waiting import LONG_PATIENCE
 from tests.work.plans.support import outcomes, prompts, replan, step, write_plan
 
 # Every change is an append, to the bus or to a plan's journal, and is synced before anything is done about it.
@@ -47,7 +48,8 @@ def test_a_diamond_completes_with_no_step_run_twice_though_its_dispatcher_is_kil
     ]
     file = write_plan(mesh, *steps, planner="claude", retries=1)
 
-    plan = mesh.execute(python, "-m", "agent_mesh", "task", "run", file, "--wait", "--timeout=140", "--json").json
+    words = ("task", "run", file, "--wait", "--timeout", LONG_PATIENCE, "--json")
+    plan = mesh.execute(python, "-m", "agent_mesh", *words).json
 
     done = "completed"
     assert outcomes(plan) == {"top": (done, 1), "left": (done, 2), "right": (done, 3), "end": (done, 1)}

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import LONG_PATIENCE
 from tests.work.plans.support import write_plan
 
-WAIT = ("--wait", "--timeout", PATIENCE * 2)
+WAIT = ("--wait", "--timeout", LONG_PATIENCE)
 
 
 def start(mesh, workers, *flags, steps=(), name="fix", code=0, env=None, **settings):
