@@ -45,7 +45,7 @@ def send(mesh, code=0, **options):
 def through_the_door(mesh, *words, before=""):
     script = "import sys; from mesh_core.base.git import Git, Repository"
     script += "; git = Git(sys.argv[1], Repository.main_of(sys.argv[1]))"
-    script += f"\n{before}\nprint(git.attempt(*sys.argv[2:]))"
+    script += f"\n{before}\nprint(tuple(git.attempt(*sys.argv[2:])))"
     result = mesh.execute("python", "-c", script, mesh.workspace, *words, cwd="/")
     assert result.code == 0, result
     return ast.literal_eval(result.out)

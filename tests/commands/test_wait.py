@@ -109,6 +109,7 @@ def test_an_abandoned_waiter_swallows_no_failure(mesh, asked):
     claude, codex, sent = asked
     waiter = start_waiting(mesh, claude, sent)
     claude.set(busy=False)
+    wait_until(lambda: not waiting_file(mesh, claude).exists())  # or one look could see a turn still on, and the exit
 
     codex.set(exit=1)
 
