@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from mesh_core.base import bus
+from mesh_core.base.workspace import Workspace
 from tests.macos.imitation import DENIAL
 from tests.support.machine import kill
 from tests.support.waiting import wait_until
@@ -19,6 +21,7 @@ TMUX_ANSWERS = {
 
 def sandbox(mesh, agent, denial, tmux):
     """A function that runs a command as the agent would in there, and returns its JSON."""
+    wait_until(lambda: bus.has_listener(Workspace(str(mesh.workspace))))  # mesh-open does not wait for it to load
     folder = mesh.machine.root / "sandbox"
     folder.mkdir()
     if TMUX_ANSWERS[tmux]:
