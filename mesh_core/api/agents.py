@@ -93,6 +93,7 @@ def open_agent(
 
 
 def _from_the_root(mesh: Mesh, folder: str) -> str:
+    """A folder that the caller gives, as a path from the workspace's root."""
     real = working_folder.checked(mesh.workspace, os.path.abspath(os.path.expanduser(folder)))
     return os.path.join(os.curdir, os.path.relpath(real, mesh.workspace.root))  # its name may start with `~`
 
@@ -111,7 +112,8 @@ def _open(mesh: Mesh, tool: str, new: bool, flags: tuple[str, ...], name: str, f
     view = discover(fleet)
     if not (agent := view.instance(instance)):
         raise MeshError(problems.get(instance, f"{tool} was closed as soon as it was ready."))
-    is_first = not reused and sum(other.alive and other.tool == agent.tool for other in view.agents) == 1
+    of_its_runtime = [other for other in view.agents if other.alive and other.tool == agent.tool]
+    is_first = not reused and len(of_its_runtime) == 1
     warning = row_warnings.at_launch(kind.runtime) if is_first else None
     return Opened(AgentInfo.of(agent), reused, problems.get(instance), warning)
 
@@ -124,14 +126,14 @@ def works_elsewhere(mesh: Mesh, opened: Opened) -> bool:
 
 def close_agent(mesh: Mesh, address: str, force: bool = False) -> Closed:
     agent = looking.find_agent(mesh, address)
-    session = moved_sessions.session_of(agent.runtime, agent.pid)  # what says so ends with the process
+    session = moved_sessions.session_of(agent.runtime, agent.pid)  # read now, since its record goes with the process
     capacity.close(mesh.fleet, agent, force, mesh.store.engaged())
     bus.wake(mesh.workspace)
     return Closed(AgentInfo.of(agent), _end_moved_session(mesh, agent, session))
 
 
 def _end_moved_session(mesh: Mesh, agent: Agent, session: str | None) -> str | None:
-    """Returns what may go on all the same."""
+    """Stop a session that the agent had moved to the background. Returns a warning of what may go on."""
     moves = agent.runtime.moves
     was_kept_in_its_pane = session == "" or (session is None and bool(agent.option("launched")))
     if not moves or was_kept_in_its_pane:

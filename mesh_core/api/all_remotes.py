@@ -32,12 +32,13 @@ def of_project(mesh: Mesh) -> list[Ask]:
 
 
 def of_every_project(mesh: Mesh) -> list[Ask]:
-    """Without those that are projects whose own fleets `--all` lists."""
+    """A question for each remote, but for those that are projects here, whose fleets `--all` lists anyway."""
     running = projects.running(mesh.catalog)
     listed = [project.root for project in running]
     usable = _usable_links(_own_projects(mesh), running, listed)
     chosen: dict[str, Ask] = {}
-    for project, link in sorted(usable, key=lambda pair: pair[1].link is not Reach.UP):
+    up_first = sorted(usable, key=lambda pair: pair[1].reach is not Reach.UP)
+    for project, link in up_first:
         if link.dials_us:
             chosen[f"{link.name} {project.root}"] = partial(remote_status.glance, project, link)
         else:
@@ -59,7 +60,7 @@ def of_every_project(mesh: Mesh) -> list[Ask]:
 def _usable_links(
     own: Sequence[Project], running: Sequence[Project], listed: Sequence[str]
 ) -> list[tuple[Project, LinkInfo]]:
-    """A first link makes a project known on the remote, so any but our own must have had one already."""
+    """A first link makes a project known on its remote. So other projects' links are used only if they have been up."""
     own_roots, usable = {project.root for project in own}, []
     for project in {project.root: project for project in (*own, *running)}.values():
         with contextlib.suppress(MeshError, OSError), project.opened() as mesh:
@@ -72,7 +73,7 @@ def _usable_links(
 
 
 def one(mesh: Mesh, name: str) -> RemoteStatus:
-    """From any folder. Raises if it gives no answer."""
+    """One remote's agents, from any folder. Raises if it gives no answer."""
     if no_project.is_a_project(mesh):
         return remote_status.status(mesh, name)
     fleet = no_project.fleet_with_every_remote(mesh)
@@ -82,7 +83,7 @@ def one(mesh: Mesh, name: str) -> RemoteStatus:
 def _own_projects(mesh: Mesh) -> list[Project]:
     """The caller's, and those that the config gives a remote to, if the mesh has been used in them."""
     here = [mesh.workspace.root] if no_project.is_a_project(mesh) else []
-    named = (remote.for_workspace for remote in names.configured(mesh)[0].remotes.values() if remote.for_workspace)
+    named = (remote.for_workspace for remote in names.settings(mesh).remotes.values() if remote.for_workspace)
     roots = [*here, *(real_path(os.path.expanduser(folder)) for folder in named)]
     return [Project(root, None, mesh.catalog) for root in roots if os.path.lexists(Workspace(root).mesh.path(BUS))]
 

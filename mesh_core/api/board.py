@@ -56,15 +56,15 @@ class Item:
     window: int | None = None
     screen: str = ""  # with its colours, as escape sequences
     question: str = ""  # a message that the person can answer
-    request: str = ""  # one that they can withdraw
-    letter: str = ""  # one that they can read
+    request: str = ""  # a message that they can withdraw
+    letter: str = ""  # a message that they can read
     plan: str = ""
     step: str = ""
     is_plan_running: bool = False
-    is_step: bool = False  # it is listed under its plan, or under its remote
+    is_nested: bool = False  # it is listed under its plan, or under its remote
     queued: int = 0
     plan_name: str = ""
-    order: tuple[float, ...] = ()  # of a need, among those of every project
+    order: tuple[float, ...] = ()  # a need's place among those of every project
 
 
 def items(project: Project, mesh: Mesh, glance: Glance) -> list[Item]:
@@ -87,7 +87,7 @@ def items(project: Project, mesh: Mesh, glance: Glance) -> list[Item]:
 
 
 def all_needs(glance: Glance) -> list[Need]:
-    """What has waited longest comes first. The fleet's list has the questions from outside it too."""
+    """What has waited longest comes first. Unless it is a team's, the list has questions from outside the fleet too."""
     from_anybody = [] if glance.team else needs.of_questions(glance.mail)[-_NEWEST_MAIL:]
     distinct = {need.key: need for need in (*from_anybody, *glance.needs)}
     return sorted(distinct.values(), key=lambda need: need.order)
@@ -98,7 +98,7 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
     live = status.view.instance(agent.instance) if status and status.view else None
     its_mail = [message for message in glance.mail if message.to_instance == agent.instance]
     owed = next((message for message in reversed(its_mail) if message.owed), None)
-    steps = ((plan, plan.steps[name]) for plan in glance.plans for name in plan.running)
+    steps = ((plan, step) for plan in glance.plans for step in plan.running_steps())
     plan, step = next(((plan, step) for plan, step in steps if owed and step.message_id == owed.id), (None, None))
     remark = status.remarks.get(agent.instance, "") if status and agent.state != "blocked" else ""
     waiting = [f"{message.id}, from {message.sender}: {message.summary}" for message in its_mail]
@@ -106,7 +106,7 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
         project,
         Section.AGENTS,
         key=agent.instance,
-        name=row.worker.name if row.worker else LEADER if row.leads else agent.id,
+        name=_name(row),
         runtime=_runtime(row),
         status=agent.state,
         since=round(time.time() - row.seconds),
@@ -120,19 +120,25 @@ def _agent(project: Project, row: AgentRow, glance: Glance) -> Item:
         screen=live.pane.screen.screen if live and live.pane.screen else "",
         request=next((message.id for message in (owed, *its_mail) if message and not message.untold), ""),
         plan=plan.id if plan else "",
-        step=step.reviewed_step or step.id if step else "",
+        step=(step.reviewed_step or step.id) if step else "",
         queued=sum(message.status in QUEUED for message in its_mail),
     )
 
 
 def _remote_receivers(project: Project, glance: Glance) -> dict[str, Item]:
-    """By instance. They are not listed, but the keys on a need or a step act on them."""
+    """The receivers on remotes, by instance. They are not listed, but the keys on a need or a step act on them."""
     receivers = (message.receiver for message in glance.mail)
     return {
         to.instance: Item(project, Section.REMOTES, to.instance, agent=needs.plain_name(to.name), remote=to.link.name)
         for to in receivers
         if to.link
     }
+
+
+def _name(row: AgentRow) -> str:
+    if row.worker:
+        return row.worker.name
+    return LEADER if row.leads else row.agent.id
 
 
 def _runtime(row: AgentRow) -> str:
@@ -150,7 +156,7 @@ def _no_fleet(project: Project, mesh: Mesh) -> list[Item]:
 
 @functools.lru_cache(_NEWEST_MAIL * 4)
 def _short_text(root: str, message: str) -> str | None:
-    """A note's text does not change, and each look would read it again."""
+    """It is cached, since a note's text does not change and every look asks for it."""
     return notes.short_text(Workspace(root), message) if ID.fullmatch(message) else None
 
 
@@ -194,7 +200,7 @@ def _plan(project: Project, plan: Plan, agents: dict[str, Item]) -> list[Item]:
         key=plan.id,
         name=name,
         plan_name=name,
-        status="cancelled" if header.cancelled else "held" if plan.why_held else _PHASES.get(plan.phase, plan.phase),
+        status=_plan_status(plan),
         since=clock.seconds(header.ended or header.started),
         text=summary,
         detail=outcome_text.outcome(plan) if header.ended else f"Plan {plan.id}: {summary}. {plan.why_held}",
@@ -206,8 +212,14 @@ def _plan(project: Project, plan: Plan, agents: dict[str, Item]) -> list[Item]:
     rows = [_step(heading, step, agents) for step in steps if step.id in shown]
     if len(steps) > len(rows):
         more = f"{len(steps) - len(rows)} more steps: mesh-task status {plan.id}"
-        rows.append(replace(heading, key=f"{plan.id} more", name="…", is_step=True, status="", since=0.0, text=more))
+        rows.append(replace(heading, key=f"{plan.id} more", name="…", is_nested=True, status="", since=0.0, text=more))
     return [heading, *rows]
+
+
+def _plan_status(plan: Plan) -> str:
+    if plan.header.cancelled:
+        return "cancelled"
+    return "held" if plan.why_held else _PHASES.get(plan.phase, plan.phase)
 
 
 def _step(heading: Item, step: Step, agents: dict[str, Item]) -> Item:
@@ -221,7 +233,7 @@ def _step(heading: Item, step: Step, agents: dict[str, Item]) -> Item:
         heading,
         key=f"{heading.plan} step {step.id}",
         name=step.id,
-        is_step=True,
+        is_nested=True,
         status=step.stage if has_a_stage else _STATUSES.get(step.status, step.status),
         since=clock.seconds(step.started) if is_running else 0.0,
         text=who + step.action,

@@ -1,6 +1,6 @@
 """What the live HUD's keys do. Each returns the text to show, and opens a handle for its own thread."""
 
-from mesh_core.api import following, going, messages, plan_lookup, plans, posting, remote_entry, teams
+from mesh_core.api import following, messages, navigation, plan_lookup, plans, posting, remote_entry, teams
 from mesh_core.api.board import Item, Section
 from mesh_core.api.handle import Mesh
 from mesh_core.api.posting import Sent
@@ -12,11 +12,11 @@ from mesh_core.work.teams.diff import in_a_shared_tree
 
 
 def go(item: Item) -> list[str]:
-    """As `going.show_pane`. For a remote, the command enters its fleet."""
+    """Select the item's pane. Returns the command that enters its fleet, unless the caller is in that already."""
     with item.project.opened() as mesh:
         if not item.pane:
             return remote_entry.checked_command(mesh, item.remote)
-        return going.show_pane(mesh, item.pane)
+        return navigation.show_pane(mesh, item.pane)
 
 
 def send(item: Item, text: str) -> str:

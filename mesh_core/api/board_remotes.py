@@ -25,10 +25,10 @@ def _link(project: Project, status: RemoteStatus, mail: Sequence[Message]) -> It
         Section.REMOTES,
         key=f"remote {link.name}",
         name=link.name,
-        status=link.link,
+        status=link.reach,
         since=link.since,
         text=status.remark,
-        detail="\n".join([f"The link to {link.name} is {link.link}. {status.remark}", *map(_line, mail)]),
+        detail="\n".join([f"The link to {link.name} is {link.reach}. {status.remark}", *map(_line, mail)]),
         remote=link.name,
         queued=link.queued,
     )
@@ -52,7 +52,7 @@ def _agent(project: Project, remote: str, agent: RemoteAgent, mail: Sequence[Mes
         window=agent.window_number,
         screen=agent.screen,
         request=next((message.id for message in (owed, *its_mail) if message and not message.untold), ""),
-        is_step=True,
+        is_nested=True,
         queued=agent.queued,
     )
 

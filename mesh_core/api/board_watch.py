@@ -21,7 +21,7 @@ from mesh_core.base.workspace import BUS
 from mesh_core.fleet.fleet import Catalog
 from mesh_core.mail import state_times
 
-_LEAST_PAUSE, _LIVE_PAUSE, _LONGEST_PAUSE = 0.3, 1.0, 30.0
+_LEAST_PAUSE, _CHANGING_PAUSE, _LONGEST_PAUSE = 0.3, 1.0, 30.0
 _LISTING_PAUSE = 5.0  # between looks for new fleets
 _NO_WORD = re.compile(r"\x1b\[[\d;:]*m|[^\w\x1b]+|\d+")
 _SHARE_OF_A_CORE = 0.006  # for looks at projects that stay as they are
@@ -35,13 +35,15 @@ class _Watched:
         self.remotes = RemoteWatch(project)
         self.dialled: set[str] = set()  # the remotes that it lists
         self.items: list[Item] = []
-        self._looked_at, self._cost, self._was_lively = -_LONGEST_PAUSE, 0.0, True
+        self._looked_at, self._cost, self._had_changed = -_LONGEST_PAUSE, 0.0, True
         self._files: object = None
         self._config: object = None
 
     def is_due(self, share: float) -> bool:
+        """`share` is how much of a core its looks may take while nothing changes."""
         waited = time.monotonic() - self._looked_at
-        pause = _LIVE_PAUSE if self._was_lively else min(max(self._cost / share, _LIVE_PAUSE), _LONGEST_PAUSE)
+        affordable = min(max(self._cost / share, _CHANGING_PAUSE), _LONGEST_PAUSE)
+        pause = _CHANGING_PAUSE if self._had_changed else affordable
         if waited >= pause:
             return True
         return waited >= _LEAST_PAUSE and (self.remotes.has_news() or self._file_versions() != self._files)
@@ -67,11 +69,11 @@ class _Watched:
             text = f"this is out of date: {error}"
             stale = Item(self.project, Section.NEEDS, "stale", text=text, detail=text)
             self.items = [stale, *(item for item in before if item.key != stale.key)]
-        self._was_lively = _gist(self.items) != _gist(before)
+        self._had_changed = _without_animation(self.items) != _without_animation(before)
         self._looked_at, self._cost = time.monotonic(), _processor_seconds() - began
 
     def _own_links(self, glance: Glance, others: Sequence["_Watched"]) -> list[LinkInfo]:
-        """Without those that another project lists, or that are another. A team's are those that have its workers."""
+        """The links to list: not those that another project lists, or that lead to one. A team lists its workers'."""
         links = glance.status.remotes if glance.status else ()
         if glance.team:
             used = {row.worker.remote for row in glance.rows if row.worker}
@@ -83,13 +85,13 @@ class _Watched:
         return own
 
 
-def _gist(items: list[Item]) -> list[Item]:
+def _without_animation(items: list[Item]) -> list[Item]:
     """Without the clocks, spinners and blinking that go on while nothing happens."""
     return [replace(item, since=0.0, screen=_NO_WORD.sub("", item.screen)) for item in items]
 
 
 def _processor_seconds() -> float:
-    """With that of tmux's clients."""
+    """The processor time of this thread, and of the tmux clients that have ended."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.thread_time() + children.ru_utime + children.ru_stime
 

@@ -29,7 +29,7 @@ class Caller:
 
     @property
     def is_in_the_fleet(self) -> bool:
-        """Or in a headless run."""
+        """Whether it is one of the fleet's agents, or a headless run."""
         return self.origin.is_launched or not (self.is_operator or self.joined)
 
     def has_sent(self, message: Message) -> bool:
@@ -47,7 +47,7 @@ class Caller:
 
 
 def by_origin(workspace: Workspace, catalog: Catalog) -> Caller:
-    """By where the command runs, whatever name it gives."""
+    """The caller as known by where the command runs, whatever name it gives."""
     origin = Origin.parse(outbox.origin())
     if origin.kind is OriginKind.RUN:
         return Caller(origin, _NO_MAILBOX)
@@ -74,7 +74,7 @@ def identify(workspace: Workspace, catalog: Catalog, sender: str = "") -> Caller
 
 
 def as_joined(workspace: Workspace, catalog: Catalog, name: str) -> Caller:
-    """For a command whose `--from` can mean nothing else."""
+    """The joined agent of that name, for a command whose `--from` can mean nothing else."""
     if by_origin(workspace, catalog).is_in_the_fleet:
         raise MeshError("an agent of the fleet has its own mail, and no other's; nothing was done. Drop --from.")
     if not joined.find(workspace, name):

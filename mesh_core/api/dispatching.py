@@ -10,6 +10,7 @@ from mesh_core.base.errors import Unreachable
 
 
 def start(mesh: Mesh) -> None:
+    """Wake the dispatcher, or start one. Raises Unreachable if that cannot be done, as in a sandbox."""
     if not bus.wake(mesh.workspace):
         from mesh_core.dispatch import autostart, reload  # late: see base/quick_start.py
 
@@ -17,7 +18,7 @@ def start(mesh: Mesh) -> None:
 
 
 def nudge(mesh: Mesh) -> None:
-    """For an operation that has done its part, and can go on without one."""
+    """As `start`, for an operation that has done its part and need not fail if no dispatcher can be started."""
     with contextlib.suppress(Unreachable):
         start(mesh)
 

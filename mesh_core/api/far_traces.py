@@ -5,13 +5,13 @@ from typing import Any
 
 from mesh_core.api import dispatching
 from mesh_core.api.handle import Mesh
+from mesh_core.api.trace_tree import Tree
 from mesh_core.base import printable, schema
 from mesh_core.base.errors import MeshError, Sandboxed, Unreachable
 from mesh_core.fleet.link import Link, split_address
 from mesh_core.link import identity, questions
 from mesh_core.mail.message import Message, MessageStatus, describe
 
-Tree = dict[str, Any]  # as in `tracing`
 _ASKING_SECONDS = 15
 _WITHHELD = "(its text is not shown to this side)"
 
@@ -48,7 +48,7 @@ def completed(mesh: Mesh, tree: Tree) -> Tree:
         except Unreachable as error:
             down[link] = error
             raise
-        return [_from_afar(child, link) for child in schema.build_known(_FarMessage, found).children]
+        return [_from_a_remote(child, link) for child in schema.build_known(_FarMessage, found).children]
 
     def complete(node: Tree) -> Tree:
         message, children = mesh.store.get(node["id"]), list(map(complete, node["children"]))
@@ -64,23 +64,24 @@ def completed(mesh: Mesh, tree: Tree) -> Tree:
     return complete(tree)
 
 
-def _from_afar(table: dict[str, Any], link: Link) -> Tree:
+def _from_a_remote(table: dict[str, Any], link: Link) -> Tree:
     far = schema.build_known(_FarMessage, table)
     sender, to = (name if split_address(name) else link.address(name) for name in (far.sender, far.to))
     message = Message(printable.line(far.id), far.sent, sender=sender, to=to, summary=far.summary, depth=far.depth)
     tree = _described(replace(message, status=far.status, reason=far.reason, updated=far.updated))
     if far.answer:
         tree["reply"] = _described(Message("", sender=to, to=sender, summary=far.answer))
-    tree |= {"remote": far.remote or link.name, "children": [_from_afar(child, link) for child in far.children]}
+    tree |= {"remote": far.remote or link.name, "children": [_from_a_remote(child, link) for child in far.children]}
     return tree | ({"untraced": far.untraced} if far.untraced else {})
 
 
 def _described(message: Message) -> Tree:
-    """Its note, and any message that it names, are not on this side."""
+    """A remote's message as JSON. Its note, and any message that it names, are not on this side."""
     return describe(message, find=lambda _: None, note_of=lambda _: "")
 
 
 def for_a_remote(tree: Tree, with_text: bool) -> dict[str, Any]:
+    """A tree as it travels to a remote: the fields of `_FarMessage`."""
     children = tuple(for_a_remote(child, with_text) for child in tree["children"] if not _is_a_question(child))
     shown = {key: tree[key] for key in ("id", "to", "status", "depth", "sent", "updated")}
     shown |= {"sender": tree["from"], "remote": tree.get("remote", ""), "children": children}
@@ -91,5 +92,5 @@ def for_a_remote(tree: Tree, with_text: bool) -> dict[str, Any]:
 
 
 def _is_a_question(tree: Tree) -> bool:
-    """The side that was asked has it on its own bus."""
+    """Whether it asks a remote about one of its requests. That side has it on its own bus, so it is left out."""
     return bool(tree["about"]) and bool(split_address(tree["to"]))

@@ -53,14 +53,14 @@ class Mesh:
         return self._fleet
 
     def use_last_good_config(self) -> None:
-        """If the config is broken. That must not keep a person from the work that waits for them."""
+        """Load the config, or if it is broken, the last good one: a typo must not keep a person from their work."""
         from mesh_core.dispatch import reload
 
         self._fleet = reload.load_fleet(self.workspace, self.catalog, self.socket)
 
     @property
     def has_bus(self) -> bool:
-        """A query of the store makes the bus, as programs that then append to it expect. This does not."""
+        """Ask this before a query of the store, which would make the bus."""
         return os.path.lexists(self.workspace.mesh.path(BUS))
 
     @property

@@ -10,7 +10,7 @@ from mesh_core.mail.message import Message
 
 
 def may_be_worked_on(mesh: Mesh, withdrawn: Message) -> bool:
-    """By an agent in a pane or on a remote, other than the caller."""
+    """Whether an agent in a pane or on a remote, other than the caller, may be at work on it."""
     is_for_an_agent = withdrawn.receiver.kind in (EndpointKind.AGENT, EndpointKind.REMOTE)
     return withdrawn.is_handed_over and is_for_an_agent and withdrawn.to_instance != mesh.caller.mailbox
 

@@ -116,29 +116,37 @@ def show(mesh: Mesh, message_id: str, joined: str = "") -> tuple[Letter, Outcome
 def cancel(mesh: Mesh, message_id: str, force: bool = False) -> Outcome:
     """Withdraw a message that is queued, or a request that is open.
 
-    One that may have left for a remote stays open until that confirms it, or with `force`, only for a moment.
+    One that may have left for a remote stays open until the remote confirms that. With `force`, it is given up after a
+    short wait.
     """
     before = get(mesh, message_id)
     if before.is_open or before.status is MessageStatus.UNCONFIRMED:
         mesh.store.record(events.cancelled(before.id, "it was withdrawn"))
         dispatching.nudge(mesh)
     for [message] in waiting.watch(mesh.store, [before.id], _CONFIRMING_SECONDS, lambda: dispatching.nudge(mesh)):
-        if not (message.cancelling and message.is_open) or message.hold is Hold.UNREACHABLE:
+        if not _awaits_confirmation(message) or message.hold is Hold.UNREACHABLE:
             break
     if force and message.is_open_there:
         given_up = f"it was given up, and {message.to} may still get it or work on it"
         mesh.store.record(events.settled(message.id), events.cancelled(message.id, given_up))
         dispatching.nudge(mesh)
         message = get(mesh, message_id)
-    if message.status is not MessageStatus.CANCELLED and not (message.cancelling and message.is_open):
+    if message.status is not MessageStatus.CANCELLED and not _awaits_confirmation(message):
         raise MeshError(f"{message.id} is already {message.status}, so there is nothing to withdraw.")
     return outcome(mesh, message)
+
+
+def _awaits_confirmation(message: Message) -> bool:
+    """Whether it has been withdrawn here, and its remote has yet to say so too."""
+    return bool(message.cancelling) and message.is_open
 
 
 def log(mesh: Mesh, most: int, wanted: Filter) -> Log:
     """The newest messages that pass the filter, oldest first."""
     store = mesh.store
-    entries = tuple(Entry(message, store.describe(message)) for message in store.latest(most, _spelled(mesh, wanted)))
+    entries = tuple(
+        Entry(message, store.describe(message)) for message in store.latest(most, _as_on_the_bus(mesh, wanted))
+    )
     return Log(entries, store.count_skipped(), tuple(store.skipped()), store.index.line)
 
 
@@ -152,14 +160,14 @@ def follow(mesh: Mesh, earlier: Log, wanted: Filter) -> Iterator[Entry]:
         store.refresh()
         if store.index.line == line:
             continue
-        for message in store.changed_since(line, _spelled(mesh, wanted)):
+        for message in store.changed_since(line, _as_on_the_bus(mesh, wanted)):
             if shown.get(message.id) != (message.status, message.reason):
                 shown[message.id] = message.status, message.reason
                 yield Entry(message, store.describe(message))
         line = store.index.line
 
 
-def _spelled(mesh: Mesh, wanted: Filter) -> Filter:
+def _as_on_the_bus(mesh: Mesh, wanted: Filter) -> Filter:
     if not wanted.agent:
         return wanted
     from mesh_core.api import names  # late: see base/quick_start.py

@@ -24,16 +24,21 @@ def configured(mesh: Mesh) -> tuple[Settings, dict[str, AgentSpec]]:
         return fleet.configure(mesh.catalog, b"")
 
 
+def settings(mesh: Mesh) -> Settings:
+    chosen, _ = configured(mesh)
+    return chosen
+
+
 class _Known:
     """The names that the config gives, and those of the fleet as it was last seen."""
 
     def __init__(self, mesh: Mesh) -> None:
-        settings, self._runtimes = configured(mesh)
-        self.headless = settings.headless
+        chosen, self._runtimes = configured(mesh)
+        self.headless = chosen.headless
         self.records = registry.load(mesh.workspace)
 
     def agent_id(self, name: str) -> str | None:
-        """Of the agent that answers to a name. Raises if several do."""
+        """The id of the agent that answers to a name. Raises if several do."""
         present = [record for record in self.records if record.present]
         if addresses.any_answers_to(present, name, self._runtimes):
             return addresses.resolve(name, present, self._runtimes).id
@@ -50,7 +55,7 @@ class _Known:
 
 def receivers(mesh: Mesh, given: Sequence[str], sender: str | None) -> list[str]:
     """Each receiver once. `all` is every other agent in a pane. A headless agent may be called `All`, or `Codex`."""
-    headless = configured(mesh)[0].headless
+    headless = settings(mesh).headless
     listed: list[str] = []
     for address in given:
         means_everyone = addresses.pick(address, [EVERYONE]) and address not in headless

@@ -3,15 +3,13 @@
 import contextlib
 import json
 import os
-import signal
-import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import IO, Any
 
 from mesh_core.api.handle import Mesh
-from mesh_core.base import printable
+from mesh_core.base import asking, printable
 from mesh_core.base.errors import MeshError, Unreachable
 from mesh_core.base.workspace import Workspace, is_checkout
 from mesh_core.fleet import fleet as fleets
@@ -29,7 +27,7 @@ def is_a_project(mesh: Mesh) -> bool:
 
 
 def fleet_with_every_remote(mesh: Mesh) -> Fleet:
-    """Of no workspace, so it is only for dialling."""
+    """A fleet that belongs to no workspace, and so is only good for dialling."""
     config = fleets.read_config(mesh.workspace.root) if is_a_project(mesh) else None
     fleet = fleets.load(Workspace(os.devnull), mesh.catalog, None, config)
     remotes = {name: replace(remote, for_workspace="") for name, remote in fleet.settings.remotes.items()}
@@ -37,10 +35,10 @@ def fleet_with_every_remote(mesh: Mesh) -> Fleet:
 
 
 def run_there(fleet: Fleet, name: str, words: Sequence[str], seconds: float) -> dict[str, Any]:
-    """The JSON that `agent-mesh WORDS` prints on a remote, which may be an error's. It takes a key with a shell."""
+    """The JSON that `agent-mesh WORDS` prints on a remote, which may be an error. The key must allow a shell."""
     argv, environment = dialling.command(fleet, fleet.settings.remotes[name], [*words, "--json"])
     with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as errors:
-        status = _run(argv, environment, printed, errors, seconds)
+        status = asking.exit_status(argv, environment, printed, errors, seconds)
         if status is None:
             raise Unreachable(f"{name} did not answer in {seconds:g} s.")
         with contextlib.suppress(ValueError, RecursionError):
@@ -60,25 +58,7 @@ def _refuse_if_set_up_wrongly(fleet: Fleet, name: str, said: str, status: int) -
         raise Unreachable(f"{name} is unreachable: {error.with_its_fix}")
 
 
-def _run(
-    argv: Sequence[str], environment: Mapping[str, str], printed: IO[bytes], errors: IO[bytes], seconds: float
-) -> int | None:
-    """Its exit status, or None if the time is up."""
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(
-        argv, env=environment, cwd="/", stdin=quiet, stdout=printed, stderr=errors, start_new_session=True
-    )
-    try:
-        return child.wait(seconds)
-    except subprocess.TimeoutExpired:
-        return None
-    finally:
-        if child.returncode is None:
-            os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
-
-
 def _last_line(file: IO[bytes]) -> str:
-    """A shell's start-up files may have printed before it."""
+    """Only the last line counts, since a shell's start-up files may have printed before it."""
     file.seek(max(file.seek(0, os.SEEK_END) - _LONGEST_OUTPUT, 0))
     return file.read().decode(errors="replace").strip().rpartition("\n")[2]

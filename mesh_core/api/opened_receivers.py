@@ -27,14 +27,18 @@ def open_each(mesh: Mesh, tools: Sequence[str]) -> tuple[list[dict[str, object]]
     One that waits for a person, as at a start-up dialog, is given the message all the same, which is then held.
     """
     try:
-        afar = dict.fromkeys(tool for tool in tools if remotes.resolve(mesh.fleet, tool))  # opened on arrival
-        kinds = dict.fromkeys(mesh.fleet.kind(tool).name for tool in tools if tool not in afar)
+        on_remotes = dict.fromkeys(tool for tool in tools if remotes.resolve(mesh.fleet, tool))  # opened on arrival
+        kinds = dict.fromkeys(mesh.fleet.kind(tool).name for tool in tools if tool not in on_remotes)
         opened = [agents.open_agent(mesh, kind) for kind in kinds]
     except MeshError as error:
         error.args = (f"{error} Nothing was sent.",)
         raise
-    routes: dict[str, dict[str, object]]
-    routes = {one.agent.instance: {"to": one.agent.id, "to_instance": one.agent.instance} for one in opened}
-    notices = [one.problem or f"opened {one.agent.id}" for one in opened if one.problem or not one.reused]
-    notices += [one.warning for one in opened if one.warning]
-    return [*routes.values(), *({"to": address, "opens": True} for address in afar)], notices
+    routes: dict[str, dict[str, object]] = {}  # by instance, since two names may give the same agent
+    notices = []
+    for result in opened:
+        agent = result.agent
+        routes[agent.instance] = {"to": agent.id, "to_instance": agent.instance}
+        if result.problem or not result.reused:
+            notices.append(result.problem or f"opened {agent.id}")
+    notices += [result.warning for result in opened if result.warning]
+    return [*routes.values(), *({"to": address, "opens": True} for address in on_remotes)], notices

@@ -80,35 +80,46 @@ class Overview:
     def look(self, team: Team | None = None) -> Glance:
         mesh = self._mesh
         status, why_unseen = self._status()
-        agents, queued = (status.agents, status.queued) if status else ((), Counter[str]())
         mesh.store.refresh()
         mail, unread = mesh.store.active(), mesh.store.count_unread()
-        plans, others, found = self._read_plans(team)
-        members = (
-            _members(team, [*agents, *self._remote_workers(team, mail)])
-            if team
-            else [(agent, None) for agent in agents]
-        )
-        noted = state_times.load(mesh.workspace)
-        self._seen = {agent.instance: (agent.state, self._since(agent, noted)) for agent, _ in members}
-        rows = []
-        for agent, worker in members:
-            task, since = _task(agent, plans, mail), self._seen[agent.instance][1]
-            leads = bool(team) and not worker
-            rows.append(AgentRow(agent, queued[agent.instance], task, round(time.time() - since), worker, leads))
-            seen = needs.Seen(agent.id, agent.instance, agent.state, agent.reason, agent.window_number, since)
-            if not (worker and worker.remote):  # what holds up its mail is among the remotes' needs
-                found += needs.of_agent(seen, (message for message in mail if message.to_instance == agent.instance))
-            found += needs.of_questions(message for message in mail if message.from_instance == agent.instance)
+        plans, earlier_plans, found = self._read_plans(team)
+        rows = self._rows(team, status, plans, mail)
+        found += [need for row in rows for need in self._needs_of(row, mail)]
         found += _of_remotes(mesh, mail, plans if team else None)
-        gone = [agent.id for agent, _ in members if agent.state is State.EXITED]
+        gone = [row.agent.id for row in rows if row.agent.state is State.EXITED]
         if team and gone and team.standing is Standing.RUNNING:
             found.append(Need("exited", f"{', '.join(gone)} exited: mesh-team resume {team.name}"))
         of_plans = (need for plan in plans for need in needs.of_plan(plan, mesh.store))
         found += [need for need in of_plans if not any(need.detail in other.detail for other in found)]
         found += [Need(UNSEEN, why_unseen)] if why_unseen else []
         name = team.name if team else None
-        return Glance(name, tuple(found), tuple(plans), tuple(rows), unread, tuple(others), tuple(mail), status)
+        return Glance(name, tuple(found), tuple(plans), tuple(rows), unread, tuple(earlier_plans), tuple(mail), status)
+
+    def _rows(
+        self, team: Team | None, status: FleetStatus | None, plans: list[Plan], mail: list[Message]
+    ) -> list[AgentRow]:
+        agents, queued = (status.agents, status.queued) if status else ((), Counter[str]())
+        if team:
+            members = _members(team, [*agents, *self._remote_workers(team, mail)])
+        else:
+            members = [(agent, None) for agent in agents]
+        noted = state_times.load(self._mesh.workspace)
+        self._seen = {agent.instance: (agent.state, self._since(agent, noted)) for agent, _ in members}
+        rows = []
+        for agent, worker in members:
+            _, since = self._seen[agent.instance]
+            task, leads = _task(agent, plans, mail), bool(team) and not worker
+            rows.append(AgentRow(agent, queued[agent.instance], task, round(time.time() - since), worker, leads))
+        return rows
+
+    def _needs_of(self, row: AgentRow, mail: list[Message]) -> list[Need]:
+        agent = row.agent
+        questions = needs.of_questions(message for message in mail if message.from_instance == agent.instance)
+        if row.worker and row.worker.remote:  # what holds up its mail is among the remotes' needs
+            return questions
+        _, since = self._seen[agent.instance]
+        seen = needs.Seen(agent.id, agent.instance, agent.state, agent.reason, agent.window_number, since)
+        return needs.of_agent(seen, (message for message in mail if message.to_instance == agent.instance)) + questions
 
     def _remote_workers(self, team: Team, mail: list[Message]) -> Iterator[AgentInfo]:
         for worker in (worker for worker in team.workers if worker.remote):
@@ -116,7 +127,7 @@ class Overview:
             yield AgentInfo(worker.id, worker.tool, state, reason, last_heard.endpoint(team, worker).instance)
 
     def _status(self) -> tuple[FleetStatus | None, str]:
-        """And if the fleet cannot be seen, why."""
+        """The fleet's status; or if the fleet cannot be seen, why."""
         previous, self._view = self._view, None
         try:
             status = fleet_status.status(self._mesh, previous)
@@ -128,7 +139,10 @@ class Overview:
         return status, ""
 
     def _read_plans(self, team: Team | None) -> tuple[list[Plan], list[Plan], list[Need]]:
-        """Those to show, other recent ones, and why any cannot be read. A held plan is no longer marked as active."""
+        """The plans to show, other recent ones, and a need for each that cannot be read.
+
+        A held plan is shown too, though it is no longer marked as active.
+        """
         workspace = self._mesh.workspace
         active = [team.plan] if team else journals.active(workspace)
         plans, problems = self._plans.read([*active, *([] if team else recent.latest(workspace))])
@@ -143,12 +157,12 @@ class Overview:
 
 
 def _of_remotes(mesh: Mesh, mail: Sequence[Message], only: Sequence[Plan] | None) -> list[Need]:
-    """For a team, what holds up its own steps."""
+    """The needs that remotes cause. For a team, `only` has its plan, and only what holds up those steps counts."""
     if only is not None:
         owners = {plan.owner for plan in only}
         return remote_needs.of_mail(mesh.workspace, (message for message in mail if message.owner in owners))
-    from_afar = (message for message in mail if message.origin.link)
-    return remote_needs.of_mail(mesh.workspace, mail) + needs.of_questions(from_afar)
+    from_remotes = (message for message in mail if message.origin.link)
+    return remote_needs.of_mail(mesh.workspace, mail) + needs.of_questions(from_remotes)
 
 
 def _members(team: Team, agents: Sequence[AgentInfo]) -> list[tuple[AgentInfo, Worker | None]]:
@@ -165,7 +179,7 @@ def _members(team: Team, agents: Sequence[AgentInfo]) -> list[tuple[AgentInfo, W
 
 
 def _task(agent: AgentInfo, plans: list[Plan], mail: list[Message]) -> str:
-    in_hand = (plan.steps[name] for plan in plans for name in plan.running)
+    in_hand = (step for plan in plans for step in plan.running_steps())
     running = sorted(in_hand, key=lambda step: step.is_under_review)  # its agent may have gone on to another
     if not (step := next((step for step in running if step.instance == agent.instance), None)):
         return next((message.summary for message in mail if message.to_instance == agent.instance and message.owed), "")

@@ -35,7 +35,7 @@ def find(mesh: Mesh, name: str | None) -> Journal:
 
 
 def own_team(mesh: Mesh) -> Team | None:
-    """Of an agent, or of a person at a leader's shell."""
+    """The caller's team: an agent's own, or the one whose leader's shell a person is at."""
     if agent := mesh.caller.agent:
         return teams.of_member(mesh.workspace, agent.id, agent.instance)
     led = (team for team in teams.running(mesh.workspace) if team.leader_pane and server_is_alive(team.server))

@@ -74,7 +74,7 @@ def claim(mesh: Mesh, step_id: str | None = None, plan: str | None = None, claim
 def reassign(mesh: Mesh, step_id: str, to: list[str], plan: str | None = None) -> StepReport:
     """The agent that has it is stopped before the next one begins."""
     journal, by_a_person = plan_lookup.find(mesh, plan), is_a_person(mesh)
-    is_its_starter = mesh.caller.mailbox == journal.plan.header.starter != OPERATOR
+    is_its_starter = not mesh.caller.is_operator and mesh.caller.mailbox == journal.plan.header.starter
     if not by_a_person and not is_its_starter:
         raise MeshError(f"only a person, or the agent that started plan {journal.id}, may reassign its steps.")
     assigner, name = assigner_for(mesh.fleet, journal.plan), step_actions.named(journal.plan, step_id).id

@@ -100,13 +100,13 @@ def run(mesh: Mesh, source: PlanText, refuse_checks: bool = False) -> PlanReport
     posting.check_bus(mesh)
     notices = [
         f"plan {other} has the same name, and runs on. To end it: mesh-task cancel {other}"
-        for other in _running_namesakes(mesh, parsed.settings["name"])
+        for other in _running_with_the_name(mesh, parsed.settings["name"])
     ]
     if parsed.setup:
         notices.append("its setup is for a team's worktrees, so it was not run: the steps work in your own tree.")
     mesh.stored_plan = lambda: journal.id if journal.id in journals.stored(workspace) else None
     actions.start(journal, parsed, starter(mesh))
-    return _carry_on(mesh, journal, notices)
+    return _have_it_run(mesh, journal, notices)
 
 
 def status(mesh: Mesh, name: str | None = None) -> PlanReport:
@@ -122,7 +122,8 @@ def resume(mesh: Mesh, name: str | None = None, checks_from: PlanText | None = N
     journal = plan_lookup.find(mesh, name)
     notices = _restore_checks(mesh, journal, checks_from) if checks_from else []
     by_a_person = is_a_person(mesh)
-    if not actions.resume(journal, mesh.store, _is_its_planner(mesh, journal.plan), by_a_person) and not checks_from:
+    has_reopened = actions.resume(journal, mesh.store, _is_its_planner(mesh, journal.plan), by_a_person)
+    if not has_reopened and not checks_from:
         notices.append("no step has failed, so none was reopened.")
     if not by_a_person:
         notices += [
@@ -130,13 +131,14 @@ def resume(mesh: Mesh, name: str | None = None, checks_from: PlanText | None = N
             for step in reviews.unapproved(journal.plan)
         ]
     mesh.stored_plan = lambda: journal.id
-    return _carry_on(mesh, journal, notices)
+    return _have_it_run(mesh, journal, notices)
 
 
 def cancel(mesh: Mesh, name: str | None = None, interrupt: bool = False) -> Cancelled:
     """With `interrupt`, also stop the turns that work on its steps, even if it was cancelled earlier."""
     journal = plan_lookup.find(mesh, name)
-    if not (interrupt and journal.plan.header.cancelled):
+    is_only_to_interrupt = interrupt and journal.plan.header.cancelled
+    if not is_only_to_interrupt:
         actions.cancel(journal, mesh.store)
     dispatching.nudge(mesh)
     withdrawn = actions.withdrawn(journal.plan, mesh.store)
@@ -176,7 +178,7 @@ def ending(
             mesh.store.refresh()
             if on_look:
                 on_look(_report(mesh, journal))
-            is_its_starting_agent = own.mailbox == plan.header.starter != OPERATOR
+            is_its_starting_agent = own.mailbox != OPERATOR and own.mailbox == plan.header.starter
             if is_its_starting_agent and _needs_its_starter(mesh, plan):
                 break
         mesh.store.refresh()
@@ -226,7 +228,7 @@ def _checked(mesh: Mesh, source: PlanText, plan_id: str, refuse_checks: bool) ->
     return parsed
 
 
-def _running_namesakes(mesh: Mesh, name: str) -> list[str]:
+def _running_with_the_name(mesh: Mesh, name: str) -> list[str]:
     found = []
     for plan_id in journals.active(mesh.workspace) if name else ():
         with contextlib.suppress(MeshError, FileNotFoundError):
@@ -235,7 +237,7 @@ def _running_namesakes(mesh: Mesh, name: str) -> list[str]:
     return found
 
 
-def _carry_on(mesh: Mesh, journal: Journal, notices: list[str]) -> PlanReport:
+def _have_it_run(mesh: Mesh, journal: Journal, notices: list[str]) -> PlanReport:
     trouble = None
     try:
         dispatching.start(mesh)
@@ -258,13 +260,13 @@ def _restore_checks(mesh: Mesh, journal: Journal, source: PlanText) -> list[str]
 
 
 def _is_its_planner(mesh: Mesh, plan: Plan) -> bool:
-    """A person may speak for a team's leader."""
-    turn, agent = plan.steps.get(REPLAN), mesh.caller.agent
-    if not turn:
+    """Whether the caller is the one that is replanning. A person may speak for a team's leader."""
+    replan, agent = plan.steps.get(REPLAN), mesh.caller.agent
+    if not replan:
         return False
     if agent:
-        return agent.instance == turn.instance
-    return is_a_person(mesh) and (turn.instance == OPERATOR or bool(addresses.pick(turn.to, [LEADER])))
+        return agent.instance == replan.instance
+    return is_a_person(mesh) and (replan.instance == OPERATOR or bool(addresses.pick(replan.to, [LEADER])))
 
 
 def _report(mesh: Mesh, journal: Journal) -> PlanReport:
@@ -278,7 +280,7 @@ def _is_going(plan: Plan) -> bool:
 
 
 def _needs_its_starter(mesh: Mesh, plan: Plan) -> bool:
-    """An agent takes no mail while it waits, and the plan would wait for it in turn."""
+    """Whether a step waits for the starter. An agent takes no mail while it waits, so each would wait for the other."""
     running = plan.running_steps()
     requests = list(filter(None, (mesh.store.find(step.message_id) for step in running)))
     is_stopped = any(request.hold is Hold.STOPPED for request in requests)

@@ -51,13 +51,13 @@ class Look(Generic[Found]):
 
 
 def running(catalog: Catalog) -> list[Project]:
-    """Each that has a fleet. It needs no workspace, so it works from any folder."""
+    """Every project that has a fleet. It needs no workspace, so it works from any folder."""
     fleets = sorted(fleet_file.running(), key=lambda fleet: fleet.workspace)
     return [Project(fleet.workspace, fleet.socket, catalog) for fleet in fleets if os.path.isdir(fleet.workspace)]
 
 
 def look_at_all(catalog: Catalog, look: Callable[[Mesh], Found]) -> list[Look[Found]]:
-    """One that cannot be seen hides no other."""
+    """A project that cannot be seen gives its error, and hides no other."""
     looks: list[Look[Found]] = []
     for project in running(catalog):
         try:

@@ -54,7 +54,7 @@ def find(mesh: Mesh, name: str) -> Entry:
 
 
 def checked_command(mesh: Mesh, name: str) -> list[str]:
-    """For the HUD, which would draw over what that command says if it fails."""
+    """The command that enters a remote's fleet. It is checked first, since the HUD would draw over its error."""
     return own_command("attach", "--workspace", mesh.workspace.root, "--", find(mesh, name).name)
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -27,18 +27,18 @@ class Reach(StrEnum):
 class LinkInfo:
     name: str
     dials_us: bool
-    link: Reach
+    reach: Reach  # `link` in JSON
     reason: str = ""  # why it is not up
     since: float = 0.0  # by the epoch; 0 if that is unknown
     queued: int = 0
     project: str = ""  # its folder, if it is a project on this machine
 
     @classmethod
-    def parse(cls, document: object) -> "LinkInfo":
-        return schema.build_known(cls, document)
+    def parse(cls, document: Mapping[str, Any]) -> "LinkInfo":
+        return schema.build_known(cls, {**document, "reach": document.get("link")})
 
     def describe(self) -> dict[str, Any]:
-        return dict(schema.to_table(self))
+        return {"link" if name == "reach" else name: value for name, value in schema.to_table(self).items()}
 
     @property
     def as_link(self) -> Link:
@@ -68,7 +68,8 @@ def of(fleet: Fleet, link: Link, queued: int = 0) -> LinkInfo:
     elif state.error:
         reach, reason = Reach.DOWN, printable.line(link_state.why_down(link, state))
     else:
-        reach, reason = Reach.DIALLING if link_state.is_running(fleet.workspace, link) else Reach.UNUSED, ""
+        is_dialling = link_state.is_running(fleet.workspace, link)
+        reach, reason = (Reach.DIALLING if is_dialling else Reach.UNUSED), ""
     project = "" if link.is_caller else remotes.local_project(fleet.settings.remotes[link.name])
     return LinkInfo(link.name, link.is_caller, reach, reason, state.since, queued, project)
 

@@ -84,7 +84,7 @@ class RemoteStatus:
 
 
 def status(mesh: Mesh, name: str) -> RemoteStatus:
-    """Of one of this project's remotes, also from a sandbox. Raises if it gives no answer."""
+    """The agents of one of this project's remotes, even from a sandbox. Raises if it gives no answer."""
 
     def here() -> RemoteStatus:
         link = remotes.find(mesh.fleet, name)
@@ -97,8 +97,8 @@ def status(mesh: Mesh, name: str) -> RemoteStatus:
 
 
 def glance(project: Project, link: LinkInfo, seconds: float, with_screens: bool = False) -> RemoteStatus:
-    """For a thread. Whatever goes wrong is the result's `error`."""
-    if link.link is Reach.AWAY:
+    """As `status`, with a handle of its own so that a thread may call it. Whatever goes wrong is the `error`."""
+    if link.reach is Reach.AWAY:
         return RemoteStatus(link, error=link.reason)
     try:
         with project.opened() as mesh:
@@ -110,12 +110,12 @@ def glance(project: Project, link: LinkInfo, seconds: float, with_screens: bool 
 
 
 def _glance(mesh: Mesh, link: LinkInfo, seconds: float, with_screens: bool) -> RemoteStatus:
-    """With the link as it is afterwards, since asking dials it."""
+    """The result has the link as it is afterwards, since asking dials it."""
     try:
         answer = _ask(mesh, link, seconds, with_screens)
     except LinkDown as error:
         link = remote_links.of(mesh.fleet, link.as_link, link.queued)
-        if link.link in (Reach.DIALLING, Reach.UNUSED):  # no dial has failed
+        if link.reach in (Reach.DIALLING, Reach.UNUSED):  # no dial has failed
             return RemoteStatus(link, error=f"it has not answered yet. To wait longer: mesh-status {link.name}")
         return RemoteStatus(link, error=printable.line(str(error)))
     return RemoteStatus(remote_links.of(mesh.fleet, link.as_link, link.queued), answer)

@@ -33,11 +33,15 @@ class _Asked:
             found = remote_status.glance(self._project, self.link, _ANSWER_SECONDS, with_screens=True)
         except Exception as error:  # or its last answer would pass for the truth
             found = RemoteStatus(self.link, error=f"it cannot be asked: {error!r}")
-        self.pause = _LEAST_PAUSE if _gist(found) != _gist(self.status) else min(self.pause * 2, _LONGEST_PAUSE)
+        self.pause = (
+            _LEAST_PAUSE
+            if _without_animation(found) != _without_animation(self.status)
+            else min(self.pause * 2, _LONGEST_PAUSE)
+        )
         self.status, self._answered_at, self._is_asking = found, time.monotonic(), False
 
 
-def _gist(status: RemoteStatus) -> object:
+def _without_animation(status: RemoteStatus) -> object:
     return [replace(agent, screen=_NO_WORD.sub("", agent.screen)) for agent in status.agents]
 
 
@@ -70,7 +74,7 @@ class RemoteWatch:
             asked.ask_if_due()
 
     def hurry(self) -> None:
-        """Somebody is watching."""
+        """Ask often again, since somebody has pressed a key."""
         for asked in self._asked.values():
             asked.pause = _LEAST_PAUSE
 
@@ -81,5 +85,5 @@ class RemoteWatch:
 def _with_link(status: RemoteStatus, link: LinkInfo) -> RemoteStatus:
     """What a remote said before its link went down is not shown as if it were so still."""
     return (
-        RemoteStatus(link, error=link.reason) if link.link in (Reach.DOWN, Reach.AWAY) else replace(status, link=link)
+        RemoteStatus(link, error=link.reason) if link.reach in (Reach.DOWN, Reach.AWAY) else replace(status, link=link)
     )

@@ -38,10 +38,10 @@ def _check(mesh: Mesh, question: Question) -> dict[str, Any]:
     argv = jobs.shell_command(check.command)
     command = jobs.Command(argv, mesh.workspace.root, check.seconds)
     if check.worker:
-        if not (own := _own(mesh, question, check.worker)):
+        if not (guest := _askers_tree(mesh, question, check.worker)):
             raise MeshError(f"{check.worker!r:.80} is no worker of {question.link.name}'s here.")
-        home, tree = own.trees.home.tree, own.trees.of(own.worker).tree
-        command = jobs.Command(argv, tree, check.seconds, partial(variables.adapted, home, tree))
+        home, folder = guest.trees.home.tree, guest.trees.of(guest.worker).tree
+        command = jobs.Command(argv, folder, check.seconds, partial(variables.adapted, home, folder))
     return asdict(hosted_checks.run(mesh.workspace, question.link, check.key, command))
 
 
@@ -51,7 +51,8 @@ def _stop_check(mesh: Mesh, question: Question) -> dict[str, Any]:
     return {}
 
 
-def _own(mesh: Mesh, question: Question, worker_id: str) -> HostedTree | None:
+def _askers_tree(mesh: Mesh, question: Question, worker_id: str) -> HostedTree | None:
+    """The worktree of a worker that is hosted for the remote that asks. None if it is another's, or there is none."""
     known = hosted.find(mesh.workspace, worker_id)
     return _tree_of(mesh, question, known) if known and known.link == question.link.key else None
 
@@ -85,79 +86,82 @@ def _open(mesh: Mesh, question: Question, asked: Asked) -> Answer:
             f"the plan has a setup, and {remote} may run no command here. Add --allow-commands for its key."
         )
     with hosted.folder(mesh.workspace).lock("naming.lock"):
-        own = _own(mesh, question, who.far_id) or _take_on(mesh, question, who, kind, checkout)
-    with own.lock():
-        if not own.is_there:  # an agent may be left in the folder that is gone
-            stop.end_all(mesh.fleet, own.team, "", ())
-        notices = own.open(asked, question.received)
-        instructions = files.when_hosted(who.team, own.worker)
-        wait = hosted_agent.open_agent(mesh.fleet, own.team, own.worker, instructions)
+        guest = _askers_tree(mesh, question, who.far_id) or _begin_hosting(mesh, question, who, kind, checkout)
+    with guest.lock():
+        if not guest.is_there:  # an agent may be left in the folder that is gone
+            stop.end_all(mesh.fleet, guest.team, "", ())
+        notices = guest.open(asked, question.received)
+        instructions = files.when_hosted(who.team, guest.worker)
+        wait = hosted_agent.open_agent(mesh.fleet, guest.team, guest.worker, instructions)
     dispatching.nudge(mesh)
     return Answer(wait=wait, notices=tuple(notices))
 
 
-def _take_on(mesh: Mesh, question: Question, who: Who, kind: Kind, checkout: Repository) -> HostedTree:
+def _begin_hosting(mesh: Mesh, question: Question, who: Who, kind: Kind, checkout: Repository) -> HostedTree:
     workspace, profile = mesh.workspace, kind.name if kind.profile else ""
     place = worktrees.place(workspace, who.far_team, who.name)
     worker = Worker(who.name, who.far_id, kind.runtime.tool, who.role, *place, profile=profile)
     known = Hosted(question.link.key, worker, checkout)
-    own = _tree_of(mesh, question, known)
-    has_leftovers = own.trees.leftovers([worker]) or own.trees.tip(worker) or hosted_agent.running(mesh.fleet, worker)
+    guest = _tree_of(mesh, question, known)
+    has_leftovers = (
+        guest.trees.leftovers([worker]) or guest.trees.tip(worker) or hosted_agent.running(mesh.fleet, worker)
+    )
     if has_leftovers or hosted.find(workspace, worker.id) or teams.find(workspace, who.far_team):
         raise MeshError(f"the name {worker.id} is in use here, and what has it was kept. Start a new team.")
     hosted.document(workspace, worker.id).write(known)
-    return own
+    return guest
 
 
 def _get(mesh: Mesh, question: Question, asked: Asked) -> Answer:
-    if not (own := _own(mesh, question, asked.who.far_id)):
+    if not (guest := _askers_tree(mesh, question, asked.who.far_id)):
         return Answer(is_missing=True)
-    with own.lock():
-        if not own.is_there:
+    with guest.lock():
+        if not guest.is_there:
             return Answer(is_missing=True)
         if asked.before_a_step:
-            if not (agent := hosted_agent.running(mesh.fleet, own.worker)):
+            if not (agent := hosted_agent.running(mesh.fleet, guest.worker)):
                 return Answer(is_missing=True)
             if wait := hosted_agent.why_not_at_rest(agent):
                 return Answer(wait=wait)
-        return own.get(asked, question.reply_file)
+        return guest.get(asked, question.reply_file)
 
 
 def _put(mesh: Mesh, question: Question, asked: Asked) -> Answer:
-    if not (own := _own(mesh, question, asked.who.far_id)):
+    if not (guest := _askers_tree(mesh, question, asked.who.far_id)):
         return Answer(is_missing=True)
-    with own.lock():
-        if not own.is_there:
+    with guest.lock():
+        if not guest.is_there:
             return Answer(is_missing=True)
-        own.put(asked, question.received)
+        guest.put(asked, question.received)
     return Answer()
 
 
 def _close(mesh: Mesh, question: Question, asked: Asked) -> Answer:
     """End its setup, its checks and its agent."""
-    if not (own := _own(mesh, question, asked.who.far_id)):
+    if not (guest := _askers_tree(mesh, question, asked.who.far_id)):
         return Answer()
-    running = hosted_checks.running_in(mesh.workspace, question.link, own.worker.worktree)
-    running += [job for job in [set_up.job_of(own.trees, own.worker)] if os.path.isdir(job.folder.path())]
+    running = hosted_checks.running_in(mesh.workspace, question.link, guest.worker.worktree)
+    if os.path.isdir((setup := set_up.job_of(guest.trees, guest.worker)).folder.path()):
+        running.append(setup)
     for job in running:
         with contextlib.suppress(FileNotFoundError):  # it has just been cleared away
             job.stop()
-    with own.lock():
-        have_ended, _ = stop.end_all(mesh.fleet, own.team, "", running)
+    with guest.lock():
+        have_ended, _ = stop.end_all(mesh.fleet, guest.team, "", running)
         if not have_ended:
-            raise MeshError(f"{own.worker.id} has not ended yet.")
+            raise MeshError(f"{guest.worker.id} has not ended yet.")
     return Answer()
 
 
 def _clear(mesh: Mesh, question: Question, asked: Asked) -> Answer:
-    if not (own := _own(mesh, question, asked.who.far_id)):
+    if not (guest := _askers_tree(mesh, question, asked.who.far_id)):
         return Answer()
-    with own.lock():
-        if hosted_agent.running(mesh.fleet, own.worker):
-            raise MeshError(f"{own.worker.id} has not ended yet.")
-        holds = own.holds(asked.seen)
+    with guest.lock():
+        if hosted_agent.running(mesh.fleet, guest.worker):
+            raise MeshError(f"{guest.worker.id} has not ended yet.")
+        holds = guest.holds(asked.seen)
         if asked.discard or not holds:
-            own.remove()
+            guest.remove()
     return Answer(holds=holds)
 
 
@@ -172,8 +176,15 @@ def _about_a_worker(
     return asdict(answer(mesh, question, asked))
 
 
-_ABOUT_A_WORKER = {wire.OFFER: _offer, wire.HAS: _has, wire.OPEN: _open, wire.GET: _get, wire.PUT: _put}
-_ABOUT_A_WORKER |= {wire.CLOSE: _close, wire.CLEAR: _clear}
+_ABOUT_A_WORKER = {
+    wire.OFFER: _offer,
+    wire.HAS: _has,
+    wire.OPEN: _open,
+    wire.GET: _get,
+    wire.PUT: _put,
+    wire.CLOSE: _close,
+    wire.CLEAR: _clear,
+}
 ANSWERS: dict[str, Callable[[Mesh, Question], dict[str, Any]]] = {
     hosted_checks.RUN: _check,
     hosted_checks.STOP: _stop_check,

@@ -24,7 +24,7 @@ def resend_orphaned(mesh: Mesh, to: str | None = None, sender: str | None = None
 def _resend(
     mesh: Mesh, originals: Sequence[Message], to: str | None, sender: str | None, no_fresh: bool, as_several: bool
 ) -> Sent:
-    limits, joined = names.configured(mesh)[0].limits, posting.joined_name(mesh, sender)
+    limits, joined = names.settings(mesh).limits, posting.joined_name(mesh, sender)
     ids, notices = [], []
     for message in originals:
         # It is asked for anew: from the start of its task, and with its old time limit of no more use.

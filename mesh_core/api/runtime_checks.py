@@ -53,10 +53,10 @@ def _runtime(row: AgentSpec, command: list[str], wanted: bool, root: str) -> Fin
     flags = added_flags.for_a_pane(row)
     verdict = accepted_flags.judge(command, flags, root, os.environ)
     if needed := [flag for flag in verdict.lacked if flag not in row.optional_flags]:
-        starts = added_flags.only_at_times(row).issuperset(needed)
-        cannot = "a restore, a worktree or a subfolder may fail" if starts else "it cannot start"
+        can_start = added_flags.only_at_times(row).issuperset(needed)
+        cannot = "a restore, a worktree or a subfolder may fail" if can_start else "it cannot start"
         detail += f"; {cannot}, since it lacks {', '.join(needed)}, which the mesh adds"
-        level = Level.FAIL if wanted and not starts else Level.WARN
+        level = Level.FAIL if wanted and not can_start else Level.WARN
         return Finding(row.tool, level, detail, added_flags.fix(row, needed))
     if verdict.doubt:
         detail += f"; its flags could not be checked: {verdict.doubt}"
@@ -75,7 +75,7 @@ def _version(row: AgentSpec, versions: Sequence[str]) -> tuple[bool, str]:
     """Whether it is in the tested range, and words for that. `versions` are all that `--version` printed."""
     newest, oldest = row.tested_version, row.oldest_tested_version or row.tested_version
     has_a_range = _numbers(oldest) < _numbers(newest)
-    version = next((one for one in versions if one in (newest, oldest)), versions[0] if versions else "")
+    version = next((printed for printed in versions if printed in (newest, oldest)), versions[0] if versions else "")
     if version and version in (newest, oldest):
         return True, f"{version}, as tested" + (f" ({oldest} to {newest})" if has_a_range else "")
     if version and _numbers(oldest) < _numbers(version) < _numbers(newest):

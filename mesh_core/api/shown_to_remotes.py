@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import far_traces, fleet_status, looking, tracing
+from mesh_core.api import far_traces, fleet_status, looking, trace_tree
 from mesh_core.api.fleet_status import FleetStatus
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo
@@ -50,7 +50,7 @@ def status(mesh: Mesh, question: Question) -> dict[str, Any]:
 
 
 def _may_see(mesh: Mesh, question: Question, name: str, record: Record | None = None) -> bool:
-    """Unless it may ask everyone, it sees no worker that is hosted for another remote."""
+    """Whether the remote may see an agent. A worker that is hosted for another remote needs `--accept all`."""
     grant = question.grant
     if not grant.accepts_everyone and (guest := hosted.find(mesh.workspace, name)):
         return guest.link == question.link.key and grant.accepts(guest.worker.kind)
@@ -108,5 +108,5 @@ def trace(mesh: Mesh, question: Question) -> dict[str, Any]:
     copy = mesh.store.find(identity.copy_id(question.link, str(question.arguments.get("ref"))))
     if not copy:
         raise MeshError("that message is not on this bus.")
-    tree = far_traces.completed(mesh, tracing.on_this_bus(mesh, copy))
+    tree = far_traces.completed(mesh, trace_tree.on_this_bus(mesh, copy))
     return far_traces.for_a_remote(tree, with_text=question.grant.accepts_everyone)

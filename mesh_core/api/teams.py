@@ -1,61 +1,32 @@
-"""Starting, showing, merging and stopping teams."""
+"""Finding and showing a team, merging its work, and stopping it."""
 
 import contextlib
-import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
-from mesh_core.api import dispatching, plan_lookup, plans, posting
+from mesh_core.api import dispatching, plan_lookup, team_lock
 from mesh_core.api.handle import Mesh
 from mesh_core.api.overview import Glance, Overview
 from mesh_core.api.person import is_a_person
-from mesh_core.api.plans import PlanText
-from mesh_core.base import bus, polling
-from mesh_core.base.errors import MeshError, Unreachable, UsageError
-from mesh_core.base.files import Descriptor
-from mesh_core.delivery.headless.command import edit_flags_on_offer
+from mesh_core.base import bus
+from mesh_core.base.errors import MeshError
 from mesh_core.fleet import addresses, later_keys, teams
-from mesh_core.fleet.discovery import View
-from mesh_core.fleet.origin import OriginKind
-from mesh_core.fleet.panes import last_lines, list_panes
-from mesh_core.fleet.states import State
-from mesh_core.fleet.teams import LEADER, Policy, Standing, Team
+from mesh_core.fleet.teams import Standing, Team
 from mesh_core.mail.endpoint import OPERATOR
 from mesh_core.work.plans import actions, report, step_actions
-from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.journal import Journal
-from mesh_core.work.plans.plan import Phase, Plan
-from mesh_core.work.plans.planfile import ParsedPlan
+from mesh_core.work.plans.plan import Phase
 from mesh_core.work.plans.step import StepStatus
-from mesh_core.work.plans.terms import TrustedCommands
 from mesh_core.work.teams import diff as diffing
-from mesh_core.work.teams import files, sources, worker_list, worktrees
 from mesh_core.work.teams import merge as merging
-from mesh_core.work.teams import start as starting
+from mesh_core.work.teams import sources, worktrees
 from mesh_core.work.teams import stop as stopping
-from mesh_core.work.teams.address_rules import why_commands_are_needed
-from mesh_core.work.teams.assign import TeamAssigner
 from mesh_core.work.teams.clear_away import Cleared
 from mesh_core.work.teams.remote.workers import RemoteWorkers
 
-_DIALOG_LINES = 15
-_LOCK_SECONDS = 30
-
 Tell = Callable[[str], None]  # is given each line for a person, as it comes
-
-
-@dataclass(frozen=True)
-class NewTeam:
-    name: str
-    workers: str  # TOOL[:ROLE],... or a count
-    worktrees: bool = False
-    headless: bool = False
-    leader_tool: str = ""  # by default the caller leads
-    plan: PlanText | None = None
-    plan_path: str = ""  # a file that need not be committed
-    allow_edits: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,12 +55,6 @@ class TeamReport:
             "plan": self.plan,
             "overview": self.glance.describe(),
         }
-
-
-@dataclass(frozen=True)
-class Resumed:
-    team: Team
-    problems: tuple[str, ...]  # with each agent that did not come back; the others go on
 
 
 def find(mesh: Mesh, name: str | None = None) -> Team:
@@ -123,84 +88,8 @@ def status(mesh: Mesh, team: Team, has_waited: bool = False) -> TeamReport:
     return TeamReport(team, glance, plan, start)
 
 
-def start(mesh: Mesh, new: NewTeam, tell: Tell) -> Team:
-    """If this fails or is interrupted, the team is rolled back."""
-    fleet, workspace = mesh.fleet, mesh.workspace
-    if not teams.NAME.fullmatch(new.name):
-        raise UsageError(f"{new.name!r:.80} cannot be a team's name. Use up to 32 letters, digits, '_' and '-'.")
-    policy = Policy(new.worktrees, new.headless)
-    if new.leader_tool:
-        leader = fleet.kind(new.leader_tool)
-        policy = replace(policy, leader_tool=leader.runtime.tool, leader_profile=leader.name if leader.profile else "")
-    _refuse_needless_edits(mesh, new)
-    workers = worker_list.workers(fleet, new.name, new.workers, policy, os.environ)
-    team = Team(new.name, journals.new_id(workspace), workers, policy)
-    assigner = TeamAssigner(fleet, Plan(team.plan, TrustedCommands(team=team.name)), team)
-    parsed = plans.parse(mesh, new.plan, assigner) if new.plan else ParsedPlan()
-    posting.check_bus(mesh)
-    with _lock_for_a_change(mesh, team.name):
-        origin = None
-        if policy.worktrees:
-            origin = worktrees.starting_point(workspace, os.getcwd(), new.plan_path, new.allow_edits)
-        starting.refuse_if_taken(fleet, team, origin)
-        starting.refuse_unless_installed(fleet, team)
-        _remote_workers(mesh, team, tell).refuse_unless_hosted(partial(why_commands_are_needed, team, parsed))
-        team = starting.start(fleet, team, origin, parsed, _as_starter(mesh, tell))
-    mesh.stored_plan = lambda: team.plan
-    dispatching.start(mesh)
-    for notice in _start_notices(mesh, team, origin, parsed):
-        tell(notice)
-    if not new.plan and not policy.leader_tool:
-        tell(files.for_leader(team))
-    if team.window and not fleet.tmux.own_pane:
-        _say_where_to_watch(mesh, team, tell)
-    return team
-
-
-def _remote_workers(mesh: Mesh, team: Team, tell: Tell) -> RemoteWorkers:
+def workers_on_remotes(mesh: Mesh, team: Team, tell: Tell) -> RemoteWorkers:
     return RemoteWorkers(mesh.workspace, team, partial(dispatching.start, mesh), tell)
-
-
-def _say_where_to_watch(mesh: Mesh, team: Team, tell: Tell) -> None:
-    with contextlib.suppress(Unreachable):
-        panes = list_panes(mesh.fleet.tmux).panes
-        if pane := next((pane for pane in panes if pane.formats["window_id"] == team.window), None):
-            window = f"{pane.position[0]} ({pane.formats['window_name']})"
-            tell(f"to watch, enter the fleet with ta, and go to window {window}.")
-
-
-def _refuse_needless_edits(mesh: Mesh, new: NewTeam) -> None:
-    if new.allow_edits and not (new.headless and new.worktrees):
-        raise UsageError(
-            "--allow-edits is for headless workers in worktrees. Add --headless and --worktree, or drop it."
-        )
-    if new.allow_edits and not is_a_person(mesh):
-        raise MeshError("only a person may give --allow-edits; no team was started. Drop it, or ask a person.")
-
-
-def _start_notices(mesh: Mesh, team: Team, origin: teams.Start | None, parsed: ParsedPlan) -> Iterator[str]:
-    if origin:
-        where = f"{origin.branch or 'a detached HEAD'}, in {origin.checkout.tree}"
-        yield f"the workers start from {where}, and their work will be merged there."
-    elif parsed.setup:
-        yield "the plan's setup is for worktrees, so it was not run: the workers use your own tree."
-    tools = dict.fromkeys(worker.tool for worker in team.workers)
-    unable = [tool for tool in tools if edit_flags_on_offer(mesh.fleet.runtime(tool))] if team.policy.headless else []
-    if unable and not (origin and origin.allow_edits):
-        yield (
-            f"headless {' and '.join(unable)} workers cannot edit files, unless their own settings let them. "
-            "To let them edit their worktrees, stop the team and start it with "
-            f"{'' if origin else '--worktree '}--allow-edits."
-        )
-
-
-def resume(mesh: Mesh, team: Team, tell: Tell) -> Resumed:
-    """Start again whatever of a team is missing."""
-    with _lock_for_a_change(mesh, team.name):
-        team, problems = starting.resume(mesh.fleet, teams.get(mesh.workspace, team.name), _as_starter(mesh, tell))
-    mesh.stored_plan = lambda: team.plan
-    dispatching.start(mesh)
-    return Resumed(team, tuple(problems))
 
 
 def diff(mesh: Mesh, team: Team, step: str | None = None, tell: Tell = lambda _: None) -> list[diffing.Diff]:
@@ -208,8 +97,9 @@ def diff(mesh: Mesh, team: Team, step: str | None = None, tell: Tell = lambda _:
         raise MeshError("a team's diff cannot be made in a sandbox. Use the team_diff tool, or a terminal.")
     plan = Journal(mesh.workspace, team.plan).read()
     if step not in {completed.id for completed in plan.listed(StepStatus.COMPLETED)}:
-        _remote_workers(mesh, team, tell).bring_home()
-    if step is None or (step == team.name and step not in plan.steps):  # the other commands take its name so
+        workers_on_remotes(mesh, team, tell).bring_home()
+    is_the_teams_name = step == team.name and step not in plan.steps  # as the other actions take it in this place
+    if step is None or is_the_teams_name:
         return diffing.of_team(mesh.workspace, team, plan)
     return [diffing.of_step(mesh.workspace, team, plan, step_actions.named(plan, step))]
 
@@ -226,8 +116,8 @@ def has_work_to_merge(mesh: Mesh, team: Team) -> bool | None:
 
 def merge(mesh: Mesh, team: Team, tell: Tell) -> merging.Merge:
     """Merge all of its finished work, or none. Raises merge.Conflicted."""
-    with _lock_for_a_change(mesh, team.name):
-        _remote_workers(mesh, team, tell).bring_home()
+    with team_lock.for_a_change(mesh, team.name):
+        workers_on_remotes(mesh, team, tell).bring_home()
         try:
             return merging.merge(mesh.workspace, team, tell)
         except merging.Conflicted as error:
@@ -239,55 +129,11 @@ def merge(mesh: Mesh, team: Team, tell: Tell) -> merging.Merge:
 
 
 def stop(mesh: Mesh, team: Team, discard: bool = False, tell: Tell = lambda _: None) -> Cleared:
-    with _lock_for_a_change(mesh, team.name):
+    with team_lock.for_a_change(mesh, team.name):
         if discard and not is_a_person(mesh):
             raise MeshError("only a person may discard a team's work; nothing was done. Drop --discard.")
         team = teams.get(mesh.workspace, team.name)
-        remote_workers = _remote_workers(mesh, team, tell)
+        remote_workers = workers_on_remotes(mesh, team, tell)
         cleared = stopping.stop(mesh.fleet, team, mesh.store, remote_workers, mesh.fleet.tmux.own_pane, discard)
     bus.wake(mesh.workspace)
     return cleared
-
-
-def _lock_for_a_change(mesh: Mesh, name: str) -> Descriptor:
-    """One caller changes a team at a time, and neither a sandbox nor a worker may."""
-    if not mesh.workspace.private.is_writable():
-        raise MeshError("a team cannot be changed from a sandbox; nothing was done. Run this at a terminal.")
-    if worker := _calling_worker(mesh):
-        raise MeshError(f"{worker} is a worker; nothing was done. Ask the leader: mesh-send leader '...'")
-    for _ in polling.watch(_LOCK_SECONDS):
-        with contextlib.suppress(BlockingIOError):
-            return files.lock(mesh.workspace, name)
-    raise MeshError(
-        f"another command has been changing team {name} for {_LOCK_SECONDS} s; nothing was done. "
-        "Let it finish, or end it, and run this again."
-    )
-
-
-def _calling_worker(mesh: Mesh) -> str:
-    """The caller's id, if it is a worker of any team, in a pane or headless."""
-    agent, origin = mesh.caller.agent, mesh.caller.origin
-    if agent:
-        return agent.id if agent.team and agent.id != f"{agent.team}-{LEADER}" else ""
-    request = mesh.store.find(origin.detail) if origin.kind is OriginKind.RUN else None
-    return request.to if request and teams.headless_worker(mesh.workspace, request.to) else ""
-
-
-def _as_starter(mesh: Mesh, tell: Tell) -> starting.Caller:
-    told: dict[str, State] = {}  # by instance
-
-    def on_look(view: View, instances: Collection[str]) -> None:
-        for agent in view.agents:
-            if agent.instance not in instances or told.get(agent.instance) is agent.state:
-                continue
-            told[agent.instance] = agent.state
-            text = f"{agent.id} ({agent.tool}) is {agent.state}"
-            if agent.state is State.BLOCKED:
-                window = f"{agent.window_number} ({agent.pane.formats['window_name']})"
-                screen = last_lines(mesh.fleet.tmux, agent.pane.id, _DIALOG_LINES)
-                text += f", and waits for you in window {window}. Enter the fleet with ta. It shows:\n{screen}"
-            tell(text)
-
-    return starting.Caller(
-        plans.starter(mesh), mesh.fleet.tmux.own_pane, tell, on_look, partial(dispatching.start, mesh)
-    )

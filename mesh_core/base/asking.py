@@ -5,6 +5,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from typing import IO
 
 from mesh_core.base import programs
 
@@ -16,30 +17,35 @@ class Unanswered(Exception):
     """Its text says what went wrong."""
 
 
+def exit_status(
+    argv: Sequence[str], environment: Mapping[str, str], printed: IO[bytes], errors: IO[bytes] | None, seconds: float
+) -> int | None:
+    """Run a program with no terminal. If its time runs out, it is killed with all that it started, and this is None."""
+    nothing = subprocess.DEVNULL
+    child = subprocess.Popen(
+        argv, env=environment, cwd="/", stdin=nothing, stdout=printed, stderr=errors or nothing, start_new_session=True
+    )
+    try:
+        return child.wait(seconds)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        if child.returncode is None:
+            os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+
+
 def output(argv: Sequence[str], root: str, environment: Mapping[str, str], *, with_errors: bool) -> tuple[int, bytes]:
     """A program's exit status, and what it printed. It has no terminal, and nothing of a workspace on its PATH."""
     path = programs.trusted_path(environment.get("PATH", os.defpath), root)
     with tempfile.TemporaryFile() as printed:  # a pipe would be held open by whatever the program leaves behind
+        errors = printed if with_errors else None
         try:
-            child = subprocess.Popen(
-                argv,
-                env={**environment, "PATH": path},
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=printed,
-                stderr=printed if with_errors else subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            status = exit_status(argv, {**environment, "PATH": path}, printed, errors, ANSWER_SECONDS)
         except OSError as error:
             raise Unanswered(f"it cannot be run ({error.strerror})") from None
-        try:
-            status = child.wait(ANSWER_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise Unanswered(f"it did not answer in {ANSWER_SECONDS} s") from None
-        finally:
-            if child.returncode is None:
-                os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
+        if status is None:
+            raise Unanswered(f"it did not answer in {ANSWER_SECONDS} s")
         printed.seek(0)
         return status, printed.read(_LONGEST_ANSWER)
 

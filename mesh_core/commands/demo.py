@@ -2,7 +2,6 @@
 
 import argparse
 
-from mesh_core.base.errors import OK
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
@@ -17,8 +16,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     answered = demo.run(lambda text: None if context.json else _narrate(text))
-    context.emit(answered, "The scratch fleet is gone. For your own agents, go to a project and run: ta")
-    return OK
+    return context.emit(answered, "The scratch fleet is gone. For your own agents, go to a project and run: ta")
 
 
 def _narrate(text: str) -> None:

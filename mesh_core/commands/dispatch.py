@@ -36,6 +36,6 @@ def run(args: argparse.Namespace, context: Context) -> int:
     if not ran:
         bus.wake(context.mesh.workspace)
     elif dispatcher.faulted:
-        raise MeshError(f"something went wrong. See {context.mesh.workspace.run.path(LOG)}")
+        raise MeshError(f"the dispatcher met a fault; the mail is kept. See {context.mesh.workspace.run.path(LOG)}")
     context.emit({"ran": ran}, "" if ran or args.mode is RunMode.ONCE else "A dispatcher is already running.")
     return OK

@@ -2,7 +2,6 @@
 
 import argparse
 
-from mesh_core.base.errors import OK
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 from mesh_core.fleet.primer import GUIDE
@@ -17,5 +16,4 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     text = SKILL.rstrip() if args.skill else f"\n## Working with other agents\n\n{GUIDE.rstrip()}"
-    context.emit({"guide": text}, text)
-    return OK
+    return context.emit({"guide": text}, text)

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from mesh_core.api import going
+from mesh_core.api import navigation
 from mesh_core.base.errors import OK, REFUSED
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
@@ -18,7 +18,7 @@ def configure(parser: Parser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> int:
     context.mesh.use_last_good_config()
-    found = going.to_next(context.mesh)
+    found = navigation.to_next(context.mesh)
     if found.attach and not context.json and sys.stdin.isatty():
         os.execv(found.attach[0], found.attach)
     if args.quiet:

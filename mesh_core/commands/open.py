@@ -34,9 +34,10 @@ def run(args: argparse.Namespace, context: Context) -> int:
 
 def _say(context: Context, opened: agents.Opened, args: argparse.Namespace) -> None:
     """The id alone on stdout, so that `mesh-send $(mesh-open codex) ...` works."""
-    agent, afar = opened.agent, split_address(args.tool)
-    place = f"{agent.window} on {afar[1]}" if afar else f"{agent.window_number} ({agent.window})"
+    agent = opened.agent
+    _, remote = split_address(args.tool) or ("", "")
+    place = f"{agent.window} on {remote}" if remote else f"{agent.window_number} ({agent.window})"
     context.notice(f"{'reusing' if opened.reused else 'opened'} window {place}")
-    if not afar and not args.folder and agents.works_elsewhere(context.mesh, opened):
+    if not remote and not args.folder and agents.works_elsewhere(context.mesh, opened):
         context.notice(f"it works in {opened.agent.cwd}. For one that works here: mesh-open {args.tool} --folder .")
     print(opened.agent.id)

@@ -5,7 +5,6 @@ from typing import Any
 
 from mesh_core.api import schedules
 from mesh_core.base import clock, settings
-from mesh_core.base.errors import OK
 from mesh_core.cli import output
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
@@ -24,11 +23,10 @@ def run(args: argparse.Namespace, context: Context) -> int:
         for row in listed
     ]
     none = f"No schedules. Add a [schedules.NAME] table, with cron, to and message, to {settings.config_path()}"
-    context.emit(
+    return context.emit(
         {"schedules": listed},
         (lambda: output.table(("NAME", "WHEN", "TO", "NEXT", "LAST"), rows)) if rows else none,
     )
-    return OK
 
 
 def _result(last: dict[str, Any] | None) -> str:

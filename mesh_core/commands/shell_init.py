@@ -4,7 +4,6 @@ import argparse
 import shlex
 
 from mesh_core.base import installation
-from mesh_core.base.errors import OK
 from mesh_core.cli.context import Context
 from mesh_core.cli.parser import Parser
 
@@ -30,5 +29,4 @@ def run(args: argparse.Namespace, context: Context) -> int:
     else:
         script = f"_agent_mesh_command=({shlex.join(installation.own_command())})\n"
         script += installation.shell_file("agent-mesh.sh")
-    context.emit({"shell": args.shell, "script": script}, script)
-    return OK
+    return context.emit({"shell": args.shell, "script": script}, script)

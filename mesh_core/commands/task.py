@@ -75,15 +75,8 @@ def _draw_order(dry_run: plans.DryRun) -> None:
             what = f"{step.action} [fresh]" if step.fresh else step.action
             what += f" [check: {checks[step.id]}]" if step.id in checks else ""
             what += f" [review: {', '.join(reviews[step.id].reviewers)}]" if step.id in reviews else ""
-            rows.append(
-                (
-                    number,
-                    step.id,
-                    ", then ".join(step.choices) or planfile.ANYONE,
-                    ", ".join(step.dependencies) or "-",
-                    what,
-                )
-            )
+            to, after = ", then ".join(step.choices) or planfile.ANYONE, ", ".join(step.dependencies) or "-"
+            rows.append((number, step.id, to, after, what))
     output.table(("WAVE", "STEP", "TO", "AFTER", "WHAT"), rows)
     for name, command in (("setup", dry_run.parsed.setup), ("check", dry_run.parsed.check)):
         if command:

@@ -5,7 +5,7 @@ import contextlib
 import signal
 from collections.abc import Iterator
 
-from mesh_core.api import teams
+from mesh_core.api import team_start, teams
 from mesh_core.base.errors import OK, REFUSED, UsageError
 from mesh_core.cli import diffs, hud, output, progress
 from mesh_core.cli import main as cli
@@ -69,11 +69,11 @@ def _start(args: argparse.Namespace, context: Context) -> int:
     context.limit_time(args.timeout, waits=args.wait, undone="no team was started")
     plan = progress.read_plan(args.plan, context) if args.plan else None
     context.lift_time_limit()  # it must not roll a starting team back; those steps have their own limits
-    new = teams.NewTeam(
+    new = team_start.NewTeam(
         args.name, args.workers, args.worktree, args.headless, args.leader, plan, args.plan or "", args.allow_edits
     )
     with _interruptible():
-        team = teams.start(context.mesh, new, context.notice)
+        team = team_start.start(context.mesh, new, context.notice)
     context.limit_time(args.timeout, waits=args.wait)
     return _show(context, team, args.wait)
 
@@ -85,7 +85,7 @@ def _status(args: argparse.Namespace, context: Context) -> int:
 
 def _resume(args: argparse.Namespace, context: Context) -> int:
     with _interruptible():
-        resumed = teams.resume(context.mesh, teams.find(context.mesh, args.name), context.notice)
+        resumed = team_start.resume(context.mesh, teams.find(context.mesh, args.name), context.notice)
     context.limit_time(args.timeout, waits=args.wait)
     if resumed.problems:
         document = teams.status(context.mesh, resumed.team).describe()

@@ -64,7 +64,7 @@ class Links:
 
     def _in_use(self) -> set[str]:
         with_mail = {link for one in self._queues.all() for link in (one.receiver.link, one.origin.link) if link}
-        asked = {link for link, _, _ in questions.waiting(self._workspace)}
+        asked = {question.link for question in questions.waiting(self._workspace)}
         return {link.name for link in with_mail | asked if not link.is_caller}
 
     def _is_spent(self, name: str, dialler: _Dialler, is_wanted: bool, now: float) -> bool:

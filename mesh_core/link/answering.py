@@ -81,7 +81,7 @@ class Answering:
         self._start_some()
 
     def own_question(self, key: str, name: str, arguments: dict[str, Any]) -> Answer | None:
-        """Begins it, if that is yet to be done. None until it has been answered, and then its answer, once."""
+        """Ask this side's own answerer, as for a remote's message. None until it has answered; call it until then."""
         own = f"own {key}"
         if own in self._work or len(self._work) < _AT_ONCE:
             self.take(Ask(own, name, arguments), is_own=True)

@@ -3,46 +3,58 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
 
 from mesh_core.base.errors import REFUSED
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet.link import Link
 from mesh_core.link import frames, questions, transfers
 from mesh_core.link.frames import Answer, Ask, BadFrame, Frame, Hello, Part
+from mesh_core.link.questions import OwnQuestion, Stage
+
+
+@dataclass(frozen=True)
+class _Sent:
+    stem: str  # of its file's name
+    question: OwnQuestion
 
 
 class Asking:
     def __init__(self, workspace: Workspace, link: Link, far: Hello) -> None:
         self._workspace, self._link, self._far, self._files = workspace, link, far, questions.folder(workspace)
-        self._open: dict[str, tuple[str, str]] = {}  # by id: its file's stem, and where its answer's file is to go
-        for asked_of, stem, stage in questions.waiting(workspace):
-            if asked_of == link and stage == questions.TAKEN:  # its answer was lost with an earlier connection
-                self._files.remove(f"{stem}.{stage}")
+        self._open: dict[str, _Sent] = {}  # by id
+        for waiting in self._waiting():
+            if waiting.stage == Stage.TAKEN:  # its answer was lost with an earlier connection
+                self._files.remove(f"{waiting.stem}.{waiting.stage}")
+
+    def _waiting(self) -> list[questions.Waiting]:
+        return [waiting for waiting in questions.waiting(self._workspace) if waiting.link == self._link]
 
     def new_streams(self) -> list[Iterator[Frame]]:
-        waiting = questions.waiting(self._workspace)
-        wanted = {stem for link, stem, _ in waiting if link == self._link}
-        self._open = {asked: kept for asked, kept in self._open.items() if kept[0] in wanted}
-        new = (stem for _, stem, stage in waiting if stem in wanted and stage == questions.ASKED)
+        """The frames of each question that has been asked since the last call."""
+        all_waiting = self._waiting()
+        wanted = {waiting.stem for waiting in all_waiting}
+        self._open = {question_id: sent for question_id, sent in self._open.items() if sent.stem in wanted}
+        new = (waiting.stem for waiting in all_waiting if waiting.stage == Stage.ASKED)
         return [self._stream(stem, question) for stem in new if (question := self._take(stem))]
 
-    def _take(self, stem: str) -> dict[str, Any] | None:
+    def _take(self, stem: str) -> OwnQuestion | None:
         """None if its asker has just given up."""
-        taken = f"{stem}.{questions.TAKEN}"
+        taken = f"{stem}.{Stage.TAKEN}"
         with contextlib.suppress(FileNotFoundError):
-            os.rename(self._files.path(f"{stem}.{questions.ASKED}"), self._files.path(taken))
-        question: dict[str, Any] | None = self._files.read_json(taken)
-        return question
+            os.rename(self._files.path(f"{stem}.{Stage.ASKED}"), self._files.path(taken))
+        stored = self._files.read_json(taken)
+        return OwnQuestion(**stored) if stored else None
 
-    def _stream(self, stem: str, question: dict[str, Any]) -> Iterator[Frame]:
-        ask = Ask(stem.rpartition("-")[2], question["name"], question["arguments"])
-        self._open[ask.id] = stem, question["receive"]
+    def _stream(self, stem: str, question: OwnQuestion) -> Iterator[Frame]:
+        ask = Ask(stem.rpartition("-")[2], question.name, question.arguments)
+        self._open[ask.id] = _Sent(stem, question)
         try:
-            self._refuse_what_cannot_go(ask, question["send"])
-            if question["receive"]:
-                open(question["receive"], "wb").close()
-            yield from transfers.parts(question["send"], ask.id, is_of_answer=False) if question["send"] else ()
+            self._refuse_what_cannot_go(ask, question.send)
+            if question.receive:
+                open(question.receive, "wb").close()
+            if question.send:
+                yield from transfers.parts(question.send, ask.id, is_of_answer=False)
         except (BadFrame, OSError) as error:
             self.take(Answer(ask.id, REFUSED, {"error": str(error)}))
         else:
@@ -56,15 +68,13 @@ class Asking:
         frames.encode(ask)
 
     def take_part(self, part: Part) -> None:
-        if part.id in self._open and (path := self._open[part.id][1]):
+        if (sent := self._open.get(part.id)) and sent.question.receive:
             try:
-                transfers.append(path, part)
+                transfers.append(sent.question.receive, part)
             except OSError as error:
                 self.take(Answer(part.id, REFUSED, {"error": f"its file cannot be kept here: {error}"}))
 
     def take(self, answer: Answer) -> None:
-        if answer.id in self._open:
-            stem, _ = self._open.pop(answer.id)
-            self._files.write_json(
-                f"{stem}.{questions.ANSWERED}", {"status": answer.status, "document": answer.document}
-            )
+        if sent := self._open.pop(answer.id, None):
+            outcome = {"status": answer.status, "document": answer.document}
+            self._files.write_json(f"{sent.stem}.{Stage.ANSWERED}", outcome)

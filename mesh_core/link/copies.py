@@ -24,12 +24,13 @@ _MOST_HOPS = 1000
 
 
 def text(mail: Mail, link: Link, most_bytes: int) -> bytes:
-    """For its note."""
+    """The text of the copy's note. Raises MeshError if it is too long."""
     try:
         whole = base64.b64decode(mail.text, validate=True)
     except ValueError:
         raise MeshError("its text is not in Base64.") from None
-    if len(whole) > most_bytes + len(encode(outbox.full_text(outbox.shortened(mail.summary), "\n"))):
+    summary_bytes = len(encode(outbox.full_text(outbox.shortened(mail.summary), "\n")))  # the limit is for the body
+    if len(whole) > most_bytes + summary_bytes:
         raise MeshError(f"its text is over {most_bytes} bytes (limits.body_bytes). Send less, or raise that there.")
     if not mail.source:
         return whole
@@ -95,6 +96,7 @@ def _as_new(mail: Mail, link: Link, grant: Grant) -> Event:
         "steer": mail.steer,
         "interrupt": mail.interrupt,
         "fresh": mail.fresh,
+        "opens": mail.opens,
         "needs_verdict": mail.needs_verdict,
     }
 

@@ -21,8 +21,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 _STEADY_SECONDS = 5.0  # a connection that ends sooner does not end the back-off
 
 
-def run(fleet: Fleet, name: str, side: Side, lifeline: int) -> None:
-    """Returns once `lifeline`, a pipe from the dispatcher, is closed, or for the dispatcher to start it anew."""
+def run(fleet: Fleet, name: str, side: Side, dispatcher_pipe: int) -> None:
+    """Returns once the dispatcher has closed its pipe, or when the link is outdated and must be started anew."""
     link = Link(name)
     owner, pause = Owner(fleet.workspace, link, config=state.config_of(fleet, link)), _FIRST_PAUSE
     skips_master = False
@@ -30,7 +30,7 @@ def run(fleet: Fleet, name: str, side: Side, lifeline: int) -> None:
         began = time.monotonic()
         try:
             with contextlib.suppress(Outdated):
-                _connect(fleet, link, side, owner, lifeline, skips_master)
+                _connect(fleet, link, side, owner, dispatcher_pipe, skips_master)
             return
         except (MeshError, OSError) as error:
             # A ControlMaster of the user's may be frozen, or may be the only way in, so the two ways take turns.
@@ -38,27 +38,28 @@ def run(fleet: Fleet, name: str, side: Side, lifeline: int) -> None:
             was_up = owner.up_at > began
             was_steady = was_up and time.monotonic() - owner.up_at > _STEADY_SECONDS
             pause = _FIRST_PAUSE if was_steady else min(pause * 2, _LONGEST_PAUSE)
-            if not was_up or pause >= REDIAL_SECONDS:  # a drop is no error, unless it keeps happening
+            keeps_dropping = pause >= REDIAL_SECONDS  # a single drop is no error
+            if not was_up or keeps_dropping:
                 owner.has_failed_to_dial(error.with_its_fix if isinstance(error, LinkDown) else str(error))
-        if not _wait(pause * random.uniform(0.75, 1.25), owner, lifeline):
+        if not _wait(pause * random.uniform(0.75, 1.25), owner, dispatcher_pipe):
             return
 
 
-def _connect(fleet: Fleet, link: Link, side: Side, owner: Owner, lifeline: int, skips_master: bool) -> None:
+def _connect(fleet: Fleet, link: Link, side: Side, owner: Owner, dispatcher_pipe: int, skips_master: bool) -> None:
     workspace, grant = fleet.workspace, Grant(remotes.configured(fleet)[link.name].accept)
-    ids = identity.of_workspace(workspace), identity.of_bus(side.store, link)
-    ours = replace(greeting.ours(), features=side.features, workspace=ids[0], bus=ids[1])
+    workspace_id, bus_id = identity.of_workspace(workspace), identity.of_bus(side.store, link)
+    ours = replace(greeting.ours(), features=side.features, workspace=workspace_id, bus=bus_id)
     with dialling.connected(fleet, link.name, ours, skips_master) as (wire, far):
         session = Session(side, link, grant, owner, wire, far)
-        session.run(lambda: state.config_of(side.fleet(), link) == owner.state.config, lifeline)
+        session.run(lambda: state.config_of(side.fleet(), link) == owner.state.config, dispatcher_pipe)
 
 
-def _wait(seconds: float, owner: Owner, lifeline: int) -> bool:
-    """New mail or a question shortens it. False if the dispatcher has ended."""
+def _wait(seconds: float, owner: Owner, dispatcher_pipe: int) -> bool:
+    """Pause before the next dial. New mail or a question shortens that. False if the dispatcher has ended."""
     began = time.monotonic()
-    watched = [number for number in (owner.listener.descriptor, lifeline) if number is not None]
+    watched = [number for number in (owner.listener.descriptor, dispatcher_pipe) if number is not None]
     while (left := began + seconds - time.monotonic()) > 0:
-        if lifeline in select.select(watched, [], [], min(left, owner.listener.longest_sleep))[0]:
+        if dispatcher_pipe in select.select(watched, [], [], min(left, owner.listener.longest_sleep))[0]:
             return False
         if owner.listener.was_woken():
             seconds = min(seconds, REDIAL_SECONDS)

@@ -142,7 +142,7 @@ def _last_lines(process: subprocess.Popen[bytes], errors: IO[bytes]) -> list[str
 
 
 def explained(fleet: Fleet, name: str, said: list[str], status: int | None) -> LinkDown:
-    """From the last lines and the exit status of a command that was to run there."""
+    """The error, with its fix, for a command on a remote that has ended with these last lines and this status."""
     remote, everything = remotes.configured(fleet)[name], "\n".join(said)
     last, ssh = said[-1] if said else "the link was closed, and nothing said why", f"ssh {remote.ssh}"
     if _NO_LINK_COMMAND in everything:
@@ -162,7 +162,7 @@ def explained(fleet: Fleet, name: str, said: list[str], status: int | None) -> L
 def _version_there(fleet: Fleet, remote: Remote) -> str:
     argv, environment = command(fleet, remote, ["--version"])
     with contextlib.suppress(Unanswered):
-        printed = output(argv, fleet.workspace.root, environment, with_errors=False)[1]
+        _, printed = output(argv, fleet.workspace.root, environment, with_errors=False)
         if found := re.search(rb"agent-mesh [\w.+-]{1,40}", printed):
             return found[0].decode()
     return "an earlier agent-mesh"

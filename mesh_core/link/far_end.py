@@ -25,7 +25,6 @@ _GREETING_SECONDS = 5.0
 def serve(side: Side, name: str, grant: Grant, reading: int, writing: int) -> None:
     """Returns when the remote hangs up."""
     workspace, wire = side.store.workspace, Wire(reading, writing, Remote.timeout_seconds)
-    # A forced command that has been edited or revoked must not go on with its old rights.
     keys = file_version(keys_file := os.path.expanduser("~/.ssh/authorized_keys"))
     far = wire.greeting()
     ours = replace(greeting.ours(), features=side.features, accept=grant.accept, allows_commands=grant.allows_commands)
@@ -41,11 +40,16 @@ def serve(side: Side, name: str, grant: Grant, reading: int, writing: int) -> No
             _say_only(replace(ours, known_as=link.name), wire)
             return
         owner = Owner(workspace, link, far.workspace)
-    ids = identity.of_workspace(workspace), identity.of_bus(side.store, link)
-    wire.send(replace(ours, known_as=link.name, workspace=ids[0], bus=ids[1]))
+    workspace_id, bus_id = identity.of_workspace(workspace), identity.of_bus(side.store, link)
+    wire.send(replace(ours, known_as=link.name, workspace=workspace_id, bus=bus_id))
     wire.timeout_seconds = min(max(far.timeout_seconds, SHORTEST_TIMEOUT), _LONGEST_TIMEOUT)
+
+    def is_grant_current() -> bool:
+        """A forced command that has been edited or revoked must not go on with its old rights."""
+        return grant.has_shell or file_version(keys_file) == keys
+
     with contextlib.suppress(Closed, Outdated):
-        Session(side, link, grant, owner, wire, far).run(lambda: grant.has_shell or file_version(keys_file) == keys)
+        Session(side, link, grant, owner, wire, far).run(is_grant_current)
 
 
 def _say_only(hello: Hello, wire: Wire) -> None:

@@ -24,7 +24,7 @@ def of_workspace(workspace: Workspace) -> str:
 
 
 def of_bus(store: MessageStore, link: Link) -> str:
-    """A bus keeps its first line for life. The link counts too, since under another name its mail has other ids."""
+    """It comes from the bus's first line, which never changes, and from the link, whose name is in its mail's ids."""
     store.refresh()
     if not store.index.line:
         store.record(bus.event("linked", os.urandom(8).hex()))
@@ -33,10 +33,10 @@ def of_bus(store: MessageStore, link: Link) -> str:
 
 
 def ref(message: Message) -> str:
-    """An id alone will not do: one that is derived, as a bare line's is, may come again after a bus is erased."""
+    """How a remote names one of our messages. An id would not do: a derived one may recur after a bus is erased."""
     return f"{message.id}.{digest(message.sent)[:8]}"
 
 
 def copy_id(link: Link, far_ref: str) -> str:
-    """Of a remote's message, on this bus. No ref can name a message that came any other way."""
+    """The id on this bus of a remote's message. No ref can name a message that came any other way."""
     return outbox.derived_id(f"link {link.key} {far_ref}")

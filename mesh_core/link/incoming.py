@@ -5,7 +5,7 @@ A copy's id comes from the link and the message's ref, so a repeat is known, and
 
 import time
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from mesh_core.base import clock
 from mesh_core.base.errors import MeshError
@@ -34,14 +34,24 @@ class _Later(Exception):
         self.reason, self.hold, self.seconds = reason, hold, seconds
 
 
+@dataclass(frozen=True)
+class _Deferred:
+    receiver: str  # in folded case
+    seconds: float  # after which the remote was told to offer it again
+
+
 class Incoming:
     def __init__(self, store: MessageStore, link: Link, grant: Grant, wire: Wire, answering: Answering) -> None:
         self._store, self._workspace, self._link, self._grant = store, store.workspace, link, grant
         self._wire, self._answering = wire, answering
         self._dealt_with = rollback.recently_dealt_with(store.workspace)
         self._reported: dict[str, Report] = {}  # by id, of the open messages
-        self._deferred: dict[str, tuple[str, float]] = {}  # by ref, in order: its receiver, and the pause it was given
-        recent = (one for one in store.latest(_RECENT_MESSAGES) if one.origin.link == link and not one.reply_to)
+        self._deferred: dict[str, _Deferred] = {}  # by ref, in the order in which they came
+        recent = (
+            message
+            for message in store.latest(_RECENT_MESSAGES)
+            if message.origin.link == link and not message.reply_to
+        )
         self._taken_at = deque(clock.seconds(message.sent) for message in recent)
 
     def report(self, copy: Message, was_asked: bool = False) -> None:
@@ -74,7 +84,7 @@ class Incoming:
             self._post(mail, answered, fleet)
         except _Later as later:
             if mail.ref in self._deferred or len(self._deferred) < _MOST_DEFERRED:
-                self._deferred[mail.ref] = mail.to.casefold(), later.seconds
+                self._deferred[mail.ref] = _Deferred(mail.to.casefold(), later.seconds)
             waits = Report(mail.ref, MessageStatus.PENDING, reason=later.reason, hold=later.hold)
             self._wire.send(replace(waits, retry_seconds=later.seconds))
             return
@@ -101,24 +111,26 @@ class Incoming:
         has_expired = mail.expires_in is not None and mail.expires_in <= 0  # admission refuses it
         is_awaited = answered and answered.is_open and mail.kind in (Kind.REPLY, Kind.PROGRESS)
         if not is_awaited:
-            self._keep_its_turn(mail)
-            self._keep_the_pace(fleet.settings.limits.messages_per_minute)
-            if mail.opens and fleet.means_a_kind(mail.to) and not mail.answers and not has_expired:
+            self._defer_behind_earlier_mail(mail)
+            self._defer_if_too_fast(fleet.settings.limits.messages_per_minute)
+            needs_a_free_agent = mail.opens and not mail.answers and fleet.means_a_kind(mail.to)
+            if needs_a_free_agent and not has_expired:
                 posted |= self._opened_for(mail)
             self._taken_at.append(time.time())
-        own = str(posted["id"])
-        notes.write(self._workspace, own, {"from": posted["from"], "untrusted": mail.manual}, text)
+        copy_id = str(posted["id"])
+        notes.write(self._workspace, copy_id, {"from": posted["from"], "untrusted": mail.manual}, text)
         if mail.by_person and self._grant.has_shell and not mail.answers:
-            person.leave_mark(self._workspace, own)
+            person.leave_mark(self._workspace, copy_id)
         self._store.record(posted)
 
-    def _keep_its_turn(self, mail: Mail) -> None:
-        first = next((ref for ref, (to, _) in self._deferred.items() if to == mail.to.casefold()), mail.ref)
+    def _defer_behind_earlier_mail(self, mail: Mail) -> None:
+        for_its_receiver = (ref for ref, deferred in self._deferred.items() if deferred.receiver == mail.to.casefold())
+        first = next(for_its_receiver, mail.ref)
         if first != mail.ref:
-            raise _Later(f"it is behind other mail for {mail.to}", Hold.QUEUED, self._deferred[first][1])
+            raise _Later(f"it is behind other mail for {mail.to}", Hold.QUEUED, self._deferred[first].seconds)
 
-    def _keep_the_pace(self, most: int) -> None:
-        """A backlog is let in slowly, and not refused. It counts for the whole remote, which names its senders."""
+    def _defer_if_too_fast(self, most: int) -> None:
+        """A backlog is let in slowly, not refused. The limit is for the whole remote, which can make up senders."""
         while self._taken_at and self._taken_at[0] < time.time() - 60:
             self._taken_at.popleft()
         if len(self._taken_at) >= most and not self._grant.has_shell:

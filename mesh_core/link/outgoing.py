@@ -28,20 +28,22 @@ class Outgoing:
         self._store, self._link, self._far_bus, self._source = store, link, far_bus, source
         # By id, for the messages that may be open over there:
         self._due: dict[str, None] = {}  # those that a frame is to be sent for, in order
-        self._sent: dict[str, bool] = {}  # whether that was a recall
+        self._was_recalled: dict[str, bool] = {}  # for each that has had a frame: whether that was a recall
         self._reports: dict[str, Report] = {}
         self._deferred: dict[str, None] = {}  # to be offered again, at the next time
         self.retry_at = math.inf
 
     def see(self, message: Message) -> list[Event]:
-        """For a message that has changed. Its last report is applied again, in case a stale hold has followed that."""
+        """Note a change of one of our messages. Its last report is applied again, in case a stale hold came after."""
         if not message.is_open_there:
-            for table in (self._sent, self._reports, self._deferred):
+            for table in (self._was_recalled, self._reports, self._deferred):
                 table.pop(message.id, None)
             return []
         if message.far_bus != self._far_bus:
             return reports.lost(message, self._link)
-        if message.id not in self._sent or (_is_withdrawn(message) and not self._sent[message.id]):
+        has_had_a_frame = message.id in self._was_recalled
+        needs_a_recall = _is_withdrawn(message) and not self._was_recalled.get(message.id)
+        if not has_had_a_frame or needs_a_recall:
             self._due[message.id] = None
         report = self._reports.get(message.id)
         return reports.news(message, report, self._link) if report else []
@@ -71,14 +73,15 @@ class Outgoing:
             self._due, self._deferred, self.retry_at = self._deferred | self._due, {}, math.inf
         if not self._due:
             return False
-        del self._due[own := next(iter(self._due))]
-        if (message := self._store.find(own)) and message.is_open_there:
+        message_id = next(iter(self._due))
+        del self._due[message_id]
+        if (message := self._store.find(message_id)) and message.is_open_there:
             self._send(message, wire)
         return True
 
     def _send(self, message: Message, wire: Wire) -> None:
         ref = identity.ref(message)
-        self._sent[message.id] = _is_withdrawn(message)
+        self._was_recalled[message.id] = _is_withdrawn(message)
         if _is_withdrawn(message):
             wire.send(Recall(ref))
         elif message.far_id:
@@ -134,5 +137,5 @@ class Outgoing:
 
 
 def _is_withdrawn(message: Message) -> bool:
-    """Or has ended here in some other way, as a plan's step that has timed out."""
+    """Whether it has been cancelled here, or has ended here in another way, as when a plan's step times out."""
     return bool(message.cancelling) or not message.is_open

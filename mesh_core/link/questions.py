@@ -7,6 +7,7 @@ import contextlib
 import os
 import time
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from mesh_core.base import bus, polling
@@ -19,10 +20,36 @@ from mesh_core.fleet.link import Link
 from mesh_core.link import state
 from mesh_core.link.wire import LinkDown
 
-ASKED, TAKEN, ANSWERED = "asked", "taken", "answered"  # how a question's file ends
 REDIAL_SECONDS = 5.0  # a dial that failed is not repeated sooner for a question's sake
 _DIAL_SECONDS = 90.0  # by then, a link that is not up is not being dialled
 _ABANDONED_SECONDS = 3600  # an answer whose asker was killed
+
+
+class Stage(StrEnum):
+    """How far a question has got, which is how its file's name ends."""
+
+    ASKED = "asked"
+    TAKEN = "taken"  # by the link's process
+    ANSWERED = "answered"
+
+
+@dataclass(frozen=True)
+class OwnQuestion:
+    """What its asker writes for the link's process."""
+
+    name: str
+    arguments: dict[str, Any]
+    send: str  # a file that goes with it, if any
+    receive: str  # where the file that comes with the answer is to go, if one is wanted
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A question that somebody still waits for."""
+
+    link: Link
+    stem: str  # its file's name, without the stage
+    stage: str
 
 
 @dataclass(frozen=True)
@@ -38,7 +65,7 @@ class Question:
 
 
 def folder(workspace: Workspace) -> Folder:
-    """One for all links, so that the dispatcher looks only once. A file is called KEY.DEADLINE-RANDOM.STAGE"""
+    """All links share it, so that the dispatcher looks only once. A file is called KEY.DEADLINE-RANDOM.STAGE"""
     return remotes.all_folders(workspace) / "questions"
 
 
@@ -57,23 +84,24 @@ def ask(
         raise Sandboxed(f"a sandbox cannot ask {link.name} by itself")
     files, began = folder(workspace), time.time()
     stem = f"{link.key}.{int(began + seconds) + 1}-{os.urandom(8).hex()}"
-    files.write_json(f"{stem}.{ASKED}", {"name": name, "arguments": arguments, "send": send, "receive": receive})
+    files.write_json(f"{stem}.{Stage.ASKED}", vars(OwnQuestion(name, arguments, send, receive)))
     state.wake(workspace, link)
     bus.wake(workspace)
     try:
         for waited in polling.watch(seconds, longest_pause=0.03):
-            is_asked = os.path.exists(files.path(f"{stem}.{ASKED}"))
-            is_taken = os.path.exists(files.path(f"{stem}.{TAKEN}"))
+            is_asked = os.path.exists(files.path(f"{stem}.{Stage.ASKED}"))
+            is_taken = os.path.exists(files.path(f"{stem}.{Stage.TAKEN}"))
             now = state.read(workspace, link)
-            if answer := files.read_json(f"{stem}.{ANSWERED}"):
+            if answer := files.read_json(f"{stem}.{Stage.ANSWERED}"):
                 return _document(answer, link)
             if not is_asked and not is_taken:
                 raise LinkDown(f"the link to {link.name} was cut before it had answered.")
-            has_just_failed = (now.error and now.tried > began - REDIAL_SECONDS) or waited > _DIAL_SECONDS
-            if not now.is_up and (is_taken or link.is_caller or has_just_failed):
+            has_just_failed = now.error and now.tried > began - REDIAL_SECONDS
+            will_not_be_dialled = link.is_caller or has_just_failed or waited > _DIAL_SECONDS
+            if not now.is_up and (is_taken or will_not_be_dialled):
                 raise LinkDown(state.why_down(link, now))
     finally:
-        for stage in (ASKED, TAKEN, ANSWERED):
+        for stage in Stage:
             files.remove(f"{stem}.{stage}")
     raise LinkDown(f"{link.name} did not answer in {seconds:g} s." if now.is_up else state.why_down(link, now))
 
@@ -87,8 +115,8 @@ def _document(answer: dict[str, Any], link: Link) -> dict[str, Any]:
     raise error
 
 
-def waiting(workspace: Workspace) -> list[tuple[Link, str, str]]:
-    """Each question that somebody still waits for: its link, its file's name without the stage, and the stage."""
+def waiting(workspace: Workspace) -> list[Waiting]:
+    """This also removes the files that a killed asker has left."""
     files, found = folder(workspace), []
     for name in files.names():
         with contextlib.suppress(ValueError):
@@ -97,5 +125,5 @@ def waiting(workspace: Workspace) -> list[tuple[Link, str, str]]:
             if overdue > _ABANDONED_SECONDS:
                 files.remove(name)
             elif overdue < 0:
-                found.append((Link.parse(key), f"{key}.{token}", stage))
+                found.append(Waiting(Link.parse(key), f"{key}.{token}", stage))
     return found

@@ -26,7 +26,7 @@ _LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRME
 
 
 def of(copy: Message, store: MessageStore) -> Report | None:
-    """None while it is only on its way through admission."""
+    """The report on a remote's message here. None while it is only on its way through admission."""
     if copy.is_unadmitted and not copy.hold:
         return None
     status, reason = _outcome(copy, store.find(copy.reply))
@@ -51,7 +51,7 @@ def of(copy: Message, store: MessageStore) -> Report | None:
 
 
 def _with_its_ids(text: str, copy: Message, store: MessageStore) -> str:
-    """The sender's side knows each of its own messages by another id, and may be advised to use one."""
+    """A text with the ids that the remote knows its own messages by, since it may be advised to use one."""
 
     def theirs(named: re.Match[str]) -> str:
         message = store.find(named[0])
@@ -70,9 +70,9 @@ def _outcome(copy: Message, reply: Message | None) -> tuple[MessageStatus, str]:
 
 
 def news(message: Message, report: Report, link: Link) -> list[Event]:
-    """The events that bring a message to what is reported. None if it is there already."""
+    """The events that bring one of our messages to what is reported. Empty if it is there already."""
     happened = []
-    for event in _mirror(message, report, link):
+    for event in _events_of(message, report, link):
         after = fold(message, event, 0)
         if after and replace(after, updated=message.updated) != message:
             happened.append(event)
@@ -85,7 +85,7 @@ def lost(message: Message, link: Link) -> list[Event]:
 
 
 def was_lost(unconfirmed: Message) -> bool:
-    """If so, no answer can come. One that the far side could not confirm may yet be answered."""
+    """Whether it went with an erased bus, so that no answer can come. Any other unconfirmed one may yet be answered."""
     link = unconfirmed.receiver.link
     return link is not None and unconfirmed.reason == _why_lost(link)
 
@@ -97,7 +97,7 @@ def _why_lost(link: Link) -> str:
     )
 
 
-def _mirror(message: Message, report: Report, link: Link) -> list[Event]:
+def _events_of(message: Message, report: Report, link: Link) -> list[Event]:
     if report.status == ERASED or (report.status == UNKNOWN and message.far_id):
         return lost(message, link)
     if report.status == UNKNOWN:  # the answer to a recall
@@ -121,40 +121,40 @@ def _details(message: Message, report: Report, link: Link) -> list[Event]:
 
 
 def _status(message: Message, report: Report, link: Link) -> list[Event]:
-    own, reason, hold = message.id, _quoted(report.reason, link), Hold(report.hold)
+    message_id, reason, hold = message.id, _quoted(report.reason, link), Hold(report.hold)
     match report.status:
         case MessageStatus.PENDING:
-            return [events.held(own, reason, hold)]
+            return [events.held(message_id, reason, hold)]
         case MessageStatus.NOTIFIED:
-            return [events.notified(own, reason, hold)]
+            return [events.notified(message_id, reason, hold)]
         case MessageStatus.DELIVERED:
-            stopped = [events.stopped(own, _stopper(report.stopped_by, link))] if report.stopped_by else []
-            unanswered = [events.unanswered(own, reason)] if report.unanswered and not message.unanswered else []
-            return [events.delivered(own, reason), *stopped, *unanswered, events.held(own, reason, hold)]
+            stopped = [events.stopped(message_id, _stopper(report.stopped_by, link))] if report.stopped_by else []
+            unanswered = [events.unanswered(message_id, reason)] if report.unanswered and not message.unanswered else []
+            return [events.delivered(message_id, reason), *stopped, *unanswered, events.held(message_id, reason, hold)]
         case MessageStatus.COMPLETED if message.remarks:  # a step's agent has given no verdict, even when asked
-            return [events.completed(own, message.remarks[-1])]
+            return [events.completed(message_id, message.remarks[-1])]
         case MessageStatus.COMPLETED:
-            return [events.failed(own, f"{link.name} has closed it, and no answer has come")]
+            return [events.failed(message_id, f"{link.name} has closed it, and no answer has come")]
         case MessageStatus.UNCONFIRMED:
-            return [events.unconfirmed(own, reason)]
+            return [events.unconfirmed(message_id, reason)]
         case MessageStatus.CANCELLED if message.cancelling:
             late = f". It had been handed over, so {message.to} may be at work on it" if report.was_handed_over else ""
-            return [events.cancelled(own, message.cancelling + late)]
+            return [events.cancelled(message_id, message.cancelling + late)]
         case MessageStatus.CANCELLED if message.is_question or message.manual or message.kind is Kind.INTERRUPT:
-            return [events.cancelled(own, reason)]
+            return [events.cancelled(message_id, reason)]
         case MessageStatus.FAILED | MessageStatus.CANCELLED:  # its sender did not cancel it, so must be told
-            failure = events.failed(own, reason, orphaned=report.orphaned and not message.owner)
-            return [failure, *([events.told(own)] if report.told else [])]
+            failure = events.failed(message_id, reason, orphaned=report.orphaned and not message.owner)
+            return [failure, *([events.told(message_id)] if report.told else [])]
     return []
 
 
 def _stopper(name: str, link: Link) -> str:
-    """That side knows one of ours as `claude@laptop`."""
+    """Who interrupted a turn, as this side calls them. The remote knows our `claude` as `claude@laptop`."""
     agent, at, _ = printable.line(name, 100).partition("@")
     return agent if at else link.address(agent)
 
 
 def _quoted(text: str, link: Link) -> str:
-    """With its advice made to work from this side."""
+    """A remote's text, with its advice changed so that it works from this side."""
     advised = _OPEN_ADVICE.sub(lambda advice: link.address(advice[0]), printable.line(text, _LONGEST_TEXT))
     return f"on {link.name}: {advised}" if text else ""

@@ -27,7 +27,7 @@ from mesh_core.mail.store import MessageStore
 
 _ANSWER_POLL_SECONDS = 0.02
 _ROUND_SECONDS = 0.05  # for a backlog, so that pings and our own mail go on
-_LAST_WORDS_SECONDS = 2.0
+_FLUSH_SECONDS = 2.0
 
 
 class Outdated(Exception):
@@ -47,7 +47,7 @@ class Side:
 
 class Session:
     def __init__(self, side: Side, link: Link, grant: Grant, owner: Owner, wire: Wire, far: Hello) -> None:
-        """The store is as it was when `identity.of_bus` read it for the greeting."""
+        """The store must be as it was when `identity.of_bus` read it for the greeting."""
         self._side, self._store, self._link, self._owner, self._wire = side, side.store, link, owner, wire
         self._far, workspace = far, side.store.workspace
         self._answering = Answering(workspace, link, grant, side.answer_command)
@@ -57,18 +57,18 @@ class Session:
         self._streams: deque[Iterator[Frame]] = deque()
         self._line, self._generation = side.store.index.line, side.store.index.generation  # as far as it is followed
 
-    def run(self, is_current: Callable[[], bool], lifeline: int | None = None) -> None:
-        """Raises LinkDown, BadFrame or Outdated when the connection ends. Returns if `lifeline`, a pipe, is closed."""
+    def run(self, is_current: Callable[[], bool], dispatcher_pipe: int | None = None) -> None:
+        """Raises LinkDown, BadFrame or Outdated when the connection ends. Returns if the dispatcher closes its pipe."""
         self._owner.has_connected(self._far)
         try:
-            self._serve(is_current, lifeline)
+            self._serve(is_current, dispatcher_pipe)
         finally:
             self._answering.close()
             self._owner.has_dropped()
 
-    def _serve(self, is_current: Callable[[], bool], lifeline: int | None) -> None:
+    def _serve(self, is_current: Callable[[], bool], dispatcher_pipe: int | None) -> None:
         listener, is_woken = self._owner.listener, True
-        watched = [number for number in (listener.descriptor, lifeline) if number is not None]
+        watched = [number for number in (listener.descriptor, dispatcher_pipe) if number is not None]
         if open_mail := self._store.open_on(self._link):
             self._see_all(open_mail)
             self._wake_dispatcher()
@@ -80,9 +80,9 @@ class Session:
             self._send()
             pause = min(self._outgoing.retry_at - time.monotonic(), listener.longest_sleep)
             ready = self._wire.wait(_ANSWER_POLL_SECONDS if self._answering.is_busy else pause, watched)
-            if lifeline in ready:
+            if dispatcher_pipe in ready:
                 self._round()
-                self._wire.flush(_LAST_WORDS_SECONDS)
+                self._wire.flush(_FLUSH_SECONDS)
                 return
             is_woken = listener.was_woken()
 

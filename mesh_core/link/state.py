@@ -17,21 +17,21 @@ from mesh_core.fleet.link import Link
 from mesh_core.link.frames import Hello
 
 WAKE = "wake"
-_TURN = "turn.lock"  # keeps a second process out, and holds the first one's pid
+_OWNER_LOCK = "turn.lock"  # keeps a second process out, and holds the first one's pid
 _RUNNING = "running.lock"  # taken once the state is this process's; others only probe it
-_TURN_SECONDS = 10.0
+_TAKE_OVER_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
 class LinkState:
     is_up: bool = False
-    since: float = 0.0  # that it has been up, or down, by the epoch; 0 if that is unknown
+    since: float = 0.0  # when it came up or went down, by the epoch; 0 if that is unknown
     error: str = ""  # of the last dial, if that failed
     tried: float = 0.0  # when that was
-    bus: str = ""  # the remote's
-    workspace: str = ""  # the remote's id
-    config: str = ""  # stands for the table that it was dialled by
-    allows_commands: bool = False  # by its word, while the link is up
+    bus: str = ""  # the id of the remote's bus
+    workspace: str = ""  # the id of the remote's workspace
+    config: str = ""  # a digest of the config's table that it was dialled by
+    allows_commands: bool = False  # as the remote says, while the link is up
 
 
 def _file(workspace: Workspace, link: Link) -> json_store.Document[LinkState]:
@@ -60,7 +60,7 @@ def config_of(fleet: Fleet, link: Link) -> str:
 
 
 def as_configured(fleet: Fleet, link: Link) -> LinkState:
-    """One that an earlier config has dialled may lead to another project, so it counts as not dialled yet."""
+    """As `read`, but a link that an earlier config has dialled may lead elsewhere, so it counts as not dialled."""
     state = read(fleet.workspace, link)
     return state if state.config == config_of(fleet, link) else LinkState()
 
@@ -81,35 +81,35 @@ class Owner:
 
     def __init__(self, workspace: Workspace, link: Link, far_workspace: str = "", config: str = "") -> None:
         self._workspace, self._folder, self._file = workspace, remotes.folder(workspace, link), _file(workspace, link)
-        self._turn = self._take_turn(link)
+        self._lock = self._take_over(link)
         self.state = LinkState(since=time.time(), workspace=far_workspace, config=config)
         self.up_at = 0.0  # when it last connected, on the monotonic clock
         self._file.write(self.state)
         self.listener = wake_up.Listener(self._folder, WAKE)
         self._running = self._folder.lock(_RUNNING)
 
-    def _take_turn(self, link: Link) -> Descriptor:
-        for _ in polling.watch(_TURN_SECONDS):
+    def _take_over(self, link: Link) -> Descriptor:
+        for _ in polling.watch(_TAKE_OVER_SECONDS):
             try:
-                turn = self._folder.lock(_TURN, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock = self._folder.lock(_OWNER_LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 self._end_earlier(link)
                 continue
-            os.ftruncate(turn.number, 0)
-            os.write(turn.number, str(os.getpid()).encode())
-            return turn
-        raise MeshError(f"an earlier link to {link.name} does not end. Its pid is in {self._folder.path(_TURN)}")
+            os.ftruncate(lock.number, 0)
+            os.write(lock.number, str(os.getpid()).encode())
+            return lock
+        raise MeshError(f"an earlier link to {link.name} does not end. Its pid is in {self._folder.path(_OWNER_LOCK)}")
 
     def _end_earlier(self, link: Link) -> None:
-        """Until one is running, the file may have an older pid, which may be another process's by now."""
-        if is_running(self._workspace, link) and (pid := self._folder.read(_TURN)).isdigit():
+        """The lock's pid is trusted only while a link is running. Before that, it may be another process's by now."""
+        if is_running(self._workspace, link) and (pid := self._folder.read(_OWNER_LOCK)).isdigit():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(int(pid), signal.SIGKILL)
 
     @property
     def is_in_place(self) -> bool:
         """False once the workspace or its state folder has been deleted."""
-        return os.path.isdir(self._workspace.root) and self._turn.is_at(self._folder.path(_TURN))
+        return os.path.isdir(self._workspace.root) and self._lock.is_at(self._folder.path(_OWNER_LOCK))
 
     def has_connected(self, far: Hello) -> None:
         self.up_at = time.monotonic()

@@ -59,8 +59,8 @@ class Wire:
     def send(self, frame: Frame) -> None:
         if len(self._unsent) > _MOST_UNSENT:
             raise LinkDown("it does not read what it is sent")
-        # A shell's last words may lack their newline.
-        self._unsent += b"\n" * isinstance(frame, Hello) + frames.encode(frame)
+        line_end = b"\n" if isinstance(frame, Hello) else b""  # for what a shell's start-up files have printed
+        self._unsent += line_end + frames.encode(frame)
         self._said_at = time.monotonic()
 
     def greeting(self) -> Hello:
@@ -83,7 +83,8 @@ class Wire:
         was_full = not self.has_room
         self._write()
         pause = min(seconds, self._silence_left(), self._until_ping() if pings else seconds)
-        pause = 0.0 if (was_full and self.has_room) or self._received else max(pause, 0.0)
+        has_work = (was_full and self.has_room) or self._received
+        pause = 0.0 if has_work else max(pause, 0.0)
         reading = [] if self._received else [self._reading]
         readable, _, _ = select.select([*reading, *others], [self._writing] if self._unsent else [], [], pause)
         # Before reading: what has lain in the pipe through a sleep or a freeze may have expired since.

@@ -1,6 +1,6 @@
 """Finding the endpoint for an address, an agent or an instance."""
 
-from mesh_core.base.errors import MeshError, NoFleet
+from mesh_core.base.errors import MeshError, NoFleet, suggest
 from mesh_core.fleet import addresses, joined, remotes, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.registry import Record
@@ -40,8 +40,18 @@ def find(message: Message, snapshot: FleetSnapshot) -> Endpoint:
     is_a_remotes = addresses.is_among(address, fleet.settings.remotes)
     if is_a_remotes and not addresses.any_answers_to(snapshot.present, address, fleet.runtimes):
         raise MeshError(f"{address} is a remote. Name an agent there, as ID@{address}. See: mesh-status {address}")
+    if message.opens and not addresses.means_an_agent(address, snapshot.present, fleet.runtimes):
+        _refuse_a_misspelt_kind(address, snapshot)
     others = [*fleet.settings.headless, *joined.names(fleet.workspace)]
     return _of_running(fleet.resolve(address, snapshot.present, others), snapshot)
+
+
+def _refuse_a_misspelt_kind(address: str, snapshot: FleetSnapshot) -> None:
+    """A remote that asks for a free agent names a runtime or a profile, which may have no agent to suggest."""
+    fleet = snapshot.fleet
+    names = [*fleet.kinds, *(record.id for record in snapshot.present if record.alive)]
+    if not fleet.kind_name(address) and (hint := suggest(address, names)):
+        raise MeshError(f"there is no agent or runtime {address!r}.{hint}")
 
 
 def joined_name(given: str, snapshot: FleetSnapshot) -> str | None:

@@ -29,7 +29,8 @@ def edited(checkout: Git) -> list[str]:
     listed = checkout.paths(
         "status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=dirty"
     )
-    return [line[3:] for line in listed if not (is_finder_file(line[3:]) and line[:2] in _ADDED_OR_MODIFIED)]
+    entries = ((line[:2], line[3:]) for line in listed)
+    return [path for status, path in entries if not (is_finder_file(path) and status in _ADDED_OR_MODIFIED)]
 
 
 def untracked(checkout: Git) -> list[str]:
@@ -46,7 +47,7 @@ def unmerged(checkout: Git) -> dict[str, list[str]]:
 
 
 def is_finder_file(path: str) -> bool:
-    """To write one is nobody's work, even if the project tracks it. To delete one may be."""
+    """Writing one is nobody's work, even if the project tracks it. Deleting one may be."""
     return os.path.basename(path) == FINDER_FILE
 
 
@@ -55,7 +56,7 @@ def is_cache(path: str) -> bool:
 
 
 def is_nobodys_work(tree: str, path: str) -> bool:
-    """Of an untracked file: whether it is a tool's cache, or a sandbox's placeholder."""
+    """Whether an untracked file is a tool's cache, or the empty file that a sandbox leaves at a protected path."""
     if is_cache(path):
         return True
     try:
@@ -80,7 +81,7 @@ def differing(checkout: Git) -> list[str]:
 
 
 def unstage_finder_files(checkout: Git, head: str) -> None:
-    """As `git add -A` stages them."""
+    """Put the Finder's files in the index back as `head` has them, since `git add -A` stages them."""
     listed = checkout.paths("diff-index", "--cached", "--raw", "--no-renames", "--diff-filter=AM", head)
     staged = [(about[1:].split(), path) for about, path in zip(listed[::2], listed[1::2], strict=True)]
     if as_before := "".join(f"{mode} {blob}\t{path}\0" for (mode, _, blob, *_), path in staged if is_finder_file(path)):
@@ -134,17 +135,15 @@ def renames(checkout: Git, before: str, after: str, variables: Mapping[str, str]
 
 
 def counts(checkout: Git, before: str, after: str, variables: Mapping[str, str] = {}) -> tuple[int, int, int]:
-    """Of files, added lines and removed lines. A binary file has no lines."""
-    listed = (
-        ""
-        if before == after
-        else checkout.run("diff-tree", "-r", "-M", "--numstat", before, after, variables=variables)
-    )
+    """How many files, added lines and removed lines are between two trees. A binary file has no lines."""
+    if before == after:
+        return 0, 0, 0
+    listed = checkout.run("diff-tree", "-r", "-M", "--numstat", before, after, variables=variables)
     rows = [row.split("\t") for row in listed.split("\n") if row]
     added, removed = (sum(int(row[column]) for row in rows if row[column] != "-") for column in (0, 1))
     return len(rows), added, removed
 
 
-def patch(checkout: Git, before: str, after: str, form: str = "--patch", variables: Mapping[str, str] = {}) -> str:
+def patch(checkout: Git, before: str, after: str, variables: Mapping[str, str] = {}) -> str:
     plain_names = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.quotePath", "GIT_CONFIG_VALUE_0": "false"}
-    return checkout.run("diff-tree", "-r", "-M", form, before, after, variables={**variables, **plain_names})
+    return checkout.run("diff-tree", "-r", "-M", "--patch", before, after, variables={**variables, **plain_names})

@@ -17,16 +17,28 @@ from mesh_core.work.plans.step import FINAL, REPLAN, Step, StepStatus
 
 _FAILURES_NAMED = 5
 _LONGEST_NAME = 60
-# For each hold that no other notice tells of: its occasion, what is so of the agent, and what to do in its window.
+
+
+@dataclass(frozen=True)
+class HoldWords:
+    """How a person is told of a hold."""
+
+    occasion: Occasion | None = None  # None if some other notice tells of it
+    what: str = ""  # follows the agent's name
+    fix: str = ""  # what to do in its window
+
+
 HOLDS = {
-    Hold.BLOCKED: (Occasion.BLOCKED, "is blocked", "See to it"),
-    Hold.DRAFT: (Occasion.BLOCKED, "has a draft that holds up its mail", "Submit or clear the draft"),
-    Hold.MANUAL: (Occasion.BLOCKED, "has outside text in its input box", "Submit or clear it"),
-    Hold.FOREIGN: (Occasion.BLOCKED, "is outside the workspace", "Start it again inside the workspace"),
-    Hold.UNKNOWN: (Occasion.BLOCKED, "shows an unknown screen, which holds up its mail", "See to it"),
-    Hold.LIMITED: (Occasion.LIMITED, "is at a usage limit", "Give its work to another agent, or see when that ends"),
-    Hold.UNANSWERED: (Occasion.UNANSWERED, "went idle without replying", "See what it said"),
-    Hold.STOPPED: (Occasion.UNANSWERED, "was interrupted, and has work left", "Tell it how to go on"),
+    Hold.BLOCKED: HoldWords(Occasion.BLOCKED, "is blocked", "See to it"),
+    Hold.DRAFT: HoldWords(Occasion.BLOCKED, "has a draft that holds up its mail", "Submit or clear the draft"),
+    Hold.MANUAL: HoldWords(Occasion.BLOCKED, "has outside text in its input box", "Submit or clear it"),
+    Hold.FOREIGN: HoldWords(Occasion.BLOCKED, "is outside the workspace", "Start it again inside the workspace"),
+    Hold.UNKNOWN: HoldWords(Occasion.BLOCKED, "shows an unknown screen, which holds up its mail", "See to it"),
+    Hold.LIMITED: HoldWords(
+        Occasion.LIMITED, "is at a usage limit", "Give its work to another agent, or see when that ends"
+    ),
+    Hold.UNANSWERED: HoldWords(Occasion.UNANSWERED, "went idle without replying", "See what it said"),
+    Hold.STOPPED: HoldWords(Occasion.UNANSWERED, "was interrupted, and has work left", "Tell it how to go on"),
 }
 
 
@@ -35,8 +47,9 @@ class Need:
     key: str  # stays the same for as long as its cause lasts
     detail: str  # one sentence, which may quote messages
     occasion: Occasion | None = None  # None if it is told in some other way, or not at all
-    headline: str = ""  # names, and otherwise only the mesh's own words
-    fix: str = ""  # the same
+    # For a notification. These two quote no message: they hold only names and the mesh's own words.
+    headline: str = ""
+    fix: str = ""
     since: float = 0.0  # by the epoch; 0 if that is unknown
     can_return: bool = True  # whether the same key, once it has passed, would be a new cause
     has_ended: bool = False  # it is news, and nothing waits
@@ -52,7 +65,7 @@ class Need:
 
     @property
     def quoting(self) -> str:
-        """As `detail`, where the way to answer is given apart."""
+        """As `detail`, but without how to answer, for a screen that has a key for that."""
         asker = self.agent or (f"step {self.step}" if self.step else "somebody")
         return f"{asker} asks: {self.asks}" if self.asks else self.detail
 
@@ -75,7 +88,7 @@ class Seen:
 
 
 def of_agent(agent: Seen, mail: Iterable[Message]) -> list[Need]:
-    """`mail` is what is open for it. A dialog or a limit counts even if there is none."""
+    """`mail` is the agent's open messages. A dialog or a usage limit is a need even if it has none."""
     needs: dict[str, Need] = {}
     for message in (message for message in mail if message.hold.needs_a_person):
         need = _of_hold(agent, message.hold, message.reason, message)
@@ -91,15 +104,15 @@ def key_of(instance: str, hold: Hold) -> str:
 
 
 def _of_hold(agent: Seen, hold: Hold, why: str, message: Message | None = None) -> Need:
-    occasion, what, fix = HOLDS.get(hold, (None, "", ""))
+    words = HOLDS.get(hold, HoldWords())
     where = "" if agent.window is None else f" in window {agent.window}"
     is_its_state = hold is Hold.of(agent.state)
     return Need(
         key=key_of(agent.instance, hold) + (f" {message.id}" if message and hold is Hold.UNANSWERED else ""),
         detail=f"{why},{where}" if where else why,
-        occasion=occasion,
-        headline=f"{agent.id} {what}" + (f" ({agent.reason})" if is_its_state and hold is Hold.BLOCKED else ""),
-        fix=f"{fix}{where}.",
+        occasion=words.occasion,
+        headline=f"{agent.id} {words.what}" + (f" ({agent.reason})" if is_its_state and hold is Hold.BLOCKED else ""),
+        fix=f"{words.fix}{where}.",
         since=clock.seconds(message.updated) if message and not is_its_state else agent.since,
         agent=agent.id,
         instance=agent.instance,
@@ -109,7 +122,7 @@ def _of_hold(agent: Seen, hold: Hold, why: str, message: Message | None = None) 
 
 
 def of_questions(mail: Iterable[Message]) -> list[Need]:
-    """A program may never mean its request to be answered, so one from outside counts only until it is read."""
+    """The requests that wait for the operator's answer."""
     asked = (message for message in mail if message.to_instance == OPERATOR and message.owed)
     return [
         Need(
@@ -126,8 +139,18 @@ def of_questions(mail: Iterable[Message]) -> list[Need]:
             asks=message.summary,
         )
         for message in asked
-        if not message.owner.startswith("plan ") and (message.from_instance != OPERATOR or not message.read)
+        if not _is_a_plans(message) and not _is_read_and_from_outside(message)
     ]
+
+
+def _is_a_plans(request: Message) -> bool:
+    """If so, `of_plan` lists it."""
+    return request.owner.startswith("plan ")
+
+
+def _is_read_and_from_outside(request: Message) -> bool:
+    """A program may never mean its request to be answered, so one from outside counts only until it is read."""
+    return request.from_instance == OPERATOR and request.read
 
 
 def plain_name(name: str) -> str:
@@ -140,7 +163,8 @@ def of_faults(unread: Iterable[Message], store: MessageStore) -> list[Need]:
     needs = []
     for notice in (message for message in unread if message.origin.is_mesh and message.kind is Kind.NOTICE):
         about = store.find(notice.about)
-        if notice.owner or notice.summary.startswith("Plan ") or (about and about.awaits_reply):
+        is_about_a_plan = notice.owner or notice.summary.startswith("Plan ")
+        if is_about_a_plan or (about and about.awaits_reply):
             continue
         headline = f"message {about.id} did not get through" if about else "the mesh has reported a fault"
         fix, since = "Read about it with mesh-inbox.", clock.seconds(notice.sent)
@@ -162,7 +186,7 @@ def of_plan(plan: Plan, store: MessageStore) -> list[Need]:
     needs += [_failure(plan, step, f"step {step.id} failed: {step.problem}") for step in failed]
     if has_failures and (final := plan.steps.get(FINAL)):
         needs.append(_failure(plan, final, f"plan {plan.id}: {final.problem}"))
-    return needs + [_the_operators(plan, step) for step in running if step.instance == OPERATOR]
+    return needs + [_step_for_the_operator(plan, step) for step in running if step.instance == OPERATOR]
 
 
 def _title(plan: Plan) -> str:
@@ -186,7 +210,7 @@ def _failure(plan: Plan, step: Step, detail: str) -> Need:
     return Need(f"{plan.owner} failed {step.id}", detail, since=since, has_ended=True, plan=plan.id, step=step.id)
 
 
-def _the_operators(plan: Plan, step: Step) -> Need:
+def _step_for_the_operator(plan: Plan, step: Step) -> Need:
     show = f"agent-mesh show {step.message_id}"
     return Need(
         key=f"question {step.message_id}",
@@ -204,7 +228,7 @@ def _the_operators(plan: Plan, step: Step) -> Need:
 
 
 def of_limited_runs(plan: Plan) -> list[Need]:
-    """A headless agent has no state between its runs, so only its step shows the limit."""
+    """The usage limits of headless agents. Those have no state between runs, so only a step shows one."""
     paused = plan.retrying_steps()
     limited = {step.assignee: step for step in paused if step.problem.startswith(f"{step.assignee} is limited: ")}
     return [
@@ -224,7 +248,7 @@ def of_unreadable_plan(plan_id: str, problem: str) -> Need:
 
 
 def of_the_end(plan: Plan) -> list[Need]:
-    """Whoever cancels a plan knows that it has ended."""
+    """The news that a plan has ended. There is none for a cancelled plan: whoever cancelled it knows."""
     if not plan.header.ended or not plan.is_at_rest or plan.header.cancelled:
         return []
     is_complete = plan.phase is Phase.COMPLETE

@@ -10,7 +10,9 @@ from mesh_core.fleet.link import Link
 from mesh_core.link import state as link_state
 from mesh_core.mail.message import Kind, Message
 from mesh_core.work import needs
-from mesh_core.work.needs import Need
+from mesh_core.work.needs import HoldWords, Need
+
+_NO_FLEET = HoldWords(Occasion.BLOCKED, "has mail, and no fleet is running there", "Start it")
 
 
 def of_mail(workspace: Workspace, mail: Iterable[Message]) -> list[Need]:
@@ -28,7 +30,7 @@ def of_mail(workspace: Workspace, mail: Iterable[Message]) -> list[Need]:
 
 
 def needs_a_person(message: Message) -> bool:
-    """An answer waits for a laptop that sleeps, and nobody here is kept waiting by that."""
+    """An answer may wait for a remote that dials us, such as a laptop that sleeps. That holds up nobody here."""
     if not message.hold.needs_a_person or not (link := message.receiver.link):
         return False
     is_an_answer = message.kind in (Kind.REPLY, Kind.PROGRESS) or (message.kind is Kind.NOTICE and bool(message.about))
@@ -55,17 +57,15 @@ def _of_link(workspace: Workspace, link: Link, key: str, message: Message) -> Ne
 def _of_receiver(link: Link, message: Message) -> Need:
     hold = message.hold
     agent, name = needs.plain_name(message.to), needs.plain_name(link.name)
-    occasion, what, fix = needs.HOLDS.get(hold, (None, "", ""))
-    if hold is Hold.NO_FLEET:
-        occasion, what, fix = Occasion.BLOCKED, "has mail, and no fleet is running there", "Start it"
+    words = _NO_FLEET if hold is Hold.NO_FLEET else needs.HOLDS.get(hold, HoldWords())
+    how_to_go_there = "" if link.is_caller else f". To go there: ta {name}"
     where = f"on {name}" if link.is_caller else f"with ta {name}"
     return Need(
         key=needs.key_of(message.to_instance, hold) + (f" {message.id}" if hold is Hold.UNANSWERED else ""),
-        detail=printable.line(message.reason).removesuffix(".")
-        + ("" if link.is_caller else f". To go there: ta {name}"),
-        occasion=occasion,
-        headline=f"{agent or 'an agent of a remote'} {what}",
-        fix=f"{fix}, {where}.",
+        detail=printable.line(message.reason).removesuffix(".") + how_to_go_there,
+        occasion=words.occasion,
+        headline=f"{agent or 'an agent of a remote'} {words.what}",
+        fix=f"{words.fix}, {where}.",
         since=clock.seconds(message.updated),
         agent=agent,
         instance=message.to_instance,

@@ -23,7 +23,7 @@ class Restored:
 
 
 def lost(fleet: Fleet) -> list[Member]:
-    """Those whose server is proven to have ended, by ordinal."""
+    """The agents whose tmux server is proven to have ended, in the order of their ordinals."""
     members = relaunch.load(fleet.workspace).values()
     restorable = (member for member in members if member.server and member.tool in fleet.runtimes)
     ended = (member for member in restorable if not processes.server_is_alive(member.server))
@@ -102,12 +102,14 @@ def _kind(fleet: Fleet, member: Member) -> AgentKind:
 
 
 def _name(fleet: Fleet, member: Member, members: Sequence[Member], view: View) -> str:
-    """Its own, or if that has been taken meanwhile, the next one that is free."""
+    """The name that it had, or if that has been taken meanwhile, the next one that is free."""
     if not member.name:
         return ""
     running = {agent.id for agent in view.agents if agent.alive}
-    passed_to_a_later_one = any(other.name == member.name and other.launched > member.launched for other in members)
-    taken = running | {other.name for other in members if other.name != member.name or passed_to_a_later_one}
+    has_passed_to_a_later_agent = any(
+        other.name == member.name and other.launched > member.launched for other in members
+    )
+    taken = running | {other.name for other in members if other.name != member.name or has_passed_to_a_later_agent}
     if kinds.profile_at(member.name, [member.profile]):
         return kinds.next_name(member.profile, taken) if member.name in taken else member.name
     for stem in (member.name, f"{member.name}-restored"):
@@ -119,7 +121,7 @@ def _name(fleet: Fleet, member: Member, members: Sequence[Member], view: View) -
 
 
 def _resend_mail(fleet: Fleet, store: MessageStore, members: dict[str, Member], server: str) -> None:
-    """What was failed for want of its receiver, and had not been typed or read."""
+    """Send again what failed because its receiver was gone, unless that had been handed over or read."""
     store.refresh()
     for message in store.latest(fleet.settings.limits.queue * len(members), Filter(status=MessageStatus.FAILED)):
         member = members.get(message.to_instance)

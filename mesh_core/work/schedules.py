@@ -49,8 +49,11 @@ def next_due(schedule: Schedule, after: float) -> float:
 def _schedules(fleet: Fleet) -> dict[str, Schedule]:
     """Those that are meant for this workspace."""
     root = fleet.workspace.root
-    every = fleet.settings.schedules.items()
-    return {name: each for name, each in every if real_path(os.path.expanduser(each.workspace or root)) == root}
+
+    def is_for_here(schedule: Schedule) -> bool:
+        return real_path(os.path.expanduser(schedule.workspace or root)) == root
+
+    return {name: schedule for name, schedule in fleet.settings.schedules.items() if is_for_here(schedule)}
 
 
 def file(workspace: Workspace) -> json_store.Rows[Progress]:
@@ -65,18 +68,19 @@ def _progress(schedule: Schedule, stored: Progress | None, now: float) -> Progre
     when = f"{schedule.cron} {schedule.timezone}"
     if not stored or stored.when != when:  # it has existed since the config was saved
         return Progress(when, min(os.path.getmtime(settings.config_path()), now), stored.last if stored else "")
-    return replace(stored, handled=now) if stored.handled > now + _WRONG_CLOCK_SECONDS else stored
+    was_marked_by_a_wrong_clock = stored.handled > now + _WRONG_CLOCK_SECONDS
+    return replace(stored, handled=now) if was_marked_by_a_wrong_clock else stored
 
 
 def fire_due(
-    queues: Queues, writer: BusWriter, faults: Faults, snapshot: FleetSnapshot, has_its_beat: Callable[[str], bool]
+    queues: Queues, writer: BusWriter, faults: Faults, snapshot: FleetSnapshot, is_heartbeat_for: Callable[[str], bool]
 ) -> None:
     with faults.contained("the schedules"):  # their file may be a later release's
-        _fire_each(queues, writer, faults, snapshot, has_its_beat)
+        _fire_each(queues, writer, faults, snapshot, is_heartbeat_for)
 
 
 def _fire_each(
-    queues: Queues, writer: BusWriter, faults: Faults, snapshot: FleetSnapshot, has_its_beat: Callable[[str], bool]
+    queues: Queues, writer: BusWriter, faults: Faults, snapshot: FleetSnapshot, is_heartbeat_for: Callable[[str], bool]
 ) -> None:
     workspace, now = snapshot.fleet.workspace, snapshot.now.epoch
     stored, updated = _stored(workspace), {}
@@ -85,7 +89,7 @@ def _fire_each(
         with faults.contained(f"schedule {name}"):
             last = queues.store.find(progress.last)
             _report_failure(name, last, writer)
-            if has_its_beat(schedule.to) and (due := next_due(schedule, progress.handled)) <= now:
+            if is_heartbeat_for(schedule.to) and (due := next_due(schedule, progress.handled)) <= now:
                 updated[name] = replace(progress, handled=now, last=_fire(name, schedule, due, last, queues, writer))
     if updated != stored:
         file(workspace).write(updated)

@@ -1,7 +1,7 @@
 """The silence breaker: the user's own prompt, once, for an agent that has done nothing for a set time.
 
 The turn that the prompt itself causes does not end the silence. How far it has got is kept on the pane:
-nothing, then `sent ID`, then `after PICTURE` until the agent does something else.
+nothing, then `sent ID`, then `after FINGERPRINT` until the agent does something else.
 """
 
 import re
@@ -20,7 +20,7 @@ from mesh_core.mail.writer import BusWriter, MeshMessage
 _TURN_ENDED_SECONDS = 1.0
 
 
-def _picture(agent: Agent) -> str:
+def _fingerprint(agent: Agent) -> str:
     """Changes with the conversation, even in a turn too short to be seen, but not with a clock or a resize."""
     screen = agent.pane.screen
     above = "".join(screen.rows()[: screen.cursor_y]) if screen else ""
@@ -29,7 +29,7 @@ def _picture(agent: Agent) -> str:
 
 @dataclass(frozen=True)
 class _Stillness:
-    picture: str
+    fingerprint: str
     since: float
 
 
@@ -46,24 +46,24 @@ class SilenceBreaker:
         for agent in snapshot.agents if self.is_on(snapshot) else ():
             if agent.state is not State.IDLE or self._queues.queue(agent.instance):
                 continue
-            picture, earlier = _picture(agent), before.get(agent.instance)
-            still = earlier if earlier and earlier.picture == picture else _Stillness(picture, now)
+            fingerprint, earlier = _fingerprint(agent), before.get(agent.instance)
+            still = earlier if earlier and earlier.fingerprint == fingerprint else _Stillness(fingerprint, now)
             self._still[agent.instance] = still
             stage, _, detail = agent.option("silence").partition(" ")
             if stage == "sent" and now - still.since >= _TURN_ENDED_SECONDS:
                 was_our_turn = agent.last_message == detail
-                _set_stage(agent, f"after {picture}" if was_our_turn else "", snapshot)
-            elif stage == "after" and detail != picture:
+                _set_stage(agent, f"after {fingerprint}" if was_our_turn else "", snapshot)
+            elif stage == "after" and detail != fingerprint:
                 _set_stage(agent, "", snapshot)
 
-    def prompt(self, snapshot: FleetSnapshot, has_its_beat: Callable[[str], bool]) -> None:
+    def prompt(self, snapshot: FleetSnapshot, is_heartbeat_for: Callable[[str], bool]) -> None:
         for agent in snapshot.agents:
             settings, still = snapshot.settings_of(agent.id), self._still.get(agent.instance)
             was_prompted = bool(agent.option("silence"))
-            if not settings.silence_seconds or not still or was_prompted or not has_its_beat(agent.id):
+            if not settings.silence_seconds or not still or was_prompted or not is_heartbeat_for(agent.id):
                 continue
             if snapshot.now.awake - still.since >= settings.silence_seconds:
-                key, to = f"silence {agent.instance} {still.picture}", receivers.of_agent(agent, snapshot)
+                key, to = f"silence {agent.instance} {still.fingerprint}", receivers.of_agent(agent, snapshot)
                 message = self._writer.send(MeshMessage(key, settings.silence_prompt, to=to))
                 _set_stage(agent, f"sent {message}", snapshot)
 

@@ -163,7 +163,7 @@ def test_a_team_that_is_slow_to_start_is_not_rolled_back_for_the_timeout(mesh):
 
 def test_the_wait_for_a_teams_lock_is_bounded(mesh):
     suspended_holder(mesh, team_lock(mesh))
-    impatient = "import sys, agent_mesh, mesh_core.api.teams as t; t._LOCK_SECONDS = 1; sys.exit(agent_mesh.main())"
+    impatient = "import sys, agent_mesh, mesh_core.api.team_lock as t; t._LOCK_SECONDS = 1; sys.exit(agent_mesh.main())"
 
     done = mesh.execute("python", "-c", impatient, "team", "start", "fix", "--workers=pi")
 

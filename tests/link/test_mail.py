@@ -224,7 +224,7 @@ def test_bad_addresses_are_refused_with_the_fix(mesh, back):
     assert "Did you mean back?" in refusal(mesh, "codex@bakc")
     assert "no remote passes mail on" in refusal(mesh, "codex@gpu@back")
     assert "back is a remote. Name an agent there" in refusal(mesh, "back")
-    assert "there is no agent 'codx'" in mesh.send("codx@back", "Look", "--open", code=1)["reason"]
+    assert "'codx'. Did you mean codex?" in mesh.send("codx@back", "Look", "--open", code=1)["reason"]
     assert "names no agent" in refusal(mesh, "@back")
     assert "is only for" in refusal(back, "codex@back")
 

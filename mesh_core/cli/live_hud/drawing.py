@@ -40,7 +40,7 @@ def _cells(item: Item, with_projects: bool) -> list[Text]:
         return [Text("!", "bold red"), project, age]
     is_agent = item.section in (Section.AGENTS, Section.REMOTES)
     window = f"{item.window}:" if is_agent and item.window is not None else ""
-    name = Text("  " * item.is_step + window + output.one_line(item.name), "" if item.is_step else "bold")
+    name = Text("  " * item.is_nested + window + output.one_line(item.name), "" if item.is_nested else "bold")
     mail = Text(f"+{item.queued} mail" if is_agent and item.queued else "", "yellow")
     return [
         project,

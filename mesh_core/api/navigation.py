@@ -43,16 +43,16 @@ def to_next(mesh: Mesh) -> Next:
     found = [(need, agents.get(need.instance) if need.is_in_pane else None) for need in board.all_needs(glance)]
     if not found:
         return Next(None, None, 0)
-    here = _latest_client(mesh.fleet.tmux)[1] if mesh.fleet.tmux.runs_this_process else ""
-    seen_to = max((number for number, (_, agent) in enumerate(found, 1) if agent and agent.pane == here), default=0)
-    need, agent = found[seen_to % len(found)]
+    _, shown_pane = _persons_client(mesh.fleet.tmux)
+    in_that_pane = [number for number, (_, agent) in enumerate(found) if agent and agent.pane == shown_pane]
+    need, agent = found[(in_that_pane[-1] + 1) % len(found) if in_that_pane else 0]
     return Next(need, agent, len(found), tuple(show_pane(mesh, agent.pane)) if agent and agent.pane else ())
 
 
 def show_pane(mesh: Mesh, pane: str) -> list[str]:
     """Select a pane. For a caller outside the fleet's server, returns the command that enters it."""
     tmux = mesh.fleet.tmux
-    client = _latest_client(tmux)[0] if tmux.runs_this_process else ""
+    client, _ = _persons_client(tmux)
     tmux.run(
         command("select-window", "-t", pane),
         command("select-pane", "-t", pane),
@@ -63,8 +63,10 @@ def show_pane(mesh: Mesh, pane: str) -> list[str]:
     return [] if tmux.runs_this_process else attach
 
 
-def _latest_client(tmux: Tmux) -> tuple[str, str]:
-    """The name of the one with the latest key, and the pane that it shows."""
+def _persons_client(tmux: Tmux) -> tuple[str, str]:
+    """The tmux client that had the latest key, and the pane that it shows. Both are empty outside the fleet."""
+    if not tmux.runs_this_process:
+        return "", ""
     listed = tmux.run(command("list-clients", "-F", "#{client_activity} #{client_name} #{pane_id}"))
     _, name, pane = max((row.split() for row in listed.splitlines()), default=("", "", ""))
     return name, pane
