@@ -7,7 +7,7 @@ import signal
 from tests.link.peer import Peer
 from tests.support.checks import arrives_once_and_alone
 from tests.support.later import TIME_LIMIT, dispatch_later
-from tests.support.waiting import wait_until
+from tests.support.waiting import PATIENCE, wait_until
 
 
 def test_a_message_that_is_offered_again_and_again_is_typed_once(mesh):
@@ -29,7 +29,7 @@ def test_a_new_link_replaces_a_frozen_one(mesh):
 
     assert Peer(mesh).next("hello")["known_as"] == "laptop"
 
-    assert old.process.wait(10) == -signal.SIGKILL
+    assert old.process.wait(PATIENCE) == -signal.SIGKILL
 
 
 def test_a_forced_link_ends_once_the_keys_have_been_edited(mesh):

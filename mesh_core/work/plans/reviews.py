@@ -20,6 +20,7 @@ from mesh_core.work.plans.trusted_commands import Gate
 
 _ASKED = "asked"
 _OPEN = (StepStatus.PENDING, StepStatus.IN_PROGRESS)
+_BACK_TO_ITS_AUTHOR = {"status": StepStatus.PENDING, "is_rework": True, "problem": "", "moved": "", "pause": 0.0}
 
 
 def asked(plan: Plan, step: Step) -> Change:
@@ -95,13 +96,9 @@ def _rejected(plan: Plan, step: Step, rejecting: list[Step]) -> Change:
         "findings": [review.message_id for review in rejecting],
     }
     if step.rejections + 1 < plan.terms.reviews[step.id].rounds:
-        return Change(PlanEvent.STEP_REJECTED, {step.id: rounds | _back_to_its_author(step)})
+        return Change(PlanEvent.STEP_REJECTED, {step.id: rounds | _BACK_TO_ITS_AUTHOR})
     who = " and ".join(review.assignee for review in rejecting)
     return _unapproved(step, f"{who} rejected it in round {step.rejections + 1}, its last", **rounds)
-
-
-def _back_to_its_author(step: Step) -> dict[str, Any]:
-    return {"status": StepStatus.PENDING, "is_rework": True, "problem": "", "moved": "", "pause": 0.0}
 
 
 def _unapproved(step: Step, why: str, **fields: Any) -> Change:
@@ -117,4 +114,4 @@ def resumed(plan: Plan, step: Step) -> Change:
     """Give an unapproved step new rounds. It goes to its author if there are findings, and else to its reviewers."""
     if not step.findings:
         return asked(plan, step)
-    return Change(PlanEvent.STEP_REJECTED, {step.id: {"rejections": 0} | _back_to_its_author(step)})
+    return Change(PlanEvent.STEP_REJECTED, {step.id: {"rejections": 0} | _BACK_TO_ITS_AUTHOR})

@@ -97,7 +97,7 @@ def test_a_retry_goes_back_to_the_worktree_that_holds_the_work(mesh):
     assert [each.start["cwd"] for each in mesh.stage.all()] == [str(trees(team)[0])] * 2
 
 
-def test_a_leader_adds_steps_to_a_team_with_no_plan_replans_and_is_told(mesh):
+def test_a_leader_adds_steps_to_a_team_with_no_plan_and_is_told_of_its_end(mesh):
     mesh.stage.on("Write it", reply="DONE: written")
     mesh.stage.on("Read it", reply="DONE: read")
     team = start(mesh, "codex,pi", "--leader", "claude")
