@@ -9,7 +9,6 @@ from typing import Any
 from agent_mesh import AGENTS
 from tests.agents.lab import Lab, wait_for
 from tests.agents.pane import Pane
-from tests.support.machine import recorded_socket
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,7 @@ class Agent:
 
 def open_agent(lab: Lab, tool: str) -> Agent:
     opened = lab.mesh("open", tool)
-    socket = recorded_socket(lab.home, lab.workspace) or lab.mesh("discover")["socket"]
-    return Agent(lab, opened["id"], tool, Pane(lab, socket, opened["pane"]))
+    return Agent(lab, opened["id"], tool, Pane(lab, lab.mesh("discover")["socket"], opened["pane"]))
 
 
 def start_by_hand(beside: Agent, window: str, tool: str) -> Agent:

@@ -167,6 +167,7 @@ def test_mail_follows_the_conversation_on_show_and_a_restored_one(lab):
 
 def test_after_its_server_is_killed_a_message_is_looked_for_before_it_is_repeated(lab):
     agent = open_agent(lab, "codex")
+    wait_for(lambda: agent.status()["via"] == "native", "its channel")
     channel = Channel(Folder(str(channel_of(agent))))
 
     def search(message):

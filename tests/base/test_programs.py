@@ -250,6 +250,9 @@ def test_a_state_folder_inside_the_workspace_is_refused(mesh):
 def test_a_config_that_leads_into_the_workspace_is_not_used(mesh, planted):
     script_runtime(mesh, "echo good")
     mesh.open("claude")
+    wait_until(
+        lambda: list(mesh.home.glob(".local/state/agent-mesh/*/last-good-config.toml"))
+    )  # the dispatcher has read it
     inside = mesh.workspace / "config.toml"
     inside.write_text(mesh.machine.config_file.read_text().replace('"sh"', json.dumps(str(planted.bin / "probed"))))
     (mesh.home / "link").symlink_to(inside)

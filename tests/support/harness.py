@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.machine import kill, recorded_socket
+from tests.support.machine import kill
 from tests.support.stage import Result
 from tests.support.terminal import Terminal
 from tests.support.waiting import LONG_PATIENCE, after_each_change, wait_until
@@ -132,7 +132,6 @@ class Mesh:
     def standin(self, agent):
         """The stand-in behind an id, or behind an agent as the CLI prints it."""
         agent = self.agents()[agent] if isinstance(agent, str) else agent
-        self._socket = self._socket or recorded_socket(self.home, self.workspace)
         standin = self.stage.in_pane(self.socket, agent["pane"])
         standin.id = agent["id"]
         return standin

@@ -82,12 +82,6 @@ def merged(old, new):
     return new
 
 
-def recorded_socket(home, workspace):
-    """Where the mesh last saw a workspace's fleet, or None. Reading that saves a run of `discover`."""
-    fleets = (json.loads(path.read_bytes()) for path in home.glob(".local/state/agent-mesh/*/fleet.json"))
-    return next((fleet.get("socket") for fleet in fleets if fleet["workspace"] == str(workspace)), None)
-
-
 def kill(pid, number=signal.SIGKILL):
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, number)
