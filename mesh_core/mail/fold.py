@@ -37,9 +37,9 @@ _UNFINISHED = (*OPEN, MessageStatus.UNCONFIRMED)
 _FREE: dict[str, Any] = {"reason": "", "hold": Hold.NONE}
 _SENT = "kind from to summary manual context constraints expected_output reply_to about parent"
 _ROUTE = "from_instance to_instance server"
-_FIRST = f"{_SENT} {_ROUTE} origin terminal socket owner automatic limited accepts needs_verdict starter"
-_FIRST += " steer interrupt fresh inferred expires opens has_its_files"
-_FIRST += " far_ref accept task_chain delegation_depth earlier_wakes"
+POSTED_FIELDS = f"{_SENT} {_ROUTE} origin terminal socket owner automatic limited accepts needs_verdict starter"
+POSTED_FIELDS += " steer interrupt fresh inferred expires opens has_its_files"
+POSTED_FIELDS += " far_ref accept task_chain delegation_depth earlier_wakes"
 _ADMITTED = f"{_SENT} {_ROUTE} task_chain delegation_depth sent by_person woken_by chain warning"
 _LOST = "reason reply remarks orphaned from from_instance to told"
 TRANSITIONS = {
@@ -91,14 +91,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def signature() -> str:
     """Differs between two releases whose folds differ, so that neither takes the other's index for its own."""
-    return repr((_REVISION, vars(Message("")), _FIRST, TRANSITIONS, list(Kind), list(Hold), list(Via)))
+    return repr((_REVISION, vars(Message("")), POSTED_FIELDS, TRANSITIONS, list(Kind), list(Hold), list(Via)))
 
 
 def fold(message: Message | None, event: dict[str, Any], number: int) -> Message | None:
     """The message after an event, which is on bus line `number`. Raises ValueError for one that is malformed."""
     name, when = EventName(event["event"]), checked("sent", event.get("ts", ""))
     if name is EventName.MESSAGE:
-        return message or Message(event["id"], when, number, updated=when, **_taken(event, _FIRST))
+        return message or Message(event["id"], when, number, updated=when, **_taken(event, POSTED_FIELDS))
     if name is EventName.ACCEPTED and not message:  # an earlier release took a bare line that is past today's limits
         message = Message(event["id"], when, number, updated=when)
     transition = TRANSITIONS[name]
