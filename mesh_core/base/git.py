@@ -170,7 +170,7 @@ def _listed(root: str, found: Repository, path: str) -> Settings:
     with _confined(root, found, []) as confinement:
         status, output, errors = _start(root, words, "/", confinement, _QUICK_SECONDS)
     if status:
-        raise MeshError(f"git cannot read its config in {found.tree}: {errors.strip()}")
+        raise MeshError(f"git cannot read its config in {found.tree}: {errors.strip()}. Correct {path}.")
     return git_settings.parse(output)
 
 
@@ -222,7 +222,10 @@ def _start(
             **source,
         )
     except subprocess.TimeoutExpired:
-        raise MeshError(f"git {words[0]} did not end in {seconds} s, in {root}.") from None
+        raise MeshError(
+            f"git {words[0]} did not end in {seconds} s, in {root}, and was stopped. "
+            "See whether git status ends there, and try again."
+        ) from None
     return Outcome(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
 
 

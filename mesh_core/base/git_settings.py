@@ -48,7 +48,10 @@ def allowed(settings: Settings) -> Settings:
         else:
             is_known = section != "extensions" or not extensions_count or name in _NEEDLESS_EXTENSIONS
         if not is_known:
-            raise MeshError(f"the repository sets {key!r:.60} to {value!r:.60}, a format that the mesh does not know.")
+            raise MeshError(
+                f"the repository sets {key!r:.60} to {value!r:.60}, a format that the mesh does not know, so git was "
+                "not run. Work in a clone that lacks this setting, or upgrade agent-mesh."
+            )
     return [(key, value) for key, value in settings if any(re.fullmatch(pattern, key) for pattern in _ALLOWED)]
 
 

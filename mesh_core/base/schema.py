@@ -106,7 +106,7 @@ def _convert(kind: Any, value: Any, where: str, base: Any = None) -> Any:
         return build(typing.cast(type, kind), value, where, base)
     if origin is tuple:
         if isinstance(value, list):
-            return tuple(_convert(arguments[0], item, f"{where}[{n}]") for n, item in enumerate(value, 1))
+            return tuple(_convert(arguments[0], item, f"{where}[{place}]") for place, item in enumerate(value, 1))
         wanted = "a list in [brackets]"
     elif origin is dict:
         if isinstance(value, dict):

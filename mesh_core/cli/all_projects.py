@@ -24,8 +24,9 @@ def report(context: Context, look: Callable[[Mesh], Found], draw: Callable[[Foun
             output.say("")
             remotes.draw(status)
 
-    is_all_seen = all(look.found for look in looks) and all(one.answer or one.link.dials_us for one in statuses)
-    document = {"fleets": [look.describe() for look in looks], "remotes": [one.describe() for one in statuses]}
+    every_remote_has_answered = all(remote.answer or remote.link.dials_us for remote in statuses)
+    is_all_seen = all(look.found for look in looks) and every_remote_has_answered
+    document = {"fleets": [look.describe() for look in looks], "remotes": [remote.describe() for remote in statuses]}
     return context.emit(document, draw_remotes, OK if is_all_seen else UNREACHABLE)
 
 

@@ -70,6 +70,7 @@ def _agent_rows(agents: list[Document]) -> list[Text]:
     rows = []
     for agent, cells in zip(agents, table, strict=True):
         styles = ("", "dim", output.STYLES.get(agent["state"], ""), "", "yellow")
-        padded = ((set_cell_size(c, w + 2), s) for c, w, s in zip(cells, widths, styles, strict=True) if w)
+        columns = zip(cells, widths, styles, strict=True)
+        padded = ((set_cell_size(cell, width + 2), style) for cell, width, style in columns if width)
         rows.append(Text.assemble(*padded, output.one_line(agent["task"][:300])))
     return rows

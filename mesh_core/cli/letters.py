@@ -53,7 +53,8 @@ def _report(context: Context, followed: Followed, as_several: bool, joined: str)
         return context.fail("\n".join(lines), REFUSED, document)
     if unanswered := followed.unanswered:
         lines.append(f"No answer yet. To wait again: {wait_command([message.id for message in unanswered], joined)}")
-    status = NO_ANSWER if unanswered else REFUSED if lost else OK
+    status_once_answered = REFUSED if lost else OK
+    status = NO_ANSWER if unanswered else status_once_answered
     return context.emit(document, lambda: output.say("\n".join(lines)), status)
 
 

@@ -75,8 +75,9 @@ def _result(step: Document) -> str:
     if rejections := step["review"] and step["review"]["rejections"]:
         facts.append(f"rejected {'once' if rejections == 1 else f'{rejections} times'} in review")
     about = f" ({'; '.join(facts)})" if facts else ""
-    reviews = (each for each in (step["review"]["reviewers"] if step["review"] else ()) if each["answer"])
-    said = (f"\n  Review by {each['agent']}: {output.clipped(each['answer'])}" for each in reviews)
+    reviewers = step["review"]["reviewers"] if step["review"] else ()
+    reviews = (review for review in reviewers if review["answer"])
+    said = (f"\n  Review by {review['agent']}: {output.clipped(review['answer'])}" for review in reviews)
     return f"Step {step['id']}{about}: {output.clipped(step['answer'])}{''.join(said)}"
 
 

@@ -48,9 +48,9 @@ def under_another_name(row: AgentSpec) -> str:
 
 
 def _row(
-    tool: str, tables: dict[str, dict[str, Any]], built_in: dict[str, AgentSpec], heirs: tuple[str, ...] = ()
+    tool: str, tables: dict[str, dict[str, Any]], built_in: dict[str, AgentSpec], extenders: tuple[str, ...] = ()
 ) -> AgentSpec:
-    """`heirs` are the rows that extend this one, and wait for it."""
+    """`extenders` are the rows that extend this one, and wait for it."""
     table, where = dict(tables.get(tool, {})), f"runtimes.{tool}"
     parent = table.pop(_EXTENDS, None)
     known = [*built_in, *(name for name in tables if name not in built_in)]
@@ -67,10 +67,10 @@ def _row(
         )
     elif name == tool and tool in built_in:
         base = built_in[tool]
-    elif name in (tool, *heirs):
-        raise MeshError(f"{where}.extends goes in a circle: {' extends '.join((*heirs, tool, name))}. Remove one.")
+    elif name in (tool, *extenders):
+        raise MeshError(f"{where}.extends goes in a circle: {' extends '.join((*extenders, tool, name))}. Remove one.")
     else:
-        base = _renamed(_row(name, tables, built_in, (*heirs, tool)), tool, built_in.get(tool))
+        base = _renamed(_row(name, tables, built_in, (*extenders, tool)), tool, built_in.get(tool))
     return schema.build(AgentSpec, table, where, base)
 
 
@@ -98,7 +98,8 @@ def _program_name(command: str) -> str:
 
 def _has_given_way(row: AgentSpec, own: dict[str, AgentSpec], chosen: Settings) -> bool:
     """To something of the user's that has one of its names. If they also use the row, the clash is an error."""
-    used = {one.runtime for one in chosen.headless.values()} | {one.runtime for one in chosen.profiles.values()}
+    used = {agent.runtime for agent in chosen.headless.values()}
+    used |= {profile.runtime for profile in chosen.profiles.values()}
     if not row.gives_way or addresses.is_among(row.tool, used - own.keys()):
         return False
     clashes = (addresses.is_among(getattr(row, key), [getattr(other, key)]) for other in own.values() for key in _NAMES)
@@ -111,11 +112,12 @@ def _check(tool: str, rows: dict[str, AgentSpec], reserved: Sequence[str]) -> No
     others = [other for name, other in rows.items() if name != tool]
     if row.tool != tool:
         raise MeshError(f"runtimes.{tool}.tool must be the table's own name. Remove it.")
-    if other := addresses.pick(tool, (one.tool for one in others)):
-        raise MeshError(f"runtimes.{tool}: that name is taken. To amend {other}, write [runtimes.{other}].")
+    if namesake := addresses.pick(tool, (other.tool for other in others)):
+        raise MeshError(f"runtimes.{tool}: that name is taken. To amend {namesake}, write [runtimes.{namesake}].")
     for key in _NAMES:
         value = getattr(row, key)
-        if not NAME.fullmatch(value) or addresses.is_among(value, (*reserved, *(getattr(one, key) for one in others))):
+        is_taken = addresses.is_among(value, (*reserved, *(getattr(other, key) for other in others)))
+        if is_taken or not NAME.fullmatch(value):
             raise MeshError(f"runtimes.{tool}.{key}: {value!r} is taken, or is not one plain word. Choose another.")
     if not _program_name(row.launch_command):
         raise MeshError(f"runtimes.{tool}.launch_command must name a program, and close its quotes.")

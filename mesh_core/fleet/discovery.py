@@ -9,7 +9,7 @@ from itertools import groupby
 from mesh_core.base import fleet_file, processes
 from mesh_core.base.errors import NoFleet, Sandboxed, Unreachable
 from mesh_core.base.tmux import only_if
-from mesh_core.fleet import addresses, helpers, kinds, moved_sessions, names, registry, relaunch
+from mesh_core.fleet import addresses, agent_ids, helpers, moved_sessions, names, registry, relaunch
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.judging import judge
@@ -72,14 +72,14 @@ def _look_at_all(fleet: Fleet, likely_panes: Sequence[str], registered: list[reg
     missed_a_screen = any(not pane.screen and _claim(fleet, pane) for pane in listing.panes)
     if missed_a_screen:
         listing = _listing(fleet, [pane.id for pane in listing.panes if _claim(fleet, pane)])
-    agents = _name(fleet, _agents(fleet, listing))
+    agents = agent_ids.with_ids(fleet, _agents(fleet, listing))
     beside = {agent.instance: tuple(pane.id for pane in helpers.beside(agent, listing.panes)) for agent in agents}
     view = View(listing.server, agents, tuple(listing.panes), beside)
     if adoptions := [line for agent in view.agents for line in _adoption(agent)]:
         fleet.tmux.run(*adoptions)
     if registered != view.records:
         registry.register(fleet.workspace, view.records)
-        relaunch.keep_up(fleet.workspace, view.server, view.agents, began)
+        relaunch.take_in(fleet.workspace, view.server, view.agents, began)
         fleet_file.remember(fleet.workspace, socket=fleet.tmux.socket, server=view.server)
     return view
 
@@ -109,7 +109,7 @@ def _look_again(fleet: Fleet, previous: View, only: Collection[str]) -> View | N
     agents = list(previous.agents)
     for number, before in enumerate(agents):
         if before.instance in only:
-            now = _guard(
+            now = _with_folder_checked(
                 fleet,
                 judge(panes[before.pane.id], before.runtime, before.ordinal, listing.server, fleet.workspace),
             )
@@ -146,7 +146,7 @@ def _agents(fleet: Fleet, listing: Listing) -> list[Agent]:
             if (claim := _claim(fleet, pane)) and not helpers.is_helper(pane, claim[0])
         ]
         agents += _agents_of_window(candidates)
-    return [_guard(fleet, agent) for agent in agents]
+    return [_with_folder_checked(fleet, agent) for agent in agents]
 
 
 def _agents_of_window(candidates: list[Agent]) -> list[Agent]:
@@ -158,39 +158,12 @@ def _agents_of_window(candidates: list[Agent]) -> list[Agent]:
     return [likeliest]
 
 
-def _guard(fleet: Fleet, agent: Agent) -> Agent:
+def _with_folder_checked(fleet: Fleet, agent: Agent) -> Agent:
     if not agent.alive or fleet.workspace.contains(agent.pane.cwd):
         return agent
     if not agent.pane.cwd:  # it is starting or ending at this moment
         return replace(agent, state=State.UNKNOWN, reason="its folder cannot be seen")
     return replace(agent, state=State.FOREIGN, reason=f"it is in {agent.pane.cwd}, outside this workspace")
-
-
-def _name(fleet: Fleet, agents: list[Agent]) -> tuple[Agent, ...]:
-    """Of those that were opened with no name, each runtime's first has the base id."""
-    named, tools = [], set()
-    in_use = {agent.option("name") for agent in agents if agent.alive}
-    for agent in agents:
-        name, profile, numbered = agent.option("name"), _profile(fleet, agent), f"{agent.tool}-{agent.ordinal}"
-        if not name:
-            name = numbered if agent.tool in tools else agent.runtime.agent_id
-            tools.add(agent.tool)
-        elif not agent.option("team") and (_has_lost_its_name(fleet, agent) or (name in in_use and not agent.alive)):
-            name, profile = numbered, ""
-        named.append(replace(agent, id=name, profile=profile))
-    return tuple(named)
-
-
-def _profile(fleet: Fleet, agent: Agent) -> str:
-    stamp = agent.option("profile")
-    kind = fleet.kinds.get(stamp.partition(" ")[0]) if stamp else None
-    return kind.name if kind and kind.stamp == stamp else ""
-
-
-def _has_lost_its_name(fleet: Fleet, agent: Agent) -> bool:
-    """A profile's names are for agents that were started with it as the config has it now."""
-    owner = kinds.profile_at(agent.option("name"), fleet.settings.profiles)
-    return agent.option("profile") != (fleet.kinds[owner].stamp if owner else "")
 
 
 def _adoption(agent: Agent) -> list[str]:

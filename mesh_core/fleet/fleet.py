@@ -11,12 +11,11 @@ from mesh_core.base.processes import server_is_alive
 from mesh_core.base.settings import Settings
 from mesh_core.base.tmux import Tmux, socket_path
 from mesh_core.base.workspace import Workspace
-from mesh_core.fleet import addresses, configured_rows, kinds, teams
+from mesh_core.fleet import addresses, configured_rows, standing_names
 from mesh_core.fleet.kinds import Kind
 from mesh_core.fleet.registry import Record
 from mesh_core.fleet.runtime import AgentSpec
-
-RESERVED_NAMES = ("operator", "mesh", "all", "leader")
+from mesh_core.fleet.standing_names import RESERVED_NAMES
 
 
 @dataclass(frozen=True)
@@ -114,8 +113,9 @@ def configure(catalog: Catalog, config: bytes | None = None) -> tuple[Settings, 
     try:
         chosen = settings.parse(settings.read_config() if config is None else config)
         runtimes = configured_rows.build(catalog.rows, chosen, RESERVED_NAMES)
-        for name in chosen.profiles:
-            _check_profile(name, chosen, runtimes)
+        for name, profile in chosen.profiles.items():
+            find_runtime(runtimes, profile.runtime, f"profiles.{name}.runtime: ")
+            standing_names.check_profile(name, chosen, runtimes)
         for name in chosen.default_fleet or ():
             _find_kind(_kinds(chosen, runtimes), name, "default_fleet: ")
         for name, agent in chosen.headless.items():
@@ -149,38 +149,7 @@ def _find_kind(known: dict[str, Kind], name: str, where: str = "") -> Kind:
     raise MeshError(f"{where}there is no {what} {name!r}.{suggest(name, known)} The runtimes are: {tools}.{also}")
 
 
-def standing_meaning(name: str, chosen: Settings, runtimes: dict[str, AgentSpec], but_for: str = "") -> str:
-    """What a name means in any letter case, whoever is running; or nothing. `but_for` is a profile to leave out."""
-    if addresses.is_among(name, (*RESERVED_NAMES, addresses.ANYONE)):
-        return "a word that the mesh itself uses"
-    if addresses.could_be_agent(name, runtimes):
-        return "an address of a runtime's agents"
-    if teams.could_be_member(name):
-        return "an address of a team's leader or worker"
-    if addresses.is_among(name, chosen.headless):
-        return "a headless agent in the config"
-    if profile := kinds.profile_at(name, chosen.profiles.keys() - {but_for}):
-        return f"an address of the profile {profile}"
-    return ""
-
-
-def _check_profile(name: str, chosen: Settings, runtimes: dict[str, AgentSpec]) -> None:
-    find_runtime(runtimes, chosen.profiles[name].runtime, f"profiles.{name}.runtime: ")
-    others = (*chosen.headless, *(name for row in runtimes.values() for name in (row.tool, row.agent_id)))
-    for address in (name, f"{name}-2", *(other for other in others if kinds.profile_at(other, [name]))):
-        if meaning := standing_meaning(address, chosen, runtimes, but_for=name):
-            raise MeshError(f"profiles.{name}: its agent could be called {address}, which is {meaning}. Rename it.")
-
-
 def _check_headless(name: str, row: AgentSpec, runtimes: dict[str, AgentSpec]) -> None:
-    for newer in (one for one in runtimes.values() if one.gives_way):
-        if addresses.is_kept_for_an_agent(name, {newer.tool: newer}):
-            raise MeshError(
-                f"headless.{name}: that name is already an address of the built-in {newer.tool}, which this config "
-                "uses too. Choose another; or to use that runtime under another name, "
-                f"{configured_rows.under_another_name(newer)}."
-            )
-    if name in RESERVED_NAMES or addresses.is_kept_for_an_agent(name, runtimes):
-        raise MeshError(f"headless.{name}: that name is already an address. Choose another.")
+    standing_names.check_headless(name, runtimes)
     if not row.headless_flags:
         raise MeshError(f"headless.{name}: {row.tool} has no one-shot form. Set runtimes.{row.tool}.headless_flags.")

@@ -23,5 +23,6 @@ def verified(origin: str, records: Sequence[Any], runtimes: Mapping[str, Any], r
     if not runtime or not runtime.shares_environment or record.launched or origin.startswith("instance"):
         return record
     others = (other for other in records if other.tool == record.tool and other is not record)
-    doubt = any(each.present and each.alive and not each.launched and each.instance not in resting for each in others)
-    return None if doubt else record
+    started_by_hand = (other for other in others if other.present and other.alive and not other.launched)
+    another_may_be_the_caller = any(other.instance not in resting for other in started_by_hand)
+    return None if another_may_be_the_caller else record

@@ -14,8 +14,9 @@ from mesh_core.base.quick_start import JOINED
 from mesh_core.base.settings import NAME
 from mesh_core.base.workspace import Workspace
 from mesh_core.fleet import addresses
-from mesh_core.fleet.fleet import RESERVED_NAMES, Fleet, standing_meaning
+from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.registry import Record
+from mesh_core.fleet.standing_names import RESERVED_NAMES, standing_meaning
 
 
 @dataclass(frozen=True)

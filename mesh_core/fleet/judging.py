@@ -62,8 +62,10 @@ def _as_reported(report: Report, shown: Reading, runtime: AgentSpec) -> Reading:
     state, reason = report.state, report.reason or f"{runtime.tool} says so"
     misses_dialogs = not (runtime.channel and runtime.channel.reports_dialogs)
     is_in_the_way = shown.state in (State.BLOCKED, State.LIMITED) and shown.stops_channels
-    if is_in_the_way and (misses_dialogs or (state is State.IDLE and shown.box is not None)):
-        return shown if state is State.IDLE or shown.state is State.BLOCKED else Reading(state, reason, shown.box)
+    is_beside_an_idle_box = state is State.IDLE and shown.box is not None
+    if is_in_the_way and (misses_dialogs or is_beside_an_idle_box):
+        is_an_old_limit = shown.state is State.LIMITED and state is not State.IDLE  # its notice stays on the screen
+        return Reading(state, reason, shown.box) if is_an_old_limit else shown
     has_draft = report.has_draft if shown.box is None else bool(shown.box.strip())  # padding looks like typed spaces
     if state is State.IDLE and has_draft:
         return Reading(State.DRAFT, "text in the input box", shown.box)

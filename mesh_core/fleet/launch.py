@@ -81,8 +81,11 @@ def check(
     own = runtime_program.command(kind.runtime, environment.get("PATH", os.defpath), fleet.workspace.root)
     place, users_flags = _working_folder(fleet, kind, folder), (*own[1:], *kind.flags, *flags)
     if kind.instructions:
-        additions = kind.runtime.additions
-        given = [one for one in additions if launch_options.resolve(one, users_flags, place, environment) is not None]
+        given = [
+            addition
+            for addition in kind.runtime.additions
+            if launch_options.resolve(addition, users_flags, place, environment) is not None
+        ]
         profile_instructions.refuse_if_lost(kind, given, environment)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import NAME
 from mesh_core.fleet import addresses, joined
-from mesh_core.fleet.fleet import Fleet, standing_meaning
+from mesh_core.fleet.fleet import Fleet
 from mesh_core.fleet.registry import Record
+from mesh_core.fleet.standing_names import standing_meaning
 
 
 def refuse_if_taken(fleet: Fleet, name: str, records: Sequence[Record]) -> None:

@@ -43,7 +43,7 @@ def first_commands() -> list[tuple[str, ...]]:
     return [("set-option", "-g", name, value) for name, value in _AFTER_THEIRS.items()]
 
 
-def keep_so(fleet: Fleet) -> None:
+def keep_options(fleet: Fleet) -> None:
     """Many reload their tmux.conf by a key, so a hook undoes that."""
     now = "|".join(f"#{{{name}}}" for name in _AFTER_THEIRS)
     wanted = "|".join("0" if name == "exit-unattached" else value for name, value in _AFTER_THEIRS.items())

@@ -87,7 +87,7 @@ def note_conversation(workspace: Workspace, instance: str, conversation: str) ->
         _change(workspace, noted)
 
 
-def keep_up(workspace: Workspace, server: str, agents: Sequence[Agent], looked: float) -> None:
+def take_in(workspace: Workspace, server: str, agents: Sequence[Agent], looked: float) -> None:
     """Take in a discovery that began at `looked`. An agent that ends while its server lives on has quit."""
     running = [agent for agent in agents if agent.alive and agent.recognised and not agent.option("team")]
 

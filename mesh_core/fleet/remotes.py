@@ -63,7 +63,8 @@ def find(fleet: Fleet, name: str) -> Link:
         remote = fleet.settings.remotes[elsewhere]
         if remote.for_workspace:
             raise MeshError(
-                f"the remote {elsewhere} is only for {remote.for_workspace} (remotes.{elsewhere}.for_workspace)."
+                f"the remote {elsewhere} is only for {remote.for_workspace} (remotes.{elsewhere}.for_workspace). "
+                "Run this there, or remove that key."
             )
         raise MeshError(f"{elsewhere} is this very workspace. Leave @{name} out.")
     listed = f" The remotes are: {', '.join(names)}." if names else ""

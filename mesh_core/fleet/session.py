@@ -19,6 +19,7 @@ from mesh_core.fleet.fleet import Fleet
 # Holds a new pane until `launch.start` puts an agent there, and closes it if that never happens.
 PLACEHOLDER = "exec /bin/sleep 30"
 _DETACHED_SIZE = (160, 50)
+_CHECK_TMUX = "To check tmux and its config: agent-mesh doctor"
 
 
 @contextlib.contextmanager
@@ -34,7 +35,7 @@ def server(fleet: Fleet, environment: dict[str, str]) -> Iterator[libtmux.Server
         with contextlib.chdir(fleet.workspace.root):
             yield libtmux.Server(socket_path=fleet.tmux.socket, tmux_bin=fleet.tmux.program)
     except LibTmuxException as error:
-        raise MeshError(f"tmux refused: {error}") from None
+        raise MeshError(f"tmux refused: {error}. {_CHECK_TMUX}") from None
     finally:
         _set_environment(before)
 
@@ -57,7 +58,7 @@ def ensure(fleet: Fleet, environment: dict[str, str]) -> View:
     with server(fleet, environment | {"PATH": path, handed_variables.OF_THE_FLEET: names}) as tmux:
         _new_session(fleet, tmux, is_anothers_server)
     if not is_anothers_server:
-        own_server.keep_so(fleet)
+        own_server.keep_options(fleet)
         keys.bind(fleet)
     return discover(fleet)
 
@@ -73,7 +74,7 @@ def _new_session(fleet: Fleet, tmux: libtmux.Server, is_anothers_server: bool) -
     done = tmux.cmd(*words)
     their_file_made_it = done.stderr == [f"duplicate session: {SESSION}"]
     if done.returncode and not their_file_made_it:
-        raise MeshError(f"tmux refused: {' '.join(done.stderr)}")
+        raise MeshError(f"tmux refused: {' '.join(done.stderr)}. {_CHECK_TMUX}")
 
 
 def _make_socket_folder(folder: str) -> None:

@@ -29,7 +29,9 @@ def receiver(message: Message, snapshot: FleetSnapshot) -> Endpoint:
     if guest := hosted.find(snapshot.fleet.workspace, to.name):  # it takes mail only from the link that opened it
         if guest.link == link.key and grant.accepts(guest.worker.kind):
             return to
-        raise MeshError(f"{to.name} works for another remote's team.") if grant.accepts_everyone else refusal
+        if grant.accepts_everyone:
+            raise MeshError(f"{to.name} works for another remote's team. Name another agent.")
+        raise refusal
     record = next((record for record in snapshot.present if record.instance == to.instance), None)
     if to.is_remote or not grant.accepts(to.name, record, snapshot.fleet.runtimes):
         raise refusal

@@ -1,10 +1,16 @@
 """The dispatcher's copy of the accepted messages that still need it, by receiver, kept in step with the store."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from mesh_core.mail.endpoint import Endpoint
 from mesh_core.mail.message import QUEUED, Kind, Message
 from mesh_core.mail.store import MessageStore
+
+
+class _Orders(NamedTuple):
+    by_age: list[Message]  # all of it
+    queue: list[Message]  # what is queued, in the order of delivery
 
 
 class _Mail:
@@ -12,7 +18,7 @@ class _Mail:
 
     def __init__(self) -> None:
         self.by_id: dict[str, Message] = {}
-        self._orders: tuple[list[Message], list[Message]] | None = None
+        self._orders: _Orders | None = None
 
     def put(self, message: Message) -> None:
         self.by_id[message.id], self._orders = message, None
@@ -21,12 +27,11 @@ class _Mail:
         del self.by_id[message]
         self._orders = None
 
-    def orders(self) -> tuple[list[Message], list[Message]]:
-        """All of it by age, and what is queued in the order of delivery."""
+    def orders(self) -> _Orders:
         if self._orders is None:
             by_age = sorted(self.by_id.values(), key=lambda message: message.number)
             queued = (message for message in by_age if message.status in QUEUED)
-            self._orders = by_age, sorted(queued, key=_turn)
+            self._orders = _Orders(by_age, sorted(queued, key=_turn))
         return self._orders
 
 
@@ -92,11 +97,11 @@ class Queues:
 
     def to(self, instance: str) -> Sequence[Message]:
         """Queued mail and open requests, oldest first."""
-        return self._mail[instance].orders()[0] if instance in self._mail else ()
+        return self._mail[instance].orders().by_age if instance in self._mail else ()
 
     def queue(self, instance: str) -> Sequence[Message]:
         """In the order of delivery."""
-        return self._mail[instance].orders()[1] if instance in self._mail else ()
+        return self._mail[instance].orders().queue if instance in self._mail else ()
 
     def owed(self, instance: str) -> list[Message]:
         return [message for message in self.to(instance) if message.owed]

@@ -62,7 +62,9 @@ def _just_opened(message: Message, snapshot: FleetSnapshot) -> Endpoint:
     """`mesh-send --open` gives the instance, since the name may have moved by now."""
     if record := next((record for record in snapshot.present if record.instance == message.to_instance), None):
         return _of_running(record, snapshot)
-    raise MeshError(f"{message.to} was closed as soon as it had been opened; nothing was typed.")
+    raise MeshError(
+        f"{message.to} was closed as soon as it had been opened; nothing was typed. To see who is left: mesh-status"
+    )
 
 
 def _of_running(record: Record, snapshot: FleetSnapshot) -> Endpoint:

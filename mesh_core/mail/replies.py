@@ -101,14 +101,17 @@ def _refuse_unless_receiver(message: Message, request: Message) -> None:
     if request.kind is not Kind.REQUEST:
         raise MeshError(f"{request.id} is a {request.kind}, which takes no reply. For new work, use mesh-send.")
     if not message.origin.is_mesh and message.from_instance not in ("", request.to_instance):
-        raise MeshError(f"{request.id} was sent to {request.to}, and only its receiver can answer it.")
+        raise MeshError(
+            f"{request.id} was sent to {request.to}, and only its receiver can answer it. To add to it, use mesh-send."
+        )
 
 
 def _refuse_if_closed(message: Message, request: Message, store: MessageStore) -> None:
     is_open = request.status in (*OPEN, MessageStatus.UNCONFIRMED)
     was_half_admitted = request.reply == message.id
     awaits_verdict = has_no_verdict(request, store)
-    if request.accepted and (is_open or was_half_admitted or (awaits_verdict and message.verdict)):
+    brings_the_missing_verdict = awaits_verdict and bool(message.verdict)
+    if request.accepted and (is_open or was_half_admitted or brings_the_missing_verdict):
         return
     state = "already answered" if request.reply else request.status
     more = "Only a DONE or a FAIL can follow. For anything else" if awaits_verdict else "To say more"

@@ -67,7 +67,7 @@ def may_cut_in(message: Message, agent: Agent | None, queues: Queues) -> bool:
 
 def _sent_to_the_same_agent(message: Message, mail: list[Message]) -> list[Message]:
     """Only the remote knows which of them is in hand, and it judges again."""
-    requests = (one for one in mail if one.kind is Kind.REQUEST and one.is_handed_over)
+    requests = (sent for sent in mail if sent.kind is Kind.REQUEST and sent.is_handed_over)
     over_its_link = (request for request in requests if request.receiver.link == message.receiver.link)
     return [request for request in over_its_link if addresses.is_among(message.to, (request.to, request.far_name))]
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.settings import NAME
 from mesh_core.fleet import addresses, identification
-from mesh_core.fleet.fleet import RESERVED_NAMES
 from mesh_core.fleet.origin import OriginKind
 from mesh_core.fleet.snapshot import FleetSnapshot
+from mesh_core.fleet.standing_names import RESERVED_NAMES
 from mesh_core.fleet.states import State
 from mesh_core.mail import person, receivers
 from mesh_core.mail.endpoint import OPERATOR, Endpoint

@@ -41,6 +41,7 @@ def note(snapshot: FleetSnapshot, watching_since: float) -> None:
         was, noted = known.get(instance, ("", 0.0))
         is_as_noted = abs(since + ahead - noted) < _SAME_MOMENT_SECONDS
         may_be_older = since - watching_since < _SAME_MOMENT_SECONDS
-        ages[instance] = state, noted if was == state and (is_as_noted or may_be_older) else since + ahead
+        keeps_its_note = was == state and (is_as_noted or may_be_older)
+        ages[instance] = state, noted if keeps_its_note else since + ahead
     if ages != known:
         save(workspace, ages)

@@ -181,7 +181,8 @@ class MessageStore:
         where, values = wanted.condition()
         if not wanted.text:
             return self._select(f"{where} ORDER BY number DESC LIMIT ?", *values, count)[::-1]
-        found = (one for one in self.newest_first(wanted) if text_search.holds(self.workspace, one, wanted.text))
+        candidates = self.newest_first(wanted)
+        found = (message for message in candidates if text_search.holds(self.workspace, message, wanted.text))
         return list(islice(found, count))[::-1]
 
     def newest_first(self, wanted: Filter = _EVERYTHING) -> Iterator[Message]:

@@ -48,12 +48,12 @@ def main() -> None:
     files = Folder(sys.argv[1])
     spec = JobSpec(**(_LIMITS_IF_UNSTATED | files.read_json(JOB)))
     files.write_json(STARTED, {"boot": boot()})
-    files.write_json(RESULT, {"problem": _see_through(files, spec)})
+    files.write_json(RESULT, {"problem": _run(files, spec)})
     os.closerange(3, 256)  # frees the lock, so that the dispatcher wakes to a job that has ended
     bus.wake(Workspace(spec.workspace))
 
 
-def _see_through(files: Folder, spec: JobSpec) -> str:
+def _run(files: Folder, spec: JobSpec) -> str:
     """What went wrong, or an empty string."""
     with (
         files.open(PROMPT) as prompt,
