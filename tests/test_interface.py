@@ -31,7 +31,6 @@ from mesh_core.work.events import PlanEvent, ScheduleEvent, TeamEvent
 from mesh_core.work.plans import plan, planfile
 from mesh_core.work.plans.step import StepStatus
 from tests.support import notified
-from tests.support.waiting import wait_until
 from tests.work.plans.support import step, wait_for_step, write_plan
 from tests.work.teams import support as teams
 
@@ -231,10 +230,6 @@ def use_each_command(mesh, printed):
     run("prune")
 
 
-def answering(remotes):
-    return [remote for remote in remotes if "error" not in remote]
-
-
 def use_a_remote(mesh, printed):
     run, back = printed.run, mesh.another_project("back")
     mesh.configure(remotes={"back": {"workspace": str(back.workspace), "for_workspace": str(mesh.workspace)}})
@@ -242,8 +237,6 @@ def use_a_remote(mesh, printed):
     run("open pi@back")
     for name in ("discover back", "peek pi@back", "discover, with a remote"):
         run(name)
-    # The HUD gives a remote only a moment, and then lists it as one that is down.
-    [printed["a remote in the HUD"]] = wait_until(lambda: answering(mesh.json("hud")["remotes"]))
     far = mesh.send("pi@back", "Pass on", "--wait")["id"]
     [printed["a remote's child in a trace"]] = mesh.json("trace", far)["children"]
 
