@@ -58,7 +58,7 @@ class AgentInfo:
         return int(self.target.partition(":")[2].partition(".")[0]) if self.target else None
 
     def describe(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,8 @@ def _join(where: str, key: str) -> str:
 
 
 def _convert(kind: Any, value: Any, where: str, base: Any = None) -> Any:
+    if type(value) is kind and kind in (str, int, bool):  # most values are, and need none of what follows
+        return value
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if kind is Any or (origin is types.UnionType and value is None):
         return value
@@ -117,8 +119,6 @@ def _convert(kind: Any, value: Any, where: str, base: Any = None) -> Any:
             return kind(value)
         wanted = "one of " + ", ".join(f'"{choice}"' for choice in choices)
     else:
-        if type(value) is kind and kind is not float:
-            return value
         if kind is float and type(value) in (int, float) and abs(value) <= sys.float_info.max:
             return float(value)
         wanted = _WANTED[kind]
