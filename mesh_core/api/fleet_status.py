@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from mesh_core.api import remote_links
@@ -25,26 +25,32 @@ class FleetStatus:
     workspace: str
     socket: str
     is_running: bool  # if not, there are only headless agents
-    agents: tuple[AgentInfo, ...]
-    queued: Counter[str]  # how many messages wait, by instance
-    routes: Mapping[str, Route]  # by instance
-    inbox: int  # how many the operator has not read
-    tasks: Mapping[str, str]  # by instance: what it is working on
-    remarks: Mapping[str, str]  # by instance: what its state does not say
-    joined: Mapping[str, int]  # by name, how many messages each agent outside the fleet has not read
-    remotes: tuple[LinkInfo, ...]
+    agents: tuple[AgentInfo, ...] = ()
+    queued: Counter[str] = field(default_factory=Counter)  # how many messages wait, by instance
+    routes: Mapping[str, Route] = field(default_factory=dict)  # by instance
+    inbox: int = 0  # how many the operator has not read
+    tasks: Mapping[str, str] = field(default_factory=dict)  # by instance: what it is working on
+    remarks: Mapping[str, str] = field(default_factory=dict)  # by instance: what its state does not say
+    joined: Mapping[str, int] = field(default_factory=dict)  # by name: what each agent outside the fleet has not read
+    remotes: tuple[LinkInfo, ...] = ()
     view: View | None = None  # unless it was relayed
 
     @classmethod
     def parse(cls, document: Mapping[str, Any]) -> "FleetStatus":
-        agents = tuple(map(AgentInfo.parse, document["agents"]))
-        queued = Counter({agent["instance"]: agent["queued"] for agent in document["agents"]})
-        routes = {agent["instance"]: Route(Via(agent["via"]), agent["via_reason"]) for agent in document["agents"]}
-        where = document["workspace"], document["socket"]
-        tasks, remarks = ({agent["instance"]: agent[key] for agent in document["agents"]} for key in ("task", "remark"))
-        outside = {agent["id"]: agent["unread"] for agent in document["joined"]}
-        links = tuple(map(LinkInfo.parse, document.get("remotes", ())))
-        return cls(*where, document["fleet"], agents, queued, routes, document["inbox"], tasks, remarks, outside, links)
+        agents = document["agents"]
+        return cls(
+            workspace=document["workspace"],
+            socket=document["socket"],
+            is_running=document["fleet"],
+            agents=tuple(map(AgentInfo.parse, agents)),
+            queued=Counter({agent["instance"]: agent["queued"] for agent in agents}),
+            routes={agent["instance"]: Route(Via(agent["via"]), agent["via_reason"]) for agent in agents},
+            inbox=document["inbox"],
+            tasks={agent["instance"]: agent["task"] for agent in agents},
+            remarks={agent["instance"]: agent["remark"] for agent in agents},
+            joined={agent["id"]: agent["unread"] for agent in document["joined"]},
+            remotes=tuple(map(LinkInfo.parse, document.get("remotes", ()))),
+        )
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -81,8 +87,7 @@ def status(mesh: Mesh, previous: View | None = None) -> FleetStatus:
         if mesh.has_bus:
             return of_view(mesh, None)
         # A remote may be for every folder, and asking the store would make this one a project.
-        where = mesh.workspace.root, mesh.fleet.tmux.socket
-        return FleetStatus(*where, False, (), Counter(), {}, 0, {}, {}, {}, tuple(links))
+        return FleetStatus(mesh.workspace.root, mesh.fleet.tmux.socket, is_running=False, remotes=tuple(links))
 
 
 def _headless(mesh: Mesh) -> dict[str, Headless]:
@@ -130,7 +135,7 @@ def _is_busy_for_a_person(agent: Agent) -> bool:
 
 
 def _remark(agent: Agent) -> str:
-    """A rule's name is for `explain`."""
+    """What the agent's state does not say. The name of a screen rule is left to `agent-mesh explain`."""
     if _is_busy_for_a_person(agent):
         return "a prompt from its own pane"
     if agent.state in (State.IDLE, State.BUSY, State.DRAFT):

@@ -38,13 +38,13 @@ class Followed:
 
     @property
     def stranded(self) -> list[Message]:
-        """Kept, with nobody to deliver them."""
+        """The messages that are stored, with no dispatcher or no fleet to deliver them."""
         queued = (message for message in self.messages if message.status in QUEUED)
         return [message for message in queued if message.hold is Hold.NO_FLEET or not message.accepted]
 
     @property
     def lost(self) -> list[Message]:
-        """A FAIL counts only for a caller that asked for the answer."""
+        """The messages that came to nothing. A reply of FAIL counts only for a caller that waited for the answer."""
         return [message for message in self.messages if message.status in _LOST and (self.waited or not message.reply)]
 
     @property
@@ -66,14 +66,15 @@ class Inbox:
 
 
 def reader(mesh: Mesh, joined: str = "") -> Reader:
-    """Here and below, `joined` is the name that an agent outside the fleet gives with `--from`."""
+    """Of the caller's mail. Here and below, `joined` is the name that an agent outside the fleet gives with --from."""
     own = messages.calling_as(mesh, joined)
     if not own.agent:
         return Reader(mesh.store, own.mailbox, None)
     from mesh_core.api import names  # late: see base/quick_start.py
 
+    _, runtimes = names.configured(mesh)
     tool = own.agent.tool
-    return Reader(mesh.store, own.mailbox, names.configured(mesh)[1].get(tool) or AgentSpec("", tool, "", ""))
+    return Reader(mesh.store, own.mailbox, runtimes.get(tool) or AgentSpec("", tool, "", ""))
 
 
 @contextlib.contextmanager
@@ -101,7 +102,7 @@ def delivery(mesh: Mesh, ids: Sequence[str], seconds: float | None = None, joine
 def delivery_and_answers(
     mesh: Mesh, ids: Sequence[str], seconds: float, on_progress: OnProgress, joined: str = ""
 ) -> Iterator[Followed]:
-    """The same, and then as `answers`, unless none was accepted."""
+    """Follow messages that have just been posted until they are accepted, and if any is, wait for the answers."""
     began, own = time.monotonic(), reader(mesh, joined)
     dispatching.load_before_waiting(mesh)
     followed = _settle(mesh, ids, seconds, or_accepted=True)
@@ -149,13 +150,13 @@ def _outcomes(mesh: Mesh, followed: Sequence[Message]) -> tuple[Outcome, ...]:
 
 
 def _answers(mesh: Mesh, own: Reader, ids: Sequence[str], seconds: float, report: OnProgress) -> Iterator[Followed]:
-    """Yields once."""
+    """Yields once. What it yields is marked as seen only after the caller has had it."""
     store, reported = mesh.store, {""}
     store.refresh()
     first_line = store.index.line
     with own:
         for followed in waiting.watch(store, ids, seconds, lambda: dispatching.nudge(mesh)):
-            mail = own.claim([message for message in own.mail() if _interrupts(message, ids, first_line)])
+            mail = own.claim([message for message in own.mail() if _ends_the_wait(message, ids, first_line)])
             unfinished = [message for message in followed if not waiting.is_finished(message)]
             if mail or not unfinished or any(message.hold.is_stalled for message in unfinished):
                 break
@@ -172,9 +173,10 @@ def _answers(mesh: Mesh, own: Reader, ids: Sequence[str], seconds: float, report
         own.mark_seen([*mail, *given_answers], failures=own_requests)
 
 
-def _interrupts(mail: Message, ids: Sequence[str], first_line: int) -> bool:
-    """Old mail and the answers to other requests stay in a mailbox, which several commands may share.
+def _ends_the_wait(mail: Message, ids: Sequence[str], first_line: int) -> bool:
+    """Whether this mail ends a wait for the answers to `ids`.
 
+    Old mail and the answers to other requests stay in a mailbox, which several commands may share.
     But whoever has asked a joined agent for something may be the very one that it now waits for.
     """
     if mail.reply_to in ids:

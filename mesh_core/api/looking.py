@@ -20,6 +20,7 @@ from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.screen.cells import Screen
 from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
+from mesh_core.mail import outbox
 from mesh_core.mail.endpoint import Endpoint
 
 Result = TypeVar("Result")
@@ -137,7 +138,7 @@ def here_or_relayed(
     try:
         return here()
     except (Sandboxed, NoTmux) as unseen:
-        if os.environ.get("AGENT_MESH_RELAYED") or not bus.wake(mesh.workspace):
+        if os.environ.get(outbox.RELAYED_VARIABLE) or not bus.wake(mesh.workspace):
             if isinstance(unseen, Sandboxed):
                 unseen.args = (f"{str(unseen).removesuffix('.')}. {_START_IT_OUTSIDE}",)
             raise
@@ -190,7 +191,7 @@ def explain(mesh: Mesh, source: str) -> Explanation:
 
 
 def _read_capture(mesh: Mesh, path: str) -> Reading:
-    runtimes = fleet.configure(mesh.catalog)[1]
+    _, runtimes = fleet.configure(mesh.catalog)
     try:
         with open(path, "rb") as file:
             recorded = json.load(file)

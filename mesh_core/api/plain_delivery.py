@@ -27,7 +27,7 @@ def receiver(workspace: Workspace, message: str, offset: int) -> str:
 
 
 def receiver_by(events: Iterator[dict[str, Any]]) -> str:
-    """The same, from one message's events. It reads no further than it must."""
+    """As `receiver`, given the message's own events. It reads no further than it must."""
     if not _is_plain(next(events, {}), "message"):
         return ""
     accepted = next(events, {})
@@ -42,7 +42,7 @@ def _is_plain(event: dict[str, Any], *names: str) -> bool:
 
 
 def _events(workspace: Workspace, message: str, offset: int) -> Iterator[dict[str, Any]]:
-    """As they come. They end when the time is up, or at one that cannot be read."""
+    """The message's events, as they come. They end when the time is up, or at one that cannot be read."""
     try:
         with bus.open_log(workspace) as log:
             for _ in polling.watch(_PATIENCE_SECONDS):

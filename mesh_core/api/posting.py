@@ -86,7 +86,7 @@ def send(
         routes, notices = opened_receivers.open_each(mesh, addresses)
         to_several = len(addresses) > 1
     else:
-        receivers = _each_once(mesh, addresses, sender)
+        receivers = _distinct_receivers(mesh, addresses, sender)
         routes, notices = [{"to": receiver} for receiver in receivers], []
         to_several = len(addresses) > 1 or receivers != addresses
     fields: dict[str, object] = {
@@ -131,7 +131,7 @@ def _joined_bytes(mesh: Mesh) -> bytes:
         return b""
 
 
-def _each_once(mesh: Mesh, addresses: list[str], sender: str | None) -> list[str]:
+def _distinct_receivers(mesh: Mesh, addresses: list[str], sender: str | None) -> list[str]:
     """The dispatcher resolves names. Here it matters only what `all` means, and whether two names mean one agent."""
     has_everyone = any(address.casefold() == outbox.EVERYONE for address in addresses)
     if not has_everyone and (len(addresses) == 1 or are_distinct_ids(addresses, _registry_json(mesh))):
@@ -177,7 +177,7 @@ def reply(
 
 def interrupt(mesh: Mesh, address: str, sender: str | None = None, about: str = "") -> Sent:
     """Stop an agent's turn. With `about`, only if that request is what the turn works on."""
-    joined, receivers = joined_name(mesh, sender), _each_once(mesh, [address], sender)
+    joined, receivers = joined_name(mesh, sender), _distinct_receivers(mesh, [address], sender)
     fields: dict[str, object] = {"kind": "interrupt", "interrupt": True, "from": sender, "about": about}
     ids = post(mesh, [fields | {"to": receiver} for receiver in receivers], "Stop the running turn", "", joined)
     return Sent(ids, to_several=receivers != [address], joined=joined)

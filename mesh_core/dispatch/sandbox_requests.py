@@ -96,8 +96,8 @@ def _start(snapshot: FleetSnapshot, words: list[str], origin: str) -> tuple[subp
     where = ("--workspace", fleet.workspace.root, "--socket", fleet.tmux.socket)
     environment = os.environ | {
         "AGENT_MESH_INSTANCE": caller.instance if caller and _INSTANCE.fullmatch(caller.instance) else "",
-        "AGENT_MESH_NAME": "",
-        "AGENT_MESH_RELAYED": "1",
+        outbox.NAME_VARIABLE: "",
+        outbox.RELAYED_VARIABLE: "1",
     }
     argv = own_command(*words, "--json", *where)
     return subprocess.Popen(argv, env=environment, cwd="/", stdin=subprocess.DEVNULL, stdout=output), output

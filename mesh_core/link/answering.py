@@ -22,6 +22,7 @@ from mesh_core.fleet.link import Link
 from mesh_core.link import frames, transfers
 from mesh_core.link.frames import Answer, Ask, BadFrame, Frame, Part
 from mesh_core.link.questions import Question
+from mesh_core.mail import outbox
 
 QUESTION, ANSWER = "question.json", "answer.json"
 _RECEIVED, _REPLY = "received", "reply"
@@ -102,7 +103,7 @@ class Answering:
             work, quiet = self._waiting.popleft(), subprocess.DEVNULL
             work.process = subprocess.Popen(
                 [*self._command, work.folder.path()],
-                env=os.environ | {"AGENT_MESH_RELAYED": "1"},
+                env=os.environ | {outbox.RELAYED_VARIABLE: "1"},
                 cwd="/",
                 stdin=quiet,
                 stdout=quiet,

@@ -15,6 +15,7 @@ from mesh_core.mail import notes
 EVERYONE = "all"  # as an address; the command that posts turns it into one message each
 TOOL_CALL_VARIABLE = "AGENT_MESH_TOOL_CALL"  # set by the MCP server
 NAME_VARIABLE = "AGENT_MESH_NAME"  # set by an agent outside the fleet, to the name with which it joined
+RELAYED_VARIABLE = "AGENT_MESH_RELAYED"  # set for a command that is run for a sandbox or a remote: it relays nothing
 LONGEST_SUMMARY = 2000  # on the bus; the note has all of it
 LONGEST_ENVELOPE = 64_000  # characters, of context, constraints and expected output together
 LONGEST_EXPIRY = 365 * 86400  # seconds
