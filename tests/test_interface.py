@@ -266,7 +266,8 @@ def use_the_rest(mesh, printed):
     run, command = printed.run, notified.Command(mesh.home)
     mesh.configure(notify={"command": command.argv})
     run("doctor --notify", code=None)
-    [printed["what notify.command reads"]] = command.got
+    trials = [told for told in command.got if told["event"] == "trial"]  # the dispatcher may have its own to tell of
+    [printed["what notify.command reads"]] = trials
     envelope = ("--context=a", "--constraint=b", "--expected-output=c")
     waiting = mesh.send("editor", "With an envelope", *envelope)
     run("wait, until its time is up", waiting["id"], "--timeout=0.1", code=3)
