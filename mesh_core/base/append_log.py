@@ -1,7 +1,8 @@
 """A file of lines that are only ever added, as the bus and a plan's journal are.
 
 - Each append is one write with O_APPEND, so the lines of two writers never mix, with the lock or without it.
-- A writer that finds a torn last line starts a new line, so the damage stays in one line.
+- A writer that finds a torn last line starts a new line, so the damage stays in one line. If it learns
+  too late that its first line has joined a torn one, it writes all of its lines again.
 - A reader takes only lines that have ended; the rest may still be being written.
 - A reader that keeps an offset keeps its `checksum` too, which tells this file from one put in its place.
 
@@ -75,6 +76,8 @@ class AppendLog:
         data = b"\n" + lines if self._is_torn() else lines
         if data and os.write(self._file, data) < len(data):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._folder.path(self._name))
+        if lines and not self._begins_a_line(os.lseek(self._file, 0, os.SEEK_CUR) - len(lines)):
+            self.append(lines)  # another writer was killed in mid-write, just after our check
 
     def sync(self) -> None:
         system.sync(self._file)
@@ -90,8 +93,10 @@ class AppendLog:
         return not any(self._has_ended() for _ in watch(_SECONDS_FOR_A_WRITE_TO_END))
 
     def _has_ended(self) -> bool:
-        size = self.size()
-        return size == 0 or os.pread(self._file, 1, size - 1) == b"\n"
+        return self._begins_a_line(self.size())
+
+    def _begins_a_line(self, offset: int) -> bool:
+        return offset == 0 or os.pread(self._file, 1, offset - 1) == b"\n"
 
     def lines(self, offset: int = 0) -> Iterator[tuple[bytes, int]]:
         """Each ended line from an offset on, with the offset after it. Only the newest call may be read on."""

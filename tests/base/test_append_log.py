@@ -1,6 +1,7 @@
 """The append log, and the bus on top of it."""
 
 import json
+import os
 import time
 
 import pytest
@@ -31,6 +32,18 @@ def test_a_line_caught_half_written_is_read_whole_later(log, tmp_path):
     assert list(log.lines()) == [(b"one\n", 4)]
     (tmp_path / "log").write_bytes(b"one\ntwo\n")
     assert list(log.lines(4)) == [(b"two\n", 8)]
+
+
+def test_a_line_is_not_lost_to_a_write_that_is_torn_just_before_it(log, tmp_path, monkeypatch):
+    def write_after_a_torn_one(file, data):
+        monkeypatch.undo()
+        os.write(file, b"torn")
+        return os.write(file, data)
+
+    monkeypatch.setattr(os, "write", write_after_a_torn_one)
+    log.append(b"one\ntwo\n")
+
+    assert (tmp_path / "log").read_bytes() == b"tornone\ntwo\none\ntwo\n"
 
 
 @pytest.mark.parametrize("locked", [True, False])
