@@ -29,9 +29,15 @@ def settle(to: Endpoint, mail: Sequence[Message], writer: BusWriter, snapshot: F
             _forward(message, writer, snapshot)
             happened += [events.failed(message.id, f"{reason}; it went to operator"), events.told(message.id)]
         else:
-            when = "before it took this" if message.status in QUEUED else "without replying"
-            happened.append(events.failed(message.id, f"{reason} {when}", orphaned=not message.owner))
+            happened.append(events.failed(message.id, f"{reason} {_when(message)}", orphaned=not message.owner))
     writer.record(*happened)
+
+
+def _when(message: Message) -> str:
+    if message.status not in QUEUED:
+        return "without replying"
+    # A person may have submitted what was pasted.
+    return "after the delivery of this had begun" if message.handed_over else "before it took this"
 
 
 def forward_unread(store: MessageStore, writer: BusWriter, snapshot: FleetSnapshot) -> None:

@@ -18,7 +18,7 @@ from mesh_core.mail.usage import Usage
 
 # Raise this when a function here, in `bare_lines`, `message_index` or `packed_message` comes to give another result for
 # the same bus. A change to `Message` or to `TRANSITIONS` is noticed without it.
-_REVISION = 5
+_REVISION = 6
 
 
 @dataclass(frozen=True)
@@ -109,10 +109,13 @@ def fold(message: Message | None, event: dict[str, Any], number: int) -> Message
         return message
     if name is EventName.FAILED and event.get("expired") and not message.may_expire:
         return message  # a command took it first
-    if name is EventName.CANCELLED and message.is_open_there and not message.owner:  # a plan must be able to go on
+    waits_for_the_remote = message.is_open_there and not message.owner  # a plan must be able to go on
+    if name is EventName.CANCELLED and waits_for_the_remote and not event.get("final"):
         changes = {"cancelling": changes["reason"] or "it was withdrawn"}
     if name is EventName.ACCEPTED:
         changes["accepted"] = when or message.sent
+    if name in (EventName.TYPING, EventName.STARTING, EventName.BUNDLED):
+        changes["handed_over"] = when
     if "status" in changes:
         changes["updated"] = when
     is_taken_back = name is EventName.RETURNED and message.via is Via.NATIVE

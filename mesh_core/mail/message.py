@@ -95,6 +95,7 @@ class Message:
     hold: Hold = Hold.NONE
     updated: str = ""
     via: Via | None = None  # fixed by the intent to hand it over
+    handed_over: str = ""  # when a transport last began on it, even if that came to nothing
     has_interrupted: bool = False  # the turn that it was to stop has ended
     has_stopped_a_turn: bool = False  # and had not ended by itself
     has_refreshed: bool = False  # the new conversation that it asked for has begun

@@ -98,8 +98,11 @@ def _out_of_the_box(sight: Sight, command: str) -> ControlStep:
         return key_steps.not_reading(sight)
     is_new = shows_a_new_conversation(agent) or _was_cleared(sight)
     if sight.mark.stage is Stage.PASTE:  # it is yet to show, or a person has submitted or erased it
-        if sight.quiet < (SETTLE_SECONDS if is_new and _was_cleared(sight) else typist.SHOW_SECONDS):
+        was_submitted = is_new and _was_cleared(sight)
+        if sight.quiet < (SETTLE_SECONDS if was_submitted else typist.VANISH_SECONDS):
             return WAIT
+        if not was_submitted and sight.quiet < typist.SHOW_SECONDS:
+            return key_steps.held(f"{command} was pasted, and does not show in {agent.id}'s input box", Hold.BUSY)
         if not is_new:
             reason = f"{command} was pasted, but is not in {agent.id}'s input box; the mesh pressed no Enter"
             return key_steps.ended(sight, Stage.OVER, Progress.FAILED, reason)

@@ -11,6 +11,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from mesh_core.base import clock
 from mesh_core.delivery.prompt_text import box_holds, screen_holds
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.holds import Hold
@@ -21,6 +22,7 @@ REPAINT_SECONDS = 0.15  # a screen caught between two frames looks unknown, or l
 PERSON_SECONDS = 3  # of quiet after a person's last key
 SHOW_SECONDS = 30.0  # for a paste to show in the box; an agent may read it, and then stall
 VANISH_SECONDS = 1.5  # for an agent to look busy after a person has submitted our text
+HALF_DRAWN_SECONDS = 5.0  # for a starved agent to finish a frame, in which its box may have shown anything
 ENTER_AGAIN_SECONDS = (1.0, 1.0, 2.0, 4.0, 8.0)  # after each press
 MOST_PASTES = 3
 
@@ -88,13 +90,32 @@ def next_move(message: Message, agent: Agent, watch: Watch, now: float) -> Move:
 
 
 def _after_enter(message: Message, agent: Agent, watch: Watch) -> Move:
-    """The box is on show, and does not start with our text."""
-    if not agent.box:
+    """The box is on show, and does not start with our text. Enter may have done nothing, all the same."""
+    shown = "".join((agent.box or "").split())
+    is_our_end = len(shown) > 8 and shown[-8:] in "".join(message.line.split())  # in a box that is too small
+    if is_our_end:
+        return _mixed(agent, watch)
+    was_touched = watch.saw_key or _was_keyed_since_the_paste(message, agent)
+    is_in_the_conversation = shows_in_the_conversation(message, agent)
+    has_a_sign = is_in_the_conversation or (agent.state is State.BUSY and not was_touched)
+    if has_a_sign and not agent.box:
         return Move(Act.DELIVERED)
-    # A box that is too small may show only the end of our text, and one that is half drawn, anything.
-    shown = "".join(agent.box.split())
-    is_our_end = len(shown) > 8 and shown[-8:] in "".join(message.line.split())
-    return _mixed(agent, watch) if is_our_end or watch.quiet < 1 else Move(Act.DELIVERED)
+    if watch.quiet < (1 if is_in_the_conversation else HALF_DRAWN_SECONDS):
+        return Move(Act.WAIT)
+    if was_touched and not is_in_the_conversation:
+        return Move(Act.UNCONFIRMED, f"it has left {agent.id}'s input box, where a person may have erased it")
+    return Move(Act.DELIVERED)
+
+
+def _was_keyed_since_the_paste(message: Message, agent: Agent) -> bool:
+    """By the bus, since an earlier dispatcher may have made the paste. None is made so soon after a key."""
+    return agent.pane.keyed_at > clock.seconds(message.handed_over) - PERSON_SECONDS
+
+
+def shows_in_the_conversation(message: Message, agent: Agent) -> bool:
+    screen = agent.pane.screen
+    above_the_cursor = screen.rows()[: screen.cursor_y] if screen else []
+    return f"[mesh{message.id}" in "".join("".join(above_the_cursor).split())
 
 
 def _before_pasting(agent: Agent, now: float) -> Move:
@@ -143,8 +164,10 @@ def _not_in_the_box(message: Message, agent: Agent, watch: Watch, now: float) ->
         return _mixed(agent, watch)
     if agent.state is not State.IDLE:
         return _held(agent)
-    if agent.unread_input or watch.quiet < (VANISH_SECONDS if seen or watch.saw_dialog else SHOW_SECONDS):
+    if watch.quiet < VANISH_SECONDS:
         return Move(Act.WAIT)
+    if agent.unread_input or watch.quiet < (HALF_DRAWN_SECONDS if seen or watch.saw_dialog else SHOW_SECONDS):
+        return Move(Act.HOLD, f"it was pasted, and does not show in {agent.id}'s input box", Hold.BUSY)
     may_be_taken = watch.saw_busy or f"[mesh{message.id}" in "".join("".join(rows).split())
     if message.manual and seen and not may_be_taken:
         return Move(Act.DISCARDED, "a person discarded it from the input box")

@@ -1,7 +1,10 @@
 """The typist's decisions, one row each."""
 
+from dataclasses import replace
+
 import pytest
 
+from mesh_core.base import clock
 from mesh_core.delivery.pane.typist import Act, Watch, next_move
 from mesh_core.fleet.states import State
 from mesh_core.mail.message import Message, MessageStatus
@@ -18,6 +21,7 @@ def move(stage, quiet=5.0, manual=False, saw="", **seen):
     """`stage` is how far the typing has got: new, pasted, seen (in the box), or a number of Enters."""
     status = MessageStatus.PENDING if stage in ("new", "pasted") else MessageStatus.NOTIFIED
     message = Message("maaaaa", manual=manual, status=status, line="" if stage == "new" else LINE, pastes=1)
+    message = replace(message, handed_over=clock.stamp(NOW - 30))
     marks = {} if stage == "new" else {"pasted": "maaaaa.1"}
     marks |= {"entered": f"maaaaa.1 {stage}"} if isinstance(stage, int) else {}
     watch = Watch(quiet, saw_dialog="dialog" in saw, saw_busy="busy" in saw, saw_key="key" in saw)
@@ -39,10 +43,18 @@ ROWS = {
     "our line, half drawn": ("pasted", {"state": DRAFT, "box": LINE[:30], "quiet": 0.1}, Act.WAIT),
     "our line in a busy agent's box": ("seen", {"state": BUSY, "box": LINE}, Act.HOLD),
     "a dialog over our line": ("seen", {"state": BLOCKED, "box": None}, Act.HOLD),
-    "a paste yet to show": ("pasted", {}, Act.WAIT),
+    "a paste yet to show": ("pasted", {"quiet": 1}, Act.WAIT),
+    "a paste that is slow to show": ("pasted", {}, Act.HOLD),
+    "a box that may be half drawn after a dialog": ("pasted", {"saw": "dialog", "quiet": 3}, Act.HOLD),
     "a paste that never shows": ("pasted", {"quiet": 31}, Act.UNCONFIRMED),
     "a paste that a dialog threw away": ("pasted", {"saw": "dialog"}, Act.PASTE),
-    "an empty box after Enter": (1, {"quiet": 0}, Act.DELIVERED),
+    "an empty box after Enter, under our line": (1, {"quiet": 0, "rows": IN_THE_CONVERSATION}, Act.DELIVERED),
+    "an empty box after Enter, which may be half drawn": (1, {"quiet": 3}, Act.WAIT),
+    "a box that stays empty after Enter": (1, {}, Act.DELIVERED),
+    "an empty box after Enter and a person's key": (1, {"saw": "key", "state": BUSY}, Act.UNCONFIRMED),
+    "the same, with a key that an earlier dispatcher saw": (1, {"keyed_at": NOW - 20}, Act.UNCONFIRMED),
+    "the same, with a key before the paste": (1, {"keyed_at": NOW - 40}, Act.DELIVERED),
+    "the same, under our line": (1, {"saw": "key", "rows": IN_THE_CONVERSATION}, Act.DELIVERED),
     "a busy agent's empty box after Enter": (1, {"state": BUSY, "quiet": 0}, Act.DELIVERED),
     "a person's next draft after Enter": (1, {"state": DRAFT, "box": "and now mine"}, Act.DELIVERED),
     "a box that may be half drawn after Enter": (1, {"state": DRAFT, "box": " ", "quiet": 0.1}, Act.WAIT),
