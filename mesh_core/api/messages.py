@@ -128,7 +128,7 @@ def cancel(mesh: Mesh, message_id: str, force: bool = False) -> Outcome:
             break
     if force and message.is_open_there:
         given_up = f"it was given up, and {message.to} may still get it or work on it"
-        mesh.store.record(events.settled(message.id), events.cancelled(message.id, given_up))
+        mesh.store.record(events.cancelled_for_good(message.id, given_up), events.settled(message.id))
         dispatching.nudge(mesh)
         message = get(mesh, message_id)
     if message.status is not MessageStatus.CANCELLED and not _awaits_confirmation(message):

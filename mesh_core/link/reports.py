@@ -1,4 +1,7 @@
-"""A message's state, as the side that received it reports that, and as the side that sent it takes that in."""
+"""A message's state, as the side that received it reports that, and as the side that sent it takes that in.
+
+`settled` is always the last of its events. If a write is torn before that, the remote is asked again.
+"""
 
 import contextlib
 import re
@@ -81,7 +84,7 @@ def news(message: Message, report: Report, link: Link) -> list[Event]:
 
 
 def lost(message: Message, link: Link) -> list[Event]:
-    return [events.settled(message.id), events.lost(message.id, _why_lost(link))]
+    return [events.lost(message.id, _why_lost(link)), events.settled(message.id)]
 
 
 def was_lost(unconfirmed: Message) -> bool:
@@ -101,9 +104,9 @@ def _events_of(message: Message, report: Report, link: Link) -> list[Event]:
     if report.status == ERASED or (report.status == UNKNOWN and message.far_id):
         return lost(message, link)
     if report.status == UNKNOWN:  # the answer to a recall
-        return [events.settled(message.id), events.cancelled(message.id, message.cancelling)]
-    happened = [*_details(message, report, link), *([events.settled(message.id)] if report.is_final else [])]
-    return happened + _status(message, report, link)
+        return [events.cancelled_for_good(message.id, message.cancelling), events.settled(message.id)]
+    happened = [*_details(message, report, link), *_status(message, report, link)]
+    return [*happened, events.settled(message.id)] if report.is_final else happened
 
 
 def _details(message: Message, report: Report, link: Link) -> list[Event]:
@@ -139,9 +142,9 @@ def _status(message: Message, report: Report, link: Link) -> list[Event]:
             return [events.unconfirmed(message_id, reason)]
         case MessageStatus.CANCELLED if message.cancelling:
             late = f". It had been handed over, so {message.to} may be at work on it" if report.was_handed_over else ""
-            return [events.cancelled(message_id, message.cancelling + late)]
+            return [events.cancelled_for_good(message_id, message.cancelling + late)]
         case MessageStatus.CANCELLED if message.is_question or message.manual or message.kind is Kind.INTERRUPT:
-            return [events.cancelled(message_id, reason)]
+            return [events.cancelled_for_good(message_id, reason)]
         case MessageStatus.FAILED | MessageStatus.CANCELLED:  # its sender did not cancel it, so must be told
             failure = events.failed(message_id, reason, orphaned=report.orphaned and not message.owner)
             return [failure, *([events.told(message_id)] if report.told else [])]

@@ -148,6 +148,11 @@ def cancelled(message: str, reason: str) -> Event:
     return bus.event(EventName.CANCELLED, message, reason=reason)
 
 
+def cancelled_for_good(message: str, reason: str) -> Event:
+    """For one that has left for a remote, where `cancelled` would only ask that to withdraw it."""
+    return cancelled(message, reason) | {"final": True}
+
+
 def read(message: str) -> Event:
     return bus.event(EventName.READ, message)
 
