@@ -55,6 +55,10 @@ class Intake:
     def has_mail(self, snapshot: FleetSnapshot) -> bool:
         return bool(self.choose(snapshot, most=1))
 
+    def has_held_mail(self) -> bool:
+        """Such mail is left out of what is chosen while the fleet cannot be seen."""
+        return self._unadmitted.has_held()
+
     def _in_turns(self, lane: Lane, most: int, snapshot: FleetSnapshot) -> list[Message]:
         sources = self._unadmitted.sources(lane, self._last_served.get(lane), with_held=bool(snapshot.view))
         share = max(most // max(len(sources), 1), 1)

@@ -143,6 +143,8 @@ class Dispatcher:
         is_survey = has_beat_for_a_look or bool(posted) or before.now.awake >= self._survey_at()
         self.calm = Calm.NONE  # until the round has come to its end
         self.snapshot = snapshot = self._look(before, is_survey)
+        if snapshot.view and not before.view and self.intake.has_held_mail():
+            posted = {}  # they would overtake it. The next round chooses again
 
         do = self._part
         do(_disown_waiters, snapshot)

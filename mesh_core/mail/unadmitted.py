@@ -27,6 +27,9 @@ class Unadmitted:
         query = f"SELECT fields FROM {_waiting(with_held)} AND source = ? ORDER BY number LIMIT ?"
         return [packed_message.unpack(fields) for (fields,) in self._index.rows(query, lane, source, most)]
 
+    def has_held(self) -> bool:
+        return any(self._index.rows(f"SELECT 1 FROM {_waiting(True)} AND is_held LIMIT 1", lane) for lane in Lane)
+
     def unpack_backlog(self, with_held: bool) -> None:
         """Make messages of the next few bare lines of each sender that has none waiting."""
         query = "SELECT source FROM backlog WHERE source {} ? ORDER BY source LIMIT 1"

@@ -3,10 +3,16 @@
 import json
 import os
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from mesh_core.base.errors import NoAnswer
 from mesh_core.base.settings import Limits
+from mesh_core.base.workspace import BUS
+from mesh_core.dispatch.autostart import RunMode
+from mesh_core.dispatch.loop import Dispatcher
 from mesh_core.dispatch.unusable_lines import UnusableLines
 from mesh_core.mail import admission
 from mesh_core.mail.limits import DEEPEST_PAYLOAD, LONGEST_NAME
@@ -201,3 +207,23 @@ def test_a_message_that_breaks_admission_is_refused_and_reported(mail, monkeypat
 
     assert "ZeroDivisionError" in mail.store.get(first).reason and mail.store.get(second).accepted
     assert len(mail.notices()) == 1
+
+
+def test_mail_that_was_held_while_tmux_did_not_answer_is_not_overtaken_once_it_does(mail, monkeypatch):
+    dispatcher, in_sight = Dispatcher(mail.fleet, RunMode.FOREGROUND), mail.snapshot.view
+    monkeypatch.setattr(dispatcher.reloader, "with_current_config", lambda fleet: fleet)
+
+    def round_with(view):
+        unseen = None if view else NoAnswer("it did not answer")
+        dispatcher.lookout.look = lambda before, *_: replace(before.having_seen(view, before.now), unseen=unseen)
+        dispatcher._round()
+
+    held = mail.post(to="codex-1")
+    round_with(None)
+    later = mail.post(to="codex-1")
+    round_with(in_sight)
+    round_with(in_sight)
+
+    lines = map(json.loads, Path(mail.fleet.workspace.mesh.path(BUS)).read_text().splitlines())
+    assert [line["id"] for line in lines if line["event"] == "accepted"] == [held, later]
+    dispatcher.queues.store.index.close()
