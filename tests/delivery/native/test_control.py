@@ -168,6 +168,28 @@ def test_fresh_waits_for_a_reply_that_is_owed_and_lets_the_reminder_pass(claude)
     assert (claude.ops[2:], claude.orders[-1]["message"]) == (["fresh", "submit"], fresh)
 
 
+@pytest.mark.parametrize("is_fresh", [False, True])
+def test_fresh_holds_back_no_request_that_the_owed_reply_waits_for(claude, is_fresh):
+    claude.working_on(by="pi")
+    child = claude.send("Look it up", by="claude", to="codex-1")
+    claude.run()
+    claude.mail.record(events.delivered(child))
+    claude.options |= {"person": "no"}
+    fresh, other = claude.send("Anew", by="pi", fresh=True), claude.send("Behind it", by="pi")
+    if is_fresh:
+        claude.mail.record(events.cancelled(fresh, "so that the next is first"), events.cancelled(other, "likewise"))
+    asked_back = claude.send("Which one?", by="codex", fresh=is_fresh)
+    claude.report("idle")
+
+    claude.run()
+
+    if is_fresh:
+        assert claude.state_of(asked_back) == ("failed", None)
+        assert "Send it without --fresh" in claude.store.get(asked_back).reason
+    else:
+        assert [claude.store.get(one).is_handed_over for one in (fresh, other, asked_back)] == [False, False, True]
+
+
 def test_a_turn_that_is_stopped_for_a_fresh_message_stays_stopped_and_both_ways_on_are_named(claude):
     request = claude.working_on()
     fresh = claude.send("Anew", interrupt=True, fresh=True)
