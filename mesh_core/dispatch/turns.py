@@ -134,6 +134,8 @@ class Turns:
             since_the_turn = max(snapshot.now.epoch - turn.at, 0.1)
             self.due[agent.instance] = snapshot.now.awake + min(since_the_turn / 4, 1.0)
             return False
+        if _may_be_about_another(prompt, turn, self._store):
+            return True
         if not _awaits_a_child(request, prompt, turn, self._queues):
             answer = encode(answer)[: snapshot.fleet.settings.limits.body_bytes].decode(errors="ignore")
             key = f"automatic {request.id} {prompt.id}"
@@ -168,6 +170,13 @@ def _may_answer(request: Message, prompt: Message, answer: str, store: MessageSt
     if Kind.REPLY in said_in_this_turn:  # "Done." may mean only that the reply has been sent
         return verdict(answer) == FAIL
     return Kind.PROGRESS not in said_in_this_turn or bool(verdict(answer))
+
+
+def _may_be_about_another(prompt: Message, turn: Turn, store: MessageStore) -> bool:
+    """Whether another request went to the agent before this turn ended. The signal of that may have been lost."""
+    others = (other for other in store.later_mail_to(prompt.to, prompt.number) if other.id != prompt.id)
+    asking = (other for other in others if other.kind in (Kind.REQUEST, Kind.REMINDER) and other.is_handed_over)
+    return any(prompt.handed_over < other.handed_over < clock.stamp(turn.at) for other in asking)
 
 
 def _is_put_off(request: Message, prompt: Message, left_running: Collection[str], snapshot: FleetSnapshot) -> bool:

@@ -154,6 +154,10 @@ class MessageStore:
         """Those that a later bus line has changed, but for any that still wait for admission."""
         return self._select("changed > ? AND lane IS NULL ORDER BY changed", line)
 
+    def later_mail_to(self, name: str, line: int) -> list[Message]:
+        """A receiver's messages that a later bus line has changed."""
+        return self._select("changed > ? AND receiver = ?", line, name)
+
     def changed_since(self, line: int, wanted: Filter = _EVERYTHING) -> list[Message]:
         where, values = wanted.condition()
         changed = self._select(f"changed > ? AND {where} ORDER BY changed", line, *values)

@@ -1,12 +1,19 @@
 """Turn signals, sent by stand-ins through the real hook. tests/agents has the real runtimes' own."""
 
 import json
+import time
 
 import pytest
 
-from mesh_core.fleet import signals
+from mesh_core.base import clock
+from mesh_core.delivery.pane.transport import PaneTransport
+from mesh_core.dispatch.turns import Turns
+from mesh_core.fleet import hook, signals
 from mesh_core.fleet.runtime import SignalKeys
+from mesh_core.mail import events
+from mesh_core.mail.endpoint import Via
 from tests.support.hooks import signal, turn
+from tests.support.tables import agent
 from tests.support.waiting import wait_until
 
 
@@ -159,3 +166,23 @@ def test_a_side_conversation_is_not_the_agents_own():
     assert (read("Hello").prompts, read("Hello").conversation) == (("new",), "t")
     assert read('{"title": "A task"}').conversation == ""
     assert read(None).answer == ""
+
+
+@pytest.mark.parametrize(("other_went_after", "is_answered"), [(None, True), (1, False), (3, True)])
+def test_last_words_are_no_reply_if_another_request_went_into_that_turn_with_no_signal(
+    mail_with, other_went_after, is_answered
+):
+    mail, began = mail_with(agent("pi")), time.time() - 10
+    first, other = (mail.post(to="pi-1", kind="request") for _ in range(2))
+    mail.admit()
+    for message, after in {first: 0, other: other_went_after}.items():
+        if after is not None:
+            mail.record(events.starting(message, Via.NATIVE) | {"ts": clock.stamp(began + after)})
+    for after, payload in {0.5: {"prompt": f"[mesh {first} from operator]"}, 2: {"answer": "DONE: so"}}.items():
+        (mail.fleet.workspace.private / hook.FOLDER).write_json(f"pi.{int((began + after) * 1e9)}", payload)
+    turns = Turns(PaneTransport(mail.store), mail.queues, mail.writer, mail.faults)
+
+    turns.collect(mail.snapshot)
+    turns.settle(mail.snapshot)
+
+    assert (mail.notices(), mail.logged) == (["DONE: so"] * is_answered, [])
