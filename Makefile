@@ -6,7 +6,7 @@ WORKERS ?= 5
 PARALLEL := -n $(WORKERS) --dist=worksteal
 LINUX_ONLY := $(if $(filter Linux,$(shell uname)),bwrap:bubblewrap ssh:openssh-client)
 
-.PHONY: demo test test-rest lint test-agents test-drift test-macos-paths test-tmux test-bounds test-podman chaos starved killed bench programs
+.PHONY: demo test test-rest lint test-agents test-drift test-macos-paths test-tmux test-bounds test-podman simulate chaos starved killed bench programs
 
 demo: .venv/installed
 	@scripts/need-programs tmux
@@ -40,6 +40,11 @@ test-drift: .venv/installed-dev programs
 # The ordinary suite on Linux, with the code for macOS in use and a sandbox's denials imitated.
 test-macos-paths: .venv/installed-dev programs
 	$(BIN)/python -m tests.macos $(PARALLEL)
+
+# MESSAGES=20000 is a short run.
+simulate: .venv/installed-dev
+	$(BIN)/python -m tests.simulation.planted
+	$(BIN)/python -m tests.simulation $(if $(MESSAGES),--messages=$(MESSAGES))
 
 chaos: .venv/installed-dev programs
 	$(BIN)/python -m tests.chaos
