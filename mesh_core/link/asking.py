@@ -12,11 +12,17 @@ from mesh_core.link import frames, questions, transfers
 from mesh_core.link.frames import Answer, Ask, BadFrame, Frame, Hello, Part
 from mesh_core.link.questions import OwnQuestion, Stage
 
+_ONLY_LOOK = ("peek", "status", "trace")
+
 
 @dataclass(frozen=True)
 class _Sent:
     stem: str  # of its file's name
     question: OwnQuestion
+
+    @property
+    def id(self) -> str:
+        return self.stem.rpartition("-")[2]
 
 
 class Asking:
@@ -36,7 +42,9 @@ class Asking:
         wanted = {waiting.stem for waiting in all_waiting}
         self._open = {question_id: sent for question_id, sent in self._open.items() if sent.stem in wanted}
         new = (waiting.stem for waiting in all_waiting if waiting.stage == Stage.ASKED)
-        return [self._stream(stem, question) for stem in new if (question := self._take(stem))]
+        taken = [_Sent(stem, question) for stem in new if (question := self._take(stem))]
+        self._open |= {sent.id: sent for sent in taken}
+        return [self._stream(sent) for sent in taken]
 
     def _take(self, stem: str) -> OwnQuestion | None:
         """None if its asker has just given up."""
@@ -46,9 +54,9 @@ class Asking:
         stored = self._files.read_json(taken)
         return OwnQuestion(**stored) if stored else None
 
-    def _stream(self, stem: str, question: OwnQuestion) -> Iterator[Frame]:
-        ask = Ask(stem.rpartition("-")[2], question.name, question.arguments)
-        self._open[ask.id] = _Sent(stem, question)
+    def _stream(self, sent: _Sent) -> Iterator[Frame]:
+        question = sent.question
+        ask = Ask(sent.id, question.name, question.arguments)
         try:
             self._refuse_what_cannot_go(ask, question.send)
             if question.receive:
@@ -66,6 +74,14 @@ class Asking:
         if file and transfers.is_too_large(file):
             raise BadFrame(f"a link carries a file of up to {transfers.LARGEST_FILE >> 30} GiB, and this is larger.")
         frames.encode(ask)
+
+    def hand_on(self) -> None:
+        """For a process that ends with its dispatcher: the next one asks again whatever only looks."""
+        for sent in self._open.values():
+            asked, taken = (self._files.path(f"{sent.stem}.{stage}") for stage in (Stage.ASKED, Stage.TAKEN))
+            if sent.question.name in _ONLY_LOOK:
+                with contextlib.suppress(FileNotFoundError):  # its asker has given up
+                    os.rename(taken, asked)
 
     def take_part(self, part: Part) -> None:
         if (sent := self._open.get(part.id)) and sent.question.receive:

@@ -87,18 +87,22 @@ def ask(
     files.write_json(f"{stem}.{Stage.ASKED}", vars(OwnQuestion(name, arguments, send, receive)))
     state.wake(workspace, link)
     bus.wake(workspace)
+
+    def is_at(stage: Stage) -> bool:
+        return os.path.exists(files.path(f"{stem}.{stage}"))
+
     try:
         for waited in polling.watch(seconds, longest_pause=0.03):
-            is_asked = os.path.exists(files.path(f"{stem}.{Stage.ASKED}"))
-            is_taken = os.path.exists(files.path(f"{stem}.{Stage.TAKEN}"))
+            # One that is taken may be asked again, so each of the two is looked for once more before it counts.
+            is_asked, is_taken = is_at(Stage.ASKED), is_at(Stage.TAKEN)
             now = state.read(workspace, link)
             if answer := files.read_json(f"{stem}.{Stage.ANSWERED}"):
                 return _document(answer, link)
-            if not is_asked and not is_taken:
+            if not is_asked and not is_taken and not is_at(Stage.ASKED):
                 raise LinkDown(f"the link to {link.name} was cut before it had answered.")
             has_just_failed = now.error and now.tried > began - REDIAL_SECONDS
             will_not_be_dialled = link.is_caller or has_just_failed or waited > _DIAL_SECONDS
-            if not now.is_up and (is_taken or will_not_be_dialled):
+            if not now.is_up and (will_not_be_dialled or (is_taken and is_at(Stage.TAKEN))):
                 raise LinkDown(state.why_down(link, now))
     finally:
         for stage in Stage:

@@ -82,6 +82,7 @@ class Session:
             ready = self._wire.wait(_ANSWER_POLL_SECONDS if self._answering.is_busy else pause, watched)
             if dispatcher_pipe in ready:
                 self._round()
+                self._asking.hand_on()
                 self._wire.flush(_FLUSH_SECONDS)
                 return
             is_woken = listener.was_woken()

@@ -1,5 +1,8 @@
 """What a person or an agent sees of a remote: its agents, their screens, and how its link stands."""
 
+import json
+import signal
+
 import pytest
 
 from mesh_core.api import remote_status
@@ -7,7 +10,7 @@ from mesh_core.base.errors import MeshError
 from tests.cli.test_mcp import serving
 from tests.support.harness import Mesh
 from tests.support.hosts import Host
-from tests.support.machine import Machine
+from tests.support.machine import Machine, kill
 from tests.support.waiting import wait_until
 from tests.work.teams import support as teams
 
@@ -136,6 +139,25 @@ def test_several_receivers_the_log_and_the_mcp_tools_take_a_remotes_address(mesh
     for name in ("codex@back", opened, "CODEX@back"):
         logged = mesh.json("log", "--agent", name)["messages"]
         assert sorted(each["summary"] for each in logged) == ["Count", "Count again", "DONE: 3", "DONE: 3"], name
+
+
+def test_a_look_outlasts_the_dispatcher_whose_link_had_taken_it(mesh, back):
+    mesh.open("pi")
+    codex = back.open("codex")
+    server = int(back.tmux("display-message", "-p", "#{pid}"))
+    kill(server, signal.SIGSTOP)  # so that the answer waits
+    try:
+        peeking = mesh.spawn("agent-mesh", "peek", "--json", f"{codex.id}@back")
+        [taken] = wait_until(lambda: list(mesh.home.glob(".local/state/agent-mesh/*/links/questions/*.taken")))
+        mesh.kill_dispatcher()
+        wait_until(lambda: not taken.exists())
+    finally:
+        kill(server, signal.SIGCONT)
+
+    printed, complaint = peeking.communicate()
+
+    assert (peeking.returncode, complaint) == (0, "")
+    assert json.loads(printed)["id"] == f"{codex.id}@back"
 
 
 def test_a_teams_worker_is_seen_by_its_own_remote_and_by_no_other(mesh, box):
