@@ -26,7 +26,7 @@ STARTERS = {
     *("base/asking.py", "cli/mcp_server.py", "dispatch/loop.py", "dispatch/sandbox_requests.py"),
     *("fleet/session.py", "work/demo.py", "work/offline_agent.py", "base/jobs/runner.py"),
     *("dispatch/relay.py", "api/agents.py", "commands/next.py", "cli/live_hud/app.py"),
-    *("link/dialling.py", "link/answering.py", "dispatch/links.py", "api/no_project.py"),
+    *("link/dialling.py", "link/answering.py", "dispatch/links.py"),
     *(f"delivery/native/app_server/{name}.py" for name in ("plugin", "server", "wrapper")),
     *(f"delivery/native/input_file/{name}.py" for name in ("plugin", "wrapper")),
 }

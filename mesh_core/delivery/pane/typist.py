@@ -109,7 +109,7 @@ def _after_enter(message: Message, agent: Agent, watch: Watch) -> Move:
 
 def _was_keyed_since_the_paste(message: Message, agent: Agent) -> bool:
     """By the bus, since an earlier dispatcher may have made the paste. None is made so soon after a key."""
-    return agent.pane.keyed_at > clock.seconds(message.handed_over) - PERSON_SECONDS
+    return agent.pane.keyed_at > max(clock.seconds(message.handed_over) - PERSON_SECONDS, 0)
 
 
 def shows_in_the_conversation(message: Message, agent: Agent) -> bool:
