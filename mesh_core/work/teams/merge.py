@@ -94,7 +94,7 @@ def _ready_head(trees: Trees) -> str:
     home, branch = trees.home, trees.start.branch
     if not os.path.isdir(home.tree) or not os.path.isdir(home.folder):
         # Git still lists a worktree whose folder was simply deleted, and then asks for --force.
-        add = shlex.join(["git", "worktree", "add", "--force", home.tree, branch or "BRANCH"])
+        add = "git worktree add --force " + shlex.join([home.tree, branch or "BRANCH"])
         raise MeshError(
             f"the team was started from {home.tree}, which is gone; nothing was merged. To bring it back: {add}"
         )
