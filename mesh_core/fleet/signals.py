@@ -17,7 +17,7 @@ class Turn:
     """As much of a turn as one signal tells, or several together."""
 
     files: tuple[str, ...]  # the signals that it was read from
-    at: float  # of the last of them, in seconds since the epoch
+    at: float  # when what the last of them tells of happened, in seconds since the epoch
     prompts: tuple[str, ...] = ()  # more than one if others came before it had ended
     answer: str | None = None  # None until it has ended
     conversation: str = ""
@@ -42,6 +42,9 @@ def read(file: str, payload: bytes, keys: SignalKeys) -> Turn:
         return nothing
     if not isinstance(facts, dict):
         return nothing
+    happened_at = facts.get("happened_at")
+    if isinstance(happened_at, int | float) and 0 < happened_at < nothing.at:
+        nothing = replace(nothing, at=happened_at)
     if "spent_on" in facts:
         return replace(nothing, usage=facts.get("usage"), spent_on=_text(facts["spent_on"]))
     prompt, answer = (_text(facts[key]) if key in facts else None for key in (keys.prompt, keys.answer))

@@ -168,9 +168,10 @@ def test_a_side_conversation_is_not_the_agents_own():
     assert read(None).answer == ""
 
 
+@pytest.mark.parametrize("lateness", [0, 5])
 @pytest.mark.parametrize(("other_went_after", "is_answered"), [(None, True), (1, False), (3, True)])
 def test_last_words_are_no_reply_if_another_request_went_into_that_turn_with_no_signal(
-    mail_with, other_went_after, is_answered
+    mail_with, other_went_after, is_answered, lateness
 ):
     mail, began = mail_with(agent("pi")), time.time() - 10
     first, other = (mail.post(to="pi-1", kind="request") for _ in range(2))
@@ -179,7 +180,8 @@ def test_last_words_are_no_reply_if_another_request_went_into_that_turn_with_no_
         if after is not None:
             mail.record(events.starting(message, Via.NATIVE) | {"ts": clock.stamp(began + after)})
     for after, payload in {0.5: {"prompt": f"[mesh {first} from operator]"}, 2: {"answer": "DONE: so"}}.items():
-        (mail.fleet.workspace.private / hook.FOLDER).write_json(f"pi.{int((began + after) * 1e9)}", payload)
+        name, when = f"pi.{int((began + after + lateness) * 1e9)}", {"happened_at": began + after} if lateness else {}
+        (mail.fleet.workspace.private / hook.FOLDER).write_json(name, payload | when)
     turns = Turns(PaneTransport(mail.store), mail.queues, mail.writer, mail.faults)
 
     turns.collect(mail.snapshot)

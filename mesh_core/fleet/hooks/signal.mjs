@@ -3,7 +3,8 @@ import { spawn } from "node:child_process";
 let earlier = Promise.resolve();
 
 /** Tell the mesh. Signals go in order, and the agent never waits for one or sees one fail. */
-export function signal(payload) {
+export function signal(facts) {
+  const payload = { ...facts, happened_at: Date.now() / 1000 }; // on a busy machine, it may be sent seconds later
   const send = (done) => {
     const hook = spawn(process.env.AGENT_MESH_SIGNAL, [], { stdio: ["pipe", "ignore", "ignore"] });
     hook.on("error", done).on("close", done);
