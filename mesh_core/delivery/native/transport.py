@@ -162,9 +162,7 @@ class NativeTransport:
         if stage is Stage.PLACED and not agent.channel:
             return ControlStep(Progress.GOING, actions=[ChannelAction(agent.instance, withdraw=name)])
         if stage in (Stage.PLACED, Stage.CLAIMED):
-            if self._waited(message, op, snapshot.now.awake) > _STOP_SECONDS:
-                return ControlStep(Progress.FAILED, f"{agent.id} did not answer in {_STOP_SECONDS:.0f} s")
-            return ControlStep(Progress.GOING, pause=LONG_PAUSE)
+            return _without_an_answer(op, agent, self._waited(message, op, snapshot.now.awake))
         answer = channel.answer(name) if stage is Stage.ANSWERED else Answer(Outcome.DECLINED)
         if answer.outcome is Outcome.DECLINED:
             self._declined[message.id] = self._declined.get(message.id, 0) + 1
@@ -180,6 +178,16 @@ class NativeTransport:
         if message.id not in self._waiting_since or self._waiting_since[message.id][0] != awaited:
             self._waiting_since[message.id] = awaited, now
         return now - self._waiting_since[message.id][1]
+
+
+def _without_an_answer(op: Op, agent: Agent, waited: float) -> ControlStep:
+    if waited > _STOP_SECONDS:
+        return ControlStep(Progress.FAILED, f"{agent.id} did not answer in {_STOP_SECONDS:.0f} s")
+    if waited > _SLOW_SECONDS:
+        asked = "stop its turn" if op is Op.INTERRUPT else "begin a new conversation"
+        reason = f"{agent.id} was asked to {asked}, and has not answered yet"
+        return ControlStep(Progress.GOING, reason, Hold.BUSY, pause=LONG_PAUSE)
+    return ControlStep(Progress.GOING, pause=LONG_PAUSE)
 
 
 def _screen_lags(agent: Agent) -> bool:

@@ -148,6 +148,18 @@ def test_after_a_persons_stop_only_their_mail_goes_and_by_typing(claude):
     assert (claude.ops, claude.state_of(theirs)) == ([], ("pending", "typed"))
 
 
+def test_mail_says_that_it_waits_for_a_new_conversation_that_is_slow_to_begin(claude):
+    fresh, behind = claude.send("Anew", fresh=True), claude.send("Behind it")
+    claude.run()
+
+    claude.run(rounds=1, after=4)
+
+    assert [claude.store.get(message).reason for message in (fresh, behind)] == [
+        "claude-1 was asked to begin a new conversation, and has not answered yet",
+        "it is behind other mail for claude-1",
+    ]
+
+
 def test_fresh_waits_for_a_reply_that_is_owed_and_lets_the_reminder_pass(claude):
     request = claude.working_on()
     fresh, behind = claude.send("Anew", fresh=True), claude.send("Behind it")
