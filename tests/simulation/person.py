@@ -69,7 +69,7 @@ class Person:
         self._press(agent, self._clock.random.choice((ENTER, CTRL_U)))
 
     def _give_a_prompt(self, agent):
-        self._press(agent, "what is new?")
+        self._press(agent, f"what is new at {self._clock.now:.2f}?")
         self._press(agent, ENTER)
 
     def _scroll(self, agent):

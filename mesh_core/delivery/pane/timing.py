@@ -1,4 +1,4 @@
-"""What has been seen of one pane over time. It is kept only in memory: losing it can only lengthen a wait."""
+"""What has been seen of one pane over time. It is only in memory: losing it can lengthen a wait, or leave a doubt."""
 
 from dataclasses import dataclass, field
 
@@ -21,6 +21,7 @@ class PaneTiming:
     _saw_dialog: bool = False
     _saw_busy: bool = False
     _saw_key: bool = False
+    _rows_before: set[str] | None = None  # above the box, at the last look before the paste
 
     @classmethod
     def first_seen(cls, agent: Agent, now: float) -> "PaneTiming":
@@ -35,8 +36,9 @@ class PaneTiming:
             self._picture, self.changed = picture, now
         quiet = now - self.changed
 
+        rows = set(typist.above_the_cursor(agent))
         if not mark:
-            self.keyed_before, self._saw_key = agent.pane.keyed_at, False
+            self.keyed_before, self._saw_key, self._rows_before = agent.pane.keyed_at, False, rows
         elif agent.pane.keyed_at > self.keyed_before:
             self._saw_key = True
 
@@ -48,4 +50,5 @@ class PaneTiming:
         if agent.state is State.BUSY:
             self.resting_until = 0.0
             self._saw_busy = self._saw_busy or agent.box == ""
-        return typist.Watch(quiet, self._saw_dialog, self._saw_busy, self._saw_key)
+        may_have_scrolled = self._rows_before is None or not self._rows_before <= rows
+        return typist.Watch(quiet, self._saw_dialog, self._saw_busy, self._saw_key, may_have_scrolled)

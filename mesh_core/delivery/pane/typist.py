@@ -54,6 +54,7 @@ class Watch:
     saw_dialog: bool = False
     saw_busy: bool = False  # with an empty box, since our text was last in it
     saw_key: bool = False  # a person's, in this pane
+    may_have_scrolled: bool = False  # since before the paste, so that a prompt may have come and gone unseen
 
 
 def mark(message: Message) -> str:
@@ -113,9 +114,12 @@ def _was_keyed_since_the_paste(message: Message, agent: Agent) -> bool:
 
 
 def shows_in_the_conversation(message: Message, agent: Agent) -> bool:
+    return f"[mesh{message.id}" in "".join("".join(above_the_cursor(agent)).split())
+
+
+def above_the_cursor(agent: Agent) -> list[str]:
     screen = agent.pane.screen
-    above_the_cursor = screen.rows()[: screen.cursor_y] if screen else []
-    return f"[mesh{message.id}" in "".join("".join(above_the_cursor).split())
+    return screen.rows()[: screen.cursor_y] if screen else []
 
 
 def _before_pasting(agent: Agent, now: float) -> Move:
@@ -172,7 +176,7 @@ def _not_in_the_box(message: Message, agent: Agent, watch: Watch, now: float) ->
     if message.manual and seen and not may_be_taken:
         return Move(Act.DISCARDED, "a person discarded it from the input box")
     # A dialog that came and went proves that the agent has drawn since. Without one, the paste may yet show.
-    if watch.saw_dialog and not may_be_taken and message.pastes < MOST_PASTES:
+    if watch.saw_dialog and not may_be_taken and not watch.may_have_scrolled and message.pastes < MOST_PASTES:
         return _before_pasting(agent, now)
     return Move(
         Act.UNCONFIRMED,

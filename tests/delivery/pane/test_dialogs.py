@@ -75,6 +75,22 @@ def test_a_dialog_that_throws_the_paste_away_does_not_lose_the_message(mesh):
     arrives_once_and_alone(mesh, agent, message)
 
 
+def test_a_paste_that_has_gone_is_not_made_again_if_the_conversation_has_moved_on(mesh):
+    agent = mesh.open("codex")
+    agent.set(say="An earlier answer.")
+    agent.set(upon="paste", dialog="update", draft="")
+    message = notice(mesh, agent)
+    wait_for_hold(mesh, message, "blocked")
+    typed = agent.typed
+
+    for words in ("It may have been submitted,", "and answered,", "and then have scrolled away."):
+        agent.set(say=words)
+    agent.set(dialog=None)
+
+    mesh.wait_for_status(message, "unconfirmed")
+    assert agent.typed == typed
+
+
 def test_a_dialog_raised_by_the_prompt_itself_gets_no_second_enter(mesh):
     agent = mesh.open("claude")
     agent.set(upon="prompt", dialog="approval")

@@ -24,7 +24,13 @@ def move(stage, quiet=5.0, manual=False, saw="", **seen):
     message = replace(message, handed_over=clock.stamp(NOW - 30))
     marks = {} if stage == "new" else {"pasted": "maaaaa.1"}
     marks |= {"entered": f"maaaaa.1 {stage}"} if isinstance(stage, int) else {}
-    watch = Watch(quiet, saw_dialog="dialog" in saw, saw_busy="busy" in saw, saw_key="key" in saw)
+    watch = Watch(
+        quiet,
+        saw_dialog="dialog" in saw,
+        saw_busy="busy" in saw,
+        saw_key="key" in saw,
+        may_have_scrolled="scrolling" in saw,
+    )
     return next_move(message, agent(**marks, **seen), watch, NOW)
 
 
@@ -48,6 +54,7 @@ ROWS = {
     "a box that may be half drawn after a dialog": ("pasted", {"saw": "dialog", "quiet": 3}, Act.HOLD),
     "a paste that never shows": ("pasted", {"quiet": 31}, Act.UNCONFIRMED),
     "a paste that a dialog threw away": ("pasted", {"saw": "dialog"}, Act.PASTE),
+    "the same, if a prompt may have scrolled by": ("pasted", {"saw": "dialog scrolling"}, Act.UNCONFIRMED),
     "an empty box after Enter, under our line": (1, {"quiet": 0, "rows": IN_THE_CONVERSATION}, Act.DELIVERED),
     "an empty box after Enter, which may be half drawn": (1, {"quiet": 3}, Act.WAIT),
     "a box that stays empty after Enter": (1, {}, Act.DELIVERED),
