@@ -1,9 +1,11 @@
-"""Real Codex agents with the processor starved: `python -m tests.agents.starved [MESSAGES]`.
+"""Real Claude, Codex and pi with the processor starved: `python -m tests.agents.starved [MESSAGES]`.
 
-Their screens are late and half drawn. Each message's status is judged by what the model was sent.
+Their screens are late and half drawn. Half of the messages are typed, and half go natively. Each one's status is judged
+by what the model was sent.
 """
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -11,22 +13,18 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
-from tests.agents.fleet import Agent
+from tests.agents.fleet import open_agent
 from tests.agents.isolation import isolate
 from tests.agents.lab import Lab, open_lab, wait_for
 from tests.agents.model.script import Say
-from tests.agents.pane import Pane
 
-AGENTS = 3
+TOOLS = ("claude", "codex", "pi")
 AGENT_NICENESS, LOOP_NICENESS = 19, 8  # each agent gets under a tenth of a core
+ENDINGS = ("completed", "failed", "unconfirmed", "unanswered")
 SECONDS_A_MESSAGE = 20  # only a run that is stuck waits this long
-
-
-def open_codex(lab: Lab) -> Agent:
-    opened = lab.mesh("open", "codex", "--new")
-    return Agent(lab, opened["id"], "codex", Pane(lab, lab.mesh("discover")["socket"], opened["pane"]))
 
 
 def lower_priority(pid: int, niceness: int) -> None:
@@ -47,8 +45,9 @@ def _renice(pid: int, niceness: int) -> None:
 
 
 def run(lab: Lab, count: int, busy_loops: int) -> Counter[str]:
+    lab.configure()
     lab.model.on(r"\] (job-\d+)", lambda match: [Say(f"DONE: {match[1]}")])
-    agents = [open_codex(lab) for _ in range(AGENTS)]
+    agents = [open_agent(lab, tool) for tool in TOOLS]
     for agent in agents:
         agent.ask("Warm up <<say DONE: ok>>")
         lower_priority(int(agent.pane.tmux("display", "-p", "-t", agent.pane.id, "#{pane_pid}")), AGENT_NICENESS)
@@ -59,22 +58,24 @@ def run(lab: Lab, count: int, busy_loops: int) -> Counter[str]:
             lower_priority(loop.pid, LOOP_NICENESS)
         bus = lab.workspace / "memory/mesh/bus_queue.jsonl"
         with bus.open("a") as file:
-            rows = ({"from": "operator", "to": agents[n % AGENTS].id, "task": f"job-{n}"} for n in range(count))
+            receivers = zip(range(count), itertools.cycle(agents))
+            rows = ({"from": "operator", "to": agent.id, "task": f"job-{number}"} for number, agent in receivers)
             file.write("".join(json.dumps(row) + "\n" for row in rows))
 
         def ended() -> bool:
             events = map(json.loads, bus.read_text().split("\n")[:-1])
-            closed = {each["id"] for each in events if each.get("event") in ("completed", "failed", "unconfirmed")}
+            closed = {event["id"] for event in events if event.get("event") in ENDINGS}
             time.sleep(1)
-            return len(closed) >= count + AGENTS
+            return len(closed) >= count + len(TOOLS)
 
         wait_for(ended, "every message to end", SECONDS_A_MESSAGE * count)
     return judge(lab, bus, count)
 
 
 def judge(lab: Lab, bus: Path, count: int) -> Counter[str]:
-    """Every outcome but `right` and `unconfirmed` is a false status."""
-    taken = Counter(re.findall(r"\[mesh (\w+) ", " ".join(lab.model.prompts("codex"))))
+    """A message that is neither `right` nor `unconfirmed` has a false status."""
+    prompts = (prompt for tool in TOOLS for prompt in lab.model.prompts(tool))
+    taken = Counter(re.findall(r"\[mesh (\w+) ", " ".join(prompts)))
     events = [json.loads(line) for line in bus.read_text().splitlines()]
     by_a_person = {each["id"] for each in events if "submitted" in each.get("reason", "")}
     outcomes = Counter[str]()
@@ -93,13 +94,21 @@ def judge(lab: Lab, bus: Path, count: int) -> Counter[str]:
             outcomes[f"{message['status']}, without its own answer"] += 1
         else:
             outcomes["right"] += 1
+            outcomes[f"of those, {message['via']}"] += 1
     return outcomes
 
 
-if __name__ == "__main__":
+def main() -> int:
     isolate()
-    began, messages = time.monotonic(), int(sys.argv[1]) if sys.argv[1:] else 500
-    with open_lab() as opened:
-        found = run(opened, messages, os.cpu_count() or 1)
-    print(dict(found), f"in {time.monotonic() - began:.0f} s")
-    sys.exit(found["right"] + found["unconfirmed"] != messages)
+    count, has_failed = (int(sys.argv[1]) if sys.argv[1:] else 1000) // 2, False
+    for delivery in ("typed", "native"):
+        began = time.monotonic()
+        with open_lab() as lab:
+            found = run(replace(lab, delivery=delivery), count, os.cpu_count() or 1)
+        print(f"{delivery}: {dict(found)} in {time.monotonic() - began:.0f} s", flush=True)
+        has_failed |= found["right"] + found["unconfirmed"] != count
+    return int(has_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
