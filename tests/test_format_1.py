@@ -38,9 +38,9 @@ def test_a_command_prints_all_that_it_did(stored, command):
 
 
 def test_every_note_is_found_and_every_chain_is_whole(stored):
-    messages = {each["summary"]: each for each in stored.json("log")["messages"]}
+    messages = {message["summary"]: message for message in stored.json("log")["messages"]}
 
-    assert all((stored.workspace / each["note"]).is_file() for each in messages.values())
+    assert all((stored.workspace / message["note"]).is_file() for message in messages.values())
     assert "DONE: long ago" in stored.run("show", messages["Old work"]["id"]).out
     assert "Two\nlines 🎉" in stored.run("show", messages["請接手第二階段"]["id"]).out
     [child] = stored.json("trace", messages["請接手第二階段"]["id"])["children"]
@@ -51,7 +51,7 @@ def test_every_note_is_found_and_every_chain_is_whole(stored):
 def test_the_fleet_is_restored_and_its_queued_mail_is_delivered(stored):
     restored = stored.json("attach", "--restore")["agents"]
 
-    assert [each["window"] for each in restored if each["pane"]] == ["0-claude", "1-Codex", "2-Pi"]
+    assert [agent["window"] for agent in restored if agent["pane"]] == ["0-claude", "1-Codex", "2-Pi"]
     stored.standin("pi-main").wait_for_prompt("Still queued")
     assert stored.json("prune")["stale"] == ["fix-worker-1", "fix-worker-2"]
 

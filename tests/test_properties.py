@@ -94,17 +94,17 @@ def test_no_event_reopens_a_closed_message_or_requeues_a_delivered_one(history):
 def test_the_index_is_the_same_read_in_any_pieces_or_rebuilt(tmp_path_factory, lines, data):
     workspace = Workspace(str(tmp_path_factory.mktemp("bus")))
     bus.append(workspace)
-    store, content = MessageStore(workspace), b"".join(each + b"\n" for each in lines)
+    store, content = MessageStore(workspace), b"".join(line + b"\n" for line in lines)
     cuts = sorted(data.draw(st.lists(st.integers(0, len(content)), max_size=4)))
     for start, end in zip([0, *cuts], [*cuts, len(content)], strict=True):
         with open(workspace.mesh.path("bus_queue.jsonl"), "ab") as file:
             file.write(content[start:end])
         store.refresh()
-    in_pieces = [store.find(each) for each in IDS], store.skipped(most=1000), store.index.line
+    in_pieces = [store.find(message_id) for message_id in IDS], store.skipped(most=1000), store.index.line
 
     workspace.run.remove("index.sqlite")
     store.refresh()
 
-    assert ([store.find(each) for each in IDS], store.skipped(most=1000), store.index.line) == in_pieces
+    assert ([store.find(message_id) for message_id in IDS], store.skipped(most=1000), store.index.line) == in_pieces
     assert store.index.line == content.count(b"\n")
     store.index.close()

@@ -19,7 +19,7 @@ class Agent:
     pane: Pane
 
     def status(self) -> Any:
-        return next(each for each in self.lab.mesh("discover")["agents"] if each["id"] == self.id)
+        return next(agent for agent in self.lab.mesh("discover")["agents"] if agent["id"] == self.id)
 
     def state(self) -> str:
         return str(self.status()["state"])
@@ -75,7 +75,7 @@ def start_by_hand(beside: Agent, window: str, tool: str) -> Agent:
 
     def found_idle() -> Any:
         agents = lab.mesh("discover")["agents"]
-        return next((each for each in agents if (each["pane"], each["state"]) == (pane.id, "idle")), None)
+        return next((agent for agent in agents if (agent["pane"], agent["state"]) == (pane.id, "idle")), None)
 
     return Agent(lab, wait_for(found_idle, f"{tool} to be found idle")["id"], tool, pane)
 

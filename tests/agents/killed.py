@@ -62,7 +62,7 @@ def run(lab: Lab, count: int, seed: int) -> tuple[dict[str, Counter[str]], int]:
     agents[0].ask("Warm up <<say DONE: ok>>")
 
     def wait_until_at_most(waiting: int) -> None:
-        wait_for(lambda: all(each["queued"] <= waiting for each in lab.mesh("discover")["agents"]), "the queues", 180)
+        wait_for(lambda: all(agent["queued"] <= waiting for agent in lab.mesh("discover")["agents"]), "the queues", 180)
 
     with killing(lab, random.Random(seed)) as killed:
         for number in range(count):

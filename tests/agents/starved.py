@@ -77,7 +77,7 @@ def judge(lab: Lab, bus: Path, count: int) -> Counter[str]:
     prompts = (prompt for tool in TOOLS for prompt in lab.model.prompts(tool))
     taken = Counter(re.findall(r"\[mesh (\w+) ", " ".join(prompts)))
     events = [json.loads(line) for line in bus.read_text().splitlines()]
-    by_a_person = {each["id"] for each in events if "submitted" in each.get("reason", "")}
+    by_a_person = {event["id"] for event in events if "submitted" in event.get("reason", "")}
     outcomes = Counter[str]()
     for message in lab.mesh("log", "-n", str(4 * count + 100))["messages"]:
         if message["kind"] != "request" or not message["summary"].startswith("job-"):

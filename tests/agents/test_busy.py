@@ -25,7 +25,7 @@ def test_codex_without_animations_is_busy_and_a_second_message_waits_for_the_tur
     codex.pane.wait_for("Running until")
     assert (codex.state(), lab.mesh("show", second["id"])["status"]) == ("busy", "pending")
     (lab.workspace / "go").touch()
-    replies = [each["reply"]["summary"] for each in lab.mesh("wait", first["id"], second["id"])["messages"]]
+    replies = [message["reply"]["summary"] for message in lab.mesh("wait", first["id"], second["id"])["messages"]]
     assert replies[0].startswith("DONE: one") and replies[1] == "DONE: two"
 
 

@@ -156,7 +156,7 @@ def test_a_usage_limit_is_known_by_the_runtimes_own_sign(lab, tool):
 
     limited, ordinary = ask_worker(lab, "Review"), ask_worker(lab, "Explain")
 
-    assert [(each["status"], is_limited(lab, each)) for each in (limited, ordinary)] == [
+    assert [(sent["status"], is_limited(lab, sent)) for sent in (limited, ordinary)] == [
         ("failed", True),
         ("failed", False),
     ]
@@ -211,7 +211,7 @@ def test_claude_delegates_to_codex_which_delegates_to_a_headless_pi(lab):
     first, second = (re.match(r"\[mesh (\w+)", lab.model.prompts(tool)[0])[1] for tool in ("codex", "pi"))
     tree = lab.mesh("trace", second)
     [child] = tree["children"]
-    assert [(each["id"], each["from"], each["to"], each["depth"], each["status"]) for each in (tree, child)] == [
+    assert [(sent["id"], sent["from"], sent["to"], sent["depth"], sent["status"]) for sent in (tree, child)] == [
         (first, claude.id, codex.id, 1, "completed"),
         (second, codex.id, "worker", 2, "completed"),
     ]

@@ -181,7 +181,7 @@ def test_a_restored_agent_has_its_conversation_and_its_mail(lab, tool):
     document, _ = kill_and_restore(lab, agent)
 
     assert document["restored"][0]["conversation"]
-    wait_for(lambda: any(each.get("summary") == "DONE: yes" for each in events(lab)), "its answer")
+    wait_for(lambda: any(event.get("summary") == "DONE: yes" for event in events(lab)), "its answer")
     assert "Remember this" in lab.model.requests[-1].earlier
 
 

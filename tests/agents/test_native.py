@@ -102,7 +102,7 @@ def test_an_approval_is_left_alone_by_mail_a_steer_and_an_interrupt(lab, tool):
     steer = agent.send("A word", "--steer", "--no-reply")
     stop = lab.mesh("interrupt", agent.id)
 
-    assert [each["status"] for each in (mail, steer, stop)] == ["pending"] * 3
+    assert [message["status"] for message in (mail, steer, stop)] == ["pending"] * 3
     assert "would dismiss" in stop["reason"]
     assert agent.state() == "blocked" and "touch approved" in agent.pane.text()
     assert not (lab.workspace / "approved").exists()
@@ -176,7 +176,7 @@ def test_fresh_waits_for_a_reply_that_is_owed_and_keeps_the_draft_and_the_primer
 
     assert f"owes a reply to {request['id']}" in fresh["reason"]
     (lab.workspace / "go").touch()
-    replies = [each["reply"]["summary"] for each in lab.mesh("wait", request["id"], fresh["id"])["messages"]]
+    replies = [message["reply"]["summary"] for message in lab.mesh("wait", request["id"], fresh["id"])["messages"]]
     assert replies == ["DONE: cleaned", "DONE: anew"]
     first = heard(lab, tool, "Anew")[0]
     assert not any("Clean up" in prompt for prompt in first.earlier)
@@ -284,10 +284,10 @@ def test_with_its_plugin_disabled_everything_goes_by_typing(lab, tool):
     steer = agent.send("A word", "--steer", "--no-reply")
     second = agent.send("Two <<reply DONE: two>>", "--interrupt", "--fresh", "--wait")
 
-    assert [(each["via"], each["status"]) for each in (first, second)] == [("typed", "completed")] * 2
+    assert [(message["via"], message["status"]) for message in (first, second)] == [("typed", "completed")] * 2
     assert "cannot be steered" in steer["warning"]
     assert not any("One" in prompt for prompt in heard(lab, tool, "Two")[0].earlier)
-    [finding] = [each for each in lab.mesh("doctor")["findings"] if each["check"] == "delivery"]
+    [finding] = [finding for finding in lab.mesh("doctor")["findings"] if finding["check"] == "delivery"]
     assert finding["detail"] == f"{agent.id}: typed; its channel has not said that it is ready"
 
 

@@ -115,7 +115,7 @@ def test_an_approval_is_left_alone_and_then_errors_and_a_limit_are_reported(lab)
     steer = agent.send("A word", "--steer", "--no-reply")
     stop = lab.mesh("interrupt", agent.id)
 
-    assert [each["status"] for each in (mail, steer, stop)] == ["pending"] * 3
+    assert [message["status"] for message in (mail, steer, stop)] == ["pending"] * 3
     assert "would dismiss" in stop["reason"]
     assert (report_of(agent)["state"], report_of(agent)["in_turn"]) == ("blocked", True)
     assert "touch approved" in agent.pane.text() and not (lab.workspace / "approved").exists()

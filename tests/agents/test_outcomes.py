@@ -23,7 +23,7 @@ def configure(lab, text):
 
 
 def step_of(lab, name):
-    return next(each for each in command(lab, "task", "status")["steps"] if each["id"] == name)
+    return next(step for step in command(lab, "task", "status")["steps"] if step["id"] == name)
 
 
 def test_no_step_completes_on_a_fail_in_any_form_or_on_a_question(lab):
@@ -157,7 +157,7 @@ def test_with_its_busy_markers_lost_claude_is_not_typed_into_and_answers_do_not_
     source = "claude says so" if lab.delivery == "native" else "end of its turn"
     assert second["status"] == "pending" and source in second["reason"]
     both = lab.mesh("wait", first["id"], second["id"])["messages"]
-    assert [each["reply"]["summary"] for each in both] == ["DONE: a", "DONE: b"]
+    assert [request["reply"]["summary"] for request in both] == ["DONE: a", "DONE: b"]
     assert len(claude.all_prompts()) == 2
 
 

@@ -162,8 +162,8 @@ def test_a_headless_run_s_usage_is_what_its_model_reported(lab, tool):
 
     plan = json.loads(lab.run(lab.agent_mesh, "task", "run", file, "--wait", "--json").stdout)
 
-    assert [each["status"] for each in plan["steps"]] == ["completed", "failed"]
+    assert [step["status"] for step in plan["steps"]] == ["completed", "failed"]
     expected = {"codex": [of_responses(2), None], "hermes": [None, None], "copilot": [None, None]}
-    assert [counts(each["usage"]) for each in plan["steps"]] == expected.get(tool, [of_responses(2), of_responses(1)])
+    assert [counts(step["usage"]) for step in plan["steps"]] == expected.get(tool, [of_responses(2), of_responses(1)])
     has_a_cost = bool(plan["usage"] and plan["usage"]["cost_usd"])
     assert has_a_cost == (tool == "claude")  # the others have no price for the scripted model

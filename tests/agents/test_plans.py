@@ -22,7 +22,7 @@ def command(lab, *words):
 
 
 def outcomes(plan):
-    return {each["id"]: (each["status"], each["attempts"], each["agent"]) for each in plan["steps"]}
+    return {step["id"]: (step["status"], step["attempts"], step["agent"]) for step in plan["steps"]}
 
 
 def test_a_diamond_runs_with_one_failed_check_and_one_replan(lab):
@@ -54,9 +54,9 @@ def test_a_diamond_runs_with_one_failed_check_and_one_replan(lab):
         "end": ("completed", 1, "claude-main"),
     }
     assert [len(lab.model.prompts(tool)) for tool in ("claude", "codex", "pi")] == [3, 2, 5]
-    assert any("nothing was built" in each for each in lab.model.results("codex"))
-    assert any("FAIL: too large" in each for each in lab.model.results("claude"))
-    assert any("left is built" in each and "right is done" in each for each in lab.model.results("claude"))
+    assert any("nothing was built" in result for result in lab.model.results("codex"))
+    assert any("FAIL: too large" in result for result in lab.model.results("claude"))
+    assert any("left is built" in result and "right is done" in result for result in lab.model.results("claude"))
 
 
 def start_team(lab, *steps):
@@ -88,7 +88,7 @@ def test_a_team_runs_a_plan_in_worktrees_and_merge_gives_the_right_files(lab):
     team = command(lab, "team", "status", "fix", "--wait")
 
     assert team["phase"] == "complete"
-    assert [each["attempts"] for each in team["plan"]["steps"]] == [1] * 4
+    assert [step["attempts"] for step in team["plan"]["steps"]] == [1] * 4
     assert merged_files(lab) == {
         "base.txt": "base\n",
         "left.txt": "base\n",

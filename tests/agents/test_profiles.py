@@ -33,12 +33,14 @@ def test_a_profile_reviews_a_step(lab):
 
     plan = command(lab, "task", "run", write_plan(lab, step("work", "claude", review="reviewer")), "--wait")
 
-    [review] = [each["review"] for each in plan["steps"]]
+    [review] = [step["review"] for step in plan["steps"]]
     assert outcomes(plan) == {"work": ("completed", 1, "claude-main")}
     assert review["rejections"] == 1
-    assert [(each["agent"], each["answer"]) for each in review["reviewers"]] == [("reviewer", "DONE: approved")]
+    assert [(reviewer["agent"], reviewer["answer"]) for reviewer in review["reviewers"]] == [
+        ("reviewer", "DONE: approved")
+    ]
     for text, is_the_reviewer in (("] Do work", False), ("Review step work", True)):
-        seen = {(INSTRUCTIONS in each.system, "Write" not in each.tools) for each in requests_about(lab, text)}
+        seen = {(INSTRUCTIONS in request.system, "Write" not in request.tools) for request in requests_about(lab, text)}
         assert seen == {(is_the_reviewer, is_the_reviewer)}
 
 

@@ -68,7 +68,7 @@ def on_note(lab, tool, summary, *scripts):
 
 def turns(lab, tool, summary):
     """The output of each tool call, for every turn that began with this summary."""
-    asked = (each for each in lab.model.requests if each.runtime == tool and f"] {summary}" in each.prompt)
+    asked = (request for request in lab.model.requests if request.runtime == tool and f"] {summary}" in request.prompt)
     return list({request.prompt: request.results for request in asked}.values())
 
 
@@ -169,7 +169,7 @@ def test_a_team_gets_through_rejections_a_limit_and_a_conflict_with_no_person(la
     }
     review = team["plan"]["steps"][0]["review"]
     assert review["rejections"] == 2
-    assert [(each["agent"], each["verdict"]) for each in review["reviewers"]] == [(claude["id"], "done")]
+    assert [(reviewer["agent"], reviewer["verdict"]) for reviewer in review["reviewers"]] == [(claude["id"], "done")]
 
     # Each round's reviewer was given the task, the answer and the whole diff, and ran that round's code.
     notes, tried, _ = zip(*turns(lab, "claude", "Review step listkey"), strict=True)
@@ -209,7 +209,7 @@ def test_a_team_gets_through_rejections_a_limit_and_a_conflict_with_no_person(la
     both = "from cachetools.keys import *; print(listkey([1], a=2) == hashkey((1,), a=2), casekey('A'))"
     assert lab.output(PYTHON, "-c", both) == "True ('a',)\n"
     assert lab.output("git", "status", "--porcelain") == ""
-    assert (lab.home / "set-up").read_text().split() == [*(each["id"] for each in team["workers"]), "keys-merged"]
+    assert (lab.home / "set-up").read_text().split() == [*(worker["id"] for worker in team["workers"]), "keys-merged"]
 
     assert command(lab, "team", "stop", "keys")["kept"] == []
     assert lab.output("git", "for-each-ref", "--format=%(refname)") == "refs/heads/main\n"
@@ -228,7 +228,7 @@ def test_a_headless_agent_reviews_what_a_pane_wrote_in_a_plain_plan(lab):
 
     assert (plan["phase"], outcomes(plan)) == ("complete", {"greet": ("completed", 1, "codex-cloud")})
     review = plan["steps"][0]["review"]
-    assert (review["rejections"], [each["answer"] for each in review["reviewers"]]) == (1, ["DONE: approved"])
+    assert (review["rejections"], [reviewer["answer"] for reviewer in review["reviewers"]]) == (1, ["DONE: approved"])
     first, second = lab.model.prompts("claude")
     assert "Do greet." in first and "DONE: written" in first and "\n+helo\n" in first
     assert "is misspelt" in second and "DONE: respelt" in second and "\n+hello\n" in second and "-helo" not in second

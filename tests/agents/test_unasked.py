@@ -57,7 +57,7 @@ def test_the_commands_that_read_run_unasked_and_others_ask(lab, tool, asks):
     for done in range(len(commands) + 1):
         wait_for(lambda done=done: len(lab.model.results(tool)) > done or agent.state() == "blocked", "a run or an ask")
     assert len(lab.model.results(tool)) == len(commands)
-    assert asks in agent.pane.text() and not any("not found" in each for each in lab.model.results(tool))
+    assert asks in agent.pane.text() and not any("not found" in result for result in lab.model.results(tool))
 
 
 @pytest.mark.parametrize("tool", ["gemini"])

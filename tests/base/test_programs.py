@@ -189,7 +189,7 @@ def test_doctor_runs_nothing_planted_and_names_what_it_passed_over(mesh, planted
     (mesh.home / ".zshenv").write_text("unsetopt global_rcs\ngit --version\n")
     (mesh.bin / "codex").write_text("#!/bin/sh\nprobed; echo 1.0\n")
 
-    found = {each["check"]: each for each in planted.json("doctor")["findings"]}
+    found = {finding["check"]: finding for finding in planted.json("doctor")["findings"]}
 
     assert str(planted.bin / "gemini") in found["gemini"]["fix"] and found["reply"]["level"] == "ok"
     assert planted.ran == []

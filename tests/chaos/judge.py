@@ -32,7 +32,7 @@ def judge(storm, messages):
     mesh, jobs, standins = storm.mesh, storm.jobs, storm.mesh.stage.all()
     by_summary = {message.summary: message for message in messages}
     posted = {job.number: by_summary[job.summary] for job in jobs if job.summary in by_summary}
-    notices = "\n".join(each["summary"] for each in mesh.json("inbox")["messages"] if each["from"] == "mesh")
+    notices = "\n".join(message["summary"] for message in mesh.json("inbox")["messages"] if message["from"] == "mesh")
     pasted, taken = _sightings(standins, "paste"), _sightings(standins, "prompt")
     arrived = {number for _, number in taken}
 

@@ -17,7 +17,7 @@ def judge_links(storm, messages):
     jobs = storm.jobs
     taken, answers = _sightings(storm, JOB, "prompt"), _sightings(storm, ANSWER, "prompt")
     pasted, pasted_answers = _sightings(storm, JOB, "paste"), _sightings(storm, ANSWER, "paste")
-    arrived, answered = ({number for _, _, number in each} for each in (taken, answers))
+    arrived, answered = ({number for _, _, number in message} for message in (taken, answers))
     notices = {key: _notices(storm.hosts[key[0]], standin) for key, standin in storm.senders.items()}
     erasure_was_told = any("was erased" in one["summary"] for one in storm.hosts[ERASED].json("inbox")["messages"])
 
@@ -69,7 +69,7 @@ def judge_links(storm, messages):
     faults = {
         "lost without notice": [job.number for job in unknown if not went_with_its_bus(job)],
         "lost, with both buses whole": [job.number for job in unfinished if not may_meet_the_erasure(job)],
-        "typed twice": sorted({n for each in (taken, pasted, answers, pasted_answers) for n in _repeated(each)}),
+        "typed twice": sorted({n for message in (taken, pasted, answers, pasted_answers) for n in _repeated(message)}),
         "misdirected": [*misdirected(pasted, False), *misdirected(pasted_answers, True)],
         "out of order": [pair for stream in streams.values() for pair in pairwise(stream) if pair[0] > pair[1]],
         "falsely called delivered": [job.number for job in claimed if job.number not in arrived],

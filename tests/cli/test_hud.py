@@ -50,7 +50,7 @@ def test_with_no_team_it_shows_the_fleet_and_how_long_each_agent_has_been_so(mes
     mesh.stage.on("Review", then={"busy": True})
     mesh.send(codex, "Review it")
 
-    [agent] = wait_until(lambda: [each for each in mesh.json("hud")["agents"] if each["seconds"] >= 1])
+    [agent] = wait_until(lambda: [agent for agent in mesh.json("hud")["agents"] if agent["seconds"] >= 1])
 
     assert (agent["id"], agent["state"], agent["task"]) == ("codex-cloud", "busy", "Review it")
 

@@ -10,8 +10,8 @@ from tests.support.waiting import wait_until
 
 def findings(mesh, code=0, **options):
     document = mesh.json("doctor", code=code, **options)
-    assert all(each["fix"] for each in document["findings"] if each["level"] != "ok"), document
-    return {each["check"]: each for each in document["findings"]}
+    assert all(finding["fix"] for finding in document["findings"] if finding["level"] != "ok"), document
+    return {finding["check"]: finding for finding in document["findings"]}
 
 
 def program(path, script):
@@ -104,7 +104,7 @@ def test_a_schedule_for_a_misspelt_agent_is_found_before_it_is_due(mesh):
     schedules = {to: {"cron": "0 9 1 1 *", "to": to, "message": "Hello"} for to in ("reveiwer", "reviewer", "codex")}
     mesh.configure(headless={"reviewer": {"runtime": "claude"}}, schedules=schedules)
 
-    [finding] = [each for each in mesh.json("doctor")["findings"] if each["check"] == "schedules"]
+    [finding] = [finding for finding in mesh.json("doctor")["findings"] if finding["check"] == "schedules"]
 
     assert "Did you mean reviewer?" in finding["detail"] and "schedules.reveiwer.to" in finding["fix"]
 

@@ -91,4 +91,4 @@ def test_peek_capture_and_explain_show_a_live_agent(mesh):
     file.write_text(json.dumps(mesh.json("capture", "claude") | {"state": "idle"}))
 
     assert "half a [bold]thought" in mesh.run("peek", "claude").out
-    assert [each["state"] for each in mesh.json("explain", "claude-main", file)] == ["draft", "draft"]
+    assert [reading["state"] for reading in mesh.json("explain", "claude-main", file)] == ["draft", "draft"]

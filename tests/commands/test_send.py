@@ -57,7 +57,7 @@ def test_mail_for_a_busy_agent_is_held_with_the_reason_and_arrives_in_order(mesh
     codex = mesh.open("codex")
     codex.set(busy=True)
     held = [mesh.send(codex, f"task {n}", "--no-reply") for n in range(4)]
-    assert {each["status"] for each in held} == {"pending"} and "busy" in held[0]["reason"]
+    assert {message["status"] for message in held} == {"pending"} and "busy" in held[0]["reason"]
     assert mesh.agents()["codex-cloud"]["queued"] == 4
 
     assert mesh.json("cancel", held[1]["id"])["status"] == "cancelled"
@@ -151,14 +151,14 @@ def test_several_receivers_get_one_tracked_message_each_and_are_awaited_together
     mesh.stage.on("report", reply="DONE: here")
 
     some = mesh.json("send", "--from", "operator", "--to", "codex", "pi", "--summary", "report")["messages"]
-    answered = mesh.json("wait", *(each["id"] for each in some))["messages"]
+    answered = mesh.json("wait", *(request["id"] for request in some))["messages"]
     others = claude.run("mesh-send", "--json", "--no-reply", "all", "lunch").json["messages"]
 
-    assert [(each["to"], each["status"]) for each in answered] == [
+    assert [(message["to"], message["status"]) for message in answered] == [
         ("codex-cloud", "completed"),
         ("pi-main", "completed"),
     ]
-    assert [each["to"] for each in others] == ["codex-cloud", "pi-main"]
+    assert [request["to"] for request in others] == ["codex-cloud", "pi-main"]
 
 
 def test_log_filters_and_follows(mesh):
@@ -168,7 +168,7 @@ def test_log_filters_and_follows(mesh):
     mesh.json("cancel", new["id"])
 
     def logged(*filters):
-        return [each["summary"] for each in mesh.json("log", *filters)["messages"]]
+        return [message["summary"] for message in mesh.json("log", *filters)["messages"]]
 
     assert logged() == logged("--since", "1h") == ["old", "new"]
     assert logged("--agent", "pi-main") == logged("--until", new["sent"]) == ["old"]

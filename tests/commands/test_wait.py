@@ -123,7 +123,7 @@ def test_two_agents_that_ask_each_other_do_not_wait_for_ever(mesh, asked):
 
     question = codex.run("mesh-send", "--json", "claude", "which file?").json
 
-    assert [each["id"] for each in json.loads(waiter.communicate()[0])["mail"]] == [question["id"]]
+    assert [message["id"] for message in json.loads(waiter.communicate()[0])["mail"]] == [question["id"]]
     assert waiter.returncode == 3 and not claude.typed
     assert mesh.show(question)["status"] == "delivered"
 

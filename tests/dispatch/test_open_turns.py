@@ -29,7 +29,7 @@ def test_an_open_turn_vetoes_an_idle_screen_and_each_answer_closes_its_own_reque
     signal(pi, prompt=pi.wait_for_prompt("second"))
     signal(pi, answer="DONE: b")
 
-    answers = [mesh.wait_for_status(each, "completed")["reply"]["summary"] for each in (first, second)]
+    answers = [mesh.wait_for_status(message, "completed")["reply"]["summary"] for message in (first, second)]
     assert answers == ["DONE: a", "DONE: b"]
 
 
@@ -153,4 +153,4 @@ def test_signals_join_into_turns(given, turns):
             return signals.Turn((word,), 0, prompts=() if word == "*" else (word,), resumes=word == "*")
         return signals.Turn((word,), 0, answer=word[0], background=tuple(word[1:]))
 
-    assert [(each.prompts, each.answer) for each in signals.joined(map(read, given.split()))] == turns
+    assert [(joined.prompts, joined.answer) for joined in signals.joined(map(read, given.split()))] == turns

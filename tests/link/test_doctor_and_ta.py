@@ -22,7 +22,7 @@ def test_doctor_says_what_each_remote_allows_or_how_to_mend_it(mesh, box):
 
     findings = mesh.json("doctor", code=1)["findings"]
 
-    remotes = {each["detail"].partition(":")[0]: each for each in findings if each["check"] == "remotes"}
+    remotes = {finding["detail"].partition(":")[0]: finding for finding in findings if finding["check"] == "remotes"}
     assert [name for name, finding in remotes.items() if finding["level"] == "ok"] == ["box", "narrow"]
     assert "as laptop, this project may ask any agent there, and run" in remotes["box"]["detail"]
     assert "as desk, this project may ask codex, reviewer there, but not run" in remotes["narrow"]["detail"]
@@ -36,7 +36,7 @@ def test_doctor_says_what_each_remote_allows_or_how_to_mend_it(mesh, box):
     }.items():
         assert fix in remotes[name]["fix"], remotes[name]
     assert "0.0.9" in remotes["old"]["detail"]
-    [misspelt] = (each for each in findings if each["check"] == "schedules")
+    [misspelt] = (finding for finding in findings if finding["check"] == "schedules")
     assert "Did you mean box?" in misspelt["detail"] and "schedules.bad.to" in misspelt["fix"]
     assert not mesh.dispatcher_pid() and not box.dispatcher_pid()
 

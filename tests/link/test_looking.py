@@ -33,7 +33,7 @@ def test_status_names_a_remote_without_dialling_it_or_making_a_project(mesh, box
         assert not (folder / "memory").exists()
     mesh.open("pi")
 
-    assert [(each["name"], each["link"]) for each in mesh.json("discover")["remotes"]] == [("box", "unused")]
+    assert [(agent["name"], agent["link"]) for agent in mesh.json("discover")["remotes"]] == [("box", "unused")]
     assert not box.ssh.dials()
 
 
@@ -135,10 +135,10 @@ def test_several_receivers_the_log_and_the_mcp_tools_take_a_remotes_address(mesh
         assert session.call("send", to=opened, summary="Count", wait=True)["reply"]["summary"] == "DONE: 3"
     sent = mesh.send("pi,codex@back,Codex@Back", "Count again", "--wait")["messages"]
 
-    assert [(each["to"], each["verdict"]) for each in sent] == [(pi.id, "done"), ("codex@back", "done")]
+    assert [(message["to"], message["verdict"]) for message in sent] == [(pi.id, "done"), ("codex@back", "done")]
     for name in ("codex@back", opened, "CODEX@back"):
         logged = mesh.json("log", "--agent", name)["messages"]
-        assert sorted(each["summary"] for each in logged) == ["Count", "Count again", "DONE: 3", "DONE: 3"], name
+        assert sorted(message["summary"] for message in logged) == ["Count", "Count again", "DONE: 3", "DONE: 3"], name
 
 
 def test_a_look_outlasts_the_dispatcher_whose_link_had_taken_it(mesh, back):

@@ -46,7 +46,7 @@ def test_every_command_of_an_agent_works_where_ps_and_sysctl_are_denied(mesh, de
     run = sandbox(mesh, codex, denial, tmux)
     mesh.stage.on("Count", reply="DONE: 42")
 
-    assert [(each["id"], each["state"]) for each in run("discover")["agents"]] == [(codex.id, "busy")]
+    assert [(agent["id"], agent["state"]) for agent in run("discover")["agents"]] == [(codex.id, "busy")]
     pi = run("open", "pi")
     assert run("peek", pi["id"])["screen"]
     sent = run("send", "--body-file", "-", pi["id"], "Count", stdin="the body")
@@ -56,7 +56,7 @@ def test_every_command_of_an_agent_works_where_ps_and_sysctl_are_denied(mesh, de
     assert sent["id"] in json.dumps(run("trace", sent["id"]))
 
     request = mesh.send(codex, "Review")
-    assert [each["id"] for each in run("inbox")["messages"]] == [request["id"]]
+    assert [message["id"] for message in run("inbox")["messages"]] == [request["id"]]
     run("reply", "--body-file", "-", request["id"], "DONE: fine", stdin="the findings")
     mesh.wait_for_status(request, "completed")
 

@@ -49,7 +49,7 @@ def test_a_handoff_works_and_what_does_not_is_named(mesh):
 
     mesh.wait_for_status(mesh.send(mesh.open("claude"), "Count"), "completed")
 
-    found = {each["check"]: each for each in mesh.json("doctor", code=None)["findings"]}
+    found = {finding["check"]: finding for finding in mesh.json("doctor", code=None)["findings"]}
     assert (found["dispatcher"]["level"], found["dispatcher"]["detail"]) == ("ok", "running")
     assert "no FIFOs" in found["system"]["detail"]
 

@@ -42,7 +42,7 @@ def test_over_ssh_a_fleet_starts_once_the_keychain_is_unlocked(mesh, macos):
     (macos / "keychain").touch()
 
     assert "security unlock-keychain" in mesh.json("open", "pi", code=1)["error"] and not mesh.machine.sockets()
-    [finding] = [each for each in mesh.json("doctor", code=None)["findings"] if each["check"] == "system"]
+    [finding] = [finding for finding in mesh.json("doctor", code=None)["findings"] if finding["check"] == "system"]
     assert "Keychain is shut" in finding["detail"]
 
     (macos / "keychain").unlink()

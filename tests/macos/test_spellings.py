@@ -50,7 +50,7 @@ def test_two_spellings_have_one_fleet(project, typed):
     opened = project.json("open", "pi", "--workspace", typed)
     seen = project.json("discover")
 
-    assert [(each["instance"], each["state"]) for each in seen["agents"]] == [(opened["instance"], "idle")]
+    assert [(agent["instance"], agent["state"]) for agent in seen["agents"]] == [(opened["instance"], "idle")]
     assert project.json("discover", env={"AGENT_MESH_WORKSPACE": str(typed)})["workspace"] == str(project.workspace)
     assert len(project.machine.sockets()) == len(state_folders(project)) == 1
 
@@ -69,7 +69,7 @@ def test_a_folder_and_a_schedule_may_be_named_in_another_case(project, typed):
     project.configure(schedules={"daily": daily}, profiles={"web": {"runtime": "pi", "folder": f"{typed}/web"}})
 
     assert project.open("web").start["cwd"] == str(project.workspace / "Web")
-    assert [each["name"] for each in project.json("schedule")["schedules"]] == ["daily"]
+    assert [schedule["name"] for schedule in project.json("schedule")["schedules"]] == ["daily"]
 
 
 def test_a_program_in_the_workspace_is_passed_over_under_any_spelling(project, typed):
@@ -119,7 +119,9 @@ def test_a_fleet_that_the_release_started_under_a_typed_name_is_kept(project, ty
     project.wait_for_state(standin, "idle")
     project.send("pi", "Still there?")
     standin.wait_for_prompt("Still there?")
-    warnings = [each["detail"] for each in project.json("doctor", code=None)["findings"] if each["check"] == "system"]
+    warnings = [
+        finding["detail"] for finding in project.json("doctor", code=None)["findings"] if finding["check"] == "system"
+    ]
     assert len(warnings) == has_a_second and all("another spelling" in text for text in warnings)
 
     if not has_a_second:

@@ -93,11 +93,11 @@ REPLIES = [
 def test_what_replies_make_of_a_request(mail, fields, replies, status, verdict, accepted):
     request = taken(mail, "claude", "codex", **fields)
 
-    posted = [post(mail, *each.split(" ", 1), kind="reply", reply_to=request.id) for each in replies]
+    posted = [post(mail, *reply.split(" ", 1), kind="reply", reply_to=request.id) for reply in replies]
 
     shown = mail.store.describe(mail.store.get(request.id))
     assert (shown["status"], shown["verdict"], bool(posted[-1].accepted)) == (status, verdict, accepted)
-    assert mail.store.answers(mail.store.get(request.id)) == [each for each in posted if each.accepted]
+    assert mail.store.answers(mail.store.get(request.id)) == [message for message in posted if message.accepted]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ def woken(mail, by, to):
     """A notice that is typed into its receiver."""
     notice = taken(mail, by, to, kind="notice")
     agents = (
-        agent(to, State.BUSY, pasted=f"{notice.id}.1") if each.tool == to else each for each in mail.snapshot.agents
+        agent(to, State.BUSY, pasted=f"{notice.id}.1") if other.tool == to else other for other in mail.snapshot.agents
     )
     if notice.accepted:
         mail.see(*agents)
@@ -189,8 +189,8 @@ def woken(mail, by, to):
 def test_a_ring_of_notices_stops_at_the_limit_and_the_operator_is_told_once(mail):
     ring = [("person", "claude"), ("claude", "codex"), ("codex", "pi"), ("pi", "claude"), *[("claude", "codex")] * 2]
 
-    assert [bool(woken(mail, *each).accepted) for each in ring] == [True] * 4 + [False] * 2
-    assert sum("limits.notice_chain" in each.summary for each in mail.store.latest(100)) == 1
+    assert [bool(woken(mail, *hop).accepted) for hop in ring] == [True] * 4 + [False] * 2
+    assert sum("limits.notice_chain" in message.summary for message in mail.store.latest(100)) == 1
     assert mail.queues.untold() == []
     assert post(mail, "claude", to="operator", kind="notice").accepted
     assert post(mail, "claude", to="codex").accepted

@@ -51,7 +51,7 @@ def test_a_receiver_that_awaits_a_child_is_not_reminded(mesh):
     mesh.send(claude, "outer")
 
     mesh.send(pi, "control")
-    wait_until(lambda: any("unanswered" in each["summary"] for each in inbox(mesh)))
+    wait_until(lambda: any("unanswered" in message["summary"] for message in inbox(mesh)))
 
     assert len(claude.prompts) == 1
 
@@ -68,7 +68,10 @@ def test_a_dead_receivers_mail_fails_its_sender_is_told_and_resend_takes_it_all(
 
     again = mesh.json("resend", "--orphaned")["messages"]
 
-    assert [(each["from"], each["summary"]) for each in again] == [("claude-main", "task 1"), ("claude-main", "task 2")]
+    assert [(message["from"], message["summary"]) for message in again] == [
+        ("claude-main", "task 1"),
+        ("claude-main", "task 2"),
+    ]
     assert mesh.json("resend", "--orphaned")["messages"] == []
     successor.wait_for_prompt("task 2")
 
@@ -81,7 +84,7 @@ def test_the_answer_for_a_dead_sender_goes_to_operator_not_to_its_namesake(mesh)
 
     codex.run("mesh-reply", sent["id"], "DONE: for whom")
 
-    assert [each["summary"] for each in mesh.json("inbox")["messages"]] == ["DONE: for whom"]
+    assert [message["summary"] for message in mesh.json("inbox")["messages"]] == ["DONE: for whom"]
     assert inbox(mesh) == [] and not namesake.typed
 
 
@@ -116,8 +119,8 @@ def test_the_rate_limit_binds_agents_but_not_the_operator_and_the_queue_has_a_li
     from_claude = [mesh.send(codex, "a", sender="claude-main", code=None) for _ in range(3)]
     from_operator = [mesh.send(codex, "b", code=None) for _ in range(4)]
 
-    assert [each["status"] for each in from_claude] == ["pending", "pending", "failed"]
-    assert [each["status"] for each in from_operator] == ["pending", "pending", "pending", "failed"]
+    assert [message["status"] for message in from_claude] == ["pending", "pending", "failed"]
+    assert [message["status"] for message in from_operator] == ["pending", "pending", "pending", "failed"]
     assert "messages_per_minute" in from_claude[-1]["reason"] and "limits.queue" in from_operator[-1]["reason"]
 
 

@@ -82,7 +82,7 @@ def test_a_bare_line_is_delivered_unannounced_and_answered_in_reverse(mesh):
     reverse = {"from": "codex-cloud", "to": "agent-a", "summary": "DONE: short"}
     wait_until(lambda: any(reverse.items() <= event.items() for event in mesh.bus_events()))
     assert '"file": "報告.md"' in (mesh.workspace / "seen.md").read_text()
-    assert [each["line"] for each in mesh.json("log")["skipped_lines"]] == [unusable]
+    assert [line["line"] for line in mesh.json("log")["skipped_lines"]] == [unusable]
     assert f"Skipped line {unusable} " in mesh.run("inbox").out
     assert len(codex.prompts) == 1
 

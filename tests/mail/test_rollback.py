@@ -27,7 +27,7 @@ def test_mail_that_was_dealt_with_after_the_copy_is_unconfirmed_and_not_typed_ag
     agent.set(busy=False)
 
     arrives_once_and_alone(mesh, agent, waiting)
-    assert [mesh.show(each)["status"] for each in (typed, riding, withdrawn)] == ["unconfirmed"] * 3
+    assert [mesh.show(message)["status"] for message in (typed, riding, withdrawn)] == ["unconfirmed"] * 3
     first_words = [re.findall(r"from operator\] (\w+)", prompt) for prompt in agent.prompts]
     assert first_words == [["typed", "riding"], ["waiting"], ["that"]]
     assert inbox(mesh).count("put back to an older copy. What") == 2  # its summary, and its text

@@ -14,16 +14,18 @@ EVERYTHING = recordings()
 
 
 def misread(chosen):
-    return [(each.name, each.read()) for each in chosen if each.read().state != each.state]
+    return [(recording.name, recording.read()) for recording in chosen if recording.read().state != recording.state]
 
 
 def test_no_screen_is_falsely_idle():
-    assert [each.name for each in EVERYTHING if each.state != "idle" and each.read().state == "idle"] == []
+    assert [
+        recording.name for recording in EVERYTHING if recording.state != "idle" and recording.read().state == "idle"
+    ] == []
 
 
 def test_enter_is_never_thought_safe_in_a_dialog_or_a_shell():
-    unsafe = [each for each in EVERYTHING if each.state in ("blocked", "limited", "exited")]
-    assert [each.name for each in unsafe if each.read().state == "draft"] == []
+    unsafe = [recording for recording in EVERYTHING if recording.state in ("blocked", "limited", "exited")]
+    assert [recording.name for recording in unsafe if recording.read().state == "draft"] == []
 
 
 def test_98_percent_of_idle_screens_are_recognised():
@@ -31,7 +33,7 @@ def test_98_percent_of_idle_screens_are_recognised():
     assert len(misread(idle)) <= 0.02 * len(idle), misread(idle)
 
 
-@pytest.mark.parametrize("runtime", sorted({each.runtime for each in EVERYTHING}))
+@pytest.mark.parametrize("runtime", sorted({recording.runtime for recording in EVERYTHING}))
 def test_95_percent_of_each_runtimes_screens_get_their_exact_state(runtime):
     own = recordings(f"{runtime}/*")
     assert len(misread(own)) <= 0.05 * len(own), misread(own)
@@ -62,16 +64,16 @@ def test_95_percent_of_each_runtimes_screens_get_their_exact_state(runtime):
     ],
 )
 def test_the_box_holds_exactly_what_was_typed(names, box):
-    assert {each.read().box for each in recordings(names)} == {box}
+    assert {recording.read().box for recording in recordings(names)} == {box}
 
 
 @pytest.mark.parametrize("names", ["[cg]*/draft--collapsed-paste-*", "opencode/draft--multi-line-*"])
 def test_a_collapsed_paste_is_known_only_when_it_is_alone(names):
-    for each in recordings(names):
-        box = each.read().box
-        assert re.fullmatch(each.rules.collapsed, box), each.name
-        assert not re.fullmatch(each.rules.collapsed, f"my draft {box}"), each.name
-        assert not re.fullmatch(each.rules.collapsed, box + box), each.name
+    for recording in recordings(names):
+        box = recording.read().box
+        assert re.fullmatch(recording.rules.collapsed, box), recording.name
+        assert not re.fullmatch(recording.rules.collapsed, f"my draft {box}"), recording.name
+        assert not re.fullmatch(recording.rules.collapsed, box + box), recording.name
 
 
 def shows_its_paste(recording):
@@ -86,9 +88,13 @@ def test_a_line_that_wraps_badly_fits_and_is_shown_whole(each):
 
 
 def test_a_line_that_is_said_to_fit_is_read_back_exactly():
-    fitting = [each for each in EVERYTHING if each.pasted and fits_box(each.pasted, each.screen, each.rules)]
-    assert {"claude/draft--paste-190-40x24", "pi/draft--paste-300-80x24"} <= {each.name for each in fitting}
-    assert [each.name for each in fitting if not shows_its_paste(each)] == []
+    fitting = [
+        recording
+        for recording in EVERYTHING
+        if recording.pasted and fits_box(recording.pasted, recording.screen, recording.rules)
+    ]
+    assert {"claude/draft--paste-190-40x24", "pi/draft--paste-300-80x24"} <= {recording.name for recording in fitting}
+    assert [recording.name for recording in fitting if not shows_its_paste(recording)] == []
 
 
 @pytest.mark.parametrize(("height", "rows"), [(9, 1), (11, 2), (12, 3), (16, 3), (18, 4)])
@@ -101,9 +107,9 @@ def test_claudes_box_keeps_a_few_rows_in_a_short_pane(height, rows):
 
 
 def test_a_scrolled_box_says_that_text_is_out_of_view():
-    for each in (load(f"{name}/draft--paste-700-40x15") for name in ("claude", "pi")):
-        box = each.read().box
-        assert box.startswith("…\n") and box.endswith("[end]"), each.name
+    for recording in (load(f"{name}/draft--paste-700-40x15") for name in ("claude", "pi")):
+        box = recording.read().box
+        assert box.startswith("…\n") and box.endswith("[end]"), recording.name
 
 
 def test_a_usage_limit_counts_only_while_it_is_the_latest_news():
@@ -139,41 +145,46 @@ def test_a_limit_that_has_been_waited_out_leaves_an_idle_agent_but_not_an_open_m
 
 @pytest.mark.parametrize("command", ["bash", "2.1.358"])
 def test_an_agent_under_a_wrapper_or_another_process_name_reads_the_same(command):
-    for each in EVERYTHING:
-        if each.read().box is not None:
-            assert read_screen(replace(each.screen, pane_current_command=command), each.rules) == each.read()
+    for recording in EVERYTHING:
+        if recording.read().box is not None:
+            assert (
+                read_screen(replace(recording.screen, pane_current_command=command), recording.rules)
+                == recording.read()
+            )
 
 
 def test_a_pager_that_shows_an_idle_screen_is_not_idle():
-    for each in recordings("*/idle--fresh-80x24"):
-        assert read_screen(replace(each.screen, pane_current_command="less"), each.rules).state == "blocked"
+    for recording in recordings("*/idle--fresh-80x24"):
+        assert read_screen(replace(recording.screen, pane_current_command="less"), recording.rules).state == "blocked"
 
 
 def test_a_box_that_the_cursor_has_left_is_not_idle():
-    for each in recordings("*/idle--*"):
-        assert read_screen(replace(each.screen, cursor_y=0), each.rules).state != "idle", each.name
+    for recording in recordings("*/idle--*"):
+        assert read_screen(replace(recording.screen, cursor_y=0), recording.rules).state != "idle", recording.name
 
 
 def test_a_typed_space_is_a_draft():
     assert load("claude/draft--screen-reader-space-160x50").read().box == " "  # there, it also changes the prompt
-    for each in (each for each in recordings("*/idle--*") if "screen-reader" not in each.name):
-        moved = replace(each.screen, cursor_x=each.screen.cursor_x + 1)
-        assert read_screen(moved, each.rules).state == "draft", each.name
+    for recording in (recording for recording in recordings("*/idle--*") if "screen-reader" not in recording.name):
+        moved = replace(recording.screen, cursor_x=recording.screen.cursor_x + 1)
+        assert read_screen(moved, recording.rules).state == "draft", recording.name
 
 
 def test_one_character_under_the_cursor_is_not_a_suggestion():
-    each = load("claude/draft--cursor-at-home-80x24")
-    screen = replace(each.screen, screen=each.screen.screen.replace("lease refactor the parser", ""))
-    assert read_screen(screen, each.rules).box == "p"
+    recording = load("claude/draft--cursor-at-home-80x24")
+    screen = replace(recording.screen, screen=recording.screen.screen.replace("lease refactor the parser", ""))
+    assert read_screen(screen, recording.rules).box == "p"
 
 
 def test_a_busy_agent_whose_title_is_switched_off_is_not_idle():
-    for each in recordings("*/busy--*"):
-        assert read_screen(replace(each.screen, pane_title="host"), each.rules).state != "idle", each.name
+    for recording in recordings("*/busy--*"):
+        assert read_screen(replace(recording.screen, pane_title="host"), recording.rules).state != "idle", (
+            recording.name
+        )
 
 
 def test_without_rules_nothing_is_understood():
-    assert {read_screen(each.screen, ScreenRules()).state for each in EVERYTHING} == {"unknown"}
+    assert {read_screen(recording.screen, ScreenRules()).state for recording in EVERYTHING} == {"unknown"}
 
 
 @pytest.mark.parametrize("runtime", TRANSITIONS)
@@ -187,7 +198,7 @@ def test_the_catalog_passes_the_checks_that_a_config_must(runtime):
 
 
 def test_a_box_that_addresses_a_subagent_stops_keys_but_not_a_channel():
-    readings = [each.read() for each in recordings("claude/*subagent-*")]
+    readings = [recording.read() for recording in recordings("claude/*subagent-*")]
     assert {(reading.state, reading.stops_channels) for reading in readings} == {("blocked", False)}
 
 
@@ -235,5 +246,5 @@ def test_one_screen_cannot_tell_that_cline_is_writing_a_long_answer_and_its_rule
 def test_clines_error_is_told_from_an_answer_with_the_same_words_by_its_colour():
     error, answer = load("cline/limited--usage-limit-80x24"), load("cline/idle--quotes-usage-limit-80x24")
 
-    assert all(any(row.startswith(" * Error: ") for row in each.screen.rows()) for each in (error, answer))
+    assert all(any(row.startswith(" * Error: ") for row in recording.screen.rows()) for recording in (error, answer))
     assert (error.read().state, answer.read().state) == ("limited", "idle")

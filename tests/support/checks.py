@@ -60,7 +60,7 @@ def arrive_once_in_one_prompt(mesh, agent, first, second):
     __tracebackhide__ = True
     prompt = arrives_once_and_alone(mesh, agent, first)
     assert mesh.show(second)["status"] == "delivered"
-    assert [each for each in agent.prompts if f"{second['id']} from" in each] == [prompt]
+    assert [prompt for prompt in agent.prompts if f"{second['id']} from" in prompt] == [prompt]
 
 
 def inbox(mesh):

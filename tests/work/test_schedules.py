@@ -45,12 +45,12 @@ def schedule(mesh, cron, timezone="UTC", to="pi"):
 def test_each_due_time_fires_once_in_its_zone_and_missed_ones_once_in_all(mesh, beat):
     schedule(mesh, "0 9 * * *", "Asia/Taipei")
     times = ["03-01T00:59Z", "03-01T01:00Z", "03-01T01:01Z", "03-09T05:00Z", "03-09T05:01Z", "03-10T01:00Z"]
-    assert [beat(at(f"2020-{each}")) for each in times] == [0, 1, 0, 1, 0, 1]
+    assert [beat(at(f"2020-{when}")) for when in times] == [0, 1, 0, 1, 0, 1]
 
 
 def test_a_clock_that_is_set_back_or_lost_state_repeats_nothing(mesh, beat):
     schedule(mesh, "0 * * * *")
-    assert [beat(at(f"2020-03-01T{each}Z")) for each in ("08:30", "09:00", "08:45", "09:00", "10:00")] == [
+    assert [beat(at(f"2020-03-01T{when}Z")) for when in ("08:30", "09:00", "08:45", "09:00", "10:00")] == [
         0,
         1,
         0,
@@ -58,7 +58,7 @@ def test_a_clock_that_is_set_back_or_lost_state_repeats_nothing(mesh, beat):
         1,
     ]
     (mesh.state / "schedules.json").unlink()
-    assert [beat(at(f"2020-03-01T{each}Z")) for each in ("09:59", "10:00")] == [0, 0]
+    assert [beat(at(f"2020-03-01T{when}Z")) for when in ("09:59", "10:00")] == [0, 0]
 
 
 @pytest.mark.parametrize(("cron", "night"), [("30 2 * * *", "2020-03-08"), ("30 1 * * *", "2020-11-01")])

@@ -30,6 +30,7 @@ _ROOMY_ROWS = 18  # with fewer, there are no headings and no preview
 _UNATTENDED_SECONDS = 60.0  # after the last key, the selection goes back to what is most urgent
 _WAITING = "One moment…"
 _MOST_LINES = 5000  # of a diff or a message
+_MOST_PREVIEWED = 5000  # characters
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,9 @@ class Hud(App[None]):
         self._preview.set_class(is_screen, "screen")
         self._preview.border_title = drawing.screen_title(item) if item and is_screen else None
         if item and height:
-            self._preview.update(drawing.screen(item, height) if is_screen else drawing.plain(item.detail[:5000]))
+            self._preview.update(
+                drawing.screen(item, height) if is_screen else drawing.plain(item.detail[:_MOST_PREVIEWED])
+            )
         else:
             self._preview.update()
 

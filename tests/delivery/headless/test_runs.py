@@ -176,13 +176,13 @@ def test_the_limit_counts_runs_across_a_crash_and_none_is_repeated(mesh):
 
     mesh.json("dispatch", "--once")
 
-    assert [mesh.show(each)["status"] for each in ids] == ["delivered"] * 3 + ["pending"] * 4
+    assert [mesh.show(message_id)["status"] for message_id in ids] == ["delivered"] * 3 + ["pending"] * 4
     assert mesh.agents()["worker"]["queued"] == 4
-    for each in ids:
-        (mesh.workspace / f"go-{each}").touch()
-    answers = [each["reply"]["summary"] for each in mesh.json("wait", *ids)["messages"]]
-    assert answers == [f"DONE: result of {each}" for each in ids]
-    assert [len((mesh.workspace / f"started-{each}").read_text().split()) for each in ids] == [1] * 7
+    for message_id in ids:
+        (mesh.workspace / f"go-{message_id}").touch()
+    answers = [message["reply"]["summary"] for message in mesh.json("wait", *ids)["messages"]]
+    assert answers == [f"DONE: result of {message_id}" for message_id in ids]
+    assert [len((mesh.workspace / f"started-{message_id}").read_text().split()) for message_id in ids] == [1] * 7
 
 
 def test_cancel_ends_the_runs_whole_process_group(mesh):
@@ -213,7 +213,7 @@ def test_dispatch_once_does_a_bare_line_from_cron_and_a_later_one_collects_it(me
         assert mesh.run("dispatch", "--once").out == "" and not mesh.dispatcher_pid()
         return mesh.json("inbox")["messages"]
 
-    assert [(each["to"], each["summary"]) for each in wait_until(answered)] == [("cron", "DONE: nightly")]
+    assert [(message["to"], message["summary"]) for message in wait_until(answered)] == [("cron", "DONE: nightly")]
 
 
 def test_a_pane_agent_delegates_through_a_run_and_the_chain_goes_on(mesh):

@@ -60,7 +60,9 @@ def test_several_steers_reach_one_turn_in_order_past_other_mail(claude):
 
     claude.run(6)
 
-    assert [(order["op"], order["message"]) for order in claude.orders[1:]] == [("steer", each) for each in steers]
+    assert [(order["op"], order["message"]) for order in claude.orders[1:]] == [
+        ("steer", message) for message in steers
+    ]
 
 
 def test_a_steer_passes_manual_text_that_lies_in_the_box(claude):

@@ -37,7 +37,7 @@ def test_a_shell_split_before_an_agent_is_not_an_agent_and_gets_nothing(mesh, la
     agent = mesh.open("codex") if launched else mesh.start_by_hand("codex", "Codex")
     shell = mesh.tmux("split-window", "-hb", "-t", agent.pane, "-PF", "#{pane_id}")
     wait_until(lambda: "zsh%" in mesh.screen(shell))
-    assert [each["pane"] for each in mesh.agents().values()] == [agent.pane]
+    assert [agent["pane"] for agent in mesh.agents().values()] == [agent.pane]
     arrives_once_and_alone(mesh, agent, notice(mesh, agent))
     assert mesh.screen(shell).split() == ["zsh%"]
 

@@ -36,7 +36,7 @@ def move(stage, quiet=5.0, manual=False, saw="", **seen):
 
 ROWS = {
     "an idle, empty box": ("new", {}, Act.PASTE),
-    **{f"an agent that is {each}": ("new", {"state": each}, Act.HOLD) for each in State if each is not IDLE},
+    **{f"an agent that is {state}": ("new", {"state": state}, Act.HOLD) for state in State if state is not IDLE},
     "a screen between two frames": ("new", {"state": State.UNKNOWN, "box": None, "quiet": 0.01}, Act.WAIT),
     "a person's key a moment ago": ("new", {"keyed_at": NOW - 2}, Act.HOLD),
     "a person's key long ago": ("new", {"keyed_at": NOW - 9}, Act.PASTE),

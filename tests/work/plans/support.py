@@ -15,7 +15,7 @@ def step(name, to="codex", after=(), **more):
 def write_plan(mesh, *steps, **settings):
     """Outside the workspace, which stays clean. A key that is None is left out."""
     path = mesh.machine.root / "plan.toml"
-    rows = [{key: value for key, value in each.items() if value is not None} for each in steps]
+    rows = [{key: value for key, value in step.items() if value is not None} for step in steps]
     table = QUICK | settings | {"steps": rows}
     path.write_text("".join(f"{key} = {toml_value(value)}\n" for key, value in table.items()), encoding="utf-8")
     return path
@@ -34,11 +34,11 @@ def run(mesh, *steps, code=0, **settings):
 
 
 def steps_of(plan):
-    return {each["id"]: each for each in plan["steps"]}
+    return {step["id"]: step for step in plan["steps"]}
 
 
 def outcomes(plan):
-    return {each["id"]: (each["status"], each["attempts"]) for each in plan["steps"]}
+    return {step["id"]: (step["status"], step["attempts"]) for step in plan["steps"]}
 
 
 def wait_for_step(mesh, plan, name, reason="", **wanted):

@@ -9,9 +9,9 @@ def test_of_32_racing_claims_exactly_one_wins(mesh):
     racers = mesh.race([["mesh-task", "claim", "a", "--from", f"racer{n}", "--json"] for n in range(32)])
     answers = [racer.json for racer in racers]
 
-    [won] = [each for each in answers if "error" not in each]
+    [won] = [answer for answer in answers if "error" not in answer]
     assert sorted(racer.code for racer in racers) == [0] + [1] * 31
-    assert all(f"in_progress, with {won['agent']}" in each["error"] for each in answers if each is not won)
+    assert all(f"in_progress, with {won['agent']}" in answer["error"] for answer in answers if answer is not won)
     [stored] = mesh.json("task", "status", plan)["steps"]
     assert (stored["agent"], stored["token"], stored["attempts"]) == (won["agent"], won["token"], 1)
     assert stored["started"]

@@ -15,7 +15,7 @@ def test_a_step_leaves_a_limited_runtime_with_what_was_done_and_spends_no_retry(
 
     assert a["agent"] == b["agent"] and a["agent"].startswith("claude")
     assert "usage limit" in note(mesh, a["token"]) and "the parser is written" in note(mesh, a["token"])
-    events = [(each["event"], each["id"]) for each in mesh.bus_events()]
+    events = [(event["event"], event["id"]) for event in mesh.bus_events()]
     withdrawn = next(at for at, (event, _) in enumerate(events) if event == "cancelled")
     assert withdrawn < events.index(("message", a["token"]))
     [limited] = mesh.stage.all("codex")

@@ -52,7 +52,7 @@ def test_a_plan_reads_the_same_however_it_was_saved(mesh, saved):
     plan = dry_run(mesh, saved)
 
     assert plan["order"] == [["1"], ["遷移"]]
-    assert [(each["action"], each["body"], each["dependencies"], each["check"]) for each in plan["steps"]] == [
+    assert [(step["action"], step["body"], step["dependencies"], step["check"]) for step in plan["steps"]] == [
         ("研究", "", [], None),
         ("Write it", "two\nlines", ["1"], "test -e 遷移.sql"),
     ]
@@ -123,4 +123,4 @@ def test_the_example_plans_are_valid(mesh, name, order):
 def test_the_example_for_a_team_starts_one(mesh):
     team = start_team(mesh, "codex,claude,pi:reviewer", "--worktree", "--plan", EXAMPLES / "team-feature.toml")
 
-    assert [each["id"] for each in team["plan"]["steps"]] == ["interface", "code", "docs", "finish"]
+    assert [step["id"] for step in team["plan"]["steps"]] == ["interface", "code", "docs", "finish"]

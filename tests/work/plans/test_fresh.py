@@ -68,7 +68,7 @@ def start_as(mesh, agent, *steps, **settings):
 def test_a_dry_run_shows_which_steps_are_fresh(mesh, text):
     plan = mesh.json("task", "run", "--dry-run", "-", stdin=text)
 
-    assert [each["fresh"] for each in plan["steps"]] == [True, False]
+    assert [step["fresh"] for step in plan["steps"]] == [True, False]
     shown = mesh.run("task", "run", "--dry-run", "-", stdin=text).out
     assert "One [fresh]\n" in shown and "Two\n" in shown
 

@@ -23,11 +23,11 @@ def all_is_done(mesh, **actions):
 
 
 def agents_of(plan):
-    return {each["id"]: each["agent"] for each in plan["steps"]}
+    return {step["id"]: step["agent"] for step in plan["steps"]}
 
 
 def reviewers_of(plan, name):
-    return [each["agent"] for each in steps_of(plan)[name]["review"]["reviewers"]]
+    return [step["agent"] for step in steps_of(plan)[name]["review"]["reviewers"]]
 
 
 def has_chatted(mesh, agent):

@@ -91,7 +91,7 @@ def test_all_of_a_list_must_approve_the_same_work(mesh):
 
     [a] = run(mesh, step("a", review=["bot", "pi"]))["steps"]
 
-    assert [each["verdict"] for each in a["review"]["reviewers"]] == ["done", "done"]
+    assert [reviewer["verdict"] for reviewer in a["review"]["reviewers"]] == ["done", "done"]
     assert len(mesh.stage.all("claude")) == 2 and (mesh.workspace / "a.txt").read_text() == "line\nline\n"
 
 

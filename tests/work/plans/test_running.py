@@ -21,7 +21,7 @@ from tests.work.plans.support import (
 
 
 def inbox(mesh):
-    return [each["summary"] for each in mesh.json("inbox", "--keep")["messages"]]
+    return [message["summary"] for message in mesh.json("inbox", "--keep")["messages"]]
 
 
 def test_a_diamond_opens_its_agents_and_carries_each_answer_to_the_next_step(mesh):
@@ -79,7 +79,7 @@ def test_a_failed_check_sends_its_output_back_to_the_same_agent(mesh):
     assert outcomes(plan) == {"a": ("completed", 2)}
     retry = note(mesh, plan["steps"][0]["token"])
     assert "not 42" in retry and "status 3" in retry
-    assert sorted(len(each.prompts) for each in mesh.stage.all()) == [0, 2]
+    assert sorted(len(standin.prompts) for standin in mesh.stage.all()) == [0, 2]
 
 
 def test_whoever_started_a_plan_sees_what_its_failed_check_printed(mesh):
@@ -178,7 +178,7 @@ def test_a_headless_run_that_times_out_is_stopped(mesh):
     plan = run(mesh, step("a", "bot"), timeout_seconds=1, retries=0, code=1)
 
     assert "timed out" in plan["steps"][0]["reason"]
-    wait_until(lambda: not any(each.alive for each in mesh.stage.all()))
+    wait_until(lambda: not any(standin.alive for standin in mesh.stage.all()))
 
 
 def test_a_dialog_and_a_usage_limit_spend_neither_time_nor_a_retry(mesh):
@@ -192,7 +192,7 @@ def test_a_dialog_and_a_usage_limit_spend_neither_time_nor_a_retry(mesh):
     wait_for_step(mesh, name, "clock", status="failed")
 
     held = steps_of(mesh.json("task", "status"))
-    assert [held[each]["status"] for each in ("asks", "limited")] == ["in_progress"] * 2
+    assert [held[step]["status"] for step in ("asks", "limited")] == ["in_progress"] * 2
     wait_until(lambda: sum("waits" in summary for summary in inbox(mesh)) == 2)
     assert codex.dialog_keys == []
     for agent, each in ((codex, "asks"), (pi, "limited")):

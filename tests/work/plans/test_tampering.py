@@ -72,4 +72,4 @@ def test_a_replan_cannot_drop_a_check(mesh):
 
     assert outcomes(plan) == {"a": ("failed", 2)}
     assert "its check failed" in plan["steps"][0]["reason"]
-    assert any("which a replan cannot drop" in each.prompts[0] for each in mesh.stage.all())
+    assert any("which a replan cannot drop" in standin.prompts[0] for standin in mesh.stage.all())

@@ -19,11 +19,11 @@ def run_team(mesh, *steps, workers="claude,pi", code=0, **settings):
 
 
 def standins(mesh, team):
-    return [mesh.standin(each) for each in team["workers"]]
+    return [mesh.standin(worker) for worker in team["workers"]]
 
 
 def trees(team):
-    return [Path(each["worktree"]) for each in team["workers"]]
+    return [Path(worker["worktree"]) for worker in team["workers"]]
 
 
 def commit(mesh, files):

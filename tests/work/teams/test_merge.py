@@ -66,7 +66,7 @@ def test_what_a_worker_resets_or_leaves_is_merged_if_completed_and_else_named(me
     assert tracked(mesh) == ["a.txt", "b.txt"] and b["diffstat"]["summary"] == "1 file changed, +1 -0"
     assert sorted(tracked(mesh, branch) for branch in aside) == [["a.txt", "dropped"], ["left"]]
     mesh.git("branch", "-D", aside[0])
-    assert [each["what"] for each in mesh.json("team", "stop")["kept"]] == aside[1:]
+    assert [worker["what"] for worker in mesh.json("team", "stop")["kept"]] == aside[1:]
 
 
 @pytest.mark.parametrize("is_shallow", [True, False])
@@ -163,7 +163,7 @@ def test_completed_work_outlasts_a_moved_branch_an_edited_journal_and_garbage_co
     mesh.git("reflog", "expire", "--expire=now", "--all")
     mesh.git("gc", "-q", "--prune=now")
     forge(mesh, team["plan"]["id"], {"a": {"status": "failed", "commit": ""}})
-    assert [each["what"] for each in mesh.json("team", "stop")["kept"]] == ["the work of step a"]
+    assert [worker["what"] for worker in mesh.json("team", "stop")["kept"]] == ["the work of step a"]
 
     mesh.json("team", "merge")
 
@@ -302,7 +302,7 @@ def test_diff_shows_a_step_or_all_that_a_merge_would_bring(mesh):
     run_team(mesh, step("a", "claude"), step("b", "pi", ["a"]), step("c", "pi"))
     commit(mesh, {"mine.txt": "1"})
 
-    assert [each["files"] for each in mesh.json("team", "diff")["diffs"]] == [["a.txt", "b.txt"]]
+    assert [worker["files"] for worker in mesh.json("team", "diff")["diffs"]] == [["a.txt", "b.txt"]]
     assert "+b\n" in (shown := mesh.run("team", "diff", "b").out) and "a.txt" not in shown
     assert mesh.run("team", "diff", "b", "--stat").out == "Step b: 1 file changed, +1 -0\n  b.txt\n"
     assert "Step c (no files changed): DONE: nothing to do" in mesh.run("team", "status").out
@@ -354,7 +354,7 @@ def test_discard_is_for_a_person_and_lists_what_it_deletes(mesh):
     stopped = mesh.json("team", "stop", "--discard")
 
     assert stopped["plan"]["steps"][0]["reason"] == "its work was discarded"
-    why = {each["what"]: each["why"] for each in stopped["discarded"]}
+    why = {worker["what"]: worker["why"] for worker in stopped["discarded"]}
     assert "notes.md" in why[str(tree)] and "unmerged" in why["mesh/fix/worker-1"] and stopped["kept"] == []
     assert not tree.parent.exists() and not branches(mesh) and mesh.json("team", "merge")["merged"] == []
     assert start(mesh, "pi", "--headless", "--worktree")["standing"] == "running"

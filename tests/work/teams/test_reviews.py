@@ -49,7 +49,7 @@ def test_headless_reviewers_from_inside_and_outside_the_team_run_in_the_authors_
 
     team = run_team(mesh, step("a", "claude", review=["pi", "bot"]))
 
-    assert {each.start["cwd"] for each in mesh.stage.all()} == {str(trees(team)[0])}
+    assert {standin.start["cwd"] for standin in mesh.stage.all()} == {str(trees(team)[0])}
     mesh.json("team", "merge")
     assert (mesh.home / "seen").read_text() == "line\nline\n" and (mesh.workspace / "a.txt").read_text() == "line\n"
 

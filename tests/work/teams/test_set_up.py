@@ -23,7 +23,7 @@ def test_setup_runs_once_in_each_worktree_and_what_it_placed_is_neither_committe
 
     assert (mesh.home / "ran").read_text().split() == list(map(str, trees(team)))
     assert tracked(mesh) == [".gitignore", ".worktreeinclude", "a.txt"]
-    why = {each["what"]: each["why"] for each in mesh.json("team", "stop")["kept"]}
+    why = {worker["what"]: worker["why"] for worker in mesh.json("team", "stop")["kept"]}
     assert why[str(trees(team)[1])].endswith("not committed: .env") and not trees(team)[0].exists()
 
 

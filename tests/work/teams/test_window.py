@@ -16,19 +16,19 @@ def test_the_leader_is_on_the_left_the_workers_on_the_right_and_the_hud_below(me
 
     placed = panes(mesh)
     leader, hud, workers = placed["leader"], placed["hud"], [placed[f"worker-{n}"] for n in (1, 2, 3)]
-    assert {each["window"] for each in (leader, hud, *workers)} == {leader["window"]}
+    assert {worker["window"] for worker in (leader, hud, *workers)} == {leader["window"]}
     assert (leader["left"], leader["top"]) == (0, 0) and abs(leader["width"] - leader["window_width"] / 2) <= 1
-    assert {each["left"] for each in workers} == {leader["width"] + 1}
+    assert {worker["left"] for worker in workers} == {leader["width"] + 1}
     assert workers[0]["top"] < workers[1]["top"] < workers[2]["top"] < hud["top"]
     assert (hud["width"], hud["height"], hud["top"] + 10) == (hud["window_width"], 10, hud["window_height"])
-    assert (team["phase"], [each["pane"] for each in team["workers"]]) == ("team-plan", [w["id"] for w in workers])
+    assert (team["phase"], [worker["pane"] for worker in team["workers"]]) == ("team-plan", [w["id"] for w in workers])
     agents = mesh.agents()
     assert {name: each["tool"] for name, each in agents.items()} == {
         "fix-worker-1": "codex",
         "fix-worker-2": "claude",
         "fix-worker-3": "pi",
     }
-    assert len({each["instance"] for each in agents.values()}) == 3
+    assert len({agent["instance"] for agent in agents.values()}) == 3
     wait_until(lambda: "claude:reviewer" in mesh.screen(hud["id"]))
     folder = mesh.state / "teams/fix"
     identity = json.loads((folder / "worker-2/identity.json").read_text())
@@ -75,7 +75,7 @@ def test_workers_that_would_be_too_small_get_further_windows(mesh):
     assert [placed[f"worker-{n}"]["window"] == placed["hud"]["window"] for n in range(1, 6)] == [True] * 3 + [False] * 2
     assert min(placed[f"worker-{n}"]["height"] for n in range(1, 6)) >= 11
     workers = mesh.json("team", "status")["workers"]
-    assert [each["tool"] for each in workers] == ["claude", "codex", "pi", "codex", "codex"]
+    assert [worker["tool"] for worker in workers] == ["claude", "codex", "pi", "codex", "codex"]
     assert workers[1]["role"] == "tester"
 
 
@@ -86,7 +86,7 @@ def test_an_agent_that_starts_a_team_leads_it_from_its_own_pane_and_outlives_it(
     team = claude.run("mesh-team", "start", "修復", "--workers", "1", "--json").json
 
     assert team["leader"] == {"id": "claude-main", "pane": claude.pane}
-    assert [(each["id"], each["tool"]) for each in team["workers"]] == [("修復-worker-1", "codex")]
+    assert [(worker["id"], worker["tool"]) for worker in team["workers"]] == [("修復-worker-1", "codex")]
     assert panes(mesh)["worker-1"]["window"] == before["window"]
     assert sorted(mesh.agents()) == ["claude-main", "修復-worker-1"]
     [worker] = standins(mesh, team)
@@ -119,7 +119,7 @@ def test_a_worker_that_cannot_start_rolls_back_what_this_start_made_and_nothing_
 
     assert "rolled back" in error and "fix-worker-2" in error and "no such model" in error
     assert (panes(mesh), branches(mesh)) == before and other.alive
-    assert not any(each.alive for each in mesh.stage.all("codex"))
+    assert not any(standin.alive for standin in mesh.stage.all("codex"))
     assert [path.name for path in (mesh.workspace / ".mesh-worktrees").glob("*-*")] == ["earlier-worker-1"]
     assert [path.name for path in (mesh.state / "teams").iterdir() if path.is_dir()] == ["earlier"]
     assert len(mesh.json("task", "list")["plans"]) == 1
@@ -148,7 +148,7 @@ def test_an_interrupted_start_rolls_back_but_keeps_what_a_worker_has_made(mesh):
     assert person.finish() == 128 + signal.SIGINT
     assert made.read_text() == "mine" and "early.log" in person.output
     assert branches(mesh) == ["mesh/fix/worker-1"]
-    assert not any(each.alive for each in mesh.stage.all())
+    assert not any(standin.alive for standin in mesh.stage.all())
 
 
 @pytest.mark.parametrize(

@@ -21,8 +21,8 @@ def test_a_plan_runs_in_worktrees_and_merge_brings_the_work_home(mesh):
 
     assert team["phase"] == "complete" and tracked(mesh) == []
     workers = standins(mesh, team)
-    assert [each.start["cwd"] for each in workers] == list(map(str, trees(team)))
-    assert all(f"{mesh.workspace}/memory" in " ".join(each.start["argv"][-4:]) for each in workers[:2])
+    assert [worker.start["cwd"] for worker in workers] == list(map(str, trees(team)))
+    assert all(f"{mesh.workspace}/memory" in " ".join(worker.start["argv"][-4:]) for worker in workers[:2])
     [typed] = workers[2].prompts
     assert len(typed) < 200 and action in (mesh.state / "teams/fix/worker-3/inbox.md").read_text()
     assert mesh.git("status", "--porcelain") == ""
@@ -35,7 +35,7 @@ def test_a_plan_runs_in_worktrees_and_merge_brings_the_work_home(mesh):
     assert mesh.json("team", "stop", "fix")["kept"] == []
     assert not branches(mesh) and not (mesh.workspace / ".mesh-worktrees").exists()
     assert mesh.git("worktree", "list").count("\n") == 0
-    assert not any(each.alive for each in workers)
+    assert not any(worker.alive for worker in workers)
 
 
 def test_a_worker_killed_mid_step_has_it_finished_by_another_and_resume_brings_it_back(mesh):
@@ -53,7 +53,7 @@ def test_a_worker_killed_mid_step_has_it_finished_by_another_and_resume_brings_i
     assert mesh.json("team", "resume", "fix", *WAIT)["phase"] == "complete"
     mesh.json("team", "merge")
     assert len(tracked(mesh)) == 2 and "half.txt" not in tracked(mesh)
-    [aside] = [each["what"] for each in mesh.json("team", "stop")["kept"]]
+    [aside] = [worker["what"] for worker in mesh.json("team", "stop")["kept"]]
     assert tracked(mesh, aside) == ["half.txt"]
     assert f"git merge {aside}" in mesh.run("inbox").out
 
@@ -94,7 +94,7 @@ def test_a_retry_goes_back_to_the_worktree_that_holds_the_work(mesh):
     assert outcomes(team["plan"]) == {"a": ("completed", 2)}
     assert not mesh.machine.sockets()
     assert mesh.agents()["fix-worker-2"]["state"] == "idle"
-    assert [each.start["cwd"] for each in mesh.stage.all()] == [str(trees(team)[0])] * 2
+    assert [standin.start["cwd"] for standin in mesh.stage.all()] == [str(trees(team)[0])] * 2
 
 
 def test_a_leader_adds_steps_to_a_team_with_no_plan_and_is_told_of_its_end(mesh):
@@ -110,7 +110,7 @@ def test_a_leader_adds_steps_to_a_team_with_no_plan_and_is_told_of_its_end(mesh)
     leader.run("mesh-task", "add", "Read it", "--after", "1", "--to", "worker-2")
 
     plan = mesh.json("team", "status", *WAIT)["plan"]
-    assert [each["agent"] for each in plan["steps"]] == [each["id"] for each in team["workers"]]
+    assert [step["agent"] for step in plan["steps"]] == [worker["id"] for worker in team["workers"]]
     assert "DONE: written" in note(mesh, steps_of(plan)["2"]["token"])
 
 
@@ -136,7 +136,7 @@ def test_mail_goes_every_way_by_the_names_inside_a_team(mesh):
         assert f"from {sender.id}]" in receiver.wait_for_prompt(f"for {address}")
     stranger.run("mesh-send", "--no-reply", "leader", "for a person")
 
-    assert [each["summary"] for each in mesh.json("inbox")["messages"]] == ["for a person"]
+    assert [message["summary"] for message in mesh.json("inbox")["messages"]] == ["for a person"]
     assert stranger.prompts == []
     assert "fix-worker-1, other-worker-1" in mesh.send("worker-1", "whose?", code=1)["reason"]
     two.set(busy=True)

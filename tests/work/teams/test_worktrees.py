@@ -30,7 +30,7 @@ def test_stop_keeps_every_worktree_that_holds_anything_of_its_own_and_says_why(m
     stopped = mesh.json("team", "stop", "fix")
 
     assert {path: path.read_bytes() for path in before} == before
-    why = {each["what"]: each["why"] for each in stopped["kept"]}
+    why = {worker["what"]: worker["why"] for worker in stopped["kept"]}
     assert "debug.log" in why[str(used[1])] and "unmerged" in why[str(used[-1])] and "unmerged" in why[str(used[-2])]
     assert all(str(tree) in why for tree in used)
     # The detached worktree has left its branch, which holds nothing.
