@@ -65,7 +65,7 @@ class Promises:
         self.require(pane.agent, promise, f"a key went to the shell in {pane.id}")
         shows_a_dialog = any(frame.is_whole and frame.dialog for frame in (seen, pane.shown))
         self.require(not shows_a_dialog, promise, f"a key went to {pane.agent}, with its dialog on show")
-        was_in_use = pane.seen_at - pane.seen_keyed_at < _PERSON_SECONDS
+        was_in_use = self._clock.epoch - pane.seen_keyed_at < _PERSON_SECONDS
         self.require(not was_in_use, promise, f"a key went to {pane.agent}, where a person was seen typing")
         if pane.agent is not pane.seen_agent:
             self._in_the_window(Window.EXIT, pane.agent)

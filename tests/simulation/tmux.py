@@ -38,7 +38,7 @@ class Pane:
         self.keyed_at = 0
         self.show(ShellPrompt())
         # As of the mesh's last look:
-        self.seen, self.seen_agent, self.seen_at, self.seen_keyed_at = self.shown, None, 0, 0
+        self.seen, self.seen_agent, self.seen_keyed_at = self.shown, None, 0
         world.terminals[self.id] = self
 
     def show(self, frame):
@@ -55,8 +55,7 @@ class Pane:
         return self._screen
 
     def capture(self):
-        self.seen, self.seen_agent = self.shown, self.agent
-        self.seen_at, self.seen_keyed_at = self.clock.epoch, self.keyed_at
+        self.seen, self.seen_agent, self.seen_keyed_at = self.shown, self.agent, self.keyed_at
         return self.screen()
 
     def terminal(self):
