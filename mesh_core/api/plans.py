@@ -248,7 +248,7 @@ def _have_it_run(mesh: Mesh, journal: Journal, notices: list[str]) -> PlanReport
 
 
 def _restore_checks(mesh: Mesh, journal: Journal, source: PlanText) -> list[str]:
-    if not mesh.caller.is_operator or not mesh.workspace.private.is_writable():
+    if not is_a_person(mesh):
         raise MeshError("only a person may give a plan its checks, since they run outside every sandbox.")
     try:
         parsed = planfile.parse(source.text)

@@ -105,6 +105,15 @@ def test_checks_that_are_there_cannot_be_replaced(mesh):
     assert "cannot be changed" in mesh.json("task", "resume", "--checks-from", other, code=1)["error"]
 
 
+def test_a_models_tool_call_cannot_give_a_plan_its_lost_checks(mesh):
+    plan, _ = started(mesh, *STEPS)
+    other = write_plan(mesh, STEPS[0], STEPS[1] | {"check": "true"})
+
+    resume = ("task", "resume", plan, "--checks-from", other)
+
+    assert "only a person" in copy_of(mesh).json(*resume, env={"AGENT_MESH_TOOL_CALL": "1"}, code=1)["error"]
+
+
 def test_a_plan_sealed_in_a_sandboxs_own_state_folder_is_held(mesh):
     with_headless_agent(mesh)
     mesh.start_fleet()
