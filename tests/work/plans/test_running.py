@@ -175,10 +175,11 @@ def test_a_headless_run_that_times_out_is_stopped(mesh):
     with_headless_agent(mesh)
     mesh.stage.on("Do a", seconds=600)
 
-    plan = run(mesh, step("a", "bot"), timeout_seconds=1, retries=0, code=1)
+    plan = run(mesh, step("a", "bot"), timeout_seconds=5, retries=0, code=1)
 
     assert "timed out" in plan["steps"][0]["reason"]
-    wait_until(lambda: not any(standin.alive for standin in mesh.stage.all()))
+    (standin,) = mesh.stage.all()
+    wait_until(lambda: not standin.alive)
 
 
 def test_a_dialog_and_a_usage_limit_spend_neither_time_nor_a_retry(mesh):
