@@ -263,7 +263,8 @@ def refuse_tracked_bus(workspace: Workspace) -> str:
         workspace.private.remove(_WAS_UNTRACKED)
         raise MeshError(
             f"git tracks the bus, memory/mesh/{BUS}, so it may hold someone else's orders; nothing is delivered. "
-            "If it is yours: git rm -rf --cached memory/mesh. If it is not: git rm -rf memory/mesh."
+            "If it is yours: git rm -rf --cached memory/mesh. If it is not: git rm -rf memory/mesh. "
+            "Then run mesh-status, which starts the dispatcher again."
         )
     if doubt and not was_untracked and os.path.lexists(workspace.mesh.path(BUS)):
         raise MeshError(

@@ -60,7 +60,7 @@ def _report(context: Context, followed: Followed, as_several: bool, joined: str)
 
 def _kept(messages: Sequence[Message]) -> str:
     ids = ", ".join(message.id for message in messages)
-    return f"The message is kept ({ids}), and goes once the fleet can be reached."
+    return f"The message is kept ({ids}), and goes once the fleet can be reached, if its receiver is there by then."
 
 
 def outcome_text(context: Context, outcome: Outcome, with_answer: bool = True) -> str:
