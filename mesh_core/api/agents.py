@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mesh_core.api import dispatching, looking
+from mesh_core.api import dispatching, installation_checks, looking
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo
 from mesh_core.api.person import is_a_person
@@ -115,7 +115,9 @@ def _open(mesh: Mesh, tool: str, new: bool, flags: tuple[str, ...], name: str, f
     of_its_runtime = [other for other in view.agents if other.alive and other.tool == agent.tool]
     is_first = not reused and len(of_its_runtime) == 1
     warning = row_warnings.at_launch(kind.runtime) if is_first else None
-    return Opened(AgentInfo.of(agent), reused, problems.get(instance), warning)
+    return Opened(
+        AgentInfo.of(agent), reused, problems.get(instance), warning or installation_checks.mcp_warning(agent.pid)
+    )
 
 
 def works_elsewhere(mesh: Mesh, opened: Opened) -> bool:

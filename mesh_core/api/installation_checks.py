@@ -6,7 +6,7 @@ import re
 import sys
 
 from mesh_core.api.findings import Finding, Level
-from mesh_core.base import installation, programs
+from mesh_core.base import installation, processes, programs
 from mesh_core.base.asking import ask
 from mesh_core.base.errors import NoTmux
 from mesh_core.base.tmux import Tmux
@@ -35,6 +35,14 @@ def mcp() -> Finding:
     if importlib.util.find_spec("mcp"):
         return Finding("mcp", Level.OK, "the SDK is installed")
     return Finding("mcp", Level.NOTE, "the SDK is not installed; a read-only Codex needs it", installation.GET_MCP)
+
+
+def mcp_warning(pid: int) -> str | None:
+    """For the process of an agent that was given the mesh's MCP server, since it cannot run the mesh's commands."""
+    process = processes.find(pid)
+    if mcp().level is Level.OK or not process or not any("mcp_servers.agent_mesh" in word for word in process.argv):
+        return None
+    return f"its sandbox leaves it only MCP to send mail by, and the SDK is not installed. Run: {installation.GET_MCP}"
 
 
 def location(root: str) -> list[Finding]:

@@ -2,12 +2,14 @@
 
 import itertools
 import re
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
 from agent_mesh import AGENTS
+from mesh_core.api import installation_checks
 from mesh_core.delivery import prompt_text
 from mesh_core.fleet import launch_options, primer
 
@@ -102,6 +104,16 @@ def test_only_a_read_only_codex_is_given_the_mcp_server(mesh):
     given = codex_settings(mesh.open("codex", "--", "-s", "read-only"))
 
     assert given["mcp_servers"]["agent_mesh"]["args"] == ["mcp"]
+
+
+def test_a_codex_that_needs_the_mcp_sdk_is_warned_of_if_that_is_missing(mesh, monkeypatch):
+    usual, read_only = mesh.open("codex"), mesh.open("codex", "--", "-s", "read-only")
+    assert installation_checks.mcp_warning(read_only.pid) is None
+
+    monkeypatch.setitem(sys.modules, "mcp", None)
+
+    assert installation_checks.mcp_warning(usual.pid) is None
+    assert "pipx inject agent-mesh mcp" in installation_checks.mcp_warning(read_only.pid)
 
 
 @pytest.mark.parametrize(
