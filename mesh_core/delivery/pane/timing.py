@@ -44,11 +44,15 @@ class PaneTiming:
 
         if mark != self._mark or agent.box:  # only what follows the text's last showing in the box counts
             self._mark, self._saw_dialog, self._saw_busy = mark, False, False
-        is_under_a_dialog = agent.box is None and agent.state is State.BLOCKED and quiet >= typist.REPAINT_SECONDS
-        if is_under_a_dialog and not self._saw_busy:
+        if _shows_a_dialog(agent) and quiet >= typist.REPAINT_SECONDS and not self._saw_busy:
             self._saw_dialog = True
         if agent.state is State.BUSY:
             self.resting_until = 0.0
             self._saw_busy = self._saw_busy or agent.box == ""
         may_have_scrolled = self._rows_before is None or not self._rows_before <= rows
         return typist.Watch(quiet, self._saw_dialog, self._saw_busy, self._saw_key, may_have_scrolled)
+
+
+def _shows_a_dialog(agent: Agent) -> bool:
+    is_blocked_by_tmux = agent.pane.flag("pane_in_mode") or agent.pane.flag("pane_input_off")
+    return agent.state is State.BLOCKED and agent.box is None and not is_blocked_by_tmux

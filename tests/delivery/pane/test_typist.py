@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from mesh_core.base import clock
+from mesh_core.delivery.pane.timing import PaneTiming
 from mesh_core.delivery.pane.typist import Act, Watch, next_move
 from mesh_core.fleet.states import State
 from mesh_core.mail.message import Message, MessageStatus
@@ -101,3 +102,17 @@ def test_a_person_is_named_only_if_their_key_was_seen(seen, reason):
     found = move("seen", **seen)
 
     assert (found.act, found.reason) == (Act.DELIVERED, reason)
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_a_dialog"), [({}, True), ({"pane_in_mode": "1"}, False), ({"pane_input_off": "1"}, False)]
+)
+def test_only_what_the_agent_has_drawn_counts_as_a_dialog(flags, is_a_dialog):
+    message = Message("maaaaa", line=LINE, pastes=1)
+    blocked = agent(state=BLOCKED, box=None, pasted="maaaaa.1")
+    blocked.pane.formats.update(flags)
+    timing = PaneTiming.first_seen(blocked, NOW)
+
+    timing.observe(message, blocked, NOW)
+
+    assert timing.observe(message, blocked, NOW + 1).saw_dialog is is_a_dialog
