@@ -9,7 +9,11 @@ import threading
 
 from tests.support.waiting import PATIENCE, wait_until
 
-TAKE_TERMINAL = "import os, sys; os.login_tty(os.dup(0)); os.execvp(sys.argv[1], sys.argv[1:])"
+# A suite that a script has put in the background ignores SIGINT, and would pass that on, so that Ctrl-C did nothing.
+TAKE_TERMINAL = (
+    "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL); "
+    "os.login_tty(os.dup(0)); os.execvp(sys.argv[1], sys.argv[1:])"
+)
 
 
 class Terminal:
