@@ -37,6 +37,21 @@ def press_until(pane, *steps):
         pane.wait_for(text)
 
 
+def wait_for_the_daemon(agent):
+    """Claude refuses to return to a moved session until a process in its daemon has taken that up."""
+    sessions = agent.lab.home / ".claude/sessions"
+    pid = agent.pane.tmux("display", "-p", "-t", agent.pane.id, "#{@mesh_pid}").strip()
+
+    def is_taken_up():
+        try:
+            facts = {file.stem: json.loads(file.read_text()) for file in sessions.glob("*.json")}
+        except json.JSONDecodeError:  # it is being written
+            return False
+        return facts[pid]["parkedJobId"] in {session.get("jobId") for session in facts.values()}
+
+    wait_for(is_taken_up, f"the daemon to take up the session of {agent.id}")
+
+
 def test_mail_never_goes_to_the_subagent_whose_view_is_open(lab):
     set_up(lab)
     researching = Think()
@@ -138,6 +153,7 @@ def test_sessions_that_moved_to_the_daemon_keep_their_names_and_end_with_close(l
         agent.wait_until("idle")
         press_until(agent.pane, ("Left", "moved to the background"))
         agent.wait_until("blocked")
+        wait_for_the_daemon(agent)
         agent.pane.press("Escape")
         agent.wait_until("idle")
 
