@@ -44,11 +44,11 @@ def judge(storm, messages):
 
     def is_misdirected(standin, number):
         accepted = datetime.fromisoformat(posted[number].accepted).timestamp()
-        return storm.addresses[standin.pid] != storm.sent_to[number] or storm.launched[standin.pid] > accepted
+        return storm.addresses[standin.log] != storm.sent_to[number] or storm.launched[standin.log] > accepted
 
     streams = collections.defaultdict(list)
     for standin, number in taken:
-        streams[jobs[number].sender, standin.pid].append(number)
+        streams[jobs[number].sender, standin.log].append(number)
     statuses = collections.Counter(str(message.status) for message in posted.values())
     orders = [event["orders"] for standin in standins for event in standin.events("order")]
     commands = storm.shell_log.read_text().split("\n") if storm.shell_log.exists() else []

@@ -23,8 +23,8 @@ class Storm:
         self.mesh, self.size, self.jobs = mesh, size, draw(size)
         self.shell_log = mesh.home / "shell-commands"
         self.slots = {}  # slot -> (address, stand-in)
-        self.addresses = {}  # every stand-in's, by pid
-        self.launched = {}  # when each was asked for, by pid; its pane takes mail before its log begins
+        self.addresses = {}  # every stand-in's, by its log
+        self.launched = {}  # when each was asked for, by its log; its pane takes mail before its log begins
         self.sent_to = {}  # by job number
         self.answers = {}  # by job number: what `send` printed, unless it was killed first
         self.done = collections.Counter()
@@ -59,9 +59,9 @@ class Storm:
                 began = time.time()
                 opened = mesh.json("open", tool, "--new")
             standin, ordinal = mesh.standin(opened), opened["ordinal"]
-        self.addresses[standin.pid] = f"{tool}-{ordinal}"
-        self.launched[standin.pid] = began
-        self.slots[slot] = self.addresses[standin.pid], standin
+        self.addresses[standin.log] = f"{tool}-{ordinal}"
+        self.launched[standin.log] = began
+        self.slots[slot] = self.addresses[standin.log], standin
 
     def _send_all(self, jobs):
         for job in jobs:

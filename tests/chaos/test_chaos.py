@@ -1,6 +1,10 @@
+import os
+
 from tests.chaos.judge import judge
 from tests.chaos.plan import Job, Size
 from tests.chaos.storm import Storm
+from tests.support.stage import StandIn
+from tests.support.standin.log import Log
 
 
 def test_a_short_storm_breaks_no_promise(mesh):
@@ -29,3 +33,17 @@ def test_a_storm_ends_though_an_agent_swallows_every_enter_of_a_message(mesh):
     assert not any(verdict.faults.values()), str(verdict)
     counted = ("status unconfirmed", "boxes cleared by a person", "taken by their agent")
     assert [verdict.counts[name] for name in counted] == [1, 1, 1]
+
+
+def test_a_stand_in_whose_pid_has_come_round_again_has_a_log_of_its_own(tmp_path):
+    for name in ("first", "second"):
+        log = Log(tmp_path)
+        log.write("start", name=name)
+        os.close(log.fd)
+
+    found = [StandIn(path) for path in sorted(tmp_path.iterdir())]
+
+    assert [(standin.pid, standin.start["name"]) for standin in found] == [
+        (os.getpid(), "first"),
+        (os.getpid(), "second"),
+    ]

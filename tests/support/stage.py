@@ -46,7 +46,7 @@ class StandIn:
 
     def __init__(self, log):
         self.log = log
-        self.pid = int(log.stem)
+        self.pid = int(log.stem.partition("-")[0])
 
     def __repr__(self):
         return f"<stand-in {self.id or self.pid}>"

@@ -4,8 +4,8 @@ It uses the standard library alone and sleeps until a key, a signal or an order 
 of a test share a folder, the stage:
 
     script.json   what to do about each prompt, and at start-up (see `script`)
-    PID.jsonl     that process's log, locked for as long as it lives
-    PID.sock      where it takes orders, one JSON line each (see `tui.Tui.obey`)
+    PID-N.jsonl   that process's log, locked for as long as it lives; N others have had its pid
+    PID-N.sock    where it takes orders, one JSON line each (see `tui.Tui.obey`)
 
 `tests.support.stage` is the other end.
 """

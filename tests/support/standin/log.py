@@ -8,7 +8,10 @@ import time
 
 class Log:
     def __init__(self, stage):
-        self.fd = os.open(f"{stage}/{os.getpid()}.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        # In a long run, a pid comes round again.
+        earlier = sum(name.startswith(f"{os.getpid()}-") and name.endswith(".jsonl") for name in os.listdir(stage))
+        self.name = f"{os.getpid()}-{earlier}"
+        self.fd = os.open(f"{stage}/{self.name}.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         fcntl.flock(self.fd, fcntl.LOCK_EX)  # shows that the pid is still ours
 
     def write(self, event, **fields):

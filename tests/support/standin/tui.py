@@ -40,7 +40,7 @@ class Tui:
         self.hooks = self.mod = None  # see `set_hooks` and `set_loads_plugins`
         self.upon = {"paste": [], "prompt": [], "command": []}
         self.listener = socket.socket(socket.AF_UNIX)
-        self.listener.bind(f"{stage}/{os.getpid()}.sock")
+        self.listener.bind(f"{stage}/{log.name}.sock")
         self.listener.listen()
 
     def run(self):
