@@ -8,10 +8,12 @@ from benchmarks.report import HEADINGS, Table, duration, times, verdict
 from tests.support.waiting import wait_until
 
 
-def _chain(steps: int) -> tuple[float, float]:
+def _chain(steps: int, native: bool = True) -> tuple[float, float]:
     """Seconds a step: in all, and less the time that the agent took over its turns."""
-    with rig.scratch() as mesh:
+    with rig.scratch(native) as mesh:
         (agent,) = rig.open_agents(mesh, 1)
+        if native:
+            rig.wait_for_channels(mesh)
         mesh.stage.on("Do it", reply="DONE: done")
         rows = [{"id": n, "action": "Do it", "to": agent.id, "dependencies": [n - 1] * bool(n)} for n in range(steps)]
         (file := mesh.home / "plan.json").write_text(json.dumps(rows))
@@ -35,5 +37,6 @@ def chain() -> Table:
             verdict("under 100 ms", added < 0.1),
         ),
         ("growth of a step's cost", times(long / short), verdict("linear (within 20%)", long <= 1.2 * short)),
+        ("typed, no hooks: a step of 100, less the agent's own turn", duration(_chain(100, native=False)[1]), ""),
     ]
     return Table(HEADINGS, rows)
