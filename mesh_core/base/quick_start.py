@@ -5,21 +5,20 @@ What runs before a message is on the bus imports nothing heavy. The dispatcher d
 tests/cli/test_quick_start.py pins the rule. It also holds for `mesh-status`, which asks the dispatcher first: see
 cli/status_question.py.
 
-A shortcut is kept only if it saves a tenth of a send, 5 ms, or more:
+A shortcut is kept only if it saves a tenth of a send, 2 ms, or more:
 
-    json_line          in place of `json`                                                              11 ms
-    plain_options      in place of `argparse`, with a parser of 16 options                             13 ms
-    TYPE_CHECKING      in place of `typing`, for names that only annotations use                       13 ms
-    are_distinct_ids   in place of resolving each name, in a send to several                           73 ms
-    may_have_joined    in place of reading who has joined, in a send with `--from`                     84 ms
-    plain_delivery     in place of the index and the fold, to say that a message was delivered         113 ms
-    agent_mesh.AGENTS  is built on first use; it needs `dataclasses` (15 ms) and the screen rules      32 ms
-    late imports       in those modules, a function imports what only it needs: for the outcome        79 ms
-                       and in `api/`: what starts a dispatcher, and what looks at the fleet            22 ms
-                       and the fleet's names, which `log`, `show` and `trace` seldom need              30 ms
+    json_line          in place of `json`                                                               4 ms
+    plain_options      in place of `argparse`, with a parser of 16 options                              6 ms
+    TYPE_CHECKING      in place of `typing`, for names that only annotations use                        5 ms
+    are_distinct_ids   in place of resolving each name, in a send to several                           45 ms
+    may_have_joined    in place of reading who has joined, in a send with `--from`                     42 ms
+    agent_mesh.AGENTS  is built on first use; it needs `dataclasses` (7 ms) and the screen rules       18 ms
+    plain_delivery     in place of the index and the fold, to say that a message was delivered         29 ms
+    late imports       in `api/`: what starts a dispatcher, and what looks at the fleet                30 ms
+                       and the fleet's names, which `log`, `show` and `trace` seldom need              23 ms
 
 Each figure is the `time.process_time` that the import or the work takes in a new interpreter, the least of 12 runs,
-on Python 3.11 and an AMD EPYC. They do not add up, since all include `re` and `enum`, which take 9 ms together.
+on Python 3.11 and an AMD EPYC. They do not add up, since they share modules: `re` and `enum` alone take 3 ms.
 """
 
 from __future__ import annotations
