@@ -8,6 +8,7 @@ from __future__ import annotations
 import fcntl
 import os
 import sys
+import time
 
 from mesh_core.base.errors import Sandboxed
 from mesh_core.base.quick_start import TYPE_CHECKING
@@ -187,6 +188,30 @@ def _foreground(pid: int) -> int | None:
     # The record is not as we know it. Our own line shows that `ps` works, when the other is missing.
     rows = _output("/bin/ps", "-o", "pid=", "-o", "tpgid=", "-p", f"{os.getpid()},{pid}").splitlines()
     return next((int(group) for listed, group in map(str.split, rows) if int(listed) == pid), None)
+
+
+def process_start(pid: int) -> float:
+    """In seconds since the epoch, and never later than it was. 0 if that cannot be told."""
+    return _start_from_psutil(pid) if _IS_MACOS else _start_from_proc(pid)
+
+
+def _start_from_proc(pid: int) -> float:
+    """psutil would round the time of the boot to a whole second."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb", 0) as status:
+            ticks = int(status.read(1024).rpartition(b")")[2].split()[19])
+    except OSError:
+        return 0
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def _start_from_psutil(pid: int) -> float:
+    import psutil
+
+    try:
+        return psutil.Process(pid).create_time()
+    except psutil.Error:
+        return 0
 
 
 def boot_id() -> str:

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from mesh_core.base import clock, system
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.settings import NAME
 from mesh_core.fleet import addresses, identification
+from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.origin import OriginKind
 from mesh_core.fleet.snapshot import FleetSnapshot
 from mesh_core.fleet.standing_names import RESERVED_NAMES
@@ -29,7 +31,8 @@ def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) 
     if origin.kind is OriginKind.RUN and (run := store.find(origin.detail)):
         return replace(message, sender=run.to, from_instance=run.to_instance, parent=run.id)
     resting = [agent.instance for agent in snapshot.agents if agent.state in (State.IDLE, State.DRAFT)]
-    if record := identification.verified(origin, snapshot.records, snapshot.fleet.runtimes, resting):
+    record = identification.verified(origin, snapshot.records, snapshot.fleet.runtimes, resting)
+    if record and not _came_to_the_pane_later(snapshot.agent(record.instance), message):
         return replace(message, sender=record.id, from_instance=record.instance)
     if message.sender and (name := receivers.joined_name(message.sender, snapshot)):
         return replace(message, sender=name, from_instance=Endpoint.joined(name).instance)
@@ -43,6 +46,13 @@ def with_sender(message: Message, store: MessageStore, snapshot: FleetSnapshot) 
     if (message.terminal or only_stops_a_turn) and not may_be_an_agent:
         return replace(message, sender=OPERATOR, from_instance=OPERATOR)
     raise MeshError(UNKNOWN)
+
+
+def _came_to_the_pane_later(agent: Agent | None, message: Message) -> bool:
+    """While a message waits for the dispatcher, its sender may exit, and another agent start in the same shell."""
+    if not agent or message.origin.kind is not OriginKind.PANE:
+        return False
+    return system.process_start(agent.pid) > clock.seconds(message.sent)
 
 
 def _from_a_remote(message: Message, store: MessageStore) -> Message:

@@ -54,6 +54,7 @@ class Agent:
         self.changed_at = self.clock.now
         self._next_turns, self._is_drawing = deque(), False
         host.world.programs[self.pid] = Process(self.pid, self.pid, False, (tool,))
+        host.world.started[self.pid] = self.clock.epoch
         pane.agent, pane.formats["pane_current_command"] = self, tool
         self._drawn = self._frame()
         pane.show(self._drawn)

@@ -66,7 +66,7 @@ def _replace_processes(world):
     os.kill, os.getpid, os.isatty = kill, lambda: clock.current.pid if clock.current else 1, lambda _: False
     background.threading = SimpleNamespace(Thread=thread, Event=background.threading.Event)
     processes.find, processes.terminal = world.programs.get, lambda tty: world.terminals[tty].terminal()
-    processes.boot_id = lambda: "simulated"
+    processes.boot_id, system.process_start = lambda: "simulated", lambda pid: world.started.get(pid, 0)
     Reloader.was_upgraded = lambda _: False
     autostart.ensure_running = lambda _: None  # a host has its restart loop
 

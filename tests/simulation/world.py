@@ -54,6 +54,7 @@ class World:
         chance = random.Random(seed)
         self.clock = Scheduler(chance, Faults(chance), self._trace)
         self.programs, self.terminals = {}, {}  # by pid, and by tty
+        self.started = {}  # when each agent did, by pid
         self.environment = {"HOME": folder, "PATH": folder, "TERM": "tmux", "LANG": "C.UTF-8", "TMUX_TMPDIR": folder}
         self.hosts, self.promises = [], Promises(self)
         self._prepare_folders()
