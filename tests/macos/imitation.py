@@ -13,6 +13,7 @@ import builtins
 import errno
 import os
 import sys
+import time
 
 SYSTEM = "mesh_core.base.system"
 DENIAL = "MESH_TEST_DENIAL"  # `exec`: the programs cannot be started; `status`: they fail; `none`: no sandbox
@@ -111,6 +112,11 @@ def psutil_module(psutil):
                 raise psutil.AccessDenied(self.pid)
             return super().cmdline()
 
+        def create_time(self):
+            """A Mac gives it exactly. Linux's is off by as much as its time of boot, which is in whole seconds."""
+            booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+            return super().create_time() - psutil.boot_time() + booted
+
     return Altered(
         None, **{name: getattr(psutil, name) for name in psutil.__all__ if is_of_one(name)} | {"Process": Process}
     )
@@ -118,7 +124,7 @@ def psutil_module(psutil):
 
 def is_of_one(name):
     """Whatever lists all processes is left out."""
-    return name.startswith("STATUS_") or name in ("AccessDenied", "NoSuchProcess")
+    return name.startswith("STATUS_") or name in ("AccessDenied", "Error", "NoSuchProcess")
 
 
 def subprocess_module(subprocess):
