@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -111,16 +112,33 @@ class LinkStorm:
         stores = {name: MessageStore(Workspace(str(host.workspace))) for name, host in self.hosts.items()}
         lines = []
 
+        def unsettled():
+            active = ((name, one) for name, own in stores.items() for one in own.active() if one.is_open or one.untold)
+            return [f"on {name}, {one.id} to {one.to} is {one.status}: {one.reason}" for name, one in active]
+
         def settled():
             for store in stores.values():
                 store.refresh()
+            self._clear_erased_text(stores[ERASED])
             lines.append([store.index.line for store in stores.values()])
             is_still = lines[-2:-1] == lines[-1:]
-            return is_still and not any(one.is_open or one.untold for own in stores.values() for one in own.active())
+            return is_still and not unsettled()
 
         try:
             wait_until(settled, "all mail to be closed", SETTLING_SECONDS)
             return {name: store.latest(100 * self.size.messages) for name, store in stores.items()}
+        except AssertionError as error:
+            error.add_note("\n".join(unsettled()))
+            raise
         finally:
             for store in stores.values():
                 store.index.close()
+
+    def _clear_erased_text(self, store):
+        """As a person would. A paste that the erased bus left in a box is a draft, which holds up other mail."""
+        for standin in (standin for (host, _), standin in self.receivers.items() if host == ERASED):
+            pasted = re.match(r"\[mesh (\S+) ", standin.box)
+            store.refresh()  # after the look, or a message that has only just come would seem erased
+            if pasted and not store.find(pasted[1]):
+                standin.set(draft="")
+                self.done["boxes cleared by a person"] += 1

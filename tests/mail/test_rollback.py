@@ -64,3 +64,19 @@ def test_a_bare_line_to_nobody_is_reported_by_a_single_dispatch(mesh):
     mesh.json("dispatch", "--once")
 
     assert "there is no agent 'nobody'" in inbox(mesh)
+
+
+def test_a_paste_that_an_erased_bus_leaves_in_a_box_is_a_draft_until_a_person_clears_it(mesh):
+    agent = mesh.open("claude")
+    agent.set(upon="paste", busy=True)
+    mesh.send(agent.id, "Erased", "--no-reply", "--timeout=1")
+    wait_until(lambda: agent.box)
+    mesh.bus.unlink()
+
+    later = mesh.send(agent.id, "Later", "--no-reply")["id"]
+    agent.set(busy=False)
+
+    wait_until(lambda: "has a draft" in mesh.show(later)["reason"])
+    agent.set(draft="")
+    agent.wait_for_prompt(later)
+    assert len(agent.prompts) == 1 and "Erased" not in agent.prompts[0]
