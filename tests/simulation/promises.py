@@ -236,8 +236,8 @@ class Promises:
 def _was_behind_a_fresh_one(request, host, when):
     """That waits for the replies that its agent owes, and lets pass whatever may bring them."""
     ahead = (one for one in host.messages.values() if one.to_instance == request.to_instance)
-    is_a_request = request.kind is Kind.REQUEST
-    return is_a_request and any(one.fresh and one.number < request.number and one.updated >= when for one in ahead)
+    waited_then = (one for one in ahead if one.status in QUEUED or one.updated >= when)
+    return request.kind is Kind.REQUEST and any(one.fresh and one.number < request.number for one in waited_then)
 
 
 def _outcome(message):

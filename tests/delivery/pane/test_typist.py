@@ -104,6 +104,17 @@ def test_a_person_is_named_only_if_their_key_was_seen(seen, reason):
     assert (found.act, found.reason) == (Act.DELIVERED, reason)
 
 
+@pytest.mark.parametrize(("before", "act"), [(DRAFT, Act.DELIVERED), (BUSY, Act.HOLD), (None, Act.HOLD)])
+def test_a_key_that_empties_the_box_is_a_submission_only_if_the_agent_was_seen_at_rest_with_the_text(before, act):
+    message = Message("maaaaa", manual=True, status=MessageStatus.NOTIFIED, line=LINE, pastes=1)
+    timing = PaneTiming.first_seen(agent(), NOW)
+    if before:
+        timing.observe(message, agent(state=before, box=LINE, pasted="maaaaa.1"), NOW)
+    emptied = agent(state=BUSY, box="", pasted="maaaaa.1", keyed_at=NOW)
+
+    assert next_move(message, emptied, timing.observe(message, emptied, NOW + 0.1), NOW + 0.1).act is act
+
+
 @pytest.mark.parametrize(
     ("flags", "is_a_dialog"), [({}, True), ({"pane_in_mode": "1"}, False), ({"pane_input_off": "1"}, False)]
 )
