@@ -72,6 +72,8 @@ def test_mail_never_goes_to_the_subagent_whose_view_is_open(lab):
         assert message["status"] == "pending" and "subagent's view" in message["reason"]
         assert "For the main one" not in agent.pane.text()
         press_until(agent.pane, ("Down", "❯ ◯ main"), ("Enter", "Begun."))
+        # Until the dispatcher's next look, the message is still held as blocked, which would end a wait.
+        agent.wait_for_prompt(lambda prompt: "For the main one" in prompt)
     assert lab.mesh("wait", message["id"])["reply"]["summary"] == "DONE: ok"
     assert {request.earlier[0] for request in lab.model.requests if "For the main one" in request.prompt} == {"Begin"}
 
