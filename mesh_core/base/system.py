@@ -131,8 +131,8 @@ def load_before_waiting() -> None:
 def _from_proc(pid: int) -> ProcessFacts | None:
     """psutil would take longer to load than a whole `mesh-status` spends here."""
     try:
-        with open(f"/proc/{pid}/stat", "rb", 0) as status, open(f"/proc/{pid}/cmdline", "rb", 0) as command:
-            fields = status.read(1024).rpartition(b")")[2].split()
+        fields = _stat_fields(pid)
+        with open(f"/proc/{pid}/cmdline", "rb", 0) as command:
             program, *arguments = os.fsdecode(command.read(4096)).rstrip("\0").split("\0")
     except PermissionError:
         if _is_another_users(pid):  # /proc is mounted to hide those
@@ -142,6 +142,12 @@ def _from_proc(pid: int) -> ProcessFacts | None:
         return None
     state, foreground = fields[0], int(fields[5])
     return None if state in (b"Z", b"X") else (foreground, state == b"T", program, arguments)
+
+
+def _stat_fields(pid: int) -> list[bytes]:
+    """Those after the program's name, which may hold spaces and brackets."""
+    with open(f"/proc/{pid}/stat", "rb", 0) as status:
+        return status.read(1024).rpartition(b")")[2].split()
 
 
 def _is_another_users(pid: int) -> bool:
@@ -198,8 +204,7 @@ def process_start(pid: int) -> float:
 def _start_from_proc(pid: int) -> float:
     """psutil would round the time of the boot to a whole second."""
     try:
-        with open(f"/proc/{pid}/stat", "rb", 0) as status:
-            ticks = int(status.read(1024).rpartition(b")")[2].split()[19])
+        ticks = int(_stat_fields(pid)[19])
     except OSError:
         return 0
     return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
