@@ -5,6 +5,7 @@ import pytest
 from mesh_core.delivery.prompt_text import messages_in
 from tests.agents.fleet import is_alone, open_agent
 from tests.agents.install import FIRST_THREE, PINS
+from tests.agents.lab import wait_for
 from tests.agents.model.script import Reply, Run, Think
 
 # pi asks for approval only through an extension.
@@ -53,6 +54,22 @@ def test_a_draft_holds_mail_until_the_person_has_sent_it(lab, tool):
     draft, mail = agent.all_prompts()
     assert draft == "my half-written thought"
     assert is_alone(mail, message)
+
+
+@pytest.mark.parametrize("tool", FIRST_THREE)
+def test_manual_text_is_delivered_once_a_person_has_submitted_it(lab, tool):
+    thinking = Think()
+    lab.model.on("From a web page", [thinking])
+    agent = open_agent(lab, tool)
+    message = agent.send("From a web page " + "and more " * 40, "--manual", "--no-reply")
+    assert (message["status"], lab.model.prompts(tool)) == ("notified", [])
+
+    agent.pane.press("Enter")
+
+    wait_for(lambda: lab.mesh("show", message["id"])["status"] == "delivered", "it to be delivered")
+    thinking.until.set()
+    (prompt,) = agent.all_prompts()
+    assert is_alone(prompt, message)
 
 
 @pytest.mark.parametrize("tool", FIRST_THREE)

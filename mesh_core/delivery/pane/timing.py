@@ -21,7 +21,6 @@ class PaneTiming:
     _saw_dialog: bool = False
     _saw_busy: bool = False
     _saw_key: bool = False
-    _may_have_been_busy: bool = True  # until its box is seen with the text in it
     _rows_before: set[str] | None = None  # above the box, at the last look before the paste
 
     @classmethod
@@ -45,15 +44,17 @@ class PaneTiming:
 
         if mark != self._mark or agent.box:  # only what follows the text's last showing in the box counts
             self._mark, self._saw_dialog, self._saw_busy = mark, False, False
-            self._may_have_been_busy = not agent.box or agent.state is not State.DRAFT
         if _shows_a_dialog(agent) and quiet >= typist.REPAINT_SECONDS and not self._saw_busy:
             self._saw_dialog = True
         if agent.state is State.BUSY:
             self.resting_until = 0.0
             self._saw_busy = self._saw_busy or agent.box == ""
-        may_have_scrolled = self._rows_before is None or not self._rows_before <= rows
         return typist.Watch(
-            quiet, self._saw_dialog, self._saw_busy, self._saw_key, may_have_scrolled, self._may_have_been_busy
+            quiet,
+            saw_dialog=self._saw_dialog,
+            saw_busy=self._saw_busy,
+            saw_key=self._saw_key,
+            may_have_scrolled=self._rows_before is None or not self._rows_before <= rows,
         )
 
 

@@ -55,7 +55,6 @@ class Watch:
     saw_busy: bool = False  # with an empty box, since our text was last in it
     saw_key: bool = False  # a person's, in this pane
     may_have_scrolled: bool = False  # since before the paste, so that a prompt may have come and gone unseen
-    may_have_been_busy: bool = False  # already, when our text was last in its box
 
 
 def mark(message: Message) -> str:
@@ -190,8 +189,8 @@ def _submitted(message: Message, agent: Agent, watch: Watch, rows: list[str]) ->
     was_in_the_box = message.status is MessageStatus.NOTIFIED
     has_settled = watch.quiet > VANISH_SECONDS or (was_in_the_box and agent.state is State.BUSY)
     is_in_the_conversation = has_settled and screen_holds(rows, message.line)
-    turned_busy = watch.saw_busy and not watch.may_have_been_busy
-    began_a_turn = was_in_the_box and watch.saw_key and turned_busy and not watch.saw_dialog
+    # A runtime may shorten a prompt that it shows. With none of it on show, the key may have erased it.
+    began_a_turn = was_in_the_box and watch.saw_key and watch.saw_busy and shows_in_the_conversation(message, agent)
     if not is_in_the_conversation and not began_a_turn:
         return None
     return Move(Act.DELIVERED, "a person submitted it" if watch.saw_key else "it was submitted, though not by the mesh")

@@ -15,6 +15,7 @@ LINE = "[mesh maaaaa from operator] count the lines | note: /p/memory/handoff/ma
 NOW = 1000.0
 IDLE, BUSY, DRAFT, BLOCKED = State.IDLE, State.BUSY, State.DRAFT, State.BLOCKED
 IN_THE_CONVERSATION = ("› " + LINE[:40], "  " + LINE[40:])
+SHORTENED = ("› " + LINE[:40] + "…",)
 PRINTED_BY_A_WAITER = ("[mesh maaaaa from operator] count the lines",)
 
 
@@ -93,7 +94,7 @@ def test_the_next_move(stage, seen, act):
 @pytest.mark.parametrize(
     ("seen", "reason"),
     [
-        ({"state": BUSY, "saw": "key busy"}, "a person submitted it"),
+        ({"state": BUSY, "rows": SHORTENED, "saw": "key busy"}, "a person submitted it"),
         ({"rows": IN_THE_CONVERSATION, "saw": "key"}, "a person submitted it"),
         ({"rows": IN_THE_CONVERSATION}, "it was submitted, though not by the mesh"),
     ],
@@ -104,13 +105,14 @@ def test_a_person_is_named_only_if_their_key_was_seen(seen, reason):
     assert (found.act, found.reason) == (Act.DELIVERED, reason)
 
 
-@pytest.mark.parametrize(("before", "act"), [(DRAFT, Act.DELIVERED), (BUSY, Act.HOLD), (None, Act.HOLD)])
-def test_a_key_that_empties_the_box_is_a_submission_only_if_the_agent_was_seen_at_rest_with_the_text(before, act):
+@pytest.mark.parametrize("before", [DRAFT, BUSY, None])
+@pytest.mark.parametrize(("rows", "act"), [(SHORTENED, Act.DELIVERED), (("› a person's own prompt",), Act.HOLD)])
+def test_a_key_that_empties_a_busy_agents_box_is_a_submission_only_if_the_text_shows_above_it(before, rows, act):
     message = Message("maaaaa", manual=True, status=MessageStatus.NOTIFIED, line=LINE, pastes=1)
     timing = PaneTiming.first_seen(agent(), NOW)
     if before:
         timing.observe(message, agent(state=before, box=LINE, pasted="maaaaa.1"), NOW)
-    emptied = agent(state=BUSY, box="", pasted="maaaaa.1", keyed_at=NOW)
+    emptied = agent(state=BUSY, box="", pasted="maaaaa.1", keyed_at=NOW, rows=rows)
 
     assert next_move(message, emptied, timing.observe(message, emptied, NOW + 0.1), NOW + 0.1).act is act
 
