@@ -21,7 +21,7 @@ class Fault(StrEnum):
     OWN_WORK = "an agent turns busy by itself"
     DRAFT = "a person leaves a draft"
     OWN_PROMPT = "a person gives an agent a prompt"
-    MEDDLING = "a person adds to, submits or erases a pasted message"
+    MEDDLING = "a person adds to, submits, erases or replaces a pasted message"
     COPY_MODE = "a person enters copy mode"
     CANCEL = "a person cancels a message"
     EXIT = "an agent exits"

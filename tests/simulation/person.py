@@ -7,6 +7,7 @@ from tests.simulation.agent import CTRL_U, ENTER, Agent, Keys
 from tests.simulation.faults import Fault
 
 _PATIENCE_SECONDS = 12  # with text that lies in a box
+_MEDDLING = ((" and be quick",), (ENTER,), (CTRL_U,), (CTRL_U, "do this instead", ENTER))
 
 
 class Person:
@@ -31,8 +32,8 @@ class Person:
 
     def sees_a_paste(self, agent):
         if self._strikes(Fault.MEDDLING):
-            keys = self._clock.random.choice((" and be quick", ENTER, CTRL_U))
-            agent.later(self._clock.between(0.005, 1.5), self._press, agent, keys)
+            keys = self._clock.random.choice(_MEDDLING)
+            agent.later(self._clock.between(0.005, 1.5), self._press, agent, *keys)
         if self._strikes(Fault.OWN_WORK, factor=2):
             agent.work_unasked()
         elif self._strikes(Fault.SUDDEN_DIALOG):
@@ -53,9 +54,10 @@ class Person:
     def cancel(self, message):
         self._host.command("cancel", lambda mesh: messages.cancel(mesh, message))
 
-    def _press(self, agent, text):
+    def _press(self, agent, *texts):
         agent.pane.keyed_at = int(self._clock.epoch)
-        agent.receive(Keys(text))
+        for text in texts:
+            agent.receive(Keys(text))
 
     def _answer(self, agent):
         if agent.dialog:
@@ -69,8 +71,7 @@ class Person:
         self._press(agent, self._clock.random.choice((ENTER, CTRL_U)))
 
     def _give_a_prompt(self, agent):
-        self._press(agent, f"what is new at {self._clock.now:.2f}?")
-        self._press(agent, ENTER)
+        self._press(agent, f"what is new at {self._clock.now:.2f}?", ENTER)
 
     def _scroll(self, agent):
         agent.pane.formats["pane_in_mode"] = "1"
