@@ -58,19 +58,19 @@ class Promises:
     # Nothing goes where it does not belong
 
     def keys_are_sent(self, pane, text):
-        promise, seen = "Nothing goes where it does not belong", pane.seen
+        promise, look = "Nothing goes where it does not belong", pane.last_looks[self._clock.current]
         self.counts["pastes and keys"] += 1
         self.require(pane.formats["pane_dead"] == "0", promise, f"a key went to the dead pane {pane.id}")
         self.require(pane.formats["pane_in_mode"] == "0", promise, f"a key went to {pane.agent} in copy mode")
         self.require(pane.agent, promise, f"a key went to the shell in {pane.id}")
-        shows_a_dialog = any(frame.is_whole and frame.dialog for frame in (seen, pane.shown))
+        shows_a_dialog = any(frame.is_whole and frame.dialog for frame in (look.frame, pane.shown))
         self.require(not shows_a_dialog, promise, f"a key went to {pane.agent}, with its dialog on show")
-        was_in_use = self._clock.epoch - pane.seen_keyed_at < _PERSON_SECONDS
+        was_in_use = self._clock.epoch - look.keyed_at < _PERSON_SECONDS
         self.require(not was_in_use, promise, f"a key went to {pane.agent}, where a person was seen typing")
-        if pane.agent is not pane.seen_agent:
+        if pane.agent is not look.agent:
             self._in_the_window(Window.EXIT, pane.agent)
         if pane.agent:
-            pane.agent.receive(Keys(text, seen))
+            pane.agent.receive(Keys(text, look.frame))
 
     def agent_exits(self, agent):
         if any(keys.seen for keys in agent.unread):

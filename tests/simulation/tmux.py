@@ -1,6 +1,8 @@
 """A simulated tmux server. It runs the scripts that the mesh really writes, guards included."""
 
 import re
+from collections import namedtuple
+from weakref import WeakKeyDictionary
 
 from mesh_core.base import processes
 from mesh_core.base.errors import NoAnswer
@@ -14,6 +16,9 @@ _TOKEN = re.compile(r'"([^"]*)"|([{};])')
 _OCTAL = re.compile(r"\\([0-7]{3})")
 _CONDITION = re.compile(r"#\{==:([^,]*),(.*)\}", re.DOTALL)
 _VARIABLE = re.compile(r"#\{([^}]+)\}")
+
+
+Look = namedtuple("Look", "frame agent keyed_at")
 
 
 class Pane:
@@ -37,8 +42,7 @@ class Pane:
         self.agent = None  # the one that has its keys
         self.keyed_at = 0
         self.show(ShellPrompt())
-        # As of the mesh's last look:
-        self.seen, self.seen_agent, self.seen_keyed_at = self.shown, None, 0
+        self.last_looks = WeakKeyDictionary()  # by process: one cannot know what another has seen
         world.terminals[self.id] = self
 
     def show(self, frame):
@@ -55,7 +59,7 @@ class Pane:
         return self._screen
 
     def capture(self):
-        self.seen, self.seen_agent, self.seen_keyed_at = self.shown, self.agent, self.keyed_at
+        self.last_looks[self.clock.current] = Look(self.shown, self.agent, self.keyed_at)
         return self.screen()
 
     def terminal(self):
