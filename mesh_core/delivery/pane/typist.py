@@ -98,8 +98,8 @@ def _after_enter(message: Message, agent: Agent, watch: Watch) -> Move:
         return _mixed(agent, watch)
     was_touched = watch.saw_key or _was_keyed_since_the_paste(message, agent)
     is_in_the_conversation = shows_in_the_conversation(message, agent)
-    has_a_sign = is_in_the_conversation or (agent.state is State.BUSY and not was_touched)
-    if has_a_sign and not agent.box:
+    # Being busy is no sign: it may be other work, or only follow from our Enter, and the box may be half drawn.
+    if is_in_the_conversation and not agent.box:
         return Move(Act.DELIVERED)
     if watch.quiet < (1 if is_in_the_conversation else HALF_DRAWN_SECONDS):
         return Move(Act.WAIT)
