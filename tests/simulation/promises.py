@@ -216,6 +216,7 @@ class Promises:
             self.require(is_explained, "Nobody waits in the dark", f"{waits}, with no reason given")
             is_free = agent and agent.is_alive and agent.is_at_rest
             is_held_up = is_free and now - max(agent.changed_at, since) > _FREE_SECONDS
+            is_held_up = is_held_up and not _waits_for_delegated_work(message, host)
             self.require(not is_held_up, "Nobody is held up by somebody else's trouble", f"{waits} for idle {agent}")
 
     # Nothing is lost
@@ -238,6 +239,15 @@ def _was_behind_a_fresh_one(request, host, when):
     ahead = (one for one in host.messages.values() if one.to_instance == request.to_instance)
     waited_then = (one for one in ahead if one.status in QUEUED or one.updated >= when)
     return request.kind is Kind.REQUEST and any(one.fresh and one.number < request.number for one in waited_then)
+
+
+def _waits_for_delegated_work(request, host):
+    """A fresh conversation waits for an owed reply, and that for what its agent asked of others. It must still end."""
+    mail = [one for one in host.messages.values() if one.to_instance == request.to_instance]
+    is_behind = any(one.fresh and one.status in QUEUED and one.number <= request.number for one in mail)
+    owed = {one.id for one in mail if one.owed}
+    has_delegated = any(one.awaits_reply and one.parent in owed for one in host.messages.values())
+    return request.kind is Kind.REQUEST and is_behind and has_delegated
 
 
 def _outcome(message):
