@@ -38,7 +38,7 @@ def submit(mail, carrier):
     message = mail.store.get(carrier)
     mark = f"{carrier}.{message.pastes}"
     a_round(mail, State.DRAFT, message.line, pasted=mark)
-    a_round(mail, State.BUSY, pasted=mark, entered=f"{mark} 1")
+    a_round(mail, State.BUSY, rows=[message.line], pasted=mark, entered=f"{mark} 1")
     return message.line
 
 
@@ -47,6 +47,7 @@ def all_prompts(mail):
     while queue := mail.queues.queue("codex"):
         a_round(mail, after=60)
         prompts.append(submit(mail, queue[0].id))
+        assert mail.store.get(queue[0].id).status == "delivered"  # or this would go on for ever
     return prompts
 
 

@@ -130,7 +130,7 @@ def test_typing_runs_on_a_simulated_clock(mail_with):
     a_round(mail, ignoring_enter, after=0.2)
     assert len(calls) == 3
 
-    a_round(mail, agent("codex", State.BUSY, entered=f"{sent}.1 2", **pasted), after=0.01)
+    a_round(mail, agent("codex", State.BUSY, rows=[line], entered=f"{sent}.1 2", **pasted), after=0.01)
     assert (mail.store.get(sent).status, mail.router.due) == ("delivered", {})
 
 
