@@ -1,5 +1,6 @@
 """Writing plans, and reading how they went."""
 
+import fcntl
 import json
 
 from tests.support.machine import toml_value
@@ -72,6 +73,10 @@ def journal_of(mesh, plan):
 
 
 def forge(mesh, plan, steps=None, **head):
-    """Append to a plan's journal, as anything that can write the workspace may."""
+    """Append to a plan's journal, as anything that can write the workspace may.
+
+    It waits for the dispatcher's round, which may have shown a plan's end and not yet removed its mark in `active/`.
+    """
     with journal_of(mesh, plan).open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
         file.write(json.dumps({"v": 1, "event": "forged", "plan": head, "steps": steps or {}}) + "\n")
