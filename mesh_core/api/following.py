@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from mesh_core.api import dispatching, messages
@@ -14,12 +15,13 @@ from mesh_core.base.errors import MeshError
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.mail import waiting
-from mesh_core.mail.endpoint import OPERATOR
+from mesh_core.mail.endpoint import OPERATOR, Endpoint, EndpointKind
 from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.reader import Reader
 
 _SETTLE_SECONDS = 20.0
 _LEAST_SETTLE_SECONDS = 2.0  # so that a short wait does not take a dispatcher that is starting for a missing one
+_CATCH_UP_SECONDS = 10.0  # for the dispatcher to see that a hold has gone; after that, it knows better
 _LOST = (MessageStatus.FAILED, MessageStatus.CANCELLED, MessageStatus.UNCONFIRMED)
 
 OnProgress = Callable[[Message], None]
@@ -149,16 +151,46 @@ def _outcomes(mesh: Mesh, followed: Sequence[Message]) -> tuple[Outcome, ...]:
     return tuple(messages.outcome(mesh, message) for message in followed)
 
 
+def _is_outdated(mesh: Mesh, receiver: Endpoint, hold: Hold) -> bool:
+    """A hold is as old as the dispatcher's last look, and whoever has answered a dialog may wait again at once."""
+    if hold not in (Hold.BLOCKED, Hold.LIMITED) or receiver.kind is not EndpointKind.AGENT:
+        return False
+    from mesh_core.api import looking  # late: see base/quick_start.py
+
+    try:
+        agent = looking.peek(mesh, receiver.name, lines=1).agent
+    except MeshError:
+        return False
+    return Hold.of(agent.state) is not hold
+
+
+def _looks(mesh: Mesh, ids: Sequence[str], seconds: float) -> Iterator[tuple[list[Message], bool]]:
+    """The messages at each change, and whether any is stalled. An outdated hold is first given time to go."""
+    began, revive = time.monotonic(), partial(dispatching.nudge, mesh)
+    holds = {(message.receiver, message.hold) for message in map(mesh.store.get, ids)}
+    if outdated := {(receiver, hold) for receiver, hold in holds if _is_outdated(mesh, receiver, hold)}:
+        for followed in waiting.watch(mesh.store, ids, min(seconds, _CATCH_UP_SECONDS), revive):
+            outdated &= {(message.receiver, message.hold) for message in followed}
+            current = [message for message in followed if (message.receiver, message.hold) not in outdated]
+            yield followed, _is_any_stalled(current)
+    for followed in waiting.watch(mesh.store, ids, seconds - (time.monotonic() - began), revive):
+        yield followed, _is_any_stalled(followed)
+
+
+def _is_any_stalled(followed: Sequence[Message]) -> bool:
+    return any(waiting.is_stalled(message) and not waiting.is_finished(message) for message in followed)
+
+
 def _answers(mesh: Mesh, own: Reader, ids: Sequence[str], seconds: float, report: OnProgress) -> Iterator[Followed]:
     """Yields once. What it yields is marked as seen only after the caller has had it."""
     store, reported = mesh.store, {""}
     store.refresh()
     first_line = store.index.line
     with own:
-        for followed in waiting.watch(store, ids, seconds, lambda: dispatching.nudge(mesh)):
+        for followed, is_any_stalled in _looks(mesh, ids, seconds):
             mail = own.claim([message for message in own.mail() if _ends_the_wait(message, ids, first_line)])
             unfinished = [message for message in followed if not waiting.is_finished(message)]
-            if mail or not unfinished or any(message.hold.is_stalled for message in unfinished):
+            if mail or not unfinished or is_any_stalled:
                 break
             if own.mailbox != OPERATOR and waiting.is_being_steered(store, own.mailbox):
                 break

@@ -21,11 +21,23 @@ def test_a_wait_ends_early_when_the_receiver_is_blocked_limited_or_gone(mesh):
     codex.set(dialog="approval")
     assert "blocked" in waited(3)
     codex.set(dialog=None, limited=True)
-    wait_until(lambda: "blocked" not in mesh.show(sent)["reason"])
     assert "limited" in waited(3)
     codex.set(exit=1)
     mesh.wait_for_status(sent, "failed")
     assert "exited" in waited(1)
+
+
+def test_a_wait_is_not_ended_by_a_dialog_that_has_just_been_answered(mesh):
+    codex = mesh.open("codex")
+    codex.set(dialog="approval")
+    mesh.stage.on("task", reply="DONE: 42")
+    sent = mesh.send(codex, "task")
+    assert "blocked" in mesh.json("wait", sent["id"], code=3)["reason"]
+    mesh.stop_dispatching()  # so that the bus still has the hold when the wait begins
+
+    codex.set(dialog=None)
+
+    assert mesh.json("wait", sent["id"])["reply"]["summary"] == "DONE: 42"
 
 
 def test_a_silent_receiver_is_reminded_once_and_then_its_sender_is_told(mesh):
