@@ -1,12 +1,10 @@
 """What format 1 has come to hold since its first release opens whole, and its unfinished work goes on."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
 
-from mesh_core.base import clock
 from tests.record_state import PROJECTS, ROOT, STATE_HOME, TOOLS, private_folder
 from tests.support.waiting import PATIENCE
 from tests.test_format_1 import without_additions
@@ -46,9 +44,6 @@ def stored(mesh, back):
     for name, project in zip(PROJECTS, (mesh, back), strict=True):
         put_back(mesh, FIXTURE / name / "memory", project.workspace / "memory")
         put_back(mesh, FIXTURE / name / "state", private_folder(project))
-    for journal in mesh.state.glob("tasks/*.jsonl"):  # plans are listed by their files' times, which git does not keep
-        changed = clock.seconds(json.loads(journal.read_text().splitlines()[-1])["ts"])
-        os.utime(journal, (changed, changed))
     mesh.machine.config_file.write_bytes(recorded(mesh, FIXTURE / "config.toml"))
     history = (FIXTURE / "project/history.git-export").read_bytes()
     assert mesh.execute("git", "fast-import", "--force", stdin=history).code == 0

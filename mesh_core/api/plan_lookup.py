@@ -8,6 +8,7 @@ from mesh_core.base.processes import server_is_alive
 from mesh_core.fleet import addresses, teams
 from mesh_core.fleet.teams import Team
 from mesh_core.work.plans import journal as journals
+from mesh_core.work.plans import recent
 from mesh_core.work.plans.journal import Journal
 
 
@@ -26,7 +27,7 @@ def find(mesh: Mesh, name: str | None) -> Journal:
         journal.read()
         return journal
     known_names = []
-    for journal in (Journal(workspace, plan_id) for plan_id in reversed(stored)):
+    for journal in (Journal(workspace, plan_id) for plan_id in reversed(recent.in_order(workspace))):
         with contextlib.suppress(MeshError):
             known_names.append(journal.read().header.name)
             if known_names[-1] == name:
@@ -50,4 +51,4 @@ def _current(mesh: Mesh, stored: list[str]) -> str:
         raise MeshError(
             f"several plans are running. Name one (with --plan, if the action is about one step): {choices}."
         )
-    return (running or stored)[-1]
+    return (running or recent.in_order(mesh.workspace))[-1]

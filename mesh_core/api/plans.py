@@ -17,7 +17,7 @@ from mesh_core.fleet.registry import Record
 from mesh_core.fleet.teams import LEADER
 from mesh_core.mail import waiting
 from mesh_core.mail.endpoint import OPERATOR
-from mesh_core.work.plans import actions, lost_checks, planfile, report, reviews, validation
+from mesh_core.work.plans import actions, lost_checks, planfile, recent, report, reviews, validation
 from mesh_core.work.plans import journal as journals
 from mesh_core.work.plans.actions import Starter
 from mesh_core.work.plans.assign import Assigner
@@ -152,7 +152,7 @@ def cancel(mesh: Mesh, name: str | None = None, interrupt: bool = False) -> Canc
 
 def latest(mesh: Mesh, most: int = LISTED) -> Listing:
     headings, unreadable = [], []
-    for plan_id in journals.stored(mesh.workspace)[-most:]:
+    for plan_id in recent.in_order(mesh.workspace)[-most:]:
         try:
             headings.append(report.heading(Journal(mesh.workspace, plan_id).read()))
         except MeshError as error:

@@ -123,6 +123,17 @@ class AppendLog:
                 return line + newline
             wanted *= 8
 
+    def last_line(self) -> bytes:
+        """The last one that has ended, or nothing. It costs no more in a long file."""
+        size, wanted = self.size(), 4096
+        while True:
+            start = max(size - wanted, 0)
+            ended, end, _ = os.pread(self._file, size - start, start).rpartition(b"\n")
+            _, end_of_the_one_before, line = ended.rpartition(b"\n")
+            if end_of_the_one_before or not start:
+                return line + end
+            wanted *= 8
+
     def checksum(self, offset: int) -> int:
         """Of the last bytes before an offset. Another file, or an older copy of this one, has another."""
         import zlib

@@ -34,6 +34,17 @@ def test_a_line_caught_half_written_is_read_whole_later(log, tmp_path):
     assert list(log.lines(4)) == [(b"two\n", 8)]
 
 
+@pytest.mark.parametrize("before", [b"", b"one\n", b"x" * 50_000 + b"\n"], ids=["nothing", "a line", "a long line"])
+@pytest.mark.parametrize("length", [0, 3, 4094, 4095, 4096, 50_000])
+@pytest.mark.parametrize("torn", [0, 2, 50_000])
+def test_the_last_line_is_the_last_that_has_ended(log, tmp_path, before, length, torn):
+    (tmp_path / "log").write_bytes(b"t" * torn)
+    assert log.last_line() == b""
+
+    (tmp_path / "log").write_bytes(before + b"l" * length + b"\n" + b"t" * torn)
+    assert log.last_line() == b"l" * length + b"\n"
+
+
 def test_a_line_is_not_lost_to_a_write_that_is_torn_just_before_it(log, tmp_path, monkeypatch):
     def write_after_a_torn_one(file, data):
         monkeypatch.undo()

@@ -7,6 +7,7 @@
 """
 
 import contextlib
+import functools
 import json
 import os
 import re
@@ -27,6 +28,7 @@ from mesh_core.work.plans.trusted_commands import Gate
 VERSION = 1
 ID = re.compile(r"p[0-9a-f]{6}")
 _LOCK_SECONDS = 10
+_MOST_TIMES_KEPT = 100_000  # the dispatcher asks for every plan's at each look
 
 
 def _tasks(workspace: Workspace) -> Folder:
@@ -43,11 +45,24 @@ def active(workspace: Workspace) -> list[str]:
 
 
 def stored(workspace: Workspace) -> list[str]:
-    """Every plan, with the one that changed last at the end."""
-    tasks = _tasks(workspace)
-    stems = (name.removesuffix(".jsonl") for name in tasks.names() if name.endswith(".jsonl"))
-    plan_ids = filter(ID.fullmatch, stems)
-    return sorted(plan_ids, key=lambda plan_id: os.lstat(tasks.path(f"{plan_id}.jsonl")).st_mtime_ns)
+    stems = (name.removesuffix(".jsonl") for name in _tasks(workspace).names() if name.endswith(".jsonl"))
+    return list(filter(ID.fullmatch, stems))
+
+
+def changed_at(workspace: Workspace, plan_id: str) -> float:
+    """In seconds since the epoch, by the plan's last line. A copied or restored file's own time says nothing of it."""
+    file = os.lstat(_tasks(workspace).path(f"{plan_id}.jsonl"))
+    recorded = _time_of_last_line(workspace.root, plan_id, (file.st_ino, file.st_mtime_ns, file.st_size))
+    return recorded or file.st_mtime  # so that a plan that has just been damaged is listed, with its fault
+
+
+@functools.lru_cache(maxsize=_MOST_TIMES_KEPT)
+def _time_of_last_line(root: str, plan_id: str, _file_version: tuple[int, ...]) -> float:
+    try:
+        with AppendLog(_tasks(Workspace(root)), f"{plan_id}.jsonl") as log:
+            return clock.seconds(json.loads(log.last_line())["ts"])
+    except (MeshError, OSError, ValueError, TypeError, KeyError, RecursionError):
+        return 0.0
 
 
 def _line(change: Change) -> bytes:

@@ -1,7 +1,6 @@
 """Reading the plans that are running or have lately changed, again and again."""
 
 import contextlib
-import os
 import time
 from collections.abc import Sequence
 
@@ -14,11 +13,15 @@ from mesh_core.work.plans.plan import Plan
 _LATEST = 20  # as many as `task list` shows
 
 
+def in_order(workspace: Workspace) -> list[str]:
+    """The id of every plan, with the one that changed last at the end."""
+    return sorted(journals.stored(workspace), key=lambda plan_id: journals.changed_at(workspace, plan_id))
+
+
 def latest(workspace: Workspace, seconds: float = float("inf")) -> list[str]:
     """The ids of the plans that changed last, and no more than `seconds` ago."""
-    tasks, oldest = workspace.mesh / "tasks", time.time() - seconds
-    names = journals.stored(workspace)[-_LATEST:]
-    return [name for name in names if os.lstat(tasks.path(f"{name}.jsonl")).st_mtime > oldest]
+    oldest = time.time() - seconds
+    return [plan_id for plan_id in in_order(workspace)[-_LATEST:] if journals.changed_at(workspace, plan_id) > oldest]
 
 
 class PlanReader:

@@ -1,11 +1,13 @@
 """Plans carried across stand-in agents by the real dispatcher."""
 
+import os
 import signal
 import sys
 
 from tests.support.waiting import wait_until
 from tests.work.plans.support import (
     finish,
+    journal_of,
     note,
     outcomes,
     prompts,
@@ -114,6 +116,18 @@ def test_retries_back_off_and_run_out_then_dependents_are_blocked_and_the_starte
     asked = (event for codex in mesh.stage.all("codex") for event in codex.events("prompt"))
     times = sorted(event["time"] for event in asked if "Do a" in event["text"])
     assert all(times[n + 1] - times[n] >= 0.2 * 2**n for n in range(3))
+
+
+def test_the_latest_plan_is_the_same_after_a_copy_has_given_the_files_new_times(mesh):
+    with_headless_agent(mesh)
+    mesh.stage.on("Do ", reply="DONE: ok")
+    plans = [run(mesh, step("a", "bot"), name="nightly")["id"] for _ in range(3)]
+
+    for copied_at, plan in enumerate(reversed(plans)):
+        os.utime(journal_of(mesh, plan), (copied_at, copied_at))
+
+    assert [plan["id"] for plan in mesh.json("task", "list")["plans"]] == plans
+    assert mesh.json("task", "status")["id"] == mesh.json("task", "status", "nightly")["id"] == plans[-1]
 
 
 def test_resume_reopens_failed_steps_for_three_fix_rounds(mesh):
