@@ -40,6 +40,7 @@ with_subcommands = runpy.run_path(str(ROOT / "scripts/commands-page.py"))["with_
 COMMON = {"-h", "--help", "--json", "--workspace", "--socket"}
 # Each of these is pinned where it stands alone.
 EMBEDDED = ("overview", "plan", "reply", "interrupts", "diffstat", "usage", "total_usage", "children", "last")
+TORN = b"torn"
 PARSERS = {name: parser for row in ROWS for name, parser in with_subcommands(cli.parser_of(*row), row[0])}
 
 
@@ -203,8 +204,8 @@ def use_each_command(mesh, printed):
     run("interrupt", "codex")
     run("cancel --interrupt", mesh.send("codex", "Never answered")["id"])
     run("resend", run("cancel", mesh.send("operator", "Never mind", sender="cron")["id"])["id"])
-    with mesh.bus.open("a") as bus:
-        bus.write("torn\n")
+    with mesh.bus.open("ab") as bus:
+        bus.write(TORN + b"\n")
     run("log")
     run("show mmissing", code=1)
 
@@ -240,6 +241,11 @@ def use_a_remote(mesh, printed):
     far = mesh.send("pi@back", "Pass on", "--wait")["id"]
     [printed["a remote's child in a trace"]] = mesh.json("trace", far)["children"]
 
+    run("attach back")
+    [printed["a team's worker on a remote"]] = teams.start(mesh, "pi@back", "--worktree", name="far")["workers"]
+    mesh.json("team", "stop", "far", "--discard")
+    printed["events of an empty bus that is linked"] = other_events(back)
+
     mesh.configure(remotes={"back": {"workspace": str(mesh.machine.root / "moved")}})
     run("discover back, which is down", code=None)
     [printed["a remote in the HUD, which is down"]] = mesh.json("hud")["remotes"]
@@ -262,6 +268,13 @@ def use_headless_agents(mesh, printed):
     run("team merge two, with a conflict", code=1)
 
 
+def other_events(mesh):
+    """By their kind. No fold reads them, so only the bus shows their fields."""
+    events = (json.loads(line) for line in mesh.bus.read_bytes().split(b"\n")[:-1] if line != TORN)
+    others = (event for event in events if event["event"] not in set(EventName))
+    return [{"plans" if event["event"] in set(PlanEvent) else event["event"]: event} for event in others]
+
+
 def use_the_rest(mesh, printed):
     run, command = printed.run, notified.Command(mesh.home)
     mesh.configure(notify={"command": command.argv})
@@ -274,6 +287,7 @@ def use_the_rest(mesh, printed):
     front_matter = (mesh.workspace / waiting["note"]).read_text().split("---")[1]
     printed["a note's front matter"] = dict(line.split(": ", 1) for line in front_matter.strip().splitlines())
     run("join --leave", "editor")
+    printed["events of plans and teams"] = other_events(mesh)
     run("prune --history=0")
     run("--version")
     run("--help")

@@ -77,7 +77,9 @@ def test_a_schedule_that_names_a_workspace_fires_only_there(mesh, beat, folder, 
 def test_nothing_piles_up_while_the_last_is_open(mesh, beat):
     schedule(mesh, "* * * * *")
     assert [beat(at(f"2020-03-01T09:0{n}Z"), answered=n == 3) for n in range(5)] == [0, 1, 0, 0, 1]
-    assert sum(event["event"] == "schedule-skipped" for event in mesh.bus_events()) == 2
+    skipped = [event for event in mesh.bus_events() if event["event"] == "schedule-skipped"]
+    assert [event["due"] for event in skipped] == ["2020-03-01T09:02:00.000Z", "2020-03-01T09:03:00.000Z"]
+    assert all(event["id"] == "report" and "is still open" in event["reason"] for event in skipped)
 
 
 def test_a_schedule_reaches_its_agent_and_is_listed_with_its_result(mesh):
