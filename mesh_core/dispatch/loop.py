@@ -138,7 +138,8 @@ class Dispatcher:
         self._contained(self.turns.collect, before)
         self.queues.refresh()
         self.rollback.check()
-        posted = self.intake.choose(before)
+        if posted := self.intake.choose(before):  # a sender may have saved the config since the round began
+            before = replace(before, fleet=self.reloader.with_current_config(before.fleet))
         has_beat_for_a_look = is_beat and self.calm is not Calm.RESTING
         is_survey = has_beat_for_a_look or bool(posted) or before.now.awake >= self._survey_at()
         self.calm = Calm.NONE  # until the round has come to its end

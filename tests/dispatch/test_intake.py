@@ -227,3 +227,22 @@ def test_mail_that_was_held_while_tmux_did_not_answer_is_not_overtaken_once_it_d
     lines = map(json.loads, Path(mail.fleet.workspace.mesh.path(BUS)).read_text().splitlines())
     assert [line["id"] for line in lines if line["event"] == "accepted"] == [held, later]
     dispatcher.queues.store.index.close()
+
+
+def test_a_message_is_judged_by_a_config_that_was_saved_before_it_in_the_same_round(mail, monkeypatch):
+    dispatcher, in_sight = Dispatcher(mail.fleet, RunMode.FOREGROUND), mail.snapshot.view
+    saved, posted = [mail.fleet], []
+
+    def save_and_post(_):
+        saved.append(replace(mail.fleet, settings=replace(mail.fleet.settings, limits=Limits(hops=0))))
+        posted.append(mail.post(to="codex-1"))
+
+    monkeypatch.setattr(dispatcher.reloader, "with_current_config", lambda _: saved[-1])
+    monkeypatch.setattr(dispatcher.turns, "collect", save_and_post)
+    dispatcher.lookout.look = lambda before, *_: before.having_seen(in_sight, before.now)
+
+    dispatcher._round()
+
+    mail.store.refresh()
+    assert "limits.hops is 0" in mail.store.get(posted[0]).reason
+    dispatcher.queues.store.index.close()
