@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from mesh_core.base import system
 from mesh_core.base.files import Folder
 from mesh_core.base.jobs import runner
 from mesh_core.base.jobs.job import Job
@@ -49,6 +50,25 @@ def test_of_too_much_output_the_start_and_the_end_are_kept_and_the_rest_is_count
     assert first == printed[: limit // 8] and last == printed[len(first) + int(dropped) :]
     assert limit // 2 <= len(last) < len(kept) <= limit
     assert (job.has_dropped(OUTPUT), job.has_dropped(ERRORS), job.tail(ERRORS, 100)) == (True, False, "few")
+
+
+def test_no_slow_disk_lies_between_a_childs_start_and_the_record_of_its_group(job, monkeypatch):
+    job.folder.write(runner.PROMPT, b"")
+    with monkeypatch.context() as patch:
+        patch.setattr(system, "sync", lambda _: pytest.fail("a runner killed now would leave its child running"))
+        assert runner._run(job.folder, JobSpec(shell("echo $$"), [], job.folder.root, job.folder.root, 60)) == ""
+
+    assert job.folder.read_json(runner.GROUP) == int(job.folder.read(OUTPUT))
+
+
+def test_a_job_that_a_power_cut_left_with_an_empty_group_file_is_removed(tmp_path):
+    job = Job(Folder(str(tmp_path), "job"))
+    job.folder.write_json(runner.STARTED, {"boot": "an earlier one"})
+    job.folder.write(runner.GROUP, b"")
+
+    job.remove()
+
+    assert not (tmp_path / "job").exists()
 
 
 def test_output_that_just_fits_is_whole(job):

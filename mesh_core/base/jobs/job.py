@@ -62,10 +62,10 @@ class Job:
 
     def remove(self) -> None:
         """Forget a job that is over. If its runner was killed, what that had started is ended too."""
-        started, group = self.folder.read_json(runner.STARTED), self.folder.read_json(runner.GROUP)
-        was_cut_off = self.problem() is None
+        started, was_cut_off = self.folder.read_json(runner.STARTED), self.problem() is None
         boot = started["boot"] if started else ""
-        if group and was_cut_off and boot and boot == runner.boot():  # after a reboot, the number is another's
+        is_same_boot = boot and boot == runner.boot()  # after a reboot, the number is another's, or was never stored
+        if was_cut_off and is_same_boot and (group := self.folder.read_json(runner.GROUP)):
             with contextlib.suppress(OSError):
                 os.killpg(group, signal.SIGKILL)
         shutil.rmtree(self.folder.path())

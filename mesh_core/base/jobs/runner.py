@@ -64,7 +64,7 @@ def _run(files: Folder, spec: JobSpec) -> str:
             child = _start(spec, prompt, output.pipe, errors.pipe)
         except OSError as error:
             return f"it could not be started ({error})"
-        files.write_json(GROUP, child.pid)
+        files.write(GROUP, str(child.pid).encode(), sync=False)  # until it is there, nobody else can end the child
         problem = _wait(child, files, spec.timeout_seconds)
         _end(child, spec.stop if child.returncode is None else [])
     if not problem and (unstored := output.error or errors.error):

@@ -198,7 +198,8 @@ def test_cancel_ends_the_runs_whole_process_group(mesh):
 
 
 def test_a_run_whose_runner_is_killed_fails_and_is_not_repeated(mesh):
-    headless(mesh, "echo $$ >>runs; sleep 0.2; kill -9 $PPID; sleep 600")
+    until_recorded = f'until [ -n "$(find {mesh.home} -name group.json)" ]; do sleep 0.05; done'
+    headless(mesh, f"echo $$ >>runs; {until_recorded}; kill -9 $PPID; sleep 600")
     assert "cut off" in mesh.send("worker", "task", "--wait", code=1)["reply"]["summary"]
     [child] = (mesh.workspace / "runs").read_text().split()
     wait_until(lambda: not processes.find(int(child)))

@@ -283,7 +283,7 @@ def test_a_save_that_was_killed_is_finished_without_its_agent(mesh):
     start(mesh, "pi", "--headless", "--worktree", steps=[step("a", None)], retries=0)
     wait_until((mesh.home / "saving").exists)
     [lock] = mesh.workspace.glob(".git/worktrees/*/index.lock")
-    [group_file] = mesh.home.glob(".local/state/agent-mesh/**/group.json")
+    [group_file] = wait_until(lambda: list(mesh.home.glob(".local/state/agent-mesh/**/group.json")))
     group = int(group_file.read_text())
     runner = int(mesh.execute("ps", "-o", "ppid=", "-p", group).out)
     assert str(group_file.parent) in mesh.execute("ps", "-ww", "-o", "args=", "-p", runner).out
