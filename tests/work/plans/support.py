@@ -50,6 +50,13 @@ def wait_for_step(mesh, plan, name, reason="", **wanted):
     return wait_until(after_each_change(reached, mesh.state), f"step {name} to have {wanted} {reason}")
 
 
+def wait_for_delivery(mesh, plan, name):
+    """The id of a step's message, once it can be answered. The journal names it before it is posted."""
+    token = wait_for_step(mesh, plan, name, status="in_progress")["token"]
+    mesh.wait_for_status(token, "delivered")
+    return token
+
+
 def note(mesh, message):
     return (mesh.workspace / f"memory/handoff/{message}.md").read_text(encoding="utf-8")
 

@@ -14,6 +14,7 @@ from tests.work.plans.support import (
     prompts,
     start,
     step,
+    wait_for_delivery,
     wait_for_step,
     with_headless_agent,
     write_plan,
@@ -26,8 +27,7 @@ def started(mesh, *steps):
     with_headless_agent(mesh)
     mesh.stage.on("Do ", reply="DONE: ok")
     plan = start(mesh, *steps, retries=0)
-    token = wait_for_step(mesh, plan, "gate", status="in_progress")["token"]
-    mesh.wait_for_status(token, "delivered")
+    token = wait_for_delivery(mesh, plan, "gate")
     wait_until(lambda: not mesh.dispatcher_pid())
     return plan, token
 

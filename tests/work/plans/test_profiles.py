@@ -163,7 +163,8 @@ def test_a_plan_that_can_open_no_other_agent_says_so_and_its_advice_works(mesh):
 
     reason = wait_for_step(mesh, plan, "a", "a person has been chatting with it")["reason"]
 
-    assert "the fleet may hold 1 agents" in reason and "chatting" in mesh.run("inbox").out
+    assert "the fleet may hold 1 agents" in reason
+    wait_until(lambda: "chatting" in mesh.run("inbox").out)  # the plan posts it, and the next round delivers it
     assert mesh.execute(*shlex.split(reason.rpartition(": ")[2])).code == 0
     assert agents_of(finish(mesh, plan)) == {"a": "claude-main"}
 

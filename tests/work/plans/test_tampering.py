@@ -14,7 +14,7 @@ from tests.work.plans.support import (
     run,
     start,
     step,
-    wait_for_step,
+    wait_for_delivery,
     with_headless_agent,
     write_plan,
 )
@@ -24,7 +24,7 @@ PLANTED = "touch planted"
 
 def test_a_check_written_into_the_file_the_journal_or_the_bus_is_not_run(mesh):
     plan = start(mesh, step("a", "operator", check="touch checked"), step("b", "operator", ["a"]))
-    token = wait_for_step(mesh, plan, "a", status="in_progress")["token"]
+    token = wait_for_delivery(mesh, plan, "a")
 
     write_plan(mesh, step("a", check=PLANTED))
     forge(mesh, plan, {"a": {"check": PLANTED}, "b": {"check": PLANTED}})
@@ -32,7 +32,7 @@ def test_a_check_written_into_the_file_the_journal_or_the_bus_is_not_run(mesh):
     with mesh.bus.open("a") as bus:
         print(json.dumps({"v": 1, "event": "step-checking", "id": plan, "step": "a", "check": PLANTED}), file=bus)
     mesh.json("reply", token, "DONE: ok")
-    mesh.json("reply", wait_for_step(mesh, plan, "b", status="in_progress")["token"], "DONE: ok")
+    mesh.json("reply", wait_for_delivery(mesh, plan, "b"), "DONE: ok")
 
     assert finish(mesh, plan)["phase"] == "complete"
     assert (mesh.workspace / "checked").exists() and not (mesh.workspace / "planted").exists()
@@ -42,7 +42,7 @@ def test_a_check_written_into_the_file_the_journal_or_the_bus_is_not_run(mesh):
 @pytest.mark.parametrize("edit", [{"status": "completed"}, None], ids=["completed", "dropped"])
 def test_an_edit_cannot_get_a_step_past_its_check(mesh, edit):
     plan = start(mesh, step("a", "operator", check="false"), step("b", "operator", ["a"]), retries=0)
-    token = wait_for_step(mesh, plan, "a", status="in_progress")["token"]
+    token = wait_for_delivery(mesh, plan, "a")
 
     forge(mesh, plan, {"a": edit})
     mesh.json("reply", token, "DONE: ok")

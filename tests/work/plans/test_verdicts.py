@@ -6,7 +6,18 @@ import pytest
 
 from tests.support.hooks import signal, turn
 from tests.support.waiting import wait_until
-from tests.work.plans.support import finish, note, outcomes, run, start, step, steps_of, wait_for_step, write_plan
+from tests.work.plans.support import (
+    finish,
+    note,
+    outcomes,
+    run,
+    start,
+    step,
+    steps_of,
+    wait_for_delivery,
+    wait_for_step,
+    write_plan,
+)
 
 ASKED = "say DONE or FAIL"
 
@@ -96,7 +107,7 @@ def test_accept_passes_no_check_and_takes_no_step_that_was_not_answered(mesh):
 def test_a_persons_plain_reply_is_done(mesh):
     plan = start(mesh, step("a", "operator"))
 
-    mesh.json("reply", wait_for_step(mesh, plan, "a", status="in_progress")["token"], "looks good")
+    mesh.json("reply", wait_for_delivery(mesh, plan, "a"), "looks good")
 
     assert finish(mesh, plan)["phase"] == "complete"
 
