@@ -121,9 +121,10 @@ class Dispatcher:
             self.tracked_bus.check()
             self.faulted = False
             self._contained(self._round)
-            if self._is_done():
+            if not self._is_done():
+                self._sleep(self._pause())
+            elif self._is_still_done_after_leaving():
                 break
-            self._sleep(self._pause())
         self.lock.leave()
         self.tracked_bus.close()
         if self.snapshot.view and self.mode in (RunMode.DETACHED, RunMode.ONCE):
@@ -247,6 +248,13 @@ class Dispatcher:
             return True  # the tmux server's loop takes over, or else the next command tries again
         is_following = self.router.has_work_in_hand or self.links.is_in_use
         return not (self._is_moving() or is_following or self.needs.has_work_left(self.snapshot))
+
+    def _is_still_done_after_leaving(self) -> bool:
+        """A command that has just stored work may have found this dispatcher listening, and so started no other."""
+        self.lock.leave()
+        if os.path.isdir(self.workspace.root):
+            self._contained(self.queues.refresh)
+        return self._is_done()
 
     def _pause(self) -> float:
         if self.faulted:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mesh_core.base.errors import NoAnswer
+from mesh_core.base.errors import NoAnswer, NoFleet
 from mesh_core.base.settings import Limits
 from mesh_core.base.workspace import BUS
 from mesh_core.dispatch.autostart import RunMode
@@ -245,4 +245,25 @@ def test_a_message_is_judged_by_a_config_that_was_saved_before_it_in_the_same_ro
 
     mail.store.refresh()
     assert "limits.hops is 0" in mail.store.get(posted[0]).reason
+    dispatcher.queues.store.index.close()
+
+
+def test_a_dispatcher_that_is_leaving_stays_for_mail_whose_sender_found_it_listening(mail, monkeypatch):
+    dispatcher, posted = Dispatcher(mail.fleet, RunMode.DETACHED), []
+    leave = dispatcher.lock.leave
+
+    def post_and_leave():
+        if dispatcher.lock.is_held() and not posted:
+            posted.append(mail.post(to="operator", **{"from": "cron"}))
+        leave()
+
+    monkeypatch.setattr("sys.setswitchinterval", lambda _: None)
+    monkeypatch.setattr(dispatcher.reloader, "with_current_config", lambda fleet: fleet)
+    monkeypatch.setattr(dispatcher.lock, "leave", post_and_leave)
+    dispatcher.lookout.look = lambda before, *_: replace(before.having_seen(None, before.now), unseen=NoFleet("none"))
+
+    dispatcher.run()
+
+    mail.store.refresh()
+    assert mail.store.get(posted[0]).status == "delivered"
     dispatcher.queues.store.index.close()
