@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import dispatching
+from mesh_core.api import remote_questions
 from mesh_core.api.handle import Mesh
 from mesh_core.api.trace_tree import Tree
 from mesh_core.base import printable, schema
 from mesh_core.base.errors import MeshError, Sandboxed, Unreachable
 from mesh_core.fleet.link import Link, split_address
-from mesh_core.link import identity, questions
+from mesh_core.link import identity
 from mesh_core.mail.message import Message, MessageStatus, describe
 
 _ASKING_SECONDS = 15
@@ -43,8 +43,7 @@ def completed(mesh: Mesh, tree: Tree) -> Tree:
         if link in down:
             raise down[link]
         try:
-            dispatching.start(mesh)
-            found = questions.ask(mesh.workspace, link, "trace", {"ref": identity.ref(message)}, _ASKING_SECONDS)
+            found = remote_questions.ask(mesh, link, "trace", {"ref": identity.ref(message)}, _ASKING_SECONDS)
         except Unreachable as error:
             down[link] = error
             raise

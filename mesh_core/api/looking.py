@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, TypeVar
 
-from mesh_core.api import dispatching
 from mesh_core.api.handle import Mesh
 from mesh_core.base import bus, printable, schema
 from mesh_core.base.errors import MeshError, NoTmux, Sandboxed
@@ -166,10 +165,9 @@ def peek(mesh: Mesh, address: str, lines: int) -> Peek:
 
 def _peek_at_remote(mesh: Mesh, name: str, link: Link, lines: int) -> Peek:
     """The result has no pane, window or folder, since those would be taken for this machine's."""
-    from mesh_core.link import questions  # late, so that mesh-status does not load the link
+    from mesh_core.api import remote_questions  # late, so that mesh-status does not load the link
 
-    dispatching.start(mesh)
-    document = questions.ask(mesh.workspace, link, "peek", {"agent": name, "lines": lines}, _REMOTE_SECONDS)
+    document = remote_questions.ask(mesh, link, "peek", {"agent": name, "lines": lines}, _REMOTE_SECONDS)
     seen = schema.build_known(_RemotePeek, document)
     receiver = Endpoint.remote(link, seen.id if NAME.fullmatch(seen.id) else name)
     state = State(seen.state) if seen.state in tuple(State) else State.UNKNOWN

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import agents, dispatching, looking
+from mesh_core.api import agents, looking, remote_questions
 from mesh_core.api.agents import Opened
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import AgentInfo
@@ -12,7 +12,6 @@ from mesh_core.base.errors import MeshError
 from mesh_core.base.settings import NAME
 from mesh_core.fleet import remotes
 from mesh_core.fleet.link import Link
-from mesh_core.link import questions
 from mesh_core.link.questions import Question
 from mesh_core.mail.endpoint import Endpoint
 
@@ -45,9 +44,8 @@ def open_agent(mesh: Mesh, address: str, new: bool, flags: tuple[str, ...], *, n
         )
 
     def here() -> Opened:
-        dispatching.start(mesh)
         wanted = vars(_Wanted(tool, new, name))
-        return _as_known_here(questions.ask(mesh.workspace, link, "open", wanted, _OPENING_SECONDS), link)
+        return _as_known_here(remote_questions.ask(mesh, link, "open", wanted, _OPENING_SECONDS), link)
 
     words = ["open", address, *(["--new"] if new else []), *(["--name", name] if name else [])]
     return looking.here_or_relayed(mesh, here, words, Opened.parse)

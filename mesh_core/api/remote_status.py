@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mesh_core.api import dispatching, remote_links
+from mesh_core.api import remote_links, remote_questions
 from mesh_core.api.handle import Mesh
 from mesh_core.api.looking import here_or_relayed
 from mesh_core.api.projects import Project
@@ -14,7 +14,6 @@ from mesh_core.base.errors import MeshError, Sandboxed
 from mesh_core.base.settings import NAME
 from mesh_core.fleet import remotes
 from mesh_core.fleet.states import State
-from mesh_core.link import questions
 from mesh_core.link.wire import LinkDown
 
 JOINED = "joined"  # in place of a state, for an agent outside the fleet
@@ -122,8 +121,7 @@ def _glance(mesh: Mesh, link: LinkInfo, seconds: float, with_screens: bool) -> R
 
 
 def _ask(mesh: Mesh, link: LinkInfo, seconds: float, with_screens: bool) -> Answer:
-    dispatching.start(mesh)
-    document = questions.ask(mesh.workspace, link.as_link, "status", {"screens": with_screens}, seconds)
+    document = remote_questions.ask(mesh, link.as_link, "status", {"screens": with_screens}, seconds)
     return read_answer(document, link.name)
 
 

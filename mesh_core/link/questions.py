@@ -6,6 +6,7 @@ A question is a file in the state folder, so a sandbox cannot ask one: see dispa
 import contextlib
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -22,6 +23,7 @@ from mesh_core.link.wire import LinkDown
 
 REDIAL_SECONDS = 5.0  # a dial that failed is not repeated sooner for a question's sake
 _DIAL_SECONDS = 90.0  # by then, a link that is not up is not being dialled
+_REVIVE_SECONDS = 0.5
 _ABANDONED_SECONDS = 3600  # an answer whose asker was killed
 
 
@@ -78,8 +80,13 @@ def ask(
     *,
     send: str = "",
     receive: str = "",
+    keep_dispatching: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
-    """The answer's document. After LinkDown, the question may or may not have been acted on."""
+    """The answer's document. After LinkDown, the question may or may not have been acted on.
+
+    Only the dispatcher dials, so a command gives `keep_dispatching`, which starts one if there is none. That is called
+    once the question is stored, since one that finds no work ends, and again for as long as the link is down.
+    """
     if not workspace.private.is_writable():
         raise Sandboxed(f"a sandbox cannot ask {link.name} by itself")
     files, began = folder(workspace), time.time()
@@ -92,6 +99,8 @@ def ask(
         return os.path.exists(files.path(f"{stem}.{stage}"))
 
     try:
+        keep_dispatching()
+        revived = 0.0
         for waited in polling.watch(seconds, longest_pause=0.03):
             # One that is taken may be asked again, so each of the two is looked for once more before it counts.
             is_asked, is_taken = is_at(Stage.ASKED), is_at(Stage.TAKEN)
@@ -104,6 +113,9 @@ def ask(
             will_not_be_dialled = link.is_caller or has_just_failed or waited > _DIAL_SECONDS
             if not now.is_up and (will_not_be_dialled or (is_taken and is_at(Stage.TAKEN))):
                 raise LinkDown(state.why_down(link, now))
+            if not now.is_up and waited - revived > _REVIVE_SECONDS:
+                revived = waited
+                keep_dispatching()
     finally:
         for stage in Stage:
             files.remove(f"{stem}.{stage}")

@@ -1,5 +1,7 @@
 """Mail between two projects on one machine. Over ssh it is the same, but for the dialling."""
 
+import sys
+
 from tests.support.checks import inbox, wait_for_hold
 from tests.support.later import TIME_LIMIT, dispatch_later
 from tests.support.waiting import wait_until
@@ -45,6 +47,18 @@ def test_open_gives_an_address_that_can_be_sent_to(mesh, back):
     assert mesh.json("open", "codex@back")["reused"]
     assert mesh.send(address, "hello", "--no-reply")["status"] == "delivered"
     assert "do not go to a remote" in mesh.json("open", "codex@back", "--", "--yolo", code=1)["error"]
+
+
+def test_a_question_is_answered_though_the_first_dispatcher_ended_without_seeing_it(mesh, back):
+    first_start_comes_to_nothing = """
+import sys, agent_mesh
+from mesh_core.dispatch import autostart
+start = autostart.ensure_running
+autostart.ensure_running = lambda _: setattr(autostart, "ensure_running", start)
+sys.exit(agent_mesh.main(["open", "codex@back"]))
+"""
+
+    assert mesh.execute(sys.executable, "-c", first_start_comes_to_nothing).out.strip() == "codex-cloud@back"
 
 
 def test_a_hold_there_is_shown_here_and_ends_when_it_does(mesh, back):

@@ -26,15 +26,21 @@ class FarWorker:
     def __init__(
         self, workspace: Workspace, team: Team, worker: Worker, keep_dispatching: Callable[[], None] = lambda: None
     ) -> None:
-        """Only the dispatcher dials, so a command gives `keep_dispatching`, which starts one if there is none."""
+        """A command gives `keep_dispatching`; see `questions.ask`."""
         self._workspace, self._keep_dispatching, self.link = workspace, keep_dispatching, Link(worker.remote)
         self.asked = Asked(Who(team.name, team.plan, worker.name, worker.kind, worker.role))
 
     def ask(self, name: str, asked: Asked, seconds: float = _SECONDS, send: str = "", receive: str = "") -> Answer:
-        self._keep_dispatching()
         try:
             document = questions.ask(
-                self._workspace, self.link, name, asdict(asked), seconds, send=send, receive=receive
+                self._workspace,
+                self.link,
+                name,
+                asdict(asked),
+                seconds,
+                send=send,
+                receive=receive,
+                keep_dispatching=self._keep_dispatching,
             )
         except MeshError as error:
             if error.status == UNREACHABLE and not isinstance(error, LinkDown):  # as when its tmux does not answer
