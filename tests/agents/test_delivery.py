@@ -62,7 +62,9 @@ def test_manual_text_is_delivered_once_a_person_has_submitted_it(lab, tool):
     lab.model.on("From a web page", [thinking])
     agent = open_agent(lab, tool)
     message = agent.send("From a web page " + "and more " * 40, "--manual", "--no-reply")
-    assert (message["status"], lab.model.prompts(tool)) == ("notified", [])
+    # It is held for as long as the agent is still drawing its first screen.
+    wait_for(lambda: lab.mesh("show", message["id"])["status"] == "notified", "it to be in the box")
+    assert lab.model.prompts(tool) == []
 
     agent.pane.press("Enter")
 
