@@ -6,7 +6,7 @@ import pytest
 from rich.cells import cell_len
 
 from tests.support.waiting import wait_until
-from tests.work.plans.support import step, wait_for_step
+from tests.work.plans.support import step, wait_for_delivery
 from tests.work.teams.support import panes, standins, start
 
 
@@ -15,7 +15,7 @@ def test_what_needs_a_person_comes_first_and_chinese_text_fits_without_colour(me
     steps = step("遷移", action="遷移[bold]資料庫\x1b[31m" * 20), step("asks", "claude"), step("last", after=["asks"])
     team = start(mesh, "codex,claude:審查", steps=steps, env={"NO_COLOR": "1"})
     for name in ("遷移", "asks"):
-        mesh.wait_for_status(wait_for_step(mesh, "fix", name, status="in_progress")["token"], "delivered")
+        wait_for_delivery(mesh, "fix", name)
     standins(mesh, team)[1].set(dialog="approval")
     mesh.send("worker-1", "later", "--no-reply")
     hud = panes(mesh)["hud"]

@@ -83,7 +83,7 @@ def test_needs_come_first_then_agents_plans_and_the_inbox_above_the_selected_pan
     claude, _ = mesh.open("claude"), mesh.open("codex")
     action = "遷移[bold]資料庫\x1b[31m" * 20
     plan = plans.start(mesh, step("move", action=action), step("last", after=["move"]), name="夜間")
-    mesh.wait_for_status(plans.wait_for_step(mesh, plan, "move", status="in_progress")["token"], "delivered")
+    plans.wait_for_delivery(mesh, plan, "move")
     mesh.send("operator", "The backup is done", "--no-reply", sender="cron")
     claude.set(dialog="approval")
 
