@@ -15,7 +15,7 @@ from mesh_core.base.errors import MeshError
 from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.runtime import AgentSpec
 from mesh_core.mail import waiting
-from mesh_core.mail.endpoint import OPERATOR, Endpoint, EndpointKind
+from mesh_core.mail.endpoint import OPERATOR, Endpoint
 from mesh_core.mail.message import QUEUED, Kind, Message, MessageStatus
 from mesh_core.mail.reader import Reader
 
@@ -152,16 +152,11 @@ def _outcomes(mesh: Mesh, followed: Sequence[Message]) -> tuple[Outcome, ...]:
 
 
 def _is_outdated(mesh: Mesh, receiver: Endpoint, hold: Hold) -> bool:
-    """A hold is as old as the dispatcher's last look, and whoever has answered a dialog may wait again at once."""
-    if hold not in (Hold.BLOCKED, Hold.LIMITED) or receiver.kind is not EndpointKind.AGENT:
+    if not hold.is_stalled:
         return False
     from mesh_core.api import looking  # late: see base/quick_start.py
 
-    try:
-        agent = looking.peek(mesh, receiver.name, lines=1).agent
-    except MeshError:
-        return False
-    return Hold.of(agent.state) is not hold
+    return looking.is_hold_outdated(mesh, receiver, hold)
 
 
 def _looks(mesh: Mesh, ids: Sequence[str], seconds: float) -> Iterator[tuple[list[Message], bool]]:

@@ -14,13 +14,14 @@ from mesh_core.dispatch import autostart, sandbox_requests
 from mesh_core.fleet import fleet, remotes, teams
 from mesh_core.fleet.agent import Agent
 from mesh_core.fleet.discovery import View, discover
+from mesh_core.fleet.holds import Hold
 from mesh_core.fleet.link import Link, split_address
 from mesh_core.fleet.panes import last_lines
 from mesh_core.fleet.screen.cells import Screen
 from mesh_core.fleet.screen.reading import Reading, read_screen
 from mesh_core.fleet.states import State
 from mesh_core.mail import outbox
-from mesh_core.mail.endpoint import Endpoint
+from mesh_core.mail.endpoint import Endpoint, EndpointKind
 
 Result = TypeVar("Result")
 _REMOTE_SECONDS = 30.0
@@ -161,6 +162,17 @@ def peek(mesh: Mesh, address: str, lines: int) -> Peek:
         return Peek(AgentInfo.of(agent), last_lines(mesh.fleet.tmux, agent.pane.id, lines))
 
     return here_or_relayed(mesh, here, ["peek", address, "--lines", str(lines)], Peek.parse)
+
+
+def is_hold_outdated(mesh: Mesh, receiver: Endpoint, hold: Hold) -> bool:
+    """A hold is as old as the dispatcher's last look, and whoever has dealt with its cause may wait again at once."""
+    if hold not in (Hold.BLOCKED, Hold.LIMITED, Hold.STOPPED) or receiver.kind is not EndpointKind.AGENT:
+        return False
+    try:
+        current = Hold.of(peek(mesh, receiver.name, lines=1).agent.state)
+    except MeshError:
+        return False
+    return current is Hold.BUSY if hold is Hold.STOPPED else current is not hold
 
 
 def _peek_at_remote(mesh: Mesh, name: str, link: Link, lines: int) -> Peek:

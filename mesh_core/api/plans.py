@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from mesh_core.api import dispatching, following, interrupting, plan_lookup, posting
+from mesh_core.api import dispatching, following, interrupting, looking, plan_lookup, posting
 from mesh_core.api.handle import Mesh
 from mesh_core.api.messages import Outcome
 from mesh_core.api.person import is_a_person
@@ -283,5 +283,6 @@ def _needs_its_starter(mesh: Mesh, plan: Plan) -> bool:
     """Whether a step waits for the starter. An agent takes no mail while it waits, so each would wait for the other."""
     running = plan.running_steps()
     requests = list(filter(None, (mesh.store.find(step.message_id) for step in running)))
-    is_stopped = any(request.hold is Hold.STOPPED for request in requests)
+    stopped = (request.receiver for request in requests if request.hold is Hold.STOPPED)
+    is_stopped = any(not looking.is_hold_outdated(mesh, receiver, Hold.STOPPED) for receiver in stopped)
     return is_stopped or any(step.is_undecided for step in running) or any(map(mesh.store.open_questions, requests))

@@ -40,6 +40,23 @@ def test_a_wait_is_not_ended_by_a_dialog_that_has_just_been_answered(mesh):
     assert mesh.json("wait", sent["id"])["reply"]["summary"] == "DONE: 42"
 
 
+def test_a_wait_is_not_ended_by_an_interruption_that_the_agent_has_just_gone_on_from(mesh):
+    pi = mesh.open("pi")
+    sent = mesh.wait_for_status(mesh.send(pi, "task"), "delivered")
+    pi.set(busy=True)
+    mesh.wait_for_state(pi, "busy")
+    mesh.json("interrupt", "--from", "operator", pi.id)
+    assert "interrupted" in mesh.json("wait", sent["id"], code=3)["reason"]
+    mesh.stop_dispatching()
+    pi.set(busy=True)
+
+    waiter = mesh.spawn("mesh-wait", sent["id"])
+    wait_until(lambda: waiter.poll() is not None or "interrupted" not in mesh.show(sent)["reason"])
+    pi.run("mesh-reply", sent["id"], "DONE: 42")
+
+    assert "DONE: 42" in waiter.stdout.read() and waiter.wait() == 0
+
+
 def test_a_silent_receiver_is_reminded_once_and_then_its_sender_is_told(mesh):
     mesh.configure(remind_seconds=0.2)
     claude, codex = mesh.open("claude"), mesh.open("codex")

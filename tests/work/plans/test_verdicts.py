@@ -152,3 +152,23 @@ def test_a_question_stops_the_clock_and_goes_to_whoever_started_the_plan(mesh):
     mesh.stage.on(r"\] main", run=f"mesh-reply {steps_of(waited.json)['asks']['token']} DONE")
     claude.set(busy=False)
     wait_for_step(mesh, waited.json["id"], "asks", status="completed", attempts=1)
+
+
+def test_a_starters_wait_ends_for_an_interrupted_step_until_its_agent_has_gone_on(mesh):
+    claude, pi = mesh.open("claude"), mesh.open("pi")
+    claude.set(busy=True)
+    plan = claude.run("mesh-task", "run", write_plan(mesh, step("a", pi.id)), "--json").json["id"]
+    token = wait_for_delivery(mesh, plan, "a")
+    pi.set(busy=True)
+    mesh.wait_for_state(pi, "busy")
+    mesh.json("interrupt", "--from", "operator", pi.id)
+    assert claude.run("mesh-task", "status", plan, "--wait").code == 3
+    mesh.stop_dispatching()  # so that the bus still has the hold when the next wait begins
+    pi.set(busy=True)
+
+    as_claude = {"AGENT_MESH_INSTANCE": claude.start["env"]["AGENT_MESH_INSTANCE"]}
+    waiter = mesh.spawn("mesh-task", "status", plan, "--wait", env=as_claude)
+    wait_until(lambda: "interrupted" not in mesh.show(token)["reason"])
+    pi.run("mesh-reply", token, "DONE: ok")
+
+    assert "is complete" in waiter.stdout.read() and waiter.wait() == 0
