@@ -18,7 +18,8 @@ TARGET = f"={SESSION}:"  # without `=`, tmux would also match `agents-old`
 TIMEOUT = 5.0
 BARE = "AGENT_MESH_BARE"  # set by the far end of a link, whose PATH may have had only a part of a profile
 _USUAL_FOLDERS = "/usr/local/bin:/opt/homebrew/bin:/usr/bin"  # cron's PATH lacks the first two
-_NO_SERVER = re.compile(r"no server running|error connecting to .*\((No such file|Connection refused)|server exited")
+NO_SERVER = re.compile(r"no server running|error connecting to .*\((No such file|Connection refused)|server exited")
+_NO_TARGET = ("can't find", "no such", "no current target")  # the last is from a server that has no session at all
 
 
 def command(*words: str) -> str:
@@ -100,9 +101,9 @@ class Tmux:
                 "If it is stopped, continue it with kill -CONT."
             ) from None
         complaint = done.stderr.decode(errors="replace").strip()
-        is_about_a_vanished_target = complaint.startswith(("can't find", "no such"))
+        is_about_a_vanished_target = complaint.startswith(_NO_TARGET)
         if done.returncode and not done.stdout and not is_about_a_vanished_target:
-            if _NO_SERVER.search(complaint):
+            if NO_SERVER.search(complaint):
                 raise NoFleet
             kind = Sandboxed if re.search("not permitted|Permission denied", complaint) else Unreachable
             raise kind(f"tmux at {self.socket} cannot be used: {complaint or 'it gave no reason'}")

@@ -10,7 +10,7 @@ from libtmux.exc import LibTmuxException
 
 from mesh_core.base.errors import MeshError, NoFleet
 from mesh_core.base.programs import with_trusted_first
-from mesh_core.base.tmux import SESSION, TARGET
+from mesh_core.base.tmux import NO_SERVER, SESSION, TARGET
 from mesh_core.fleet import desktop_session, handed_variables, keys, own_server
 from mesh_core.fleet.discovery import View, discover
 from mesh_core.fleet.environment import commands_folder
@@ -50,28 +50,42 @@ def ensure(fleet: Fleet, environment: dict[str, str]) -> View:
     try:
         return discover(fleet)
     except NoFleet as error:
-        is_anothers_server = error.server_answered
+        a_server_answered = error.server_answered
     desktop_session.refuse_a_logged_out_fleet()
     _make_socket_folder(os.path.dirname(fleet.tmux.socket))
     path = os.pathsep.join((environment.get("PATH", os.defpath), commands_folder(fleet)))
     names = " ".join(name for name in handed_variables.names(environment) if name != "PATH")
     with server(fleet, environment | {"PATH": path, handed_variables.OF_THE_FLEET: names}) as tmux:
-        _new_session(fleet, tmux, is_anothers_server)
-    if not is_anothers_server:
+        is_in_anothers_server = a_server_answered and _add_session(tmux)
+        if not is_in_anothers_server:
+            _start_server(fleet, tmux)
+    if not is_in_anothers_server:
         own_server.keep_options(fleet)
         keys.bind(fleet)
     return discover(fleet)
 
 
-def _new_session(fleet: Fleet, tmux: libtmux.Server, is_anothers_server: bool) -> None:
+def _add_session(tmux: libtmux.Server) -> bool:
+    """False if the server has ended since it answered, as one does after its last session."""
+    try:
+        _new_session(tmux, "-N")  # or tmux would start a server with none of the fleet's settings
+    except MeshError as error:
+        if NO_SERVER.search(str(error)):
+            return False
+        raise
+    return True
+
+
+def _start_server(fleet: Fleet, tmux: libtmux.Server) -> None:
+    first = [word for setting in own_server.first_commands() for word in (*setting, ";")]
+    _new_session(tmux, *own_server.config_flags(fleet), *first)
+
+
+def _new_session(tmux: libtmux.Server, *before: str) -> None:
     """In one command, since the user's tmux.conf may end a session or a server as soon as no client is there."""
     columns, rows = map(str, _DETACHED_SIZE)
-    words = ["new-session", "-d", "-s", SESSION, "-n", "shell", "-x", columns, "-y", rows]
-    words += [";", "set-option", "-t", TARGET, "destroy-unattached", "off"]
-    if not is_anothers_server:
-        first = [word for setting in own_server.first_commands() for word in (*setting, ";")]
-        words = [*own_server.config_flags(fleet), *first, *words]
-    done = tmux.cmd(*words)
+    words = [*before, "new-session", "-d", "-s", SESSION, "-n", "shell", "-x", columns, "-y", rows]
+    done = tmux.cmd(*words, ";", "set-option", "-t", TARGET, "destroy-unattached", "off")
     their_file_made_it = done.stderr == [f"duplicate session: {SESSION}"]
     if done.returncode and not their_file_made_it:
         raise MeshError(f"tmux refused: {' '.join(done.stderr)}. {_CHECK_TMUX}")

@@ -1,5 +1,6 @@
 """A fleet on a machine with its person's own tmux.conf and shell."""
 
+import os
 import shlex
 import shutil
 from pathlib import Path
@@ -89,6 +90,42 @@ def test_anothers_server_keeps_its_settings(mesh):
     mesh.json("open", "pi", "--socket", socket)
 
     assert mesh.execute("tmux", "-S", socket, "show-options", "-gv", "@continuum-save-interval").out == "15\n"
+
+
+def test_a_server_with_no_session_has_no_fleet_and_gets_one(mesh):
+    (mesh.home / ".tmux.conf").write_text("set -g exit-empty off\n")
+    mesh.start_fleet()
+    mesh.tmux("kill-session", "-t", "=agents")
+
+    assert "no fleet is running" in mesh.json("discover", code=4)["error"]
+    assert mesh.open("pi").id == "pi-main"
+
+
+def test_a_second_open_waits_for_a_server_that_is_still_reading_that_file(mesh):
+    loading, loaded = mesh.home / "loading", mesh.home / "loaded"
+    os.mkfifo(loaded)
+    (mesh.home / ".tmux.conf").write_text(f"run-shell 'touch {loading}; cat {loaded}'\n")
+    first = mesh.spawn("mesh-open", "pi", "--new")
+    wait_until(loading.exists)
+
+    assert "no fleet is running" in mesh.json("discover", code=4)["error"]
+    second = mesh.spawn("mesh-open", "pi", "--new")
+    loaded.write_text("")
+
+    assert (first.wait(), second.wait(), len(mesh.agents())) == (0, 0, 2)
+
+
+def test_a_server_that_ends_just_before_the_fleet_starts_is_replaced_by_one_of_its_own(mesh):
+    socket, tmux = mesh.machine.tmux_folder / "theirs", mesh.machine.tmux_program
+    (mesh.home / ".tmux.conf").write_text("set -g @continuum-save-interval 15\n")
+    assert mesh.execute("tmux", "-S", socket, "new-session", "-d", "-s", "main").code == 0
+    end_theirs = f"until {tmux} -S {socket} kill-server 2>&1 | grep -q 'no server'; do :; done"
+    (mesh.bin / "tmux").write_text(f'#!/bin/sh\ncase "$*" in *new-session*) {end_theirs} ;; esac\nexec {tmux} "$@"\n')
+    (mesh.bin / "tmux").chmod(0o755)
+
+    mesh.json("open", "pi", "--socket", socket)
+
+    assert mesh.execute("tmux", "-S", socket, "show-options", "-gv", "@continuum-save-interval").out == "0\n"
 
 
 @pytest.fixture
