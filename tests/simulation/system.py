@@ -41,6 +41,9 @@ def _replace_time_and_chance(clock):
     # A file's own time is the real clock's.
     changed_at = Channel.changed_at
     Channel.changed_at = lambda channel: changed_at(channel) and _contents(channel)
+    # The bus names this run's folder, so its checksums differ in a replay. With the top bit set, their lengths do not.
+    checksum = AppendLog.checksum
+    AppendLog.checksum = lambda log, offset: offset and checksum(log, offset) | 1 << 31
 
 
 def _contents(channel):
@@ -84,6 +87,7 @@ def _watch_effects(world):
     def write(descriptor, data):
         clock.before_effect()
         clock.may_have_input = True
+        world.note_write(data)
         can_be_torn = len(data) > 20 and clock.current and clock.current.crash
         if can_be_torn and clock.faults.strikes(Fault.TORN_WRITE):
             real_write(descriptor, data[: clock.random.randrange(1, len(data))])

@@ -80,6 +80,10 @@ class World:
         if self._show:
             self._show(line)
 
+    def note_write(self, data):
+        """Its size decides where it may be torn, so that too must be the same in a replay."""
+        self._digest.update(b"%d" % len(data))
+
     def log_grows(self, root, name):
         for host in (host for host in self.hosts if host.workspace.root == root):
             if name == BUS:
