@@ -34,7 +34,7 @@ class Session:
 @contextlib.contextmanager
 def serving(mesh, agent=None):
     """The server as an agent's runtime starts it, or else as a client outside the fleet does."""
-    own = {"AGENT_MESH_INSTANCE": agent.start["env"]["AGENT_MESH_INSTANCE"]} if agent else {}
+    own = agent.identity if agent else {}
     program = shutil.which("agent-mesh", path=mesh.env["PATH"])
     server = StdioServerParameters(command=program, args=["mcp"], env=mesh.env | own, cwd=mesh.workspace)
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:

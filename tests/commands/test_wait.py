@@ -22,8 +22,7 @@ def waiting_file(mesh, agent):
 
 
 def start_waiting(mesh, agent, message, *before):
-    own = {"AGENT_MESH_INSTANCE": agent.start["env"]["AGENT_MESH_INSTANCE"]}
-    waiter = mesh.spawn(*before, "mesh-wait", message["id"], "--json", env=own)
+    waiter = mesh.spawn(*before, "mesh-wait", message["id"], "--json", env=agent.identity)
     wait_until(waiting_file(mesh, agent).exists)
     return waiter
 

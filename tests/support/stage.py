@@ -94,6 +94,11 @@ class StandIn:
         found = wait_until(lambda: [p for p in self.prompts if text in p], f"{self} to be given {text!r}")
         return found[0]
 
+    @property
+    def identity(self):
+        """The variables with which a command counts as its own, although it is not its child."""
+        return {"AGENT_MESH_INSTANCE": self.start["env"]["AGENT_MESH_INSTANCE"]}
+
     def set(self, **orders):
         """Change it, and return once it has drawn the change.
 

@@ -166,8 +166,7 @@ def test_a_starters_wait_ends_for_an_interrupted_step_until_its_agent_has_gone_o
     mesh.stop_dispatching()  # so that the bus still has the hold when the next wait begins
     pi.set(busy=True)
 
-    as_claude = {"AGENT_MESH_INSTANCE": claude.start["env"]["AGENT_MESH_INSTANCE"]}
-    waiter = mesh.spawn("mesh-task", "status", plan, "--wait", env=as_claude)
+    waiter = mesh.spawn("mesh-task", "status", plan, "--wait", env=claude.identity)
     wait_until(lambda: "interrupted" not in mesh.show(token)["reason"])
     pi.run("mesh-reply", token, "DONE: ok")
 
